@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: run test lint bench docs clean
+
+run: $(VENV)/installed-cpu
+	xdsl-opt -p lower-nv-to-cuda -t cuda examples/quantize.mlir
+
+test: $(VENV)/installed-dev
+	pytest -n auto
+	lit -sv tests/filecheck
+
+lint: $(VENV)/installed-dev
+	ruff check .
+	ruff format --check .
+	basedpyright --pythonpath $(VENV)/bin/python
+
+bench: $(VENV)/installed-bench
+	python -m benchmarks
+
+docs: $(VENV)/installed-dev
+	python scripts/reference.py > docs/reference.md
+
+clean:
+	rm -rf $(VENV) build *.egg-info
+
+# One stamp for each extra, so that a target installs only what it needs.
+$(VENV)/installed-%: pyproject.toml
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@

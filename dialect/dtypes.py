@@ -1,0 +1,171 @@
+"""One row for each scalar type. Rules ask about a row's kind, never its name."""
+
+from dataclasses import dataclass
+from enum import Flag, auto
+from functools import cached_property
+from typing import cast
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import ComplexType, IndexType, IntegerType, Signedness, VectorType
+from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+
+from .float_format import FloatFormat
+
+
+@irdl_attr_definition
+class SmemAddressType(ParametrizedAttribute, TypeAttribute):
+    """A 32-bit address in shared memory, as PTX takes it. Example: !nv.smem_address"""
+
+    name = "nv.smem_address"
+
+
+class Kind(Flag):
+    """The classes of scalar types."""
+
+    BOOL = auto()
+    SIGNED = auto()
+    UNSIGNED = auto()
+    HALF = auto()
+    """A float whose arithmetic is done in f32."""
+    WIDE = auto()
+    """A float that C++ has."""
+    STORAGE = auto()
+    """A float without arithmetic."""
+    COMPLEX = auto()
+    ADDRESS = auto()
+
+    INTEGER = SIGNED | UNSIGNED
+    FLOAT = HALF | WIDE
+    REAL = INTEGER | FLOAT
+    NUMBER = REAL | COMPLEX
+    NARROW = HALF | STORAGE
+    LANE = BOOL | REAL | STORAGE
+
+
+@dataclass(frozen=True, eq=False)
+class DType:
+    type: TypeAttribute
+    kind: Kind
+    bits: int | None
+    """Bits in memory; None for `index`, whose width is chosen when lowering."""
+    cuda: str
+    cast_from: str
+    """The type's word before the 2 in a name such as `__int2half`."""
+    cast_to: str
+    """Its word after the 2."""
+    format: FloatFormat | None = None
+    part: "DType | None" = None
+    """The type of a complex number's two parts."""
+    cast_type: str | None = None
+    """Its name in a C cast, where that is not `cuda`."""
+
+    @cached_property
+    def name(self) -> str:
+        return str(self.type)
+
+    @cached_property
+    def is_native(self) -> bool:
+        """Whether a C cast converts to and from it."""
+        return self.kind not in Kind.NARROW
+
+    def width(self, index_bits: int = 64) -> int:
+        return self.bits or index_bits
+
+    def integer_range(self, index_bits: int = 64) -> range:
+        if self.kind is Kind.BOOL:
+            return range(2)
+        count = 1 << self.width(index_bits)
+        return range(-count // 2, count // 2) if self.kind is Kind.SIGNED else range(count)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _unsigned(bits: int) -> IntegerType:
+    return IntegerType(bits, Signedness.UNSIGNED)
+
+
+_REAL_PART = "real_then_"
+
+# fmt: off
+I1 = DType(builtin.i1, Kind.BOOL, 8, "bool", "bool", "bool")
+I8 = DType(builtin.i8, Kind.SIGNED, 8, "int8_t", "int", "int32")
+I16 = DType(builtin.i16, Kind.SIGNED, 16, "int16_t", "int", "int32")
+I32 = DType(builtin.i32, Kind.SIGNED, 32, "int", "int", "int32", cast_type="int32_t")
+I64 = DType(builtin.i64, Kind.SIGNED, 64, "int64_t", "int", "int")
+UI8 = DType(_unsigned(8), Kind.UNSIGNED, 8, "uint8_t", "int", "uint32")
+UI16 = DType(_unsigned(16), Kind.UNSIGNED, 16, "uint16_t", "int", "uint32")
+UI32 = DType(_unsigned(32), Kind.UNSIGNED, 32, "uint32_t", "int", "uint32")
+UI64 = DType(_unsigned(64), Kind.UNSIGNED, 64, "uint64_t", "int", "uint")
+INDEX = DType(IndexType(), Kind.SIGNED, None, "nvfuser_index_t", "int", "index")
+F16 = DType(builtin.f16, Kind.HALF, 16, "__half", "half", "half", FloatFormat(5, 10))
+BF16 = DType(builtin.bf16, Kind.HALF, 16, "__bfloat", "bfloat", "bfloat", FloatFormat(8, 7))
+F32 = DType(builtin.f32, Kind.WIDE, 32, "float", "float", "float", FloatFormat(8, 23))
+F64 = DType(builtin.f64, Kind.WIDE, 64, "double", "double", "double", FloatFormat(11, 52))
+E4M3 = DType(builtin.f8E4M3FN, Kind.STORAGE, 8, "__e4m3", "e4m3", "e4m3", FloatFormat(4, 3, False))
+E5M2 = DType(builtin.f8E5M2, Kind.STORAGE, 8, "__e5m2", "e5m2", "e5m2", FloatFormat(5, 2))
+C32 = DType(ComplexType(builtin.f32), Kind.COMPLEX, 64, "std::complex<float>", _REAL_PART, "float",
+            part=F32)
+C64 = DType(ComplexType(builtin.f64), Kind.COMPLEX, 128, "std::complex<double>", _REAL_PART,
+            "double", part=F64)
+SMEM_ADDRESS = DType(SmemAddressType(), Kind.ADDRESS, 32, "unsigned", "int", "uint32")
+
+DTYPES = (
+    I1, I8, I16, I32, I64, UI8, UI16, UI32, UI64, INDEX,
+    F16, BF16, F32, F64, E4M3, E5M2, C32, C64, SMEM_ADDRESS,
+)
+# fmt: on
+
+
+def _key(attribute: Attribute) -> object:
+    # Hashing an xDSL attribute walks its parameters, which is too slow to do for every operand.
+    cls = type(attribute)
+    if cls is IntegerType:
+        integer = cast(IntegerType, attribute)
+        width, signedness = integer.width.data, integer.signedness.data
+        is_plain = signedness is Signedness.SIGNLESS or (
+            signedness is Signedness.SIGNED and width > 1
+        )
+        return width if is_plain else -width
+    if cls is ComplexType:
+        return cls, type(cast(ComplexType, attribute).element_type)
+    return cls
+
+
+_ROWS = {_key(dtype.type): dtype for dtype in DTYPES}
+
+
+def dtype_of(type: Attribute) -> DType | None:
+    """The row of a scalar type. `si32` shares the row of `i32`."""
+    return _ROWS.get(_key(type))
+
+
+def lane_type(type: Attribute) -> Attribute:
+    """A vector's element type; any other type is its own."""
+    return cast(VectorType, type).element_type if type.__class__ is VectorType else type
+
+
+def lane_dtype(type: Attribute) -> DType:
+    """The row of a scalar or of a vector's elements, for types that have been verified."""
+    return _ROWS[_key(lane_type(type))]
+
+
+def lane_count(type: Attribute) -> int | None:
+    """A vector's length; None for any other type."""
+    if type.__class__ is not VectorType:
+        return None
+    shape = cast(VectorType, type).shape.data
+    return shape[0].data if len(shape) == 1 else 0
+
+
+def shaped_like(type: Attribute, element: Attribute) -> Attribute:
+    """`element`, or a vector of it if `type` is a vector."""
+    if type.__class__ is not VectorType:
+        return element
+    vector = cast(VectorType, type)
+    return VectorType[Attribute].new((element, vector.shape, vector.scalable_dims))
+
+
+def dtypes_in(kinds: Kind) -> list[DType]:
+    return [dtype for dtype in DTYPES if dtype.kind in kinds]

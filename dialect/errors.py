@@ -1,0 +1,35 @@
+"""The error that verifiers and passes raise about one op."""
+
+from collections.abc import Iterable
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+
+class OpError(VerifyException):
+    """A fault in the user's program, with the op to show them."""
+
+    def __init__(self, op: Operation, message: str) -> None:
+        super().__init__(f"{op.name}: {message}")
+        self.op = op
+
+
+def either(choices: Iterable[object]) -> str:
+    """`a, b or c`."""
+    *others, last = map(str, choices)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 index`, `2 indices`."""
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(types: Iterable[object]) -> str:
+    """`(f32, i1)`."""
+    return f"({', '.join(map(str, types))})"
+
+
+def describe(value: SSAValue) -> str:
+    """How a message refers to a value."""
+    return f"%{value.name_hint}" if value.name_hint else f"a value of type {value.type}"

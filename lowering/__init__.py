@@ -1,0 +1,14 @@
+"""Prints legal nv IR as CUDA, and lets a larger compiler add rules for its own ops."""
+
+from importlib import import_module
+
+from .emitter import Emitter, lowers
+from .expr import Expr
+from .helpers import register_helpers
+from .module import emit_cuda
+from .options import CudaOptions
+
+__all__ = ["CudaOptions", "Emitter", "Expr", "emit_cuda", "lowers", "register_helpers"]
+
+for _group in ("aggregates", "control", "memory", "scalar", "text", "threads"):
+    import_module(f".rules_{_group}", __name__)

@@ -1,0 +1,38 @@
+"""A memref in CUDA: a pointer to its first element, with its sizes and strides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .expr import Expr, infix, subscript
+from .literals import index_literal
+
+
+@dataclass(frozen=True)
+class Buffer:
+    pointer: Expr
+    sizes: Sequence[Expr]
+    strides: Sequence[Expr] | None
+    """None for row-major."""
+    dynamic: Sequence[Expr] = field(default=())
+    """The sizes and strides that are passed after the pointer."""
+    is_restrict: bool = False
+
+    def offset(self, indices: Sequence[Expr]) -> Expr:
+        total: Expr | None = None
+        for dimension, index in enumerate(indices):
+            if self.strides is not None:
+                index = _times(index, self.strides[dimension])
+            elif total is not None:
+                total = _times(total, self.sizes[dimension])
+            if total is None or total.plain == "0":
+                total = index
+            elif index.plain != "0":
+                total = infix(total, "+", index)
+        return index_literal(0) if total is None else total
+
+    def element(self, indices: Sequence[Expr]) -> Expr:
+        return subscript(self.pointer, self.offset(indices))
+
+
+def _times(index: Expr, factor: Expr) -> Expr:
+    return index if factor.plain == "1" or index.plain == "0" else infix(index, "*", factor)

@@ -1,0 +1,50 @@
+"""What the functions of one module share while they are emitted."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import Operation
+
+from ..dialect import Arch, KernelOp, OpError
+from ..dialect.layout import is_memref
+from .call_graph import BufferFacts, symbol_name
+from .helpers import library
+from .names import Names, global_name_problem
+from .options import CudaOptions
+from .type_names import TypeNames
+
+
+class ModuleContext:
+    def __init__(self, functions: Sequence[Operation], options: CudaOptions) -> None:
+        self.options = options
+        self.arch = Arch.named(options.arch)
+        self.functions = {symbol_name(function): function for function in functions}
+        self.buffers = BufferFacts(self.functions, options.index_bits)
+        self.taken = library().top_level_names | set(options.namespace.split("::"))
+        """Names that a variable must not hide."""
+        self.function_names = self._name_functions()
+        self.taken.update(self.function_names.values())
+        self.types = TypeNames(options.index_bits, self.taken)
+
+    def _name_functions(self) -> dict[str, str]:
+        names: dict[str, str] = {}
+        for name, function in self.functions.items():
+            if isinstance(function, KernelOp):
+                self._check_kernel_name(name, function)
+                names[name] = name
+        # The host never looks a device function up, so one with an unusable name is renamed.
+        free = Names(self.taken, set(names), _GlobalNames())
+        return names | {name: free.fresh(name) for name in self.functions if name not in names}
+
+    def _check_kernel_name(self, name: str, kernel: KernelOp) -> None:
+        problem = global_name_problem(name)
+        # A helper on scalars and a kernel on buffers overload each other without harm.
+        overloads = library().is_function(name) and any(is_memref(a.type) for a in kernel.args)
+        if problem is None and name in self.taken and not overloads:
+            problem = "the generated source uses that name"
+        if problem:
+            raise OpError(kernel, f"a kernel cannot be named '{name}': {problem}; rename it")
+
+
+class _GlobalNames:
+    def __contains__(self, name: object) -> bool:
+        return global_name_problem(str(name)) is not None

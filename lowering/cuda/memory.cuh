@@ -1,0 +1,95 @@
+// Loads and stores with cache hints, and shared memory.
+
+//@ own hint::ca
+constexpr char ca[] = ".global.ca";
+
+//@ own hint::cg
+constexpr char cg[] = ".global.cg";
+
+//@ own hint::cs
+constexpr char cs[] = ".global.cs";
+
+//@ own hint::lu
+constexpr char lu[] = ".global.lu";
+
+//@ own hint::cv
+constexpr char cv[] = ".global.cv";
+
+//@ own hint::nc
+constexpr char nc[] = ".global.nc";
+
+//@ own hint::wb
+constexpr char wb[] = ".global.wb";
+
+//@ own hint::wt
+constexpr char wt[] = ".global.wt";
+
+//@ own hint::volatileAccess
+constexpr char volatileAccess[] = ".volatile";
+
+//@ own loadWith
+// Reads in the widest pieces that the type's alignment allows.
+template <const char* Hint, typename T>
+__device__ inline T loadWith(const T* address) {
+  T value;
+  constexpr int width = alignof(T) < 16 ? alignof(T) : 16;
+#pragma unroll
+  for (int at = 0; at < (int)sizeof(T); at += width) {
+    const char* from = (const char*)address + at;
+    uint32_t* word = (uint32_t*)((char*)&value + at);
+    if constexpr (width == 16) {
+      asm volatile("ld%5.v4.b32 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(word[0]), "=r"(word[1]), "=r"(word[2]), "=r"(word[3])
+                   : "l"(from), "C"(Hint) : "memory");
+    } else if constexpr (width == 8) {
+      asm volatile("ld%2.b64 %0, [%1];" : "=l"(*(uint64_t*)word) : "l"(from), "C"(Hint) : "memory");
+    } else if constexpr (width == 4) {
+      asm volatile("ld%2.b32 %0, [%1];" : "=r"(*word) : "l"(from), "C"(Hint) : "memory");
+    } else if constexpr (width == 2) {
+      asm volatile("ld%2.b16 %0, [%1];" : "=h"(*(uint16_t*)word) : "l"(from), "C"(Hint) : "memory");
+    } else {
+      uint32_t byte;
+      asm volatile("ld%2.u8 %0, [%1];" : "=r"(byte) : "l"(from), "C"(Hint) : "memory");
+      *(uint8_t*)word = (uint8_t)byte;
+    }
+  }
+  return value;
+}
+
+//@ own storeWith
+// Writes in the widest pieces that the type's alignment allows.
+template <const char* Hint, typename T>
+__device__ inline void storeWith(T* address, T value) {
+  constexpr int width = alignof(T) < 16 ? alignof(T) : 16;
+#pragma unroll
+  for (int at = 0; at < (int)sizeof(T); at += width) {
+    char* to = (char*)address + at;
+    const uint32_t* word = (const uint32_t*)((const char*)&value + at);
+    if constexpr (width == 16) {
+      asm volatile("st%5.v4.b32 [%0], {%1, %2, %3, %4};"
+                   :: "l"(to), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]), "C"(Hint)
+                   : "memory");
+    } else if constexpr (width == 8) {
+      asm volatile("st%2.b64 [%0], %1;" :: "l"(to), "l"(*(uint64_t*)word), "C"(Hint) : "memory");
+    } else if constexpr (width == 4) {
+      asm volatile("st%2.b32 [%0], %1;" :: "l"(to), "r"(*word), "C"(Hint) : "memory");
+    } else if constexpr (width == 2) {
+      asm volatile("st%2.b16 [%0], %1;" :: "l"(to), "h"(*(uint16_t*)word), "C"(Hint) : "memory");
+    } else {
+      const uint32_t byte = *(const uint8_t*)word;
+      asm volatile("st%2.u8 [%0], %1;" :: "l"(to), "r"(byte), "C"(Hint) : "memory");
+    }
+  }
+}
+
+//@ toSmem
+__device__ inline unsigned toSmem(const void* address) {
+  return (unsigned)__cvta_generic_to_shared(address);
+}
+
+//@ own dynamicSharedBytes
+__device__ inline int dynamicSharedBytes() {
+  int bytes;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  return bytes;
+}

@@ -1,0 +1,196 @@
+"""Prints a kernel or a device function, and works out a kernel's ABI."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects.builtin import FunctionType, MemRefType
+from xdsl.ir import Operation, SSAValue
+
+from ..dialect import AllocOp, Arch, ArgumentAbi, KernelAbi, KernelOp, Memory, OpError, layout_of
+from ..dialect.arch import LOCAL_MEMORY_LIMIT, PARAMETER_LIMIT
+from ..dialect.dtypes import INDEX
+from ..dialect.layout import (
+    POINTER_LAYOUT,
+    Layout,
+    dynamic_parameter_count,
+    given_strides,
+    is_memref,
+    memory_of,
+    pack,
+    sizes_of,
+    span_of,
+)
+from ..dialect.shared_memory import SharedPlan, plan_shared_memory
+from .buffers import Buffer
+from .call_graph import arguments_of, symbol_name
+from .context import ModuleContext
+from .emitter import Emitter, wrap_line
+from .expr import Expr, atom, const_qualified
+from .helpers import Request, names_in
+from .literals import index_literal
+from .rules_control import results_struct
+from .type_names import UnusableType
+from .usage import Usage
+
+
+@dataclass(frozen=True)
+class EmittedFunction:
+    signature: str
+    body: str
+    requests: set[Request]
+    callees: set[str]
+    lowest_arch: Arch
+    """For its own ops; its helpers and callees may need more."""
+    shared: SharedPlan
+
+
+def emit_function(function: Operation, module: ModuleContext) -> EmittedFunction:
+    usage = Usage(function.regions[0].block)
+    _check_registers(usage.allocs, module)
+    shared = plan_shared_memory(
+        usage.allocs, module.options.index_bits, module.arch.shared_limit, module.arch.name
+    )
+    try:
+        out, head, parameters = _print(function, module, usage, shared, ())
+        # Only now is it known which functions and types the body names; no variable may hide one.
+        mentioned = {name for name, _ in out.requests}
+        hidden = {n for n in out.names.handed_out if n in mentioned or n in module.types.mentioned}
+        if hidden:
+            avoided = mentioned | module.types.mentioned
+            out, head, parameters = _print(function, module, usage, shared, avoided)
+    except UnusableType as error:
+        raise OpError(function, str(error)) from None
+
+    name = module.function_names[symbol_name(function)]
+    signature = f"{head} {name}({', '.join(parameters)})"
+    if len(signature) > 98:
+        signature = f"{head} {name}(" + ",".join(f"\n    {p}" for p in parameters) + ")"
+    body = "".join(f"{wrap_line(line)}\n" for line in out.lines)
+    untold = names_in(" ".join((head, *parameters, body))) - {name for name, _ in out.requests}
+    requests = out.requests | {(name, None) for name in untold}
+    return EmittedFunction(signature, body, requests, out.callees, out.lowest_arch, shared)
+
+
+def _print(
+    function: Operation,
+    module: ModuleContext,
+    usage: Usage,
+    shared: SharedPlan,
+    avoided: Container[str],
+) -> tuple[Emitter, str, list[str]]:
+    out = Emitter(module, usage, avoided)
+    parameters: list[str] = []
+    for argument in arguments_of(function):
+        if is_memref(type := argument.type):
+            is_restrict = isinstance(function, KernelOp) and function.is_restrict(argument)
+            _check_span(function, type, module)
+            parameters += _buffer_parameters(out, argument, type, is_restrict)
+        else:
+            name = out.bind(argument, atom(out.name_of(argument)))
+            parameters.append(f"{out.type(type)} {name}")
+    if any(op not in usage.dead for op in shared.offsets):
+        # All extern shared arrays of one name must agree, so the name tells the alignment.
+        array = out.names.fresh(f"shared_bytes_{shared.dynamic_alignment}")
+        out.line(f"extern __shared__ __align__({shared.dynamic_alignment}) uint8_t {array}[];")
+        out.dynamic_shared = {op: (array, offset) for op, offset in shared.offsets.items()}
+    out.block(function.regions[0].block)
+    return out, _head(function, out), parameters
+
+
+def _head(function: Operation, out: Emitter) -> str:
+    if isinstance(function, KernelOp):
+        bounds = ", ".join(str(n.data) for n in (function.max_threads, function.min_blocks) if n)
+        return 'extern "C" __global__ void' + (f" __launch_bounds__({bounds})" if bounds else "")
+    results = cast(FunctionType, function.properties["function_type"]).outputs.data
+    if not results:
+        return "static __device__ void"
+    result = results[0] if len(results) == 1 else results_struct(results)
+    return f"static __device__ {out.type(result)}"
+
+
+def _buffer_parameters(
+    out: Emitter, argument: SSAValue, memref: MemRefType, is_restrict: bool
+) -> list[str]:
+    name, element = out.name_of(argument), out.type(memref.element_type)
+    dynamic: list[Expr] = []
+
+    def expressions(numbers: Sequence[int | None], role: str) -> list[Expr]:
+        exprs: list[Expr] = []
+        for dimension, number in enumerate(numbers):
+            if number is None:
+                dynamic.append(atom(out.names.fresh(f"{name}_{role}{dimension}")))
+            exprs.append(dynamic[-1] if number is None else index_literal(number))
+        return exprs
+
+    sizes, strides = expressions(sizes_of(memref), "size"), given_strides(memref)
+    out.buffers[argument] = Buffer(
+        atom(name),
+        sizes,
+        None if strides is None else expressions(strides, "stride"),
+        dynamic,
+        is_restrict or memory_of(memref) is Memory.REGISTER,
+    )
+    pointee = element if out.module.buffers.written[argument] else const_qualified(element)
+    pointer = f"{pointee}* {'__restrict__ ' if is_restrict else ''}{name}"
+    return [pointer, *(f"{INDEX.cuda} {number}" for number in dynamic)]
+
+
+def _check_span(function: Operation, memref: MemRefType, module: ModuleContext) -> None:
+    bits = module.options.index_bits
+    numbers = (span_of(memref), *sizes_of(memref), *(given_strides(memref) or ()))
+    if any((number or 0) not in INDEX.integer_range(bits) for number in numbers):
+        raise OpError(function, f"{memref} is too large to index with index-bits={bits}")
+
+
+def _check_registers(allocs: Sequence[AllocOp], module: ModuleContext) -> None:
+    total = 0
+    for op in allocs:
+        if memory_of(op.memref) is Memory.REGISTER:
+            total += op.layout(module.options.index_bits).size
+            if total > LOCAL_MEMORY_LIMIT:
+                op.fail(
+                    f"brings a thread's own buffers to {total} bytes, past the limit of "
+                    f"{LOCAL_MEMORY_LIMIT}; use shared or global memory"
+                )
+
+
+def kernel_abi(
+    kernel: KernelOp, module: ModuleContext, shared: SharedPlan, lowest_arch: Arch
+) -> KernelAbi:
+    index_bits = module.options.index_bits
+    index = layout_of(INDEX.type, index_bits)
+    layouts = [
+        Layout(POINTER_LAYOUT.bits + index.bits * dynamic_parameter_count(type), 8)
+        if is_memref(type)
+        else layout_of(type, index_bits)
+        for type in kernel.body.block.arg_types
+    ]
+    offsets, size = pack(layouts)
+    if size > PARAMETER_LIMIT:
+        kernel.fail(
+            f"the arguments take {size} bytes, past CUDA's limit of {PARAMETER_LIMIT}; "
+            "pass large ones in a buffer"
+        )
+    arguments = tuple(
+        ArgumentAbi(
+            argument.name_hint or f"arg{argument.index}",
+            argument.type,
+            offset,
+            module.buffers.alignment.get(argument, layout.alignment),
+            kernel.is_restrict(argument),
+            bool(module.buffers.written.get(argument)),
+        )
+        for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
+    )
+    return KernelAbi(
+        kernel.sym_name.data,
+        lowest_arch.name,
+        size,
+        arguments,
+        kernel.max_threads.data if kernel.max_threads else 0,
+        kernel.min_blocks.data if kernel.min_blocks else 0,
+        shared.static_bytes,
+        shared.dynamic_bytes,
+        shared.rest is not None,
+    )

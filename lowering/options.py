@@ -1,0 +1,28 @@
+"""What the source is generated for."""
+
+from dataclasses import dataclass
+
+from ..dialect import Arch
+from .names import global_name_problem
+
+DEFAULT_ARCH = "sm_90"
+DEFAULT_NAMESPACE = "xdsl_nv"
+
+
+@dataclass(frozen=True)
+class CudaOptions:
+    arch: str = DEFAULT_ARCH
+    index_bits: int = 64
+    fast_math: bool = False
+    """Approximate f32 exp, log and division."""
+    namespace: str = DEFAULT_NAMESPACE
+    helpers: bool = True
+    """False leaves out the types and functions that nvFuser's runtime defines."""
+
+    def __post_init__(self) -> None:
+        Arch.named(self.arch)
+        if self.index_bits not in (32, 64):
+            raise ValueError(f"index-bits must be 32 or 64, not {self.index_bits}")
+        for name in self.namespace.split("::"):
+            if problem := global_name_problem(name):
+                raise ValueError(f"the namespace cannot be '{self.namespace}': {problem}")

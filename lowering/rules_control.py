@@ -1,0 +1,138 @@
+"""CUDA for loops, branches and calls."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+
+from ..dialect import ConditionOp, ForOp, IfOp, StoreOp, StructType, WhileOp, YieldOp
+from ..dialect.values import constant_integer
+from .call_graph import callee_name
+from .emitter import Emitter, lowers
+from .expr import Expr, atom, call, infix, prefix
+from .helpers import names_in
+
+
+def _declare(out: Emitter, values: Sequence[SSAValue], initial: Expr | None = None) -> str:
+    """Declares the variable that holds all of `values`, named after the first."""
+    is_read = any(map(out.usage.is_used, values))
+    return out.variable(values[0], initial, "" if is_read else "[[maybe_unused]] ")
+
+
+def _assign(out: Emitter, variables: Sequence[str], values: Sequence[SSAValue]) -> None:
+    """Assigns as if all at once: a value that reads an earlier variable is computed first."""
+    assignments: dict[str, str] = {}
+    for variable, value in zip(variables, values, strict=True):
+        text = out.value(value).plain
+        if assignments and not assignments.keys().isdisjoint(names_in(text)):
+            copy = out.names.fresh(f"next_{variable}")
+            out.line(f"const auto {copy} = {text};")
+            text = copy
+        if text != variable:
+            assignments[variable] = text
+    for variable, text in assignments.items():
+        out.line(f"{variable} = {text};")
+
+
+@lowers(YieldOp)
+def yield_values(op: YieldOp, out: Emitter) -> None:
+    _assign(out, out.yield_targets[-1], op.values)
+
+
+def _region(out: Emitter, region: Region, variables: Sequence[str]) -> None:
+    out.yield_targets.append(variables)
+    out.block(region.block)
+    out.yield_targets.pop()
+
+
+@lowers(IfOp)
+def branch(op: IfOp, out: Emitter) -> None:
+    condition = out.value(op.condition)
+    variables = [_declare(out, [result]) for result in op.results]
+    has_else = op.else_region.first_block is not None and not op.else_region.block.is_empty
+    with out.scope(f"if ({condition}) {{", None if has_else else "}"):
+        _region(out, op.then_region, variables)
+    if has_else:
+        with out.scope("} else {"):
+            _region(out, op.else_region, variables)
+
+
+@lowers(ForOp)
+def counted_loop(op: ForOp, out: Emitter) -> None:
+    counter, *carried = op.body.block.args
+    lower, upper, step = out.value(op.lower), out.named(op.upper), out.named(op.step)
+    variables = [
+        _declare(out, [argument, result], out.value(initial))
+        for argument, result, initial in zip(carried, op.results, op.initial, strict=True)
+    ]
+    if _gains_nothing_from_unrolling(op, out):
+        out.line("#pragma unroll 1")
+    mark = out.names.enter_scope()
+    name = out.bind(counter, atom(out.name_of(counter)))
+    advance = f"++{name}" if constant_integer(op.step) == 1 else f"{name} += {step.plain}"
+    start = f"{out.type(counter.type)} {name} = {lower.plain}"
+    with out.scope(f"for ({start}; {infix(name, '<', upper)}; {advance}) {{"):
+        _region(out, op.body, variables)
+    out.names.leave_scope(mark)
+    for result, variable in zip(op.results, variables, strict=True):
+        if result.name_hint and out.usage.is_used(result):
+            out.constant(result, atom(variable))
+        else:
+            out.bind(result, atom(variable))
+
+
+def _gains_nothing_from_unrolling(op: ForOp, out: Emitter) -> bool:
+    # Unrolling pays by starting later loads early, which a store that may overlap them forbids.
+    # It would still cost a quarter of a small kernel's compile time.
+    if constant_integer(op.lower) is not None and constant_integer(op.upper) is not None:
+        return False
+    stores = (inner for inner in op.body.ops if isinstance(inner, StoreOp))
+    buffers = (out.buffers.get(store.buffer) for store in stores)
+    return any(buffer is not None and not buffer.is_restrict for buffer in buffers)
+
+
+@lowers(WhileOp)
+def conditional_loop(op: WhileOp, out: Emitter) -> None:
+    test = op.before.block.last_op
+    assert isinstance(test, ConditionOp)
+    carried = [
+        _declare(out, [argument], out.value(initial))
+        for argument, initial in zip(op.before.block.args, op.initial, strict=True)
+    ]
+    passed: list[str] = []
+    for result, argument in zip(op.results, op.after.block.args, strict=True):
+        passed.append(_declare(out, [result, argument]))
+        out.bind(argument, atom(passed[-1]))
+    with out.scope("while (true) {"):
+        out.block(op.before.block, stop=test)
+        _assign(out, passed, test.values)
+        out.line(f"if ({prefix('!', out.value(test.condition))}) break;")
+        _region(out, op.after, carried)
+
+
+def results_struct(types: Sequence[Attribute]) -> StructType:
+    """What a function with several results returns."""
+    return StructType({f"result{number}": type for number, type in enumerate(types)})
+
+
+@lowers("func.return")
+def return_values(op: Operation, out: Emitter) -> str | None:
+    values = ", ".join(out.value(value).plain for value in op.operands)
+    return None if not values else f"return {values if len(op.operands) == 1 else f'{{{values}}}'}"
+
+
+@lowers("func.call")
+def call_function(op: Operation, out: Emitter) -> Expr | None:
+    arguments: list[Expr] = []
+    for operand in op.operands:
+        buffer = out.buffers.get(operand)
+        arguments += (buffer.pointer, *buffer.dynamic) if buffer else (out.value(operand),)
+    callee = callee_name(op) or ""
+    out.callees.add(callee)
+    expr = call(out.module.function_names[callee], arguments)
+    if len(op.results) < 2 or not any(map(out.usage.is_used, op.results)):
+        return expr
+    struct, name = results_struct(op.result_types), out.names.fresh("results")
+    out.line(f"const {out.type(struct)} {name} = {expr};")
+    for result in filter(out.usage.is_used, op.results):
+        out.constant(result, atom(f"{name}.{out.module.types.field(struct, result.index)}"))
+    return None

@@ -1,0 +1,164 @@
+"""CUDA for constants, scalar ops and conversions."""
+
+import re
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from ..dialect import (
+    BitcastOp,
+    Call,
+    CastOp,
+    ComplexOp,
+    Constant,
+    ConstantOp,
+    DType,
+    Kind,
+    Operator,
+    OpError,
+    ScalarOp,
+    WhereOp,
+)
+from ..dialect.cast_rules import apply_steps, cast_steps
+from ..dialect.dtypes import F32, INDEX, UI32, UI64, lane_count, lane_dtype
+from .emitter import LANE, Emitter, lowers
+from .expr import ATOM, UNARY, Expr, atom, c_cast, call, conditional, infix, prefix
+from .helpers import library
+from .literals import literal
+
+_NAME_THAT_SAYS_NOTHING = re.compile(r"c(st)?(_?-?[0-9].*)?|true|false")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&&", "||", "!")
+
+
+@lowers(ConstantOp)
+def constant(op: ConstantOp, out: Emitter) -> Expr | None:
+    value = op.value.data
+    if value.code_dtype is INDEX:
+        legal = INDEX.integer_range(out.options.index_bits)
+        if outside := [number for number in value.numbers if number not in legal]:
+            raise OpError(op, f"{outside[0]} does not fit an index with index-bits=32")
+    lanes = lane_count(value.type)
+    if lanes is not None and not value.is_splat:
+        texts = (literal(code, value.code_dtype).plain for code in value.codes)
+        out.constant(op.result, atom(f"{out.type(value.type)}{{{{{', '.join(texts)}}}}}"))
+        return None
+    expr = _scalar_literal(value)._replace(per_lane=lanes is not None)
+    is_nameless = _NAME_THAT_SAYS_NOTHING.fullmatch(op.result.name_hint or "c")
+    if lanes is not None or is_nameless or out.usage.is_used_once(op.result):
+        out.bind(op.result, expr)
+        return None
+    return expr
+
+
+def _scalar_literal(value: Constant) -> Expr:
+    dtype = lane_dtype(value.type)
+    if dtype.part is None:
+        return literal(value.codes[0], dtype)
+    return call(dtype.cuda, (literal(code, dtype.part) for code in value.codes))
+
+
+@lowers(ScalarOp)
+def scalar(op: ScalarOp, out: Emitter) -> Expr:
+    values = tuple(op.operands)
+    dtype = lane_dtype(values[0].type)
+    if dtype.kind is Kind.HALF:
+        raise OpError(op, f"CUDA has no {dtype} arithmetic here; run nv-legalize first")
+    is_vector = lane_count(values[0].type) is not None
+    operands = [out.lane(value) if is_vector else out.value(value) for value in values]
+    spelling = op.spelling(dtype)
+    assert spelling is not None
+    if isinstance(spelling, Call):
+        name = spelling.name_for(dtype, out.options.fast_math)
+        if isinstance(op, ComplexOp):
+            name = out.type(op.result.type)
+        expr = out.call(name, operands, dtype)
+    else:
+        expr = _operator(spelling, operands, dtype, out)
+    return expr._replace(per_lane=True) if is_vector else expr
+
+
+def _operator(operator: Operator, operands: Sequence[Expr], dtype: DType, out: Emitter) -> Expr:
+    symbol = operator.symbol
+    if operator.fast and out.options.fast_math and dtype is F32:
+        return out.call(operator.fast, operands, dtype)
+    if dtype.part and symbol in _COMPLEX_OPERATORS:
+        out.request(_COMPLEX_OPERATORS[symbol], dtype)
+    is_integer = dtype.format is None and dtype.part is None
+    if operator.wraps and is_integer and dtype not in (INDEX, UI32, UI64):
+        word = (UI32 if dtype.width() <= 32 else UI64).cuda
+        widened = [operand.unsigned or c_cast(word, operand) for operand in operands]
+        raw = _apply(symbol, (widened[0], operands[1]) if symbol == "<<" else widened)
+        return Expr(c_cast(dtype.cuda, raw).text, UNARY, unsigned=raw)
+    expr = _apply(symbol, operands)
+    was_promoted = is_integer and dtype.width() < 32 and symbol not in _COMPARISONS
+    return c_cast(dtype.cuda, expr) if was_promoted else expr
+
+
+# Operators have no name for the helper library to find in the source.
+_COMPLEX_OPERATORS = {
+    "+": "std::complexAdd",
+    "-": "std::complexSubtract",
+    "*": "std::complexMultiply",
+    "/": "std::complexDivide",
+    "==": "std::complexEqual",
+    "!=": "std::complexEqual",
+}
+
+
+def _apply(symbol: str, operands: Sequence[Expr]) -> Expr:
+    if len(operands) == 1:
+        return prefix(symbol, operands[0])
+    return infix(operands[0], symbol, operands[1])
+
+
+def spell_cast(out: Emitter, operand: Expr, source: DType, steps: tuple[str, ...]) -> Expr:
+    if not steps:
+        return operand
+    for step in steps:
+        if step[0] != "(":
+            # A narrow float reaches the outer step as f32.
+            out.request(step, source if source.is_native else F32)
+    return Expr(apply_steps(steps, operand.text), UNARY if steps[0][0] == "(" else ATOM)
+
+
+@lowers(CastOp)
+def cast(op: CastOp, out: Emitter) -> Expr | None:
+    source, target = lane_dtype(op.input.type), lane_dtype(op.result.type)
+    steps = cast_steps(source, target, op.mode and op.mode.data)
+    lanes = lane_count(op.input.type)
+    if lanes is None:
+        return spell_cast(out, out.value(op.input), source, steps)
+    if lanes > 1 and len(steps) == 1 and f"{steps[0]}x2" in library().pieces:
+        return _cast_in_pairs(op, out, lanes, steps[0])
+    return spell_cast(out, out.lane(op.input), source, steps)._replace(per_lane=True)
+
+
+def _cast_in_pairs(op: CastOp, out: Emitter, lanes: int, function: str) -> None:
+    source = out.named(op.input).text
+    # A pair is read and written as one word, but a vector of odd length is aligned to one lane.
+    aligned = "alignas(4) " if lanes % 2 else ""
+    if aligned:
+        copy = out.names.fresh("paired")
+        out.line(f"alignas(4) const {out.type(op.input.type)} {copy} = {source};")
+        source = copy
+    target = out.variable(op.result, qualifiers=aligned)
+    out.for_lanes(lanes - lanes % 2, f"{function}x2(&{source}[{LANE}], &{target}[{LANE}]);", step=2)
+    if aligned:
+        out.line(f"{target}[{lanes - 1}] = {function}({source}[{lanes - 1}]);")
+
+
+def bit_cast(out: Emitter, type: str, operand: Expr | str) -> Expr:
+    return out.call(f"std::bit_cast<{type}>", [operand])
+
+
+@lowers(BitcastOp)
+def bitcast(op: BitcastOp, out: Emitter) -> Expr:
+    return bit_cast(out, out.type(op.result.type), out.value(op.input))
+
+
+@lowers(WhereOp)
+def where(op: WhereOp, out: Emitter) -> Expr:
+    operands: Sequence[SSAValue] = op.operands
+    if lane_count(op.result.type) is None:
+        return conditional(*map(out.value, operands))
+    return conditional(*map(out.lane, operands))._replace(per_lane=True)

@@ -1,0 +1,85 @@
+"""CUDA for the ops that carry a user's text: print and inline PTX."""
+
+from xdsl.ir import Attribute, SSAValue
+
+from ..dialect import DType, InlinePtxOp, Kind, PointerType, PrintOp, dtype_of, layout_of
+from ..dialect.cast_rules import cast_steps
+from ..dialect.dtypes import F32, F64
+from ..dialect.inline_ptx import PERCENT
+from .emitter import Emitter, lowers
+from .expr import Expr, atom, c_cast, conditional
+from .literals import string_literal
+from .rules_scalar import bit_cast, spell_cast
+
+_CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
+
+
+@lowers(PrintOp)
+def print_values(op: PrintOp, out: Emitter) -> Expr:
+    first, *pieces = (piece.replace("%", "%%") for piece in op.pieces)
+    format, arguments = [first], list[Expr]()
+    for value, piece in zip(op.values, pieces, strict=True):
+        conversion, passed = _printf_form(value, out)
+        format += conversion, piece
+        arguments += passed
+    return out.call("printf", [string_literal("".join(format) + "\n"), *arguments])
+
+
+def _float_conversion(dtype: DType, flags: str = "") -> str:
+    return f"%{flags}.{17 if dtype is F64 else 9}g"
+
+
+def _printf_form(value: SSAValue, out: Emitter) -> tuple[str, list[Expr]]:
+    dtype = dtype_of(value.type)
+    if dtype is None:
+        return "%p", [c_cast("void*", out.value(value))]
+    if dtype.part:
+        parts = [out.call(part, [out.named(value)]) for part in ("std::real", "std::imag")]
+        return f"({_float_conversion(dtype.part)}{_float_conversion(dtype.part, '+')}j)", parts
+    expr = out.value(value)
+    if dtype.format:
+        steps = () if dtype.is_native else cast_steps(dtype, F32)
+        return _float_conversion(dtype), [spell_cast(out, expr, dtype, steps)]
+    if dtype.kind is Kind.BOOL:
+        return "%s", [conditional(expr, atom('"true"'), atom('"false"'))]
+    if dtype.kind is Kind.SIGNED:
+        return "%lld", [c_cast("long long", expr)]
+    return "%llu", [c_cast("unsigned long long", expr)]
+
+
+def _register(type: Attribute, out: Emitter) -> tuple[str, str | None]:
+    """A value's constraint, and the integer type to pass it as if `asm` cannot take it as it is."""
+    dtype, bits = dtype_of(type), layout_of(type, out.options.index_bits).bits
+    if dtype in (F32, F64):
+        return "f" if dtype is F32 else "d", None
+    is_plain = isinstance(type, PointerType) or (
+        dtype and dtype.kind in Kind.INTEGER | Kind.ADDRESS
+    )
+    return _CONSTRAINTS[bits], None if is_plain else f"uint{bits}_t"
+
+
+@lowers(InlinePtxOp)
+def inline_ptx(op: InlinePtxOp, out: Emitter) -> None:
+    inputs: list[str] = []
+    for value in op.inputs:
+        constraint, word = _register(value.type, out)
+        expr = out.value(value) if word is None else bit_cast(out, word, out.value(value))
+        inputs.append(f'"{constraint}"({expr})')
+    outputs: list[str] = []
+    words: dict[SSAValue, str] = {}
+    for result in op.outputs:
+        constraint, word = _register(result.type, out)
+        if word is None:
+            name = out.variable(result)
+        else:
+            name = words[result] = out.names.fresh(f"{out.name_of(result)}_bits")
+            out.line(f"{word} {name};")
+        outputs.append(f'"={constraint}"({name})')
+    text = PERCENT.sub(lambda match: match[0] if match[1] else "%%", op.text.data)
+    # Without operands or clobbers the statement would be basic asm, which leaves %% as it is.
+    clobbers = "" if op.pure and op.outputs else ' : "memory"'
+    parts = f"{string_literal(text)} : {', '.join(outputs)} : {', '.join(inputs)}{clobbers}"
+    out.line(f"asm{'' if op.pure else ' volatile'}({parts.rstrip(' :')});")
+    for result, name in words.items():
+        if out.usage.is_used(result):
+            out.constant(result, bit_cast(out, out.type(result.type), name))

@@ -1,0 +1,90 @@
+"""The C++ names of types, and the definitions that structs and opaque types need."""
+
+from collections.abc import Container
+
+from xdsl.ir import Attribute
+
+from ..dialect import ArrayType, OpaqueType, PointerType, StructType, dtype_of, layout_of
+from ..dialect.arch import LOCAL_MEMORY_LIMIT
+from ..dialect.dtypes import lane_count, lane_dtype
+from ..dialect.layout import type_problem
+from ..dialect.types import representation
+from .helpers import names_in
+from .names import Names, global_name_problem
+
+
+class UnusableType(ValueError):
+    """Raised without an op; the emitter adds the one that it is at."""
+
+
+class TypeNames:
+    def __init__(self, index_bits: int, taken: Container[str]) -> None:
+        self._index_bits = index_bits
+        self._taken = taken
+        self._names: dict[Attribute, str] = {}
+        self._fields: dict[StructType, list[str]] = {}
+        self._structs: dict[str, StructType] = {}
+        self.definitions: list[str] = []
+        self.mentioned: set[str] = set()
+        """The identifiers in the names of all aggregate types so far."""
+
+    def name(self, type: Attribute) -> str:
+        if (dtype := dtype_of(type)) is not None:
+            return dtype.cuda
+        if (lanes := lane_count(type)) is not None:
+            dtype = lane_dtype(type)
+            lanes_aligned = layout_of(type, self._index_bits).alignment * 8
+            return f"Array<{dtype.cuda}, {lanes}, {lanes_aligned // dtype.width(self._index_bits)}>"
+        if type not in self._names:
+            self._names[type] = self._name_aggregate(type)
+            self.mentioned |= names_in(self._names[type])
+        return self._names[type]
+
+    def field(self, struct: StructType, position: int | str) -> str:
+        self.name(struct)
+        number = position if isinstance(position, int) else struct.names.index(position)
+        return self._fields[struct][number]
+
+    def _name_aggregate(self, type: Attribute) -> str:
+        if problem := type_problem(type):
+            raise UnusableType(problem)
+        if (size := layout_of(type, self._index_bits).size) > LOCAL_MEMORY_LIMIT:
+            raise UnusableType(
+                f"{type} takes {size} bytes, past the {LOCAL_MEMORY_LIMIT} that a thread has"
+            )
+        match type:
+            case PointerType():
+                return f"{self.name(type.pointee)}*"
+            case ArrayType():
+                return f"Array<{self.name(type.element)}, {type.length.data}, 1>"
+            case StructType():
+                return self._define_struct(type)
+            case OpaqueType():
+                name = type.cpp_name.data
+                self.definitions.append(
+                    f"static_assert(sizeof({name}) == {size} && alignof({name}) == "
+                    f'{type.alignment.data},\n              "!nv.opaque gives the wrong layout");'
+                )
+                return name
+            case _:
+                return self.name(representation(type))
+
+    def _define_struct(self, struct: StructType) -> str:
+        types = [self.name(field) for field in struct.field_types]
+        self.mentioned |= names_in(" ".join(types))
+        name = struct.struct_name.data
+        if not name:
+            stem = "_".join(("Struct", *struct.names[:3]))
+            name = Names(self._taken, self._structs).fresh(stem)
+        elif name in self._structs:
+            raise UnusableType(f"{struct} and {self._structs[name]} cannot share a name")
+        elif name in self._taken:
+            raise UnusableType(f"a struct cannot be named '{name}', as a function or helper is")
+        elif problem := global_name_problem(name):
+            raise UnusableType(f"a struct cannot be named '{name}': {problem}")
+        self._structs[name] = struct
+        field_names = Names(names_in(" ".join((name, *types))))
+        fields = self._fields[struct] = [field_names.fresh(field) for field in struct.names]
+        members = "".join(f"  {t} {field};\n" for t, field in zip(types, fields, strict=True))
+        self.definitions.append(f"struct {name} {{\n{members}}};")
+        return name

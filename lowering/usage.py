@@ -1,0 +1,65 @@
+"""Which ops of a function matter, and which values can be written where they are used."""
+
+from functools import cache
+from typing import cast
+
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import IsTerminator, MemoryEffectKind, Pure, get_effects
+
+from ..dialect import AllocOp
+
+_MANY = -1
+
+
+class Usage:
+    def __init__(self, body: Block) -> None:
+        self.dead: set[Operation] = set()
+        self.inlinable: set[SSAValue] = set()
+        """Values used once, in their own block, with no write before the use."""
+        # The stretch of code between two writes that holds each value's only use.
+        self._stretch_of_use: dict[SSAValue, int] = {}
+        self._stretches = 0
+        self.allocs: list[AllocOp] = []
+        self._scan(body)
+        self.allocs.reverse()
+
+    def is_used(self, value: SSAValue) -> bool:
+        return value in self._stretch_of_use
+
+    def is_used_once(self, value: SSAValue) -> bool:
+        return self._stretch_of_use.get(value, _MANY) != _MANY
+
+    def _scan(self, block: Block) -> None:
+        uses = self._stretch_of_use
+        stretch = self._stretches = self._stretches + 1
+        for op in reversed(block.ops):
+            if op.__class__ is AllocOp:
+                self.allocs.append(cast(AllocOp, op))
+            if _must_stay(op):
+                stretch = self._stretches = self._stretches + 1
+                for region in op.regions:
+                    for inner in region.blocks:
+                        self._scan(inner)
+            elif not any(result in uses for result in op.results):
+                self.dead.add(op)
+                continue
+            elif len(op.results) == 1 and uses[op.results[0]] == stretch:
+                self.inlinable.add(op.results[0])
+            for operand in op.operands:
+                uses[operand] = _MANY if operand in uses else stretch
+
+
+@cache
+def _is_pure(cls: type[Operation]) -> bool:
+    return cls.has_trait(Pure, value_if_unregistered=False) and not cls.has_trait(IsTerminator)
+
+
+def _must_stay(op: Operation) -> bool:
+    if op.regions or not op.results:
+        return True
+    if _is_pure(type(op)):
+        return False
+    effects = get_effects(op)
+    return effects is None or any(
+        effect.kind in (MemoryEffectKind.WRITE, MemoryEffectKind.FREE) for effect in effects
+    )

@@ -1,0 +1,114 @@
+"""Finds a module's device code."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
+from xdsl.ir import Attribute, Operation
+
+from ..dialect import CudaSourceOp, KernelOp, NvOp, OpError
+from ..lowering.call_graph import callee_name, symbol_name
+
+WHAT_IS_DEVICE_CODE = (
+    "device code is every nv.kernel, every func.func that holds an nv op, and all that these call"
+)
+
+
+@dataclass(frozen=True)
+class DeviceCode:
+    functions: list[Operation]
+    """In the module's order."""
+    needed_by_host: set[Operation]
+
+
+def ops_within(op: Operation) -> Iterator[Operation]:
+    """The ops under `op`, in order, but not those of a nested module or a `gpu.launch`."""
+    stack = [iter((op,))]
+    while stack:
+        for inner in stack[-1]:
+            if inner is not op:
+                yield inner
+            if inner.regions and (
+                inner is op or inner.name not in ("builtin.module", "gpu.launch")
+            ):
+                stack.append(o for r in inner.regions for b in r.blocks for o in b.ops)
+                break
+        else:
+            stack.pop()
+
+
+def modules_in(module: ModuleOp) -> Iterator[ModuleOp]:
+    """The module and those nested in it, each of which has its own device code."""
+    yield module
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            yield from modules_in(op)
+
+
+def find_device_code(module: ModuleOp) -> DeviceCode:
+    functions: dict[str, Operation] = {}
+    lowered: set[str] = set()
+    for op in module.ops:
+        if isinstance(op, CudaSourceOp):
+            lowered.update(name.data for name in op.functions)
+        elif isinstance(op, KernelOp) or op.name == "func.func":
+            functions[symbol_name(op)] = op
+        elif not isinstance(op, ModuleOp):
+            _reject_stray_device_code(op)
+
+    # A function that an earlier run lowered is still here only for the host's sake.
+    pending = [
+        op
+        for name, op in functions.items()
+        if isinstance(op, KernelOp)
+        or (name not in lowered and any(isinstance(inner, NvOp) for inner in ops_within(op)))
+    ]
+    device = set(pending)
+    while pending and len(device) < len(functions):
+        for op in ops_within(pending.pop()):
+            if (name := callee_name(op)) is None:
+                continue
+            callee = functions.get(name)
+            if callee is None or not callee.regions[0].blocks:
+                raise OpError(op, f"device code can only call a function with a body, not @{name}")
+            if callee not in device:
+                device.add(callee)
+                pending.append(callee)
+
+    host = [op for op in module.ops if op not in device and not isinstance(op, CudaSourceOp)]
+    ordered = [op for op in functions.values() if op in device]
+    return DeviceCode(ordered, _referenced_from(host, functions) & device)
+
+
+def _reject_stray_device_code(op: Operation) -> None:
+    for inner in (op, *ops_within(op)):
+        if inner.name == "gpu.func":
+            raise OpError(inner, "is not supported; write an nv.kernel or a func.func")
+        if isinstance(inner, NvOp):
+            raise OpError(inner, "must be inside an nv.kernel or a func.func of a builtin.module")
+
+
+def _referenced_from(
+    host: Iterable[Operation], functions: Mapping[str, Operation]
+) -> set[Operation]:
+    pending, reached = list(host), set(host)
+    while pending:
+        for op in pending.pop().walk():
+            for name in _symbols_in((*op.properties.values(), *op.attributes.values())):
+                function = functions.get(name)
+                # The host finds a kernel by its name in nv.cuda_source.
+                if function and function not in reached and not isinstance(function, KernelOp):
+                    reached.add(function)
+                    pending.append(function)
+    return reached
+
+
+def _symbols_in(attributes: Iterable[Attribute]) -> Iterator[str]:
+    for attribute in attributes:
+        if isinstance(attribute, SymbolRefAttr):
+            yield attribute.root_reference.data
+        elif isinstance(attribute, DictionaryAttr):
+            yield from _symbols_in(attribute.data.values())
+        elif isinstance(attribute, ArrayAttr):
+            yield from _symbols_in(cast(ArrayAttr[Attribute], attribute))

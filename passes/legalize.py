@@ -1,0 +1,98 @@
+"""Rewrites what CUDA has no spelling for into ops that it has, keeping every bit."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ..dialect import CastOp, ConstantOp, DType, Kind, ScalarOp
+from ..dialect.dtypes import F16, F32, lane_count, lane_dtype, shaped_like
+from .device_code import modules_in, ops_within
+
+
+def legalize(root: Operation) -> None:
+    for op in list(ops_within(root)):
+        if isinstance(op, ScalarOp):
+            if lane_dtype(op.operands[0].type).kind is Kind.HALF:
+                _compute_in_f32(op)
+        elif isinstance(op, CastOp) and (lane_count(op.input.type) or 0) > 1:
+            _cast_through_pairs(op)
+
+
+def _insert_cast(
+    value: SSAValue, type: Attribute, before: Operation, origin: Operation
+) -> OpResult:
+    cast = CastOp.create(operands=(value,), result_types=(type,), location=origin.location)
+    assert before.parent is not None
+    before.parent.insert_op_before(cast, before)
+    return cast.results[0]
+
+
+def _widen(value: SSAValue, type: Attribute, user: Operation) -> SSAValue:
+    if isinstance(value, OpResult) and isinstance(value.op, ConstantOp):
+        numbers = value.op.value.data.numbers
+        constant = ConstantOp(numbers[0] if lane_count(type) is None else list(numbers), type)
+        constant.location = value.op.location
+        assert user.parent is not None
+        user.parent.insert_op_before(constant, user)
+        return constant.result
+    wide = _insert_cast(value, type, user, user)
+    if value.name_hint:
+        wide.name_hint = f"{value.name_hint}_f32"
+    return wide
+
+
+def _compute_in_f32(op: ScalarOp) -> None:
+    operands, result = tuple(op.operands), op.results[0]
+    wide_type = shaped_like(operands[0].type, F32.type)
+    widened = {value: _widen(value, wide_type, op) for value in dict.fromkeys(operands)}
+    wide_operands = [widened[value] for value in operands]
+    if lane_dtype(result.type).kind is not Kind.HALF:
+        op.operands = wide_operands
+        return
+    wide = op.create(
+        operands=wide_operands,
+        result_types=(wide_type,),
+        properties=op.properties,
+        attributes=op.attributes,
+        location=op.location,
+    )
+    assert op.parent is not None
+    op.parent.insert_op_before(wide, op)
+    narrow = _insert_cast(wide.results[0], result.type, op, op)
+    if result.name_hint:
+        wide.results[0].name_hint = f"{result.name_hint}_f32"
+    Rewriter.replace_op(op, (), (narrow,))
+
+
+def _pair_stop(source: DType, target: DType) -> DType | None:
+    """An exact stop on the way, from and to which the hardware converts two lanes at once."""
+    if source.kind is Kind.STORAGE and target not in (source, F16):
+        return F16
+    is_direct = target is source or (source is F16 and target.kind is Kind.STORAGE)
+    return (
+        F32 if source.kind is Kind.HALF and target.kind in Kind.NARROW and not is_direct else None
+    )
+
+
+def _cast_through_pairs(op: CastOp) -> None:
+    target = lane_dtype(op.result.type)
+    while stop := _pair_stop(lane_dtype(op.input.type), target):
+        middle = _insert_cast(op.input, shaped_like(op.input.type, stop.type), op, op)
+        if op.input.name_hint:
+            middle.name_hint = f"{op.input.name_hint}_{stop}"
+        op.operands = (middle,)
+
+
+@dataclass(frozen=True)
+class LegalizePass(ModulePass):
+    """Computes f16 and bf16 ops in f32, and routes vector casts through the paired conversions."""
+
+    name = "nv-legalize"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for module in modules_in(op):
+            legalize(module)

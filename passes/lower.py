@@ -1,0 +1,79 @@
+"""The `lower-nv-to-cuda` pass and the `cuda` target."""
+
+from dataclasses import asdict, dataclass
+from typing import IO
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import PassFailedException
+from xdsl.utils.target import Target
+
+from ..dialect import CudaSourceOp, KernelOp, OpError
+from ..dialect.functions import verify_device_function
+from ..lowering import CudaOptions, emit_cuda
+from .device_code import WHAT_IS_DEVICE_CODE, DeviceCode, find_device_code, modules_in
+from .legalize import legalize
+
+
+def prepare(device: DeviceCode) -> list[Operation]:
+    """The device functions, made legal. Those that the host needs are copied first."""
+    functions: list[Operation] = []
+    for function in device.functions:
+        if not isinstance(function, KernelOp):
+            verify_device_function(function)
+        functions.append(function.clone() if function in device.needed_by_host else function)
+        legalize(functions[-1])
+    return functions
+
+
+def lower_module(root: ModuleOp, options: CudaOptions) -> None:
+    """Replaces the device code of a verified module. Raises OpError for a fault in it."""
+    for module in list(modules_in(root)):
+        device = find_device_code(module)
+        if not device.functions:
+            continue
+        block = module.body.block
+        block.insert_op_before(emit_cuda(prepare(device), options), device.functions[0])
+        for function in device.functions:
+            if function not in device.needed_by_host:
+                block.erase_op(function)
+
+
+def cuda_source_of(root: ModuleOp) -> CudaSourceOp:
+    """The one `nv.cuda_source` of a lowered module."""
+    sources = [op for m in modules_in(root) for op in m.ops if isinstance(op, CudaSourceOp)]
+    if not sources:
+        raise OpError(root, f"there is no device code here: {WHAT_IS_DEVICE_CODE}")
+    if len(sources) > 1:
+        raise OpError(
+            sources[1],
+            "is the second in this file, but CUDA is written for one; "
+            "put all device code in one module and lower it at once",
+        )
+    return sources[0]
+
+
+@dataclass(frozen=True)
+class LowerNvToCudaPass(CudaOptions, ModulePass):
+    """Replaces a module's device code with one `nv.cuda_source`, and leaves host code alone."""
+
+    name = "lower-nv-to-cuda"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        try:
+            lower_module(op, CudaOptions(**asdict(self)))
+        except OpError as error:
+            error.op.emit_error(str(error), PassFailedException(str(error)))
+
+
+@dataclass(frozen=True)
+class CudaTarget(Target):
+    """Writes a module's CUDA source, lowering it first if that has not been done."""
+
+    name = "cuda"
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        LowerNvToCudaPass().apply(ctx, module)
+        output.write(cuda_source_of(module).text.data)

@@ -1,0 +1,110 @@
+"""Reads and verifies a program, and says where in it each op is."""
+
+import re
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TypeAlias
+
+from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import ParseError
+
+from ..dialect import OpError
+from .errors import CompileError, Position
+from .parsing import Lines, LocatingParser
+
+Source: TypeAlias = str | PathLike[str] | ModuleOp
+"""MLIR text, the path of a file of it, or a module, which is left as it is."""
+
+_ONLY_COMMENTS = re.compile(r"(?://[^\n]*+|\s++)*+")
+_FILE_NAME = re.compile(r"[^\n{}%\"]*\.mlir", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A verified module of our own, which lowering may change."""
+
+    module: ModuleOp
+    name: str
+    lines: Lines | None = None
+
+    def position_of(self, op: Operation) -> Position:
+        location = op.location
+        if not isinstance(location, FileLineColLoc):
+            return Position(self.name)
+        file, line = location.filename.data, location.line.data
+        return Position(file, line, location.column.data, self.lines[line] if self.lines else "")
+
+    @contextmanager
+    def locating_errors(self) -> Generator[None]:
+        try:
+            yield
+        except OpError as error:
+            raise CompileError(str(error), self.position_of(error.op)) from None
+
+    def verify(self) -> None:
+        with self.locating_errors():
+            try:
+                self.module.verify()
+            except OpError:
+                raise
+            # Other dialects' verifiers raise all sorts, and do not say at which op.
+            except Exception as error:
+                raise OpError(_first_invalid(self.module), str(error)) from None
+
+
+def _first_invalid(op: Operation) -> Operation:
+    for inner in (o for region in op.regions for block in region.blocks for o in block.ops):
+        try:
+            inner.verify()
+        except Exception:
+            return _first_invalid(inner)
+    return op
+
+
+def decode(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        position = Position(name, before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
+        raise CompileError("this is not UTF-8 text; save the file as UTF-8", position) from None
+
+
+def read(source: Source, name: str = "<string>") -> Program:
+    """`name` is what messages call text that comes from no file."""
+    if isinstance(source, ModuleOp):
+        program = Program(source, "<module>")
+        program.verify()
+        return Program(source.clone(), program.name)
+    if not isinstance(source, str):
+        name = fspath(source)
+        source = decode(Path(source).read_bytes(), name)
+    elif _FILE_NAME.fullmatch(source):
+        raise CompileError(f"a str is MLIR text; pass Path({source!r}) for a file", Position(name))
+    text = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+    lines = Lines(text)
+    program = Program(_parse(text, name, lines), name, lines)
+    program.verify()
+    return program
+
+
+def _parse(text: str, name: str, lines: Lines) -> ModuleOp:
+    if _ONLY_COMMENTS.fullmatch(text):
+        return ModuleOp([])
+    parser = None
+    try:
+        parser = LocatingParser(text, name, lines)
+        return parser.parse_module()
+    except ParseError as error:
+        message, offset = error.msg, error.span.start
+    except RecursionError:
+        message, offset = "this is nested too deeply", parser.pos if parser else 0
+    # Types and attributes refuse bad parameters with plain exceptions.
+    except Exception as error:
+        message, offset = str(error) or repr(error), parser.pos if parser else 0
+    line, column = lines.locate(min(offset, len(text.rstrip())))
+    raise CompileError(message, Position(name, line, column, lines[line]))

@@ -1,0 +1,1 @@
+"""The xDSL plugin and the `xdsl-nv` command."""

@@ -1,0 +1,50 @@
+"""The command-line arguments that name a program and say how to lower it."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..lowering import register_helpers
+from ..runtime.source import Program, decode, read
+
+
+class UsageError(Exception):
+    """A command line that cannot be carried out."""
+
+
+def add_program_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", help="an MLIR file, or - for standard input")
+    parser.add_argument("--index-bits", type=int, choices=(32, 64), default=64)
+    parser.add_argument(
+        "--fast-math", action="store_true", help="approximate f32 exp, log and division"
+    )
+    parser.add_argument(
+        "--no-fmad", dest="fmad", action="store_false", help="never fuse a multiply and an add"
+    )
+    parser.add_argument(
+        "--include",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE.cuh",
+        help="your own helpers and opaque types, each after a line `//@ name`",
+    )
+
+
+def read_program(arguments: Namespace) -> Program:
+    for path in arguments.include:
+        try:
+            register_helpers(path)
+        except UnicodeDecodeError:
+            raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        except ValueError as error:
+            raise UsageError(error) from None
+    if arguments.input == "-":
+        return read(decode(sys.stdin.buffer.read(), "<stdin>"), "<stdin>")
+    return read(Path(arguments.input))
+
+
+def refuse_to_overwrite(output: Path, inputs: list[Path]) -> None:
+    for path in inputs:
+        if output.exists() and path.exists() and output.samefile(path):
+            raise UsageError(f"the output {output} is the input {path}; name another file")

@@ -1,0 +1,73 @@
+"""Compile an MLIR file to CUDA source, PTX or a cubin."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..dialect.errors import either
+from ..lowering import CudaOptions
+from ..lowering.options import DEFAULT_NAMESPACE
+from ..runtime.compiler import compile_program, default_arch, lower
+from ..runtime.files import write_atomically
+from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
+
+_FORMATS = ("cu", "ptx", "cubin")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_program_arguments(parser)
+    parser.add_argument(
+        "-o", "--output", default="-", help="a .cu, .ptx or .cubin file (default: standard output)"
+    )
+    parser.add_argument("--emit", choices=_FORMATS, help="the format, if the name does not say")
+    parser.add_argument("--arch", help="sm_75 to sm_121a (default: sm_90)")
+    parser.add_argument("--namespace", default=DEFAULT_NAMESPACE)
+    parser.add_argument(
+        "--no-helpers",
+        dest="helpers",
+        action="store_false",
+        help="leave out what nvFuser's runtime defines",
+    )
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="report each kernel's registers and spills"
+    )
+
+
+def execute(arguments: Namespace) -> None:
+    output = None if arguments.output == "-" else Path(arguments.output)
+    format = arguments.emit or ("cu" if output is None else output.suffix[1:].lower())
+    if format not in _FORMATS:
+        raise UsageError(
+            f"cannot tell what to write to {output}; "
+            f"end its name in {either(f'.{name}' for name in _FORMATS)}, or give --emit"
+        )
+    if output is not None:
+        refuse_to_overwrite(output, [Path(arguments.input), *arguments.include])
+    program = read_program(arguments)
+    try:
+        options = CudaOptions(
+            arguments.arch or default_arch(program),
+            arguments.index_bits,
+            arguments.fast_math,
+            arguments.namespace,
+            arguments.helpers,
+        )
+    except ValueError as error:
+        raise UsageError(error) from None
+
+    if format == "cu" and not arguments.verbose:
+        data = lower(program, options).text.data.encode()
+    else:
+        cubin = compile_program(program, options, arguments.fmad)
+        data = {"cu": cubin.source.encode(), "ptx": cubin.ptx.encode(), "cubin": cubin.data}[format]
+        for name, used in cubin.resources.items() if arguments.verbose else ():
+            print(
+                f"{name}: {used.registers} registers, {used.stack_bytes} bytes of local memory, "
+                f"{used.spill_store_bytes} spilled, {used.spill_load_bytes} reloaded",
+                file=sys.stderr,
+            )
+    if output is None:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    else:
+        write_atomically(output, data)
