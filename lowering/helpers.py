@@ -151,7 +151,7 @@ class Selection:
         return paragraphs
 
 
-_TYPE_TAGS = frozenset(("float", "double"))
+_TYPE_TAGS = frozenset(("float", "double", "int"))
 
 
 def _is_alias(code: str) -> bool:

@@ -12,6 +12,18 @@ __device__ inline __bfloat __float2bfloat(float x) {
 #endif
 }
 
+//@ own exactBfloat
+// For a value that bf16 holds exactly.
+__device__ inline __bfloat exactBfloat(float x) {
+#if NV_SM >= 80
+  __bfloat result;
+  asm("cvt.rz.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
+  return result;
+#else
+  return {(uint16_t)(std::bit_cast<uint32_t>(x) >> 16)};
+#endif
+}
+
 //@ __bfloat2float
 __device__ inline float __bfloat2float(__bfloat x) {
   return std::bit_cast<float>((uint32_t)x.bits << 16);
@@ -28,7 +40,29 @@ __device__ inline __bfloat __double2bfloat(double x) {
 #endif
 }
 
-//@ __int2bfloat: int8_t int16_t int uint8_t uint16_t
+//@ __int2bfloat: int16_t
+__device__ inline __bfloat __int2bfloat(int16_t x) {
+#if NV_SM >= 90
+  __bfloat result;
+  asm("cvt.rn.bf16.s16 %0, %1;" : "=h"(result.bits) : "h"(x));
+  return result;
+#else
+  return __float2bfloat((float)x);
+#endif
+}
+
+//@ __int2bfloat: uint16_t
+__device__ inline __bfloat __int2bfloat(uint16_t x) {
+#if NV_SM >= 90
+  __bfloat result;
+  asm("cvt.rn.bf16.u16 %0, %1;" : "=h"(result.bits) : "h"(x));
+  return result;
+#else
+  return __float2bfloat((float)x);
+#endif
+}
+
+//@ __int2bfloat: int8_t int uint8_t
 __device__ inline __bfloat __int2bfloat(int x) {
 #if NV_SM >= 90
   __bfloat result;
@@ -143,7 +177,7 @@ __device__ inline bool __bfloat2bool(__bfloat x) {
 
 //@ __bool2bfloat
 __device__ inline __bfloat __bool2bfloat(bool x) {
-  return {(uint16_t)(x ? 0x3f80 : 0)};
+  return __int2bfloat((int)x);
 }
 
 //@ __real_then_2bfloat: float

@@ -66,7 +66,7 @@ __device__ inline double __e4m32double(__e4m3 x) {
 
 //@ __e4m32bfloat
 __device__ inline __bfloat __e4m32bfloat(__e4m3 x) {
-  return __float2bfloat(__e4m32float(x));
+  return exactBfloat(__e4m32float(x));
 }
 
 //@ own __float2e4m3x2
@@ -162,7 +162,7 @@ __device__ inline double __e5m22double(__e5m2 x) {
 
 //@ __e5m22bfloat
 __device__ inline __bfloat __e5m22bfloat(__e5m2 x) {
-  return __float2bfloat(__e5m22float(x));
+  return exactBfloat(__e5m22float(x));
 }
 
 //@ own __float2e5m2x2

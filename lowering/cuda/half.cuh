@@ -38,7 +38,29 @@ __device__ inline __half __double2half(double x) {
 #endif
 }
 
-//@ __int2half: int8_t int16_t int uint8_t uint16_t
+//@ __int2half: int16_t
+__device__ inline __half __int2half(int16_t x) {
+#if NV_SM >= 75
+  __half result;
+  asm("cvt.rn.f16.s16 %0, %1;" : "=h"(result.bits) : "h"(x));
+  return result;
+#else
+  return __float2half((float)x);
+#endif
+}
+
+//@ __int2half: uint16_t
+__device__ inline __half __int2half(uint16_t x) {
+#if NV_SM >= 75
+  __half result;
+  asm("cvt.rn.f16.u16 %0, %1;" : "=h"(result.bits) : "h"(x));
+  return result;
+#else
+  return __float2half((float)x);
+#endif
+}
+
+//@ __int2half: int8_t int uint8_t
 __device__ inline __half __int2half(int x) {
 #if NV_SM >= 75
   __half result;
@@ -153,7 +175,7 @@ __device__ inline bool __half2bool(__half x) {
 
 //@ __bool2half
 __device__ inline __half __bool2half(bool x) {
-  return {(uint16_t)(x ? 0x3c00 : 0)};
+  return __int2half((int)x);
 }
 
 //@ __real_then_2half: float

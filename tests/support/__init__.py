@@ -1,0 +1,74 @@
+"""What the tests share."""
+
+from pathlib import Path
+
+from xdsl_nv.dialect import DTYPES, NV, Kind, ScalarOp
+from xdsl_nv.lowering import CudaOptions
+from xdsl_nv.runtime.compiler import lower
+from xdsl_nv.runtime.source import read
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = sorted((ROOT / "examples").glob("*.mlir"))
+SCALAR_OPS = [op for op in NV.operations if issubclass(op, ScalarOp)]
+VALUE_DTYPES = [dtype for dtype in DTYPES if dtype.kind is not Kind.ADDRESS]
+# One architecture on each side of every step at which instructions arrive.
+ARCH_STEPS = ["sm_75", "sm_80", "sm_89", "sm_90", "sm_100a", "sm_120a"]
+
+CAST_SPELLINGS = {
+    (source, target): spelling
+    for source, target, spelling in (
+        line.split("\t") for line in (ROOT / "tests/data/casts.tsv").read_text().splitlines()[1:]
+    )
+}
+
+
+def lowered(source, **options):
+    return lower(read(source), CudaOptions(**options))
+
+
+def cuda(source, **options):
+    return lowered(source, **options).text.data
+
+
+def identifier(*parts):
+    return "_".join("".join(c for c in str(part) if c.isalnum()) for part in parts)
+
+
+def map_kernel(name, inputs, output, statement, lanes=None):
+    """A kernel in which each thread computes `%r` from its own `%x0`, `%x1`, ... or vectors."""
+
+    def access(type):
+        return f"memref<?x{type}>" + (f", vector<{lanes}x{type}>" if lanes else "")
+
+    arguments = "".join(f"%in{n}: memref<?x{type}>, " for n, type in enumerate(inputs))
+    loads = "".join(
+        f"%x{n} = nv.load %in{n}[%i] : {access(type)}\n" for n, type in enumerate(inputs)
+    )
+    return f"""
+    nv.kernel @{name}({arguments}%out: memref<?x{output}>) {{
+      %block = nv.id BIDx
+      %lanes = nv.constant {lanes or 1} : index
+      %i = nv.mul %block, %lanes : index
+      {loads}
+      {"" if "%r =" in statement else "%r = "}{statement}
+      nv.store %r, %out[%i] : {access(output)}
+    }}"""
+
+
+def shaped(type, lanes):
+    return f"vector<{lanes}x{type}>" if lanes else str(type)
+
+
+def cast_kernel(source, target, mode="", lanes=None):
+    statement = f"nv.cast {mode} %x0 : {shaped(source, lanes)} to {shaped(target, lanes)}"
+    name = identifier("cast", source, target, mode, lanes or "")
+    return name, map_kernel(name, [source], target, statement, lanes)
+
+
+def op_kernel(op, dtype, lanes=None):
+    operands = ", ".join(f"%x{n}" for n in range(op.arity()))
+    name = identifier(op.name, dtype, lanes or "")
+    statement = f"{op.name} {operands} : {shaped(dtype, lanes)}"
+    return name, map_kernel(
+        name, [dtype] * op.arity(), op.result_type(dtype.type), statement, lanes
+    )
