@@ -90,12 +90,17 @@ class KernelOp(NvOp):
         if last is not None and last.has_trait(IsTerminator):
             raise OpError(last, "a kernel has no terminator; it ends with its last op")
         self._check_arguments()
-        if self.max_threads and not 1 <= self.max_threads.data <= THREADS_PER_BLOCK_LIMIT:
+        if (
+            self.max_threads is not None
+            and not 1 <= self.max_threads.data <= THREADS_PER_BLOCK_LIMIT
+        ):
             self.fail(
                 f"launch_bounds allows 1 to {THREADS_PER_BLOCK_LIMIT} threads, "
                 f"not {self.max_threads.data}"
             )
-        if self.min_blocks and not (self.max_threads and 1 <= self.min_blocks.data <= 32):
+        if self.min_blocks is not None and not (
+            self.max_threads and 1 <= self.min_blocks.data <= 32
+        ):
             self.fail(
                 f"launch_bounds allows 1 to 32 blocks after the threads, not {self.min_blocks.data}"
             )

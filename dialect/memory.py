@@ -111,7 +111,7 @@ class AllocOp(NvOp):
             )
         if strides is not None and (type.get_offset() != 0 or any((s or 0) < 1 for s in strides)):
             self.fail(f"{type} needs static, positive strides and no offset")
-        if self.alignment:
+        if self.alignment is not None:
             asked = self.alignment.data
             if asked.bit_count() != 1 or not 16 <= asked <= MAX_ALIGNMENT:
                 self.fail(f"align must be a power of two from 16 to {MAX_ALIGNMENT}, not {asked}")
@@ -137,7 +137,7 @@ class AllocOp(NvOp):
     def print(self, printer: Printer) -> None:
         if self.dynamic:
             printer.print_string(" dynamic")
-        if self.alignment:
+        if self.alignment is not None:
             printer.print_string(f" align({self.alignment.data})")
         self.print_syntax(printer, (), [self.result.type])
 

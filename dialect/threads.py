@@ -198,7 +198,7 @@ class ShuffleOp(WarpOp):
         dtype = dtype_of(self.lane.type)
         if dtype is None or dtype.kind not in Kind.INTEGER:
             self.fail(f"the lane must be an integer, not {self.lane.type}")
-        if self.width and (self.width.data < 1 or WARP_SIZE % self.width.data):
+        if self.width is not None and (self.width.data < 1 or WARP_SIZE % self.width.data):
             self.fail(f"the width must be 1, 2, 4, 8, 16 or 32, not {self.width.data}")
         self.check_mask(self.mask)
         self.require_result(self.value.type)
@@ -220,7 +220,7 @@ class ShuffleOp(WarpOp):
         print_word(printer, self.mode)
         printer.print_string(" ")
         printer.print_list((self.value, self.lane), printer.print_ssa_value)
-        if self.width:
+        if self.width is not None:
             printer.print_string(f" width {self.width.data}")
         self.print_mask(printer, self.mask)
         self.print_syntax(printer, (), [self.value.type])

@@ -19,6 +19,7 @@ from ..dialect import (
 from ..dialect.access import AccessOp
 from ..dialect.layout import given_strides, memory_of, sizes_of, span_of
 from ..dialect.memory import TransferOp
+from ..dialect.types import representation
 from .buffers import Buffer
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, const_qualified, infix, prefix
@@ -37,16 +38,20 @@ def alloc(op: AllocOp, out: Emitter) -> None:
     memref, name = op.memref, out.name_of(op.result)
     element, layout = out.type(memref.element_type), op.layout(out.options.index_bits)
     sizes = [index_literal(size or 0) for size in sizes_of(memref)]
+    is_read = any(not isinstance(use.operation, StoreOp | DimOp) for use in op.result.uses)
+    unused = "" if is_read else "[[maybe_unused]] "
     if op.dynamic:
         base, offset = out.dynamic_shared[op]
-        out.line(f"{element}* const {name} = ({element}*)({base} + {offset});")
+        out.line(f"{unused}{element}* const {name} = ({element}*)({base} + {offset});")
         if op.takes_the_rest:
             sizes[0] = atom(out.names.fresh(f"{name}_size0"))
             rows = f"(dynamicSharedBytes() - {offset}) / {layout.size}"
             out.line(f"[[maybe_unused]] const nvfuser_index_t {sizes[0]} = {rows};")
     else:
         shared = "__shared__ " if memory_of(memref) is Memory.SHARED else ""
-        out.line(f"alignas({layout.alignment}) {shared}{element} {name}[{span_of(memref)}];")
+        out.line(
+            f"alignas({layout.alignment}) {unused}{shared}{element} {name}[{span_of(memref)}];"
+        )
     strides = given_strides(memref)
     out.buffers[op.result] = Buffer(
         atom(name),
@@ -83,7 +88,7 @@ def load(op: LoadOp, out: Emitter) -> Expr | None:
     if op.hint is not None:
         address = _address(op, out, const_qualified(out.type(type)))
         return out.call(f"loadWith<{_hint(op)}>", [address])
-    if dtype_of(type) is not None:
+    if dtype_of(representation(type)) is not None:
         return _element(op, out)
     # Inlined, it could be read in pieces, or be copied onto itself.
     if op.lanes is None:
@@ -115,7 +120,7 @@ def smem_address(op: SmemAddressOp, out: Emitter) -> Expr:
 @lowers(DereferenceOp)
 def dereference(op: DereferenceOp, out: Emitter) -> Expr | None:
     pointee = prefix("*", out.value(op.pointer))
-    if dtype_of(op.result.type) is not None:
+    if dtype_of(representation(op.result.type)) is not None:
         return pointee
     return out.constant(op.result, pointee)
 

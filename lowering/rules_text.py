@@ -78,7 +78,8 @@ def inline_ptx(op: InlinePtxOp, out: Emitter) -> None:
     text = PERCENT.sub(lambda match: match[0] if match[1] else "%%", op.text.data)
     # Without operands or clobbers the statement would be basic asm, which leaves %% as it is.
     clobbers = "" if op.pure and op.outputs else ' : "memory"'
-    parts = f"{string_literal(text)} : {', '.join(outputs)} : {', '.join(inputs)}{clobbers}"
+    operands = "".join(f" : {', '.join(part)}".rstrip() for part in (outputs, inputs))
+    parts = f"{string_literal(text)}{operands}{clobbers}"
     out.line(f"asm{'' if op.pure else ' volatile'}({parts.rstrip(' :')});")
     for result, name in words.items():
         if out.usage.is_used(result):

@@ -1,4 +1,4 @@
-// Scalar types. NVRTC has no <cstdint> and no <bit>.
+// Scalar types, and what else the standard headers would give.
 
 //@ int8_t
 using int8_t = signed char;
@@ -42,6 +42,10 @@ struct __e4m3 { uint8_t bits; };
 
 //@ __e5m2
 struct __e5m2 { uint8_t bits; };
+
+//@ own printf
+// NVRTC declares it, but nvcc does not.
+extern "C" __host__ __device__ int printf(const char*, ...);
 
 //@ std::bit_cast
 template <typename To, typename From>

@@ -8,6 +8,7 @@ from xdsl_nv.runtime.compiler import lower
 from xdsl_nv.runtime.source import read
 
 ROOT = Path(__file__).parents[2]
+LAYERS = ["dialect", "lowering", "passes", "runtime", "tools"]
 EXAMPLES = sorted((ROOT / "examples").glob("*.mlir"))
 SCALAR_OPS = [op for op in NV.operations if issubclass(op, ScalarOp)]
 VALUE_DTYPES = [dtype for dtype in DTYPES if dtype.kind is not Kind.ADDRESS]

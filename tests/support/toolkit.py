@@ -10,9 +10,9 @@ TOOLKIT = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
 INCLUDES = [f"-I{TOOLKIT / 'include'}", f"-I{TOOLKIT / 'include/cccl'}"]
 
 
-def run(*command, **options):
+def run(*command, status=0, **options):
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == status, result.stdout + result.stderr
     return result
 
 

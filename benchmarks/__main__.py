@@ -1,0 +1,12 @@
+"""`python -m benchmarks [name ...]`."""
+
+import argparse
+from importlib import import_module
+
+NAMES = ("compile_time", "pass_time")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)} (default: all)")
+    for name in parser.parse_args().names or NAMES:
+        import_module(f".{name}", __package__).main()

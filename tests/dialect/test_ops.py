@@ -1,0 +1,122 @@
+"""Each op's documented example, and its Python constructor."""
+
+import inspect
+import textwrap
+from io import StringIO
+
+import pytest
+from xdsl.builder import ImplicitBuilder
+from xdsl.dialects.builtin import MemRefType, ModuleOp, VectorType, f16, f32, i1, i32
+from xdsl.ir import Block, Region
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from support import cuda
+from xdsl_nv import dialect as nv
+from xdsl_nv.dialect.dtypes import C32, INDEX, UI32, UI64
+from xdsl_nv.runtime import compile_cubin
+from xdsl_nv.runtime.parsing import make_context
+from xdsl_nv.runtime.source import read
+
+
+def example_of(cls):
+    return textwrap.dedent(inspect.cleandoc(cls.__doc__).partition("Example:")[2]).strip()
+
+
+def program_around(op):
+    """The example in a function that takes its undefined values and returns its results."""
+    example, name = example_of(op), op.name.replace(".", "_")
+    if op in (nv.KernelOp, nv.CudaSourceOp):
+        return example
+    if op is nv.AllocOp:
+        return f"nv.kernel @{name}() {{\n{example}\n}}"
+    parser = Parser(make_context(), example)
+    results = [r for parsed in iter(parser.parse_optional_operation, None) for r in parsed.results]
+    arguments = ", ".join(f"%{n}: {v[0].type}" for n, v in parser.forward_ssa_references.items())
+    types = ", ".join(str(result.type) for result in results)
+    returned = ", ".join(f"%{result.name_hint}" for result in results)
+    return f"""func.func @{name}({arguments}) -> ({types}) {{
+      {example}
+      func.return {f"{returned} : {types}" if results else ""}
+    }}"""
+
+
+def printed(module, **options):
+    Printer(stream := StringIO(), **options).print_op(module)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("op", list(nv.NV.operations), ids=lambda op: op.name)
+def test_the_documented_example_round_trips(op):
+    module = read(program_around(op)).module
+    assert any(type(inner) is op for inner in module.walk())
+    for text in (printed(module), printed(module, print_generic_format=True)):
+        again = read(text).module
+        assert again.is_structurally_equivalent(module)
+        assert printed(again) == printed(module)
+
+
+def test_the_documented_examples_compile():
+    ops = [op for op in nv.NV.operations if op is not nv.CudaSourceOp]
+    assert "fill" in compile_cubin("\n".join(map(program_around, ops))).resources
+
+
+@pytest.mark.parametrize("attribute", list(nv.NV.attributes), ids=lambda cls: cls.name)
+def test_the_documented_attribute_round_trips(attribute):
+    example = example_of(attribute)
+    assert attribute.name in example
+    assert str(Parser(make_context(), example).parse_attribute()) == example
+
+
+def test_constructors_infer_their_result_types():
+    pair = nv.StructType({"key": i32, "value": f32})
+    kernel = nv.KernelOp("k", [MemRefType(f32, [8]), f32, i32, C32.type], restrict=[0])
+    buffer, x, n, z = kernel.args
+    with ImplicitBuilder(kernel.body):
+        i, count = nv.IdOp("TIDx"), nv.ConstantOp(1, UI32.type)
+        vector = nv.LoadOp(buffer, [i], lanes=4, hint="nc")
+        both = nv.ConstructOp([n, x], pair)
+        pointer = nv.AddressOp(buffer, [i])
+        slots = nv.AllocOp(MemRefType(UI64.type, [1], memory_space=nv.MemoryAttr(nv.Memory.SHARED)))
+        barrier = nv.SmemAddressOp(slots, [i])
+        less = nv.LtOp(x, x)
+        loop = nv.ForOp(i, i, i, [x])
+        with ImplicitBuilder(loop.body) as (_, carried):
+            nv.YieldOp(carried)
+        before, after = Region(Block(arg_types=[f32])), Region(Block(arg_types=[i32]))
+        with ImplicitBuilder(before):
+            nv.ConditionOp(less, n)
+        with ImplicitBuilder(after):
+            nv.YieldOp(x)
+        inferred = [
+            (i, INDEX.type),
+            (vector, VectorType(f32, [4])),
+            (nv.CastOp(vector, f16), VectorType(f16, [4])),
+            (nv.IsNanOp(vector), VectorType(i1, [4])),
+            (nv.AbsOp(z), f32),
+            (nv.ComplexOp(x, x), C32.type),
+            (nv.ClampOp(n, n, n), i32),
+            (nv.WhereOp(less, both, both), pair),
+            (nv.SplatOp(n, 3), VectorType(i32, [3])),
+            (nv.ConstructOp([x, x]), nv.ArrayType(2, f32)),
+            (nv.ExtractOp(both, "value"), f32),
+            (nv.InsertOp(x, vector, i), VectorType(f32, [4])),
+            (nv.OffsetOp(pointer, i), nv.PointerType(f32)),
+            (nv.DereferenceOp(pointer), f32),
+            (nv.DimOp(buffer, 0), INDEX.type),
+            (nv.AtomicOp("add", x, buffer, [i]), f32),
+            (nv.AtomicCasOp(x, x, buffer, [i]), f32),
+            (nv.ShuffleOp("xor", z, n, width=8, mask=count), C32.type),
+            (nv.VoteOp("ballot", less), UI32.type),
+            (nv.ElectSyncOp(), i1),
+            (nv.MBarrierArriveExpectTxOp(barrier, count), UI64.type),
+            (loop, f32),
+            (nv.WhileOp([x], before, after), i32),
+        ]
+    assert [op.results[0].type for op, _ in inferred] == [type for _, type in inferred]
+    assert "k" in compile_cubin(ModuleOp([kernel])).resources
+
+
+def test_signed_and_signless_integers_lower_alike():
+    text = "func.func @f(%a: T) -> T {\n %r = nv.div %a, %a : T\n func.return %r : T\n}"
+    assert cuda(text.replace("T", "si16")) == cuda(text.replace("T", "i16"))

@@ -1,0 +1,22 @@
+// RUN: xdsl-opt -p nv-legalize %s | filecheck %s
+
+// CHECK-LABEL: @rounds_after_each_op
+// CHECK-NEXT: %x_f32 = nv.cast %x : f16 to f32
+// CHECK-NEXT: %square_f32 = nv.mul %x_f32, %x_f32 : f32
+// CHECK-NEXT: %square = nv.cast %square_f32 : f32 to f16
+// CHECK-NEXT: %[[WIDE:.*]] = nv.cast %square : f16 to f32
+// CHECK-NEXT: %odd = nv.isnan %[[WIDE]] : f32
+func.func @rounds_after_each_op(%x: f16) -> i1 {
+  %square = nv.mul %x, %x : f16
+  %odd = nv.isnan %square : f16
+  func.return %odd : i1
+}
+
+// CHECK-LABEL: @converts_in_pairs
+// CHECK-NEXT: vector<8xf8E4M3FN> to vector<8xf16>
+// CHECK-NEXT: vector<8xf16> to vector<8xf32>
+// CHECK-NEXT: vector<8xf32> to vector<8xbf16>
+func.func @converts_in_pairs(%x: vector<8xf8E4M3FN>) -> vector<8xbf16> {
+  %r = nv.cast %x : vector<8xf8E4M3FN> to vector<8xbf16>
+  func.return %r : vector<8xbf16>
+}
