@@ -68,7 +68,9 @@ def main() -> None:
     from xdsl_nv.runtime import compile_cubin
 
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_CACHE_DIR=folder)
+        os.environ.update(
+            TRITON_ALWAYS_COMPILE="1", TRITON_DEFAULT_FP_FUSION="1", TRITON_CACHE_DIR=folder
+        )
         Path(folder, "ours.cu").write_text(compile_cubin(KERNEL).source)
         warm = medians(rivals(folder), 30)
         report("quantize.mlir to a cubin, warm", warm, {"Triton": 0.85, "NVRTC alone": 1.4})

@@ -1,8 +1,9 @@
 """lower-nv-to-cuda beside xDSL's own parser, as the input grows. Each size has its own process."""
 
-import resource
+import re
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 from xdsl.parser import Parser
 
@@ -39,7 +40,9 @@ def measure(text: str) -> tuple[float, float, int]:
     LowerNvToCudaPass().apply(context, Parser(context, chain(1)).parse_module())
     parsing = seconds(lambda: modules.append(Parser(context, text).parse_module()))
     lowering = seconds(lambda: LowerNvToCudaPass().apply(context, modules[0]))
-    return parsing, lowering, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    # Unlike getrusage, this does not inherit the parent's peak.
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return parsing, lowering, int(peak) // 1024
 
 
 def main() -> None:

@@ -26,6 +26,8 @@ class Expr(NamedTuple):
     """A literal as a plain `int`, for places where the context gives it its type."""
     unsigned: "Expr | None" = None
     """The same low bits as an unsigned word, so that a chain of wrapping ops converts once."""
+    widened: "Expr | None" = None
+    """A narrow float literal as a `float`."""
     per_lane: bool = False
     """Whether the text gives one lane of a vector, numbered by the variable `lane`."""
 

@@ -55,4 +55,6 @@ def literal(code: int, dtype: DType) -> Expr:
     if dtype.is_native and math.isfinite(value):
         return _number(readable + ("f" if dtype is F32 else ""))
     bits = f"(uint{dtype.width()}_t){code:#x}"
-    return atom(f"std::bit_cast<{dtype.cuda}>({bits} /* {readable} */)")
+    exact = atom(f"std::bit_cast<{dtype.cuda}>({bits} /* {readable} */)")
+    wide = F32.format and F32.format.encode(value)
+    return exact if dtype.is_native or wide is None else exact._replace(widened=literal(wide, F32))

@@ -61,20 +61,28 @@ def _scalar_literal(value: Constant) -> Expr:
 def scalar(op: ScalarOp, out: Emitter) -> Expr:
     values = tuple(op.operands)
     dtype = lane_dtype(values[0].type)
-    if dtype.kind is Kind.HALF:
-        raise OpError(op, f"CUDA has no {dtype} arithmetic here; run nv-legalize first")
-    is_vector = lane_count(values[0].type) is not None
-    operands = [out.lane(value) if is_vector else out.value(value) for value in values]
+    if lane_count(values[0].type) is not None:
+        if dtype.kind is Kind.HALF:
+            raise OpError(op, f"CUDA has no arithmetic on {values[0].type}; run nv-legalize first")
+        return _compute(op, [out.lane(v) for v in values], dtype, out)._replace(per_lane=True)
+    operands = [out.value(value) for value in values]
+    if dtype.kind is not Kind.HALF:
+        return _compute(op, operands, dtype, out)
+    wide = [x.widened or spell_cast(out, x, dtype, cast_steps(dtype, F32)) for x in operands]
+    result = _compute(op, wide, F32, out)
+    is_narrow = lane_dtype(op.result.type) is dtype
+    return spell_cast(out, result, F32, cast_steps(F32, dtype)) if is_narrow else result
+
+
+def _compute(op: ScalarOp, operands: Sequence[Expr], dtype: DType, out: Emitter) -> Expr:
     spelling = op.spelling(dtype)
     assert spelling is not None
     if isinstance(spelling, Call):
         name = spelling.name_for(dtype, out.options.fast_math)
         if isinstance(op, ComplexOp):
             name = out.type(op.result.type)
-        expr = out.call(name, operands, dtype)
-    else:
-        expr = _operator(spelling, operands, dtype, out)
-    return expr._replace(per_lane=True) if is_vector else expr
+        return out.call(name, operands, dtype)
+    return _operator(spelling, operands, dtype, out)
 
 
 def _operator(operator: Operator, operands: Sequence[Expr], dtype: DType, out: Emitter) -> Expr:

@@ -16,7 +16,8 @@ from .device_code import modules_in, ops_within
 def legalize(root: Operation) -> None:
     for op in list(ops_within(root)):
         if isinstance(op, ScalarOp):
-            if lane_dtype(op.operands[0].type).kind is Kind.HALF:
+            type = op.operands[0].type
+            if lane_count(type) is not None and lane_dtype(type).kind is Kind.HALF:
                 _compute_in_f32(op)
         elif isinstance(op, CastOp) and (lane_count(op.input.type) or 0) > 1:
             _cast_through_pairs(op)
@@ -33,8 +34,7 @@ def _insert_cast(
 
 def _widen(value: SSAValue, type: Attribute, user: Operation) -> SSAValue:
     if isinstance(value, OpResult) and isinstance(value.op, ConstantOp):
-        numbers = value.op.value.data.numbers
-        constant = ConstantOp(numbers[0] if lane_count(type) is None else list(numbers), type)
+        constant = ConstantOp(list(value.op.value.data.numbers), type)
         constant.location = value.op.location
         assert user.parent is not None
         user.parent.insert_op_before(constant, user)
@@ -89,7 +89,7 @@ def _cast_through_pairs(op: CastOp) -> None:
 
 @dataclass(frozen=True)
 class LegalizePass(ModulePass):
-    """Computes f16 and bf16 ops in f32, and routes vector casts through the paired conversions."""
+    """Computes vectors of f16 and bf16 in f32, and routes casts through the paired conversions."""
 
     name = "nv-legalize"
 

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from functools import cache
 from typing import Self, TypeVar
 
@@ -22,6 +23,7 @@ _Type = TypeVar("_Type", bound=Attribute)
 
 _STRING_BODY = r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+'
 _STRING_START = re.compile(_STRING_BODY)
+_UNKNOWN_OP = re.compile("Operation (.*) is not registered")
 
 
 class _Lexer(MLIRLexer):
@@ -95,10 +97,21 @@ class LocatingParser(Parser):
         self._regions = self._attributes = 0
 
     def parse_operation(self) -> Operation:
-        line, column = self._lines.locate(self.pos)
-        op = super().parse_operation()
+        start = self.pos
+        line, column = self._lines.locate(start)
+        try:
+            op = super().parse_operation()
+        except ParseError as error:
+            # xDSL reports this at the next token, which may be on a later line.
+            if unknown := _UNKNOWN_OP.fullmatch(error.msg):
+                self.raise_error(self._describe_unknown(unknown[1]), start)
+            raise
         op.location = FileLineColLoc(self._file, IntAttr(line), self._number(column))
         return op
+
+    def _describe_unknown(self, name: str) -> str:
+        guesses = get_close_matches(name, [op.name for op in self.ctx.loaded_ops], 1, 0.8)
+        return f"there is no op named {name}" + "".join(f"; did you mean {g}?" for g in guesses)
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         try:

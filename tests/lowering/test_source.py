@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
-from support import EXAMPLES, ROOT, cuda, lowered
+from support import EXAMPLES, ROOT, cuda, lowered, op_kernel
 from support.toolkit import run
-from xdsl_nv.dialect import OpError
+from xdsl_nv.dialect import NegOp, OpError
+from xdsl_nv.dialect.dtypes import F16
 from xdsl_nv.lowering import CudaOptions, emit_cuda
 from xdsl_nv.runtime import CompileError, compile_cubin
 from xdsl_nv.runtime.source import read
@@ -31,7 +32,7 @@ def test_a_long_chain_is_broken_into_lines():
 
 
 def test_the_emitter_names_the_missing_pass():
-    module = read("nv.kernel @k(%x: f16) {\n %y = nv.neg %x : f16\n nv.print %y : f16 }").module
+    module = read(op_kernel(NegOp, F16, lanes=2)[1]).module
     with pytest.raises(OpError, match="run nv-legalize first"):
         emit_cuda(list(module.ops), CudaOptions())
 

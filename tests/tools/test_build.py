@@ -70,7 +70,10 @@ def test_an_error_looks_like_a_compilers(build):
         ("nv.kernel @k(%c: i1) {\n" + "nv.if %c {\n" * 5000, "k.mlir:66:10: error: regions are"),
         ("nv.kernel @k(%c: " + "!nv.ptr<" * 5000, "k.mlir:1:"),
         ("nv.kernel @k() {\n  nv.print %x : f32\n}", "k.mlir:2:12: error: %x is not defined"),
-        ("nv.kernel @k() {\n  nv.nothing\n}", "k.mlir:2:"),
+        (
+            "nv.kernel @k() {\n  nv.barier\n}",
+            "k.mlir:2:3: error: there is no op named nv.barier; did",
+        ),
         ("\nnv.kernel @double() {}", "k.mlir:2:1: error: nv.kernel: a kernel cannot be named"),
         ("nv.kernel @k() {\n  func.call @f() : () -> ()\n}", "k.mlir:2:3: error: func.call"),
         ("// nothing\n", "k.mlir: error: builtin.module: there is no device code"),

@@ -20,6 +20,16 @@ func.func @negated_twice(%a: f32) -> f32 {
   func.return %1 : f32
 }
 
+// CHECK-LABEL: __half rounds_after_each_op(
+// CHECK-NEXT: __half scaled = __float2half(__half2float(x) * 0.5f);
+// CHECK-NEXT: return __float2half(__half2float(scaled) + __half2float(scaled));
+func.func @rounds_after_each_op(%x: f16) -> f16 {
+  %half = nv.constant 0.5 : f16
+  %scaled = nv.mul %x, %half : f16
+  %sum = nv.add %scaled, %scaled : f16
+  func.return %sum : f16
+}
+
 // CHECK-LABEL: int wraps(
 // CHECK-NEXT: return (int)((uint32_t)a * (uint32_t)b + 1);
 func.func @wraps(%a: i32, %b: i32) -> i32 {

@@ -1,15 +1,15 @@
 // RUN: xdsl-opt -p nv-legalize %s | filecheck %s
 
 // CHECK-LABEL: @rounds_after_each_op
-// CHECK-NEXT: %x_f32 = nv.cast %x : f16 to f32
-// CHECK-NEXT: %square_f32 = nv.mul %x_f32, %x_f32 : f32
-// CHECK-NEXT: %square = nv.cast %square_f32 : f32 to f16
-// CHECK-NEXT: %[[WIDE:.*]] = nv.cast %square : f16 to f32
-// CHECK-NEXT: %odd = nv.isnan %[[WIDE]] : f32
-func.func @rounds_after_each_op(%x: f16) -> i1 {
-  %square = nv.mul %x, %x : f16
-  %odd = nv.isnan %square : f16
-  func.return %odd : i1
+// CHECK-NEXT: %x_f32 = nv.cast %x : vector<2xf16> to vector<2xf32>
+// CHECK-NEXT: %square_f32 = nv.mul %x_f32, %x_f32 : vector<2xf32>
+// CHECK-NEXT: %square = nv.cast %square_f32 : vector<2xf32> to vector<2xf16>
+// CHECK-NEXT: %[[WIDE:.*]] = nv.cast %square : vector<2xf16> to vector<2xf32>
+// CHECK-NEXT: %odd = nv.isnan %[[WIDE]] : vector<2xf32>
+func.func @rounds_after_each_op(%x: vector<2xf16>) -> vector<2xi1> {
+  %square = nv.mul %x, %x : vector<2xf16>
+  %odd = nv.isnan %square : vector<2xf16>
+  func.return %odd : vector<2xi1>
 }
 
 // CHECK-LABEL: @converts_in_pairs
