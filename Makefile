@@ -2,14 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: run test lint bench docs clean
+.PHONY: run test test-gpu lint bench bench-gpu docs clean
 
 run: $(VENV)/installed-cpu
 	xdsl-opt -p lower-nv-to-cuda -t cuda examples/quantize.mlir
+	python examples/quantize.py
 
 test: $(VENV)/installed-dev
 	pytest -n auto
 	lit -sv tests/filecheck
+
+test-gpu: $(VENV)/installed-dev
+	pytest -m gpu
 
 lint: $(VENV)/installed-dev
 	ruff check .
@@ -18,6 +22,9 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-bench
 	python -m benchmarks
+
+bench-gpu: $(VENV)/installed-bench-gpu
+	python -m benchmarks gpu
 
 docs: $(VENV)/installed-dev
 	python scripts/reference.py > docs/reference.md

@@ -9,16 +9,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from .measure import medians, verdict
-
-ROOT = Path(__file__).parent.parent
-KERNEL = ROOT / "examples/quantize.mlir"
+from .measure import QUANTIZE, ROOT, medians, verdict
 
 
 def ours() -> bytes:
     from xdsl_nv.runtime import compile_cubin
 
-    return compile_cubin(KERNEL.read_text(), "sm_90").data
+    return compile_cubin(QUANTIZE.read_text(), "sm_90").data
 
 
 def triton() -> bytes:
@@ -71,7 +68,7 @@ def main() -> None:
         os.environ.update(
             TRITON_ALWAYS_COMPILE="1", TRITON_DEFAULT_FP_FUSION="1", TRITON_CACHE_DIR=folder
         )
-        Path(folder, "ours.cu").write_text(compile_cubin(KERNEL).source)
+        Path(folder, "ours.cu").write_text(compile_cubin(QUANTIZE).source)
         warm = medians(rivals(folder), 30)
         report("quantize.mlir to a cubin, warm", warm, {"Triton": 0.85, "NVRTC alone": 1.4})
         command = [sys.executable, "-m", __spec__.name, folder]

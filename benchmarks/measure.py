@@ -1,6 +1,10 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+QUANTIZE = ROOT / "examples/quantize.mlir"
 
 
 def seconds(function: Callable[[], object]) -> float:

@@ -34,6 +34,7 @@ from .arithmetic import (
 from .atomics import AtomicCasOp, AtomicOp, FenceOp
 from .attributes import Memory, MemoryAttr, ParallelType, ParallelTypeAttr, TextAttr
 from .base import NeedsArch, NvOp
+from .buffer_cast import BufferCastOp
 from .constants import Bits, Constant, ConstantAttr
 from .control import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
 from .cuda_source import CudaSourceOp
@@ -115,6 +116,7 @@ from .mbarrier import (
 from .memory import AllocOp, DimOp, LoadOp, StoreOp
 from .pointers import AddressOp, AssignOp, DereferenceOp, OffsetOp, SmemAddressOp
 from .printing import PrintOp
+from .random import RngNormalGeneralOp, RngNormalStandardOp, RngUniformOp, RngUniformRangeOp
 from .scalar import BinaryOp, ScalarOp, TernaryOp, UnaryOp
 from .spelling import Call, Operator
 from .threads import BarrierOp, ElectSyncOp, ExtentOp, IdOp, ShuffleOp, VoteOp, WarpBarrierOp
@@ -150,6 +152,7 @@ __all__ = [
     "BitwiseNotOp",
     "BitwiseOrOp",
     "BitwiseXorOp",
+    "BufferCastOp",
     "Call",
     "CastOp",
     "CeilDivOp",
@@ -249,6 +252,10 @@ __all__ = [
     "ReciprocalOp",
     "ReluOp",
     "RemainderOp",
+    "RngNormalGeneralOp",
+    "RngNormalStandardOp",
+    "RngUniformOp",
+    "RngUniformRangeOp",
     "RoundOp",
     "RsqrtOp",
     "ScalarOp",

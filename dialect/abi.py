@@ -22,6 +22,7 @@ class ArgumentAbi:
     """The bytes that a buffer's address, or any other argument's offset, is a multiple of."""
     restrict: bool = False
     written: bool = False
+    """Whether the kernel may write the buffer; always so for a pointer."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class KernelAbi:
     """What a launch must give at least."""
     takes_more_shared: bool = False
     """Whether a buffer takes the dynamic shared memory beyond that."""
+    ignores_grid: bool = False
+    """Whether it never asks which block it is, so that one block is a fit default."""
+    ignores_block: bool = False
+    """The same for threads."""
 
     def to_attribute(self) -> DictionaryAttr:
         return _to_dictionary(self)

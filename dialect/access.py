@@ -65,8 +65,9 @@ class AccessOp(NvOp):
     def parse_access(cls, parser: Parser) -> ParsedAccess:
         """Parses `%buffer[indices] attributes : memref`."""
         buffer = parser.parse_unresolved_operand()
+        advice = f"{cls.name}: an index is a value such as %i; nv.constant makes one of a number"
         indices = parser.parse_comma_separated_list(
-            parser.Delimiter.SQUARE, parser.parse_unresolved_operand
+            parser.Delimiter.SQUARE, lambda: parser.parse_unresolved_operand(advice)
         )
         attributes, type = parse_attributes_and_type(parser)
         return ParsedAccess(

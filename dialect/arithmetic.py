@@ -150,7 +150,7 @@ class FmaxOp(BinaryOp):
     """The larger, skipping a NaN. Example: %r = nv.fmax %a, %b : f32"""
 
     name = "nv.fmax"
-    CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("::fmax")}
+    CUDA: ClassVar[Spellings] = {Kind.FLOAT: Call("::fmax", "f", guarded="__cpu::fmax")}
 
 
 @irdl_op_definition
@@ -158,7 +158,7 @@ class FminOp(BinaryOp):
     """The smaller, skipping a NaN. Example: %r = nv.fmin %a, %b : f32"""
 
     name = "nv.fmin"
-    CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("::fmin")}
+    CUDA: ClassVar[Spellings] = {Kind.FLOAT: Call("::fmin", "f", guarded="__cpu::fmin")}
 
 
 @irdl_op_definition

@@ -317,7 +317,7 @@ class IfOp(RegionOp):
         then_region: Region | Sequence[Operation] = (),
         else_region: Region | Sequence[Operation] | None = None,
     ) -> None:
-        """The results take the types that `then_region` yields."""
+        """The results take the types that `then_region` yields. `[]` makes an empty branch."""
         then_region = _as_region(then_region)
         super().__init__(
             operands=[condition],
@@ -379,8 +379,12 @@ class WhileOp(RegionOp):
     # A loop that only reads may be waiting for another thread, and must not be deleted.
     traits = traits_def(MemoryWriteEffect())
 
-    def __init__(self, initial: Sequence[Value], before: Region, after: Region) -> None:
-        """The results take the types of the arguments of `after`."""
+    def __init__(
+        self, initial: Sequence[Value], before: Region | None = None, after: Region | None = None
+    ) -> None:
+        """The results take the types that `after` does; left out, it takes those of `initial`."""
+        types = [type_of(value) for value in initial]
+        before, after = (region or Region(Block(arg_types=types)) for region in (before, after))
         super().__init__(
             operands=[initial], result_types=[after.block.arg_types], regions=[before, after]
         )

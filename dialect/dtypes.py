@@ -54,6 +54,8 @@ class DType:
     """The type's word before the 2 in a name such as `__int2half`."""
     cast_to: str
     """Its word after the 2."""
+    array_name: str | None
+    """Its name in NumPy, ml_dtypes and PyTorch, where they have it."""
     format: FloatFormat | None = None
     part: "DType | None" = None
     """The type of a complex number's two parts."""
@@ -89,27 +91,31 @@ def _unsigned(bits: int) -> IntegerType:
 _REAL_PART = "real_then_"
 
 # fmt: off
-I1 = DType(builtin.i1, Kind.BOOL, 8, "bool", "bool", "bool")
-I8 = DType(builtin.i8, Kind.SIGNED, 8, "int8_t", "int", "int32")
-I16 = DType(builtin.i16, Kind.SIGNED, 16, "int16_t", "int", "int32")
-I32 = DType(builtin.i32, Kind.SIGNED, 32, "int", "int", "int32", cast_type="int32_t")
-I64 = DType(builtin.i64, Kind.SIGNED, 64, "int64_t", "int", "int")
-UI8 = DType(_unsigned(8), Kind.UNSIGNED, 8, "uint8_t", "int", "uint32")
-UI16 = DType(_unsigned(16), Kind.UNSIGNED, 16, "uint16_t", "int", "uint32")
-UI32 = DType(_unsigned(32), Kind.UNSIGNED, 32, "uint32_t", "int", "uint32")
-UI64 = DType(_unsigned(64), Kind.UNSIGNED, 64, "uint64_t", "int", "uint")
-INDEX = DType(IndexType(), Kind.SIGNED, None, "nvfuser_index_t", "int", "index")
-F16 = DType(builtin.f16, Kind.HALF, 16, "__half", "half", "half", FloatFormat(5, 10))
-BF16 = DType(builtin.bf16, Kind.HALF, 16, "__bfloat", "bfloat", "bfloat", FloatFormat(8, 7))
-F32 = DType(builtin.f32, Kind.WIDE, 32, "float", "float", "float", FloatFormat(8, 23))
-F64 = DType(builtin.f64, Kind.WIDE, 64, "double", "double", "double", FloatFormat(11, 52))
-E4M3 = DType(builtin.f8E4M3FN, Kind.STORAGE, 8, "__e4m3", "e4m3", "e4m3", FloatFormat(4, 3, False))
-E5M2 = DType(builtin.f8E5M2, Kind.STORAGE, 8, "__e5m2", "e5m2", "e5m2", FloatFormat(5, 2))
+I1 = DType(builtin.i1, Kind.BOOL, 8, "bool", "bool", "bool", "bool")
+I8 = DType(builtin.i8, Kind.SIGNED, 8, "int8_t", "int", "int32", "int8")
+I16 = DType(builtin.i16, Kind.SIGNED, 16, "int16_t", "int", "int32", "int16")
+I32 = DType(builtin.i32, Kind.SIGNED, 32, "int", "int", "int32", "int32", cast_type="int32_t")
+I64 = DType(builtin.i64, Kind.SIGNED, 64, "int64_t", "int", "int", "int64")
+UI8 = DType(_unsigned(8), Kind.UNSIGNED, 8, "uint8_t", "int", "uint32", "uint8")
+UI16 = DType(_unsigned(16), Kind.UNSIGNED, 16, "uint16_t", "int", "uint32", "uint16")
+UI32 = DType(_unsigned(32), Kind.UNSIGNED, 32, "uint32_t", "int", "uint32", "uint32")
+UI64 = DType(_unsigned(64), Kind.UNSIGNED, 64, "uint64_t", "int", "uint", "uint64")
+INDEX = DType(IndexType(), Kind.SIGNED, None, "nvfuser_index_t", "int", "index", None)
+F16 = DType(builtin.f16, Kind.HALF, 16, "__half", "half", "half", "float16", FloatFormat(5, 10))
+BF16 = DType(builtin.bf16, Kind.HALF, 16, "__bfloat", "bfloat", "bfloat", "bfloat16",
+             FloatFormat(8, 7))
+F32 = DType(builtin.f32, Kind.WIDE, 32, "float", "float", "float", "float32", FloatFormat(8, 23))
+F64 = DType(builtin.f64, Kind.WIDE, 64, "double", "double", "double", "float64",
+            FloatFormat(11, 52))
+E4M3 = DType(builtin.f8E4M3FN, Kind.STORAGE, 8, "__e4m3", "e4m3", "e4m3", "float8_e4m3fn",
+             FloatFormat(4, 3, False))
+E5M2 = DType(builtin.f8E5M2, Kind.STORAGE, 8, "__e5m2", "e5m2", "e5m2", "float8_e5m2",
+             FloatFormat(5, 2))
 C32 = DType(ComplexType(builtin.f32), Kind.COMPLEX, 64, "std::complex<float>", _REAL_PART, "float",
-            part=F32)
+            "complex64", part=F32)
 C64 = DType(ComplexType(builtin.f64), Kind.COMPLEX, 128, "std::complex<double>", _REAL_PART,
-            "double", part=F64)
-SMEM_ADDRESS = DType(SmemAddressType(), Kind.ADDRESS, 32, "unsigned", "int", "uint32")
+            "double", "complex128", part=F64)
+SMEM_ADDRESS = DType(SmemAddressType(), Kind.ADDRESS, 32, "unsigned", "int", "uint32", None)
 
 DTYPES = (
     I1, I8, I16, I32, I64, UI8, UI16, UI32, UI64, INDEX,

@@ -10,7 +10,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, SymbolOpInterface
 
-from .arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT
+from .arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCESSOR_LIMIT
 from .attributes import Memory
 from .base import NvOp
 from .errors import OpError, describe
@@ -104,6 +104,13 @@ class KernelOp(NvOp):
             self.fail(
                 f"launch_bounds allows 1 to 32 blocks after the threads, not {self.min_blocks.data}"
             )
+        if self.max_threads and self.min_blocks:
+            threads = self.max_threads.data * self.min_blocks.data
+            if threads > THREADS_PER_MULTIPROCESSOR_LIMIT:
+                self.fail(
+                    f"launch_bounds asks for {threads} threads at once, but no multiprocessor "
+                    f"holds more than {THREADS_PER_MULTIPROCESSOR_LIMIT}"
+                )
         # The narrowest index and the roomiest GPU; lowering checks again for the real ones.
         allocs = (op for op in self.walk() if isinstance(op, AllocOp))
         plan_shared_memory(allocs, 32, SHARED_LIMIT, "any architecture")
@@ -136,6 +143,7 @@ class KernelOp(NvOp):
             argument.location = parser.parse_optional_location()
             return argument, marks
 
+        start = parser.pos
         name = parser.parse_symbol_name()
         arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_argument)
         if parser.parse_optional_punctuation("->"):
@@ -148,6 +156,10 @@ class KernelOp(NvOp):
                     min_blocks = parser.parse_integer(allow_boolean=False)
         attributes = parser.parse_optional_attr_dict_with_keyword()
         body = parser.parse_region([argument for argument, _ in arguments])
+        if (last := body.blocks[-1].last_op) is not None and last.name == "func.return":
+            parser.raise_error(
+                "nv.kernel: a kernel ends with its last op; remove func.return", start
+            )
         op = cls(name.data, body, (), max_threads, min_blocks)
         if any(marks.data for _, marks in arguments):
             op.arg_attrs = ArrayAttr(marks for _, marks in arguments)

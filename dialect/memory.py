@@ -195,6 +195,11 @@ class TransferOp(AccessOp):
     hint = opt_prop_def(StringAttr)
 
     @property
+    def is_volatile(self) -> bool:
+        """Whether it is meant to meet other threads' accesses without a barrier between."""
+        return self.hint is not None and self.hint.data in ("volatile", "cv")
+
+    @property
     def moved_type(self) -> Attribute:
         return (self.results or self.operands)[0].type
 
@@ -247,8 +252,7 @@ class _LoadEffect(MemoryEffect):
     @classmethod
     def get_effects(cls, op: Operation) -> AbstractSet[EffectInstance]:
         # These see other threads' stores, so two must not merge, and a spin loop must stay.
-        hint = cast(LoadOp, op).hint
-        polls = hint is not None and hint.data in ("volatile", "cv")
+        polls = cast(LoadOp, op).is_volatile
         return (MemoryWriteEffect if polls else MemoryReadEffect).get_effects(op)
 
 

@@ -27,15 +27,17 @@ def plan_shared_memory(
     """Places one kernel's shared buffers, and fails at the one that does not fit."""
     shared = [op for op in allocs if memory_of(op.memref) is Memory.SHARED]
     layouts = {op: op.layout(index_bits) for op in shared}
-    # The compiler orders static buffers as it likes, so each is counted with the worst padding.
     widest = max((layout.alignment for layout in layouts.values()), default=16)
-    static = dynamic = 0
+    static = dynamic = padded_before = padded_after = 0
     offsets: dict[AllocOp, int] = {}
     rest = None
     for op in sorted(shared, key=lambda op: op.takes_the_rest):
         layout = layouts[op]
         if not op.dynamic:
-            static += round_up(layout.size, widest)
+            # The compiler orders static buffers as it likes. Each sum bounds the worst order.
+            padded_before += layout.alignment - 16 + round_up(layout.size, 16)
+            padded_after += round_up(layout.size, widest)
+            static = min(padded_before, padded_after)
             if static > STATIC_SHARED_LIMIT:
                 op.fail(
                     f"brings static shared memory to {static} bytes, past the limit of "

@@ -14,6 +14,8 @@ class Call:
     f32_suffix: str = ""
     fast: str | None = None
     """The approximate f32 function that `fast-math` takes instead."""
+    guarded: str | None = None
+    """The function that the CPU calls instead, where the C library's differs from CUDA's."""
 
     def name_for(self, dtype: DType, fast_math: bool = False) -> str:
         if dtype is not F32:

@@ -89,7 +89,7 @@ def constant_integer(value: SSAValue) -> int | None:
     return number if isinstance(number, int) and lane_count(value.type) is None else None
 
 
-class _ConversionOp(NvOp):
+class ConversionOp(NvOp):
     input = operand_def()
     result = result_def()
 
@@ -113,7 +113,7 @@ class _ConversionOp(NvOp):
 
 
 @irdl_op_definition
-class CastOp(_ConversionOp):
+class CastOp(ConversionOp):
     """Converts a value, rounding once.
 
     `saturate` clamps to an integer's range and takes NaN to 0. `ieee` lets a cast to fp8 overflow
@@ -169,7 +169,7 @@ class CastOp(_ConversionOp):
 
 
 @irdl_op_definition
-class BitcastOp(_ConversionOp):
+class BitcastOp(ConversionOp):
     """Reads a value's bits as another type of the same size.
 
     Example:

@@ -3,12 +3,24 @@
 from importlib import import_module
 
 from .emitter import Emitter, lowers
-from .expr import Expr
+from .expr import Expr, atom, c_cast, conditional, infix, prefix
 from .helpers import register_helpers
 from .module import emit_cuda
 from .options import CudaOptions
 
-__all__ = ["CudaOptions", "Emitter", "Expr", "emit_cuda", "lowers", "register_helpers"]
+__all__ = [
+    "CudaOptions",
+    "Emitter",
+    "Expr",
+    "atom",
+    "c_cast",
+    "conditional",
+    "emit_cuda",
+    "infix",
+    "lowers",
+    "prefix",
+    "register_helpers",
+]
 
-for _group in ("aggregates", "control", "memory", "scalar", "text", "threads"):
+for _group in ("aggregates", "control", "memory", "random", "scalar", "text", "threads"):
     import_module(f".rules_{_group}", __name__)

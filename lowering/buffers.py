@@ -30,6 +30,12 @@ class Buffer:
                 total = infix(total, "+", index)
         return index_literal(0) if total is None else total
 
+    def row_major_strides(self) -> list[Expr]:
+        strides = [index_literal(1)]
+        for size in reversed(self.sizes[1:]):
+            strides.insert(0, _times(size, strides[0]))
+        return strides[: len(self.sizes)]
+
     def element(self, indices: Sequence[Expr]) -> Expr:
         return subscript(self.pointer, self.offset(indices))
 

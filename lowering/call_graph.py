@@ -1,13 +1,13 @@
 """Facts that pass from a callee up to its callers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar, cast
 
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue, Use
 
-from ..dialect import DimOp, LoadOp, layout_of
+from ..dialect import BufferCastOp, DimOp, LoadOp, layout_of
 from ..dialect.layout import is_memref
 from ..dialect.memory import TransferOp
 
@@ -41,6 +41,16 @@ def raise_callers(levels: dict[_Node, int], callers: Mapping[_Node, Iterable[_No
                 changed.append(caller)
 
 
+def _uses_through_casts(buffer: SSAValue) -> Iterator[Use]:
+    views = [buffer]
+    while views:
+        for use in views.pop().uses:
+            if isinstance(use.operation, BufferCastOp):
+                views.append(use.operation.result)
+            else:
+                yield use
+
+
 class BufferFacts:
     """Whether each memref argument may be written, and the alignment that its accesses need."""
 
@@ -54,7 +64,7 @@ class BufferFacts:
                     continue
                 written = False
                 alignment = layout_of(buffer.type.element_type, index_bits).alignment
-                for use in buffer.uses:
+                for use in _uses_through_casts(buffer):
                     user = use.operation
                     if (callee := callee_name(user)) is not None:
                         passed_from[arguments_of(functions[callee])[use.index]].append(buffer)

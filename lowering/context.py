@@ -1,5 +1,6 @@
 """What the functions of one module share while they are emitted."""
 
+import re
 from collections.abc import Sequence
 
 from xdsl.ir import Operation
@@ -10,12 +11,18 @@ from .call_graph import BufferFacts, symbol_name
 from .helpers import library
 from .names import Names, global_name_problem
 from .options import CudaOptions
+from .probes import Probes
 from .type_names import TypeNames
+
+_PARAMETER = re.compile(r"(.+)_param_[0-9]+")
 
 
 class ModuleContext:
-    def __init__(self, functions: Sequence[Operation], options: CudaOptions) -> None:
+    def __init__(
+        self, functions: Sequence[Operation], options: CudaOptions, probes: Probes
+    ) -> None:
         self.options = options
+        self.probes = probes
         self.arch = Arch.named(options.arch)
         self.functions = {symbol_name(function): function for function in functions}
         self.buffers = BufferFacts(self.functions, options.index_bits)
@@ -23,7 +30,7 @@ class ModuleContext:
         """Names that a variable must not hide."""
         self.function_names = self._name_functions()
         self.taken.update(self.function_names.values())
-        self.types = TypeNames(options.index_bits, self.taken)
+        self.types = TypeNames(options.index_bits, self.taken, probes.is_cpu)
 
     def _name_functions(self) -> dict[str, str]:
         names: dict[str, str] = {}
@@ -41,6 +48,8 @@ class ModuleContext:
         overloads = library().is_function(name) and any(is_memref(a.type) for a in kernel.args)
         if problem is None and name in self.taken and not overloads:
             problem = "the generated source uses that name"
+        if (owner := _PARAMETER.fullmatch(name)) and owner[1] in self.functions:
+            problem = "PTX gives that name to another kernel's parameter"
         if problem:
             raise OpError(kernel, f"a kernel cannot be named '{name}': {problem}; rename it")
 

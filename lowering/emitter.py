@@ -1,21 +1,25 @@
 """Prints one function's body, by asking each op's rule for its CUDA."""
 
 import textwrap
-from collections.abc import Callable, Container, Generator, Iterable, Sequence
+from collections.abc import Callable, Container, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
+from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from ..dialect import DType, Kind, NeedsArch, OpError
+from ..dialect import AllocOp, DType, Kind, Memory, NeedsArch, OpError
 from ..dialect.arch import OLDEST_ARCH
 from ..dialect.dtypes import INDEX, lane_count
+from ..dialect.errors import describe
+from ..dialect.layout import is_memref, memory_of
 from .buffers import Buffer
 from .context import ModuleContext
-from .expr import ATOM, Expr, atom, call, const_qualified
+from .expr import ATOM, Expr, address_of, atom, c_cast, call, const_qualified, prefix
 from .helpers import Request
 from .names import Names
+from .probes import Use
 from .type_names import UnusableType
 from .usage import Usage
 
@@ -59,17 +63,33 @@ def _tags(dtype: DType, index_bits: int) -> frozenset[str]:
     return frozenset((name, "integer") if dtype.kind in Kind.INTEGER | Kind.BOOL else (name,))
 
 
+class _Values(dict[SSAValue, Expr]):
+    def __missing__(self, value: SSAValue) -> Expr:
+        if is_memref(value.type):
+            raise UnusableType(
+                f"{describe(value)} is a memref, which a rule reaches by out.element"
+            )
+        assert isinstance(value, OpResult)
+        raise OpError(
+            value.op,
+            f"its rule gave result {value.index} no expression; "
+            "return one, or call out.constant or out.variable for each result",
+        )
+
+
 class Emitter:
     """What a rule is given, to read its operands and write its results."""
 
     def __init__(self, module: ModuleContext, usage: Usage, avoided: Container[str]) -> None:
         self.module = module
         self.options = module.options
+        self.probes = module.probes
         self.usage = usage
         self.names = Names(module.taken, avoided, (LANE,))
         self.buffers: dict[SSAValue, Buffer] = {}
-        self.dynamic_shared: dict[Operation, tuple[str, int]] = {}
-        """The array and the byte offset of each dynamic shared buffer."""
+        self.dynamic_shared_array = ""
+        self.dynamic_offsets: Mapping[AllocOp, int] = {}
+        """Where in that array each dynamic shared buffer starts."""
         self.yield_targets: list[Sequence[str]] = []
         """For each open region, the variables that its nv.yield assigns to."""
         self.callees: set[str] = set()
@@ -77,7 +97,7 @@ class Emitter:
         self.requests: set[Request] = set()
         self.lowest_arch = OLDEST_ARCH
         self._indent = "  "
-        self._values: dict[SSAValue, Expr] = {}
+        self._values = _Values()
         self._variable_names: dict[SSAValue, str] = {}
         self._waiting: set[SSAValue] = set()
 
@@ -108,6 +128,26 @@ class Emitter:
             return expr._replace(per_lane=False)
         return atom(f"{self.named(value).within(ATOM)}[{LANE}]")
 
+    def element(
+        self, op: Operation, buffer: SSAValue, indices: Sequence[SSAValue], use: Use, lanes: int = 0
+    ) -> Expr:
+        """An element of a memref, or the vector that starts there, to read or to assign to."""
+        memref, held = cast(MemRefType, buffer.type), self.buffers[buffer]
+        last = len(indices) - 1
+        checked = [
+            self.probes.index(
+                op, self.value(index), held.sizes[n], n, (lanes or 1) if n == last else 1
+            )
+            for n, index in enumerate(indices)
+        ]
+        place = held.element(checked)
+        if lanes:
+            vector = self.type(VectorType(memref.element_type, [lanes]))
+            pointee = const_qualified(vector) if use.endswith("Read") else vector
+            place = prefix("*", c_cast(f"{pointee}*", address_of(place)))
+        is_own = memory_of(memref) is Memory.REGISTER
+        return self.probes.place(op, place, "accessOwn" if is_own else "access", use)
+
     def type(self, type: Attribute) -> str:
         return self.module.types.name(type)
 
@@ -122,8 +162,9 @@ class Emitter:
 
     # Writing results
 
-    def line(self, text: str) -> None:
-        self.lines.append(self._indent + text)
+    def line(self, *lines: str) -> None:
+        for text in lines:
+            self.lines.append(self._indent + text)
 
     @contextmanager
     def scope(self, opening: str, closing: str | None = "}") -> Generator[None]:
@@ -226,7 +267,7 @@ class Emitter:
         expr = Expr(expr) if isinstance(expr, str) else expr
         result = op.results[0] if op.results else None
         if result is None or not self.usage.is_used(result):
-            self.line(f"{expr};")
+            self.line(f"{expr.text};")
         elif result in self.usage.inlinable:
             self._values[result] = expr
             self._waiting.add(result)

@@ -32,7 +32,8 @@ class Expr(NamedTuple):
     """Whether the text gives one lane of a vector, numbered by the variable `lane`."""
 
     def __str__(self) -> str:
-        return self.text
+        """Bracketed unless it is an atom, so that it is safe anywhere in an f-string."""
+        return self.within(ATOM)
 
     def within(self, loosest: int) -> str:
         return self.text if self.precedence <= loosest else f"({self.text})"
@@ -48,12 +49,18 @@ def atom(text: str) -> Expr:
 
 
 def call(function: str, arguments: Iterable[Expr | str]) -> Expr:
-    return Expr(f"{function}({', '.join(map(str, arguments))})", ATOM)
+    texts = (argument if isinstance(argument, str) else argument.text for argument in arguments)
+    return Expr(f"{function}({', '.join(texts)})", ATOM)
 
 
 def prefix(symbol: str, operand: Expr) -> Expr:
     text = operand.within(UNARY)
     return Expr(f"{symbol}({text})" if symbol == text[0] == "-" else symbol + text, UNARY)
+
+
+def address_of(lvalue: Expr) -> Expr:
+    is_dereference = lvalue.precedence == UNARY and lvalue.text[0] == "*"
+    return Expr(lvalue.text[1:], UNARY) if is_dereference else prefix("&", lvalue)
 
 
 def c_cast(type: str, operand: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""Prints a kernel or a device function, and works out a kernel's ABI."""
+"""Prints a kernel or a device function."""
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -7,17 +7,13 @@ from typing import cast
 from xdsl.dialects.builtin import FunctionType, MemRefType
 from xdsl.ir import Operation, SSAValue
 
-from ..dialect import AllocOp, Arch, ArgumentAbi, KernelAbi, KernelOp, Memory, OpError, layout_of
-from ..dialect.arch import LOCAL_MEMORY_LIMIT, PARAMETER_LIMIT
+from ..dialect import AllocOp, Arch, KernelOp, Memory, OpError
+from ..dialect.arch import LOCAL_MEMORY_LIMIT
 from ..dialect.dtypes import INDEX
 from ..dialect.layout import (
-    POINTER_LAYOUT,
-    Layout,
-    dynamic_parameter_count,
     given_strides,
     is_memref,
     memory_of,
-    pack,
     sizes_of,
     span_of,
 )
@@ -37,6 +33,7 @@ from .usage import Usage
 @dataclass(frozen=True)
 class EmittedFunction:
     signature: str
+    parameters: list[str]
     body: str
     requests: set[Request]
     callees: set[str]
@@ -69,7 +66,9 @@ def emit_function(function: Operation, module: ModuleContext) -> EmittedFunction
     body = "".join(f"{wrap_line(line)}\n" for line in out.lines)
     untold = names_in(" ".join((head, *parameters, body))) - {name for name, _ in out.requests}
     requests = out.requests | {(name, None) for name in untold}
-    return EmittedFunction(signature, body, requests, out.callees, out.lowest_arch, shared)
+    return EmittedFunction(
+        signature, parameters, body, requests, out.callees, out.lowest_arch, shared
+    )
 
 
 def _print(
@@ -89,11 +88,14 @@ def _print(
         else:
             name = out.bind(argument, atom(out.name_of(argument)))
             parameters.append(f"{out.type(type)} {name}")
-    if any(op not in usage.dead for op in shared.offsets):
+    if not isinstance(function, KernelOp):
+        out.line(*out.probes.guard("Call", function))
+    if not out.probes.is_cpu and any(op not in usage.dead for op in shared.offsets):
         # All extern shared arrays of one name must agree, so the name tells the alignment.
         array = out.names.fresh(f"shared_bytes_{shared.dynamic_alignment}")
         out.line(f"extern __shared__ __align__({shared.dynamic_alignment}) uint8_t {array}[];")
-        out.dynamic_shared = {op: (array, offset) for op, offset in shared.offsets.items()}
+        out.dynamic_shared_array = array
+    out.dynamic_offsets = shared.offsets
     out.block(function.regions[0].block)
     return out, _head(function, out), parameters
 
@@ -103,10 +105,13 @@ def _head(function: Operation, out: Emitter) -> str:
         bounds = ", ".join(str(n.data) for n in (function.max_threads, function.min_blocks) if n)
         return 'extern "C" __global__ void' + (f" __launch_bounds__({bounds})" if bounds else "")
     results = cast(FunctionType, function.properties["function_type"]).outputs.data
+    # On the CPU, a frame of known size is what keeps recursion from overflowing the stack.
+    head = (
+        "static __device__ __attribute__((noinline))" if out.probes.is_cpu else "static __device__"
+    )
     if not results:
-        return "static __device__ void"
-    result = results[0] if len(results) == 1 else results_struct(results)
-    return f"static __device__ {out.type(result)}"
+        return f"{head} void"
+    return f"{head} {out.type(results[0] if len(results) == 1 else results_struct(results))}"
 
 
 def _buffer_parameters(
@@ -153,44 +158,3 @@ def _check_registers(allocs: Sequence[AllocOp], module: ModuleContext) -> None:
                     f"brings a thread's own buffers to {total} bytes, past the limit of "
                     f"{LOCAL_MEMORY_LIMIT}; use shared or global memory"
                 )
-
-
-def kernel_abi(
-    kernel: KernelOp, module: ModuleContext, shared: SharedPlan, lowest_arch: Arch
-) -> KernelAbi:
-    index_bits = module.options.index_bits
-    index = layout_of(INDEX.type, index_bits)
-    layouts = [
-        Layout(POINTER_LAYOUT.bits + index.bits * dynamic_parameter_count(type), 8)
-        if is_memref(type)
-        else layout_of(type, index_bits)
-        for type in kernel.body.block.arg_types
-    ]
-    offsets, size = pack(layouts)
-    if size > PARAMETER_LIMIT:
-        kernel.fail(
-            f"the arguments take {size} bytes, past CUDA's limit of {PARAMETER_LIMIT}; "
-            "pass large ones in a buffer"
-        )
-    arguments = tuple(
-        ArgumentAbi(
-            argument.name_hint or f"arg{argument.index}",
-            argument.type,
-            offset,
-            module.buffers.alignment.get(argument, layout.alignment),
-            kernel.is_restrict(argument),
-            bool(module.buffers.written.get(argument)),
-        )
-        for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
-    )
-    return KernelAbi(
-        kernel.sym_name.data,
-        lowest_arch.name,
-        size,
-        arguments,
-        kernel.max_threads.data if kernel.max_threads else 0,
-        kernel.min_blocks.data if kernel.min_blocks else 0,
-        shared.static_bytes,
-        shared.dynamic_bytes,
-        shared.rest is not None,
-    )

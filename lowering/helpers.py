@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 _MARKER = re.compile(r"^//@ (own )?([\w:]+?)(?:: (.*))?\n", re.MULTILINE)
-_CONDITION = re.compile(r"#(?:if|elif) (NV_\w+)(?: >= (\d+))?")
+_DIRECTIVE = re.compile(r"\s*#\s*(ifdef|ifndef|if|elif|else|endif)\b\s*(.*?)\s*(?://.*|/\*.*)?")
+_CONDITION = re.compile(r"(NV_(?:SM|CPU|INDEX_BITS|FAST_MATH))(?:\s*>=\s*(\d+))?")
+_SETTING = re.compile(r"\bNV_(?:SM|CPU|INDEX_BITS|FAST_MATH)\b")
 _NAME_OUTSIDE_TEXT = re.compile(
     r'"(?:[^"\\]++|\\.)*+"|//[^\n]*|(?<![\w.])(?<!::)([A-Za-z_]\w*+(?:::\w+)*+)', re.ASCII
 )
@@ -36,6 +38,7 @@ _FILES = (
     "atomic",
     "warp",
     "mbarrier",
+    "random",
 )
 
 Request: TypeAlias = tuple[str, frozenset[str] | None]
@@ -98,7 +101,32 @@ def register_helpers(path: str | PathLike[str]) -> None:
     text = Path(path).read_text(encoding="utf-8-sig")
     if not _MARKER.search(text):
         raise ValueError(f"{path} defines no helpers; put a line `//@ name` before each")
+    _check_conditions(text, str(path))
     library().add(text, is_users=True)
+
+
+def _directive(line: str) -> tuple[str, str]:
+    """The word and the condition of a line such as `#if`; empty for any other line."""
+    match = _DIRECTIVE.fullmatch(line) if "#" in line else None
+    return (match[1], match[2]) if match else ("", "")
+
+
+def _check_conditions(text: str, path: str) -> None:
+    """The C++ compiler knows no setting, and would silently take one for 0."""
+    are_ours: list[bool] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        word, condition = _directive(line)
+        is_ours = word in ("if", "elif") and _CONDITION.fullmatch(condition) is not None
+        if word.startswith("if"):
+            are_ours.append(is_ours)
+        elif word == "endif":
+            del are_ours[-1:]
+        is_mixed = word == "elif" and are_ours[-1:] != [is_ours]
+        if is_mixed or (not is_ours and _SETTING.search(line.partition("//")[0])):
+            raise ValueError(
+                f"{path}:{number}: a setting is tested only as in `#if NV_SM >= 80` or "
+                "`#if NV_CPU`, and then so is every #elif; nest them to test more"
+            )
 
 
 class Selection:
@@ -165,17 +193,18 @@ def _resolve(source: str, settings: Mapping[str, int]) -> _Resolved:
     # For each open #if: None if it is not ours, else (this branch is on, some branch has been).
     stack: list[tuple[bool, bool] | None] = []
     for line in source.splitlines():
-        condition = _CONDITION.fullmatch(line)
-        if line.startswith("#if"):
+        word, test = _directive(line)
+        condition = _CONDITION.fullmatch(test)
+        if word.startswith("if"):
             stack.append((False, False) if condition else None)
         state = stack[-1] if stack else None
-        if state is not None and (condition or line == "#else"):
+        if state is not None and (condition or word == "else"):
             threshold = int(condition[2] or 1) if condition else 0
             is_on = not state[1] and (not condition or settings.get(condition[1], 0) >= threshold)
             stack[-1] = (is_on, is_on or state[1])
             if condition and condition[1] == "NV_SM" and all(s is None or s[0] for s in stack):
                 needed_sm = max(needed_sm, threshold)
-        elif line.startswith("#endif") and stack and stack.pop() is not None:
+        elif word == "endif" and stack and stack.pop() is not None:
             continue
         elif all(s is None or s[0] for s in stack):
             (also if line.startswith("//+ ") else lines).append(line.removeprefix("//+ "))

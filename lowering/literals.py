@@ -34,7 +34,7 @@ def integer_literal(value: int, dtype: DType) -> Expr:
         digits = atom(f"({value + 1}{suffix} - 1)")
     else:
         digits = _number(f"{value}{suffix}")
-    exact = digits if dtype in _SUFFIXES else Expr(f"({dtype.cuda}){digits}", UNARY)
+    exact = digits if dtype in _SUFFIXES else Expr(f"({dtype.cuda}){digits.text}", UNARY)
     bare = _number(str(value)) if abs(value) < 1 << 31 else None
     unsigned = Expr(f"{value}{'U' if dtype.width() <= 32 else 'ULL'}", ATOM, bare)
     return exact._replace(bare=bare, unsigned=unsigned if value >= 0 else None)

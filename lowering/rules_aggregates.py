@@ -3,7 +3,7 @@
 from xdsl.ir import Attribute
 
 from ..dialect import ConstructOp, ExtractOp, InsertOp, SplatOp, StructType
-from ..dialect.aggregates import ElementOp
+from ..dialect.aggregates import ElementOp, element_count
 from .emitter import Emitter, lowers
 from .expr import ATOM, Expr, atom, subscript
 from .literals import index_literal
@@ -25,7 +25,8 @@ def construct(op: ConstructOp, out: Emitter) -> None:
 def _element(op: ElementOp, out: Emitter, aggregate: Expr, type: Attribute) -> Expr:
     where = op.where
     if not isinstance(where, int | str):
-        return subscript(aggregate, out.value(where))
+        count = index_literal(element_count(type) or 0)
+        return subscript(aggregate, out.probes.index(op, out.value(where), count))
     if isinstance(type, StructType):
         return atom(f"{aggregate.within(ATOM)}.{out.module.types.field(type, where)}")
     return subscript(aggregate, index_literal(int(where)))

@@ -14,7 +14,12 @@ from .helpers import names_in
 
 def _declare(out: Emitter, values: Sequence[SSAValue], initial: Expr | None = None) -> str:
     """Declares the variable that holds all of `values`, named after the first."""
-    is_read = any(map(out.usage.is_used, values))
+    # Passing a value on to its own variable is no use of it.
+    users = (use.operation for value in values for use in value.uses)
+    is_read = any(
+        op not in out.usage.dead and not (isinstance(op, YieldOp) and op.parent is values[0].owner)
+        for op in users
+    )
     return out.variable(values[0], initial, "" if is_read else "[[maybe_unused]] ")
 
 
@@ -49,7 +54,7 @@ def branch(op: IfOp, out: Emitter) -> None:
     condition = out.value(op.condition)
     variables = [_declare(out, [result]) for result in op.results]
     has_else = op.else_region.first_block is not None and not op.else_region.block.is_empty
-    with out.scope(f"if ({condition}) {{", None if has_else else "}"):
+    with out.scope(f"if ({condition.text}) {{", None if has_else else "}"):
         _region(out, op.then_region, variables)
     if has_else:
         with out.scope("} else {"):
@@ -70,7 +75,8 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
     name = out.bind(counter, atom(out.name_of(counter)))
     advance = f"++{name}" if constant_integer(op.step) == 1 else f"{name} += {step.plain}"
     start = f"{out.type(counter.type)} {name} = {lower.plain}"
-    with out.scope(f"for ({start}; {infix(name, '<', upper)}; {advance}) {{"):
+    with out.scope(f"for ({start}; {infix(name, '<', upper).text}; {advance}) {{"):
+        out.line(*out.probes.statements("trip", op))
         _region(out, op.body, variables)
     out.names.leave_scope(mark)
     for result, variable in zip(op.results, variables, strict=True):
@@ -102,10 +108,12 @@ def conditional_loop(op: WhileOp, out: Emitter) -> None:
     for result, argument in zip(op.results, op.after.block.args, strict=True):
         passed.append(_declare(out, [result, argument]))
         out.bind(argument, atom(passed[-1]))
+    out.line(*out.probes.guard("Spin", op))
     with out.scope("while (true) {"):
+        out.line(*out.probes.trip(op, carried))
         out.block(op.before.block, stop=test)
         _assign(out, passed, test.values)
-        out.line(f"if ({prefix('!', out.value(test.condition))}) break;")
+        out.line(f"if ({prefix('!', out.value(test.condition)).text}) break;")
         _region(out, op.after, carried)
 
 
@@ -128,6 +136,7 @@ def call_function(op: Operation, out: Emitter) -> Expr | None:
         arguments += (buffer.pointer, *buffer.dynamic) if buffer else (out.value(operand),)
     callee = callee_name(op) or ""
     out.callees.add(callee)
+    out.line(*out.probes.statements("at", op))
     expr = call(out.module.function_names[callee], arguments)
     if len(op.results) < 2 or not any(map(out.usage.is_used, op.results)):
         return expr

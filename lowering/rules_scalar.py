@@ -68,15 +68,23 @@ def scalar(op: ScalarOp, out: Emitter) -> Expr:
     operands = [out.value(value) for value in values]
     if dtype.kind is not Kind.HALF:
         return _compute(op, operands, dtype, out)
-    wide = [x.widened or spell_cast(out, x, dtype, cast_steps(dtype, F32)) for x in operands]
-    result = _compute(op, wide, F32, out)
+    result = _compute(op, [widened(out, operand, dtype) for operand in operands], F32, out)
     is_narrow = lane_dtype(op.result.type) is dtype
     return spell_cast(out, result, F32, cast_steps(F32, dtype)) if is_narrow else result
+
+
+def widened(out: Emitter, operand: Expr, dtype: DType) -> Expr:
+    """A narrow float as f32; any other scalar as it is."""
+    if dtype.is_native:
+        return operand
+    return operand.widened or spell_cast(out, operand, dtype, cast_steps(dtype, F32))
 
 
 def _compute(op: ScalarOp, operands: Sequence[Expr], dtype: DType, out: Emitter) -> Expr:
     spelling = op.spelling(dtype)
     assert spelling is not None
+    if spelling.guarded and out.probes.is_cpu:
+        return out.call(spelling.guarded, operands, dtype)
     if isinstance(spelling, Call):
         name = spelling.name_for(dtype, out.options.fast_math)
         if isinstance(op, ComplexOp):

@@ -3,13 +3,12 @@
 from xdsl.ir import Attribute, SSAValue
 
 from ..dialect import DType, InlinePtxOp, Kind, PointerType, PrintOp, dtype_of, layout_of
-from ..dialect.cast_rules import cast_steps
 from ..dialect.dtypes import F32, F64
 from ..dialect.inline_ptx import PERCENT
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, conditional
 from .literals import string_literal
-from .rules_scalar import bit_cast, spell_cast
+from .rules_scalar import bit_cast, widened
 
 _CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
 
@@ -38,8 +37,7 @@ def _printf_form(value: SSAValue, out: Emitter) -> tuple[str, list[Expr]]:
         return f"({_float_conversion(dtype.part)}{_float_conversion(dtype.part, '+')}j)", parts
     expr = out.value(value)
     if dtype.format:
-        steps = () if dtype.is_native else cast_steps(dtype, F32)
-        return _float_conversion(dtype), [spell_cast(out, expr, dtype, steps)]
+        return _float_conversion(dtype), [widened(out, expr, dtype)]
     if dtype.kind is Kind.BOOL:
         return "%s", [conditional(expr, atom('"true"'), atom('"false"'))]
     if dtype.kind is Kind.SIGNED:
@@ -60,20 +58,26 @@ def _register(type: Attribute, out: Emitter) -> tuple[str, str | None]:
 
 @lowers(InlinePtxOp)
 def inline_ptx(op: InlinePtxOp, out: Emitter) -> None:
+    if out.probes.is_cpu:
+        out.line(*out.probes.statements("inlinePtx", op))
+        for result in op.outputs:
+            out.variable(result)
+        return
     inputs: list[str] = []
     for value in op.inputs:
         constraint, word = _register(value.type, out)
         expr = out.value(value) if word is None else bit_cast(out, word, out.value(value))
-        inputs.append(f'"{constraint}"({expr})')
+        inputs.append(f'"{constraint}"({expr.text})')
     outputs: list[str] = []
     words: dict[SSAValue, str] = {}
     for result in op.outputs:
         constraint, word = _register(result.type, out)
+        unused = "" if out.usage.is_used(result) else "[[maybe_unused]] "
         if word is None:
-            name = out.variable(result)
+            name = out.variable(result, qualifiers=unused)
         else:
             name = words[result] = out.names.fresh(f"{out.name_of(result)}_bits")
-            out.line(f"{word} {name};")
+            out.line(f"{unused}{word} {name};")
         outputs.append(f'"={constraint}"({name})')
     text = PERCENT.sub(lambda match: match[0] if match[1] else "%%", op.text.data)
     # Without operands or clobbers the statement would be basic asm, which leaves %% as it is.

@@ -1,6 +1,8 @@
 """CUDA for thread ids, barriers and warp ops."""
 
-from xdsl.ir import SSAValue
+from collections.abc import Callable, Iterable
+
+from xdsl.ir import Operation, SSAValue
 
 from ..dialect import (
     BarrierOp,
@@ -34,28 +36,36 @@ def extent(op: ExtentOp, out: Emitter) -> Expr:
     return c_cast(INDEX.cuda, atom(f"{_EXTENTS[axis[:3]]}.{axis[3]}"))
 
 
+def _meeting(op: Operation, out: Emitter, function: str, arguments: Iterable[Expr | str]) -> Expr:
+    """A call in which threads may wait for each other."""
+    out.line(*out.probes.statements("at", op))
+    return out.call(function, arguments)
+
+
 @lowers(BarrierOp)
 def barrier(op: BarrierOp, out: Emitter) -> Expr:
-    return out.call("__syncthreads", ())
+    return _meeting(op, out, "__syncthreads", ())
 
 
-def _mask(mask: SSAValue | None, out: Emitter) -> Expr:
-    return atom("0xffffffffU") if mask is None else out.value(mask)
+def _mask(mask: SSAValue | None, read: Callable[[SSAValue], Expr]) -> Expr:
+    return atom("0xffffffffU") if mask is None else read(mask)
 
 
 @lowers(WarpBarrierOp)
 def warp_barrier(op: WarpBarrierOp, out: Emitter) -> Expr:
-    return out.call("__syncwarp", [_mask(op.mask, out)])
+    return _meeting(op, out, "__syncwarp", [_mask(op.mask, out.value)])
 
 
 @lowers(ElectSyncOp)
 def elect_sync(op: ElectSyncOp, out: Emitter) -> Expr:
-    return out.call("Hopper::electSync", [_mask(op.mask, out)])
+    return _meeting(op, out, "Hopper::electSync", [_mask(op.mask, out.value)])
 
 
 @lowers(VoteOp)
 def vote(op: VoteOp, out: Emitter) -> Expr:
-    expr = out.call(f"__{op.mode.data}_sync", [_mask(op.mask, out), out.value(op.predicate)])
+    expr = _meeting(
+        op, out, f"__{op.mode.data}_sync", [_mask(op.mask, out.value), out.value(op.predicate)]
+    )
     is_cast = op.mode.data != "ballot" and out.usage.is_used(op.result)
     return c_cast("bool", expr) if is_cast else expr
 
@@ -63,16 +73,18 @@ def vote(op: VoteOp, out: Emitter) -> Expr:
 @lowers(ShuffleOp)
 def shuffle(op: ShuffleOp, out: Emitter) -> Expr:
     function = "__shfl_sync" if op.mode.data == "idx" else f"__shfl_{op.mode.data}_sync"
-    mask, lane = _mask(op.mask, out), out.value(op.lane).plain
     width = [str(op.width.data)] if op.width else []
     dtype = dtype_of(op.value.type)
     if dtype and dtype.kind in Kind.INTEGER | Kind.WIDE and dtype.width() >= 32:
-        return out.call(function, [mask, out.value(op.value), lane, *width])
+        mask, lane = _mask(op.mask, out.value), out.value(op.lane).plain
+        return _meeting(op, out, function, [mask, out.value(op.value), lane, *width])
+    # These are read again for each word, by when another lane may have written to memory.
+    mask, lane = _mask(op.mask, out.named), out.named(op.lane).plain
     word = out.names.fresh("word")
     each = f"[&](uint32_t {word}) {{ return {out.call(function, [mask, word, lane, *width])}; }}"
-    return out.call("shuffleWords", [out.value(op.value), each])
+    return _meeting(op, out, "shuffleWords", [out.value(op.value), each])
 
 
 @lowers(MBarrierOp)
 def mbarrier(op: MBarrierOp, out: Emitter) -> Expr:
-    return out.call(op.CUDA, map(out.value, op.operands))
+    return _meeting(op, out, op.CUDA, map(out.value, op.operands))

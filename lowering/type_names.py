@@ -9,7 +9,7 @@ from ..dialect.arch import LOCAL_MEMORY_LIMIT
 from ..dialect.dtypes import lane_count, lane_dtype
 from ..dialect.layout import type_problem
 from ..dialect.types import representation
-from .helpers import names_in
+from .helpers import library, names_in
 from .names import Names, global_name_problem
 
 
@@ -18,7 +18,8 @@ class UnusableType(ValueError):
 
 
 class TypeNames:
-    def __init__(self, index_bits: int, taken: Container[str]) -> None:
+    def __init__(self, index_bits: int, taken: Container[str], is_cpu: bool) -> None:
+        self._is_cpu = is_cpu
         self._index_bits = index_bits
         self._taken = taken
         self._names: dict[Attribute, str] = {}
@@ -61,6 +62,8 @@ class TypeNames:
                 return self._define_struct(type)
             case OpaqueType():
                 name = type.cpp_name.data
+                if self._is_cpu and name.partition("<")[0] not in library().pieces:
+                    return f"__cpu::Opaque<{size}, {type.alignment.data}>"
                 self.definitions.append(
                     f"static_assert(sizeof({name}) == {size} && alignof({name}) == "
                     f'{type.alignment.data},\n              "!nv.opaque gives the wrong layout");'

@@ -1,5 +1,6 @@
 """The `lower-nv-to-cuda` pass and the `cuda` target."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import IO
 
@@ -13,6 +14,7 @@ from xdsl.utils.target import Target
 from ..dialect import CudaSourceOp, KernelOp, OpError
 from ..dialect.functions import verify_device_function
 from ..lowering import CudaOptions, emit_cuda
+from ..lowering.cpu import CpuSource, emit_for_cpu
 from .device_code import WHAT_IS_DEVICE_CODE, DeviceCode, find_device_code, modules_in
 from .legalize import legalize
 
@@ -41,18 +43,35 @@ def lower_module(root: ModuleOp, options: CudaOptions) -> None:
                 block.erase_op(function)
 
 
+def lower_for_cpu(root: ModuleOp, options: CudaOptions) -> CpuSource:
+    """The device code of a verified module as the CPU runs it. The module is changed."""
+    for stored in sources_in(root):
+        raise OpError(stored, "holds PTX, which only a GPU runs; load the original for the CPU")
+    found = [code for module in modules_in(root) if (code := find_device_code(module)).functions]
+    _require_one(root, [code.functions[0] for code in found])
+    return emit_for_cpu(prepare(found[0]), options)
+
+
 def cuda_source_of(root: ModuleOp) -> CudaSourceOp:
     """The one `nv.cuda_source` of a lowered module."""
-    sources = [op for m in modules_in(root) for op in m.ops if isinstance(op, CudaSourceOp)]
+    sources = sources_in(root)
+    _require_one(root, sources)
+    return sources[0]
+
+
+def sources_in(root: ModuleOp) -> list[CudaSourceOp]:
+    return [op for m in modules_in(root) for op in m.ops if isinstance(op, CudaSourceOp)]
+
+
+def _require_one(root: ModuleOp, sources: Sequence[Operation]) -> None:
     if not sources:
         raise OpError(root, f"there is no device code here: {WHAT_IS_DEVICE_CODE}")
     if len(sources) > 1:
         raise OpError(
             sources[1],
-            "is the second in this file, but CUDA is written for one; "
+            "is a second body of device code, but one source file is written; "
             "put all device code in one module and lower it at once",
         )
-    return sources[0]
 
 
 @dataclass(frozen=True)

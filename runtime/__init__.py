@@ -1,7 +1,50 @@
-"""Compiling kernels."""
+"""Compiling kernels, and running them on a GPU or on the CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from .compiler import Cubin, compile_cubin
-from .errors import CompileError, MissingDependency
+from .errors import (
+    ArgumentError,
+    CompileError,
+    DriverError,
+    FaultKind,
+    KernelFault,
+    MissingDependency,
+)
 from .nvrtc import Resources
 
-__all__ = ["CompileError", "Cubin", "MissingDependency", "Resources", "compile_cubin"]
+if TYPE_CHECKING:
+    from .array_dtypes import ir_type, numpy_dtype, torch_dtype
+    from .program import Kernel, Program, load
+
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "Cubin",
+    "DriverError",
+    "FaultKind",
+    "Kernel",
+    "KernelFault",
+    "MissingDependency",
+    "Program",
+    "Resources",
+    "compile_cubin",
+    "ir_type",
+    "load",
+    "numpy_dtype",
+    "torch_dtype",
+]
+
+
+def __getattr__(name: str) -> object:
+    # These import NumPy, which compiling does not need.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = ".program" if name in ("Kernel", "Program", "load") else ".array_dtypes"
+    try:
+        return getattr(import_module(module, __name__), name)
+    except ModuleNotFoundError as error:
+        raise MissingDependency(
+            f"running kernels needs {error.name}; install xdsl-nv with its `cpu` or `cuda` extra"
+        ) from error

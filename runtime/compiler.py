@@ -1,17 +1,22 @@
 """From a program to CUDA source and to a cubin."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..dialect import Arch, CudaSourceOp, InlinePtxOp, KernelAbi, OpError
+from ..dialect.errors import either
 from ..lowering import CudaOptions
 from ..lowering.options import DEFAULT_ARCH, DEFAULT_NAMESPACE
 from ..passes.device_code import ops_within
-from ..passes.lower import cuda_source_of, lower_module
+from ..passes.lower import cuda_source_of, lower_module, sources_in
+from .cache import Cache
 from .errors import CompileError, Position
-from .nvrtc import NvrtcError, Resources, compile_cuda
-from .source import Program, Source, read
+from .nvrtc import NvrtcError, Resources, compile_cuda, nvrtc_version
+from .source import ParsedProgram, Source, read
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +44,7 @@ class Cubin:
         return f"Cubin({len(self.data)} bytes for {self.arch}, {dict(self.resources)})"
 
 
-def lower(program: Program, options: CudaOptions) -> CudaSourceOp:
+def lower(program: ParsedProgram, options: CudaOptions) -> CudaSourceOp:
     """Lowers the program's module; source that was lowered before must suit `options.arch`."""
     with program.locating_errors():
         lower_module(program.module, options)
@@ -54,13 +59,34 @@ def lower(program: Program, options: CudaOptions) -> CudaSourceOp:
     return source
 
 
-def default_arch(program: Program) -> str:
-    """The architecture that a program was lowered for, if it has been."""
-    stored = (op.arch.data for op in program.module.ops if isinstance(op, CudaSourceOp))
-    return next(stored, DEFAULT_ARCH)
+def options_for(
+    program: ParsedProgram,
+    arch: str | None,
+    index_bits: int | None,
+    fast_math: bool = False,
+    namespace: str = DEFAULT_NAMESPACE,
+    helpers: bool = True,
+) -> CudaOptions:
+    """What is left out follows the program's stored source, which no option can change."""
+    stored = next(iter(sources_in(program.module)), None)
+    if stored is None:
+        bits = 64 if index_bits is None else index_bits
+        return CudaOptions(arch or DEFAULT_ARCH, bits, fast_math, namespace, helpers)
+    changes = {
+        "index-bits": index_bits not in (None, stored.index_bits.data),
+        "fast-math": fast_math,
+        "namespace": namespace != DEFAULT_NAMESPACE,
+        "helpers": not helpers,
+    }
+    for name in filter(changes.get, changes):
+        message = f"nv.cuda_source: is already lowered, so {name} cannot apply; use the original"
+        raise CompileError(message, program.position_of(stored))
+    return CudaOptions(arch or stored.arch.data, stored.index_bits.data)
 
 
-def compile_program(program: Program, options: CudaOptions, fmad: bool = True) -> Cubin:
+def _lower_and_compile(
+    program: ParsedProgram, options: CudaOptions, compile: Callable[[str], _Result]
+) -> tuple[CudaSourceOp, _Result]:
     users_ptx = [
         (op.text.data, program.position_of(op))
         for op in ops_within(program.module)
@@ -68,9 +94,31 @@ def compile_program(program: Program, options: CudaOptions, fmad: bool = True) -
     ]
     source = lower(program, options)
     try:
-        compiled = compile_cuda(source.text.data, options.arch, () if fmad else ("--fmad=false",))
+        return source, compile(source.text.data)
     except NvrtcError as error:
         raise _explain(str(error), users_ptx, Position(program.name)) from None
+
+
+def _flags(fmad: bool) -> tuple[str, ...]:
+    return () if fmad else ("--fmad=false",)
+
+
+def compile_cached(
+    program: ParsedProgram, options: CudaOptions, fmad: bool, target: str, cache: Cache
+) -> tuple[CudaSourceOp, bytes]:
+    """The source for `options.arch`, and its cubin for `target`, which may be later."""
+
+    def compile(text: str) -> bytes:
+        key = ("cubin", nvrtc_version(), target, *_flags(fmad), text)
+        return cache.get(key, lambda: compile_cuda(text, target, _flags(fmad)).cubin)
+
+    return _lower_and_compile(program, options, compile)
+
+
+def compile_program(program: ParsedProgram, options: CudaOptions, fmad: bool = True) -> Cubin:
+    source, compiled = _lower_and_compile(
+        program, options, lambda text: compile_cuda(text, options.arch, _flags(fmad))
+    )
     return Cubin(
         compiled.cubin, source.text.data, compiled.ptx, options.arch, source.abi, compiled.resources
     )
@@ -80,8 +128,12 @@ def _explain(log: str, users_ptx: list[tuple[str, Position]], file: Position) ->
     log = "\n".join(line for line in log.splitlines() if line and "ptxas info" not in line)
     if users_ptx and "ptxas" in log:
         quoted = re.findall(r"'([^']+)'", log)
-        _, position = max(users_ptx, key=lambda ptx: sum(word in ptx[0] for word in quoted))
-        return CompileError(f"nv.inline_ptx: ptxas refused the PTX:\n{log}", position)
+        # ptxas counts the lines of its own input, so all that fit its words best are named.
+        scores = [sum(word in text for word in quoted) for text, _ in users_ptx]
+        best = max(scores)
+        first, *others = (ptx[1] for ptx, n in zip(users_ptx, scores, strict=True) if n == best)
+        where = f" here, or at {either(others[:20])}" if others else ""
+        return CompileError(f"nv.inline_ptx: ptxas refused the PTX{where}:\n{log}", first)
     return CompileError(
         "NVRTC refused the generated CUDA. Unless it lacks an opaque type or a helper that you "
         f"were to supply, this is a bug in xdsl-nv:\n{log}",
@@ -93,16 +145,16 @@ def compile_cubin(
     source: Source,
     arch: str | None = None,
     *,
-    index_bits: int = 64,
+    index_bits: int | None = None,
     fast_math: bool = False,
     namespace: str = DEFAULT_NAMESPACE,
     fmad: bool = True,
 ) -> Cubin:
     """Compiles MLIR text, a file or a module, with no need for a GPU or a driver.
 
-    `arch` defaults to sm_90, or to what an already lowered module was lowered for. `fmad=False`
-    keeps multiplies and adds apart. Raises CompileError for a fault in the program.
+    `arch` and `index_bits` default to sm_90 and 64, or to what a module was already lowered for.
+    `fmad=False` keeps multiplies and adds apart. Raises CompileError for a fault in the program.
     """
     program = read(source)
-    options = CudaOptions(arch or default_arch(program), index_bits, fast_math, namespace)
+    options = options_for(program, arch, index_bits, fast_math, namespace)
     return compile_program(program, options, fmad)

@@ -1,8 +1,10 @@
 """Errors as a compiler prints them."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 _SHOWN_COLUMNS = 160
+_SHOWN_PARTIES = 8
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,71 @@ class CompileError(Exception):
 
     def __str__(self) -> str:
         return self.position.annotate(f"error: {self.message}")
+
+
+class ArgumentError(TypeError, ValueError):
+    """A launch that was refused before it began."""
+
+
+class FaultKind(StrEnum):
+    OUT_OF_BOUNDS = "out of bounds"
+    MISALIGNED = "misaligned access"
+    RACE = "race"
+    UNINITIALISED = "uninitialised read"
+    DEADLOCK = "deadlock"
+    DIVERGENT_BARRIER = "divergent barrier"
+    MBARRIER = "mbarrier misuse"
+    WRONG_MASK = "wrong mask"
+    STACK_OVERFLOW = "stack overflow"
+    INLINE_PTX = "inline PTX"
+    GPU = "GPU fault"
+
+
+@dataclass(frozen=True)
+class Party:
+    """Threads of one block that had the same part in a fault."""
+
+    block: tuple[int, int, int]
+    threads: tuple[tuple[int, int, int], ...]
+    position: Position | None
+    """None for threads that had exited."""
+    description: str
+
+
+class KernelFault(Exception):
+    """A kernel that went wrong as it ran. What it had written so far stays written."""
+
+    def __init__(
+        self,
+        kind: FaultKind,
+        kernel: str,
+        parties: tuple[Party, ...] = (),
+        buffer: str | None = None,
+        advice: str = "",
+    ) -> None:
+        super().__init__(kind, kernel, parties, buffer, advice)
+        self.kind = kind
+        self.kernel = kernel
+        self.parties = parties
+        self.buffer = buffer
+        """The name of the buffer concerned, without its %."""
+        self.advice = advice
+
+    def __str__(self) -> str:
+        heading = f"error: {self.kind} in @{self.kernel}"
+        lines: list[str] = []
+        for party in self.parties[:_SHOWN_PARTIES]:
+            message = f"{'note' if lines else heading}: {party.description}"
+            lines.append(party.position.annotate(message) if party.position else message)
+        if len(self.parties) > _SHOWN_PARTIES:
+            lines.append(f"note: {len(self.parties) - _SHOWN_PARTIES} more groups are not shown")
+        if self.advice:
+            lines.append(f"{'note' if lines else heading}: {self.advice}")
+        return "\n".join(lines)
+
+
+class DriverError(RuntimeError):
+    """A call that the CUDA driver refused, for a reason other than a kernel's fault."""
 
 
 class MissingDependency(RuntimeError):

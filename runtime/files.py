@@ -1,8 +1,11 @@
 """Writing a file so that a failure leaves what was there."""
 
 import os
+import re
 import shutil
 from pathlib import Path
+
+DRAFT_NAME = re.compile(r"\.[0-9a-f]{16}\.tmp")
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -80,6 +80,10 @@ def _fetch_text(what: str, program: object) -> str:
     return _fetch(what, program).rstrip(b"\0").decode(errors="replace")
 
 
+def nvrtc_version() -> str:
+    return ".".join(map(str, _call("nvrtcVersion")))
+
+
 def compile_cuda(source: str, arch: str, options: Sequence[str] = ()) -> Compiled:
     flags = [flag.encode() for flag in (f"-arch={arch}", *_OPTIONS, *options)]
     (program,) = _call("nvrtcCreateProgram", source.encode(), b"generated.cu", 0, [], [])

@@ -24,7 +24,7 @@ _FILE_NAME = re.compile(r"[^\n{}%\"]*\.mlir", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Program:
+class ParsedProgram:
     """A verified module of our own, which lowering may change."""
 
     module: ModuleOp
@@ -57,11 +57,15 @@ class Program:
 
 
 def _first_invalid(op: Operation) -> Operation:
+    names: set[object] = set()
     for inner in (o for region in op.regions for block in region.blocks for o in block.ops):
         try:
             inner.verify()
         except Exception:
             return _first_invalid(inner)
+        if (name := inner.properties.get("sym_name")) is not None and name in names:
+            return inner
+        names.add(name)
     return op
 
 
@@ -74,12 +78,14 @@ def decode(data: bytes, name: str) -> str:
         raise CompileError("this is not UTF-8 text; save the file as UTF-8", position) from None
 
 
-def read(source: Source, name: str = "<string>") -> Program:
+def read(source: "Source | ParsedProgram", name: str = "<string>") -> ParsedProgram:
     """`name` is what messages call text that comes from no file."""
+    if isinstance(source, ParsedProgram):
+        return source
     if isinstance(source, ModuleOp):
-        program = Program(source, "<module>")
+        program = ParsedProgram(source, "<module>")
         program.verify()
-        return Program(source.clone(), program.name)
+        return ParsedProgram(source.clone(), program.name)
     if not isinstance(source, str):
         name = fspath(source)
         source = decode(Path(source).read_bytes(), name)
@@ -87,7 +93,7 @@ def read(source: Source, name: str = "<string>") -> Program:
         raise CompileError(f"a str is MLIR text; pass Path({source!r}) for a file", Position(name))
     text = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
     lines = Lines(text)
-    program = Program(_parse(text, name, lines), name, lines)
+    program = ParsedProgram(_parse(text, name, lines), name, lines)
     program.verify()
     return program
 

@@ -51,7 +51,8 @@ def scalar_row(op: type[ScalarOp]) -> list[str]:
     )
     description, example = description_and_example(op)
     syntax = example.partition(" = ")[2].partition(" : ")[0]
-    return [f"`{syntax}`", description, named(spellings), ", ".join(f"`{w}`" for w in written)]
+    cuda = ", ".join(f"`{name}`" for name in written)
+    return [f"`{syntax}`", description, named(spellings), cuda, f"`{op.__name__}`"]
 
 
 def entry(cls: type, title: str) -> Iterator[str]:
@@ -61,6 +62,9 @@ def entry(cls: type, title: str) -> Iterator[str]:
 
 def op_entry(op: type) -> Iterator[str]:
     yield from entry(op, op.name)
+    parameters = list(inspect.signature(op.__init__).parameters.values())[1:]
+    bare = (str(parameter.replace(annotation=parameter.empty)) for parameter in parameters)
+    yield f"In Python: `{op.__name__}({', '.join(bare)})`"
     if issubclass(op, TransferOp):
         yield table(["Hint", "Meaning"], ((f"`{hint}`", text) for hint, text in op.HINTS.items()))
     if op is AtomicOp:
@@ -106,7 +110,7 @@ def paragraphs() -> Iterator[str]:
     yield "## Scalar ops"
     yield "Each is written `%r = nv.add %a, %b : f32`, and also works lane by lane on vectors."
     scalars = [op for op in NV.operations if issubclass(op, ScalarOp)]
-    yield table(["Op", "Meaning", "Types", "CUDA"], map(scalar_row, scalars))
+    yield table(["Op", "Meaning", "Types", "CUDA", "Python"], map(scalar_row, scalars))
     by_module: dict[str, list[type]] = defaultdict(list)
     for op in NV.operations:
         if op not in scalars:

@@ -17,7 +17,7 @@ HEADERS = "".join(
 )
 NAME = r"(?:[A-Za-z]|_[a-z0-9])\w*"
 # What NVRTC, ptxas or the linker reserve, beyond what nvcc's headers declare.
-OTHER_GLOBALS = {"_", "WARP_SZ", "function_name", "inlined_at", "main", "nv", "std"}
+OTHER_GLOBALS = {"_", "A7", "WARP_SZ", "function_name", "inlined_at", "main", "nv", "std"}
 
 
 def nvcc(source: str, *options: str) -> subprocess.CompletedProcess[str]:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..lowering import register_helpers
-from ..runtime.source import Program, decode, read
+from ..runtime.source import ParsedProgram, decode, read
 
 
 class UsageError(Exception):
@@ -14,7 +14,10 @@ class UsageError(Exception):
 
 def add_program_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", help="an MLIR file, or - for standard input")
-    parser.add_argument("--index-bits", type=int, choices=(32, 64), default=64)
+    parser.add_argument(
+        "--arch", help="sm_75 to sm_121a (default: sm_90, or that of the GPU run on)"
+    )
+    parser.add_argument("--index-bits", type=int, choices=(32, 64), help="(default: 64)")
     parser.add_argument(
         "--fast-math", action="store_true", help="approximate f32 exp, log and division"
     )
@@ -31,7 +34,7 @@ def add_program_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def read_program(arguments: Namespace) -> Program:
+def read_program(arguments: Namespace) -> ParsedProgram:
     for path in arguments.include:
         try:
             register_helpers(path)

@@ -5,9 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..dialect.errors import either
-from ..lowering import CudaOptions
 from ..lowering.options import DEFAULT_NAMESPACE
-from ..runtime.compiler import compile_program, default_arch, lower
+from ..runtime.compiler import compile_program, lower, options_for
 from ..runtime.files import write_atomically
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
 
@@ -20,7 +19,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o", "--output", default="-", help="a .cu, .ptx or .cubin file (default: standard output)"
     )
     parser.add_argument("--emit", choices=_FORMATS, help="the format, if the name does not say")
-    parser.add_argument("--arch", help="sm_75 to sm_121a (default: sm_90)")
     parser.add_argument("--namespace", default=DEFAULT_NAMESPACE)
     parser.add_argument(
         "--no-helpers",
@@ -41,12 +39,15 @@ def execute(arguments: Namespace) -> None:
             f"cannot tell what to write to {output}; "
             f"end its name in {either(f'.{name}' for name in _FORMATS)}, or give --emit"
         )
+    if format == "cu" and not arguments.fmad:
+        raise UsageError("source cannot carry --no-fmad; give --fmad=false to its compiler")
     if output is not None:
         refuse_to_overwrite(output, [Path(arguments.input), *arguments.include])
     program = read_program(arguments)
     try:
-        options = CudaOptions(
-            arguments.arch or default_arch(program),
+        options = options_for(
+            program,
+            arguments.arch,
             arguments.index_bits,
             arguments.fast_math,
             arguments.namespace,

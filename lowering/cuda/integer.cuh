@@ -1,15 +1,24 @@
 // Integer functions. Each is a template, since a helper hides every global overload of its name.
 
 //@ own quotient
+// A CPU traps on division by zero, and on the smallest value divided by -1.
 template <typename T>
 __device__ inline T quotient(T a, T b) {
+#if NV_CPU
+  return b == 0 ? a : (T)-1 < (T)1 && b == (T)-1 ? (T)(0 - (uint64_t)a) : (T)(a / b);
+#else
   return (T)(a / b);
+#endif
 }
 
 //@ own modulo
 template <typename T>
 __device__ inline T modulo(T a, T b) {
+#if NV_CPU
+  return b == 0 || ((T)-1 < (T)1 && b == (T)-1) ? (T)0 : (T)(a % b);
+#else
   return (T)(a % b);
+#endif
 }
 
 //@ signbit: integer

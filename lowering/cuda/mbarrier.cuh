@@ -2,27 +2,43 @@
 
 //@ mbarrier::init
 __device__ inline void init(uint32_t barrier, uint32_t count) {
+#if NV_CPU
+  __cpu::machine->mbarrierInit(barrier, count);
+#else
   asm volatile("mbarrier.init.shared.b64 [%0], %1;" :: "r"(barrier), "r"(count) : "memory");
+#endif
 }
 
 //@ mbarrier::inval
 __device__ inline void inval(uint32_t barrier) {
+#if NV_CPU
+  __cpu::machine->mbarrierInval(barrier);
+#else
   asm volatile("mbarrier.inval.shared.b64 [%0];" :: "r"(barrier) : "memory");
+#endif
 }
 
 //@ mbarrier::arrive
 __device__ inline uint64_t arrive(uint32_t barrier) {
+#if NV_CPU
+  return __cpu::machine->mbarrierArrive(barrier, 0);
+#else
   uint64_t state;
   asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(state) : "r"(barrier) : "memory");
   return state;
+#endif
 }
 
 //@ mbarrier::arriveExpectTX
 __device__ inline uint64_t arriveExpectTX(uint32_t barrier, uint32_t bytes) {
+#if NV_CPU
+  return __cpu::machine->mbarrierArrive(barrier, bytes);
+#else
   uint64_t state;
   asm volatile("mbarrier.arrive.expect_tx.shared.b64 %0, [%1], %2;"
                : "=l"(state) : "r"(barrier), "r"(bytes) : "memory");
   return state;
+#endif
 }
 
 //@ own mbarrier::isComplete
@@ -43,7 +59,11 @@ __device__ inline bool isComplete(uint32_t barrier, uint64_t state) {
 
 //@ mbarrier::wait
 __device__ inline void wait(uint32_t barrier, uint64_t state) {
+#if NV_CPU
+  __cpu::machine->mbarrierWait(barrier, state);
+#else
   while (!mbarrier::isComplete(barrier, state)) {}
+#endif
 }
 
 //@ own mbarrier::isParityComplete
@@ -61,5 +81,9 @@ __device__ inline bool isParityComplete(uint32_t barrier, uint32_t parity) {
 
 //@ mbarrier::waitParity
 __device__ inline void waitParity(uint32_t barrier, uint32_t parity) {
+#if NV_CPU
+  __cpu::machine->mbarrierWaitParity(barrier, parity);
+#else
   while (!mbarrier::isParityComplete(barrier, parity)) {}
+#endif
 }

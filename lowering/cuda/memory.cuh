@@ -31,6 +31,9 @@ constexpr char volatileAccess[] = ".volatile";
 // Reads in the widest pieces that the type's alignment allows.
 template <const char* Hint, typename T>
 __device__ inline T loadWith(const T* address) {
+#if NV_CPU
+  return *address;
+#else
   T value;
   constexpr int width = alignof(T) < 16 ? alignof(T) : 16;
 #pragma unroll
@@ -54,12 +57,16 @@ __device__ inline T loadWith(const T* address) {
     }
   }
   return value;
+#endif
 }
 
 //@ own storeWith
 // Writes in the widest pieces that the type's alignment allows.
 template <const char* Hint, typename T>
 __device__ inline void storeWith(T* address, T value) {
+#if NV_CPU
+  *address = value;
+#else
   constexpr int width = alignof(T) < 16 ? alignof(T) : 16;
 #pragma unroll
   for (int at = 0; at < (int)sizeof(T); at += width) {
@@ -80,6 +87,7 @@ __device__ inline void storeWith(T* address, T value) {
       asm volatile("st%2.u8 [%0], %1;" :: "l"(to), "r"(byte), "C"(Hint) : "memory");
     }
   }
+#endif
 }
 
 //@ toSmem
@@ -89,7 +97,11 @@ __device__ inline unsigned toSmem(const void* address) {
 
 //@ own dynamicSharedBytes
 __device__ inline int dynamicSharedBytes() {
+#if NV_CPU
+  return __cpu::machine->dynamicSharedBytes;
+#else
   int bytes;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
   return bytes;
+#endif
 }

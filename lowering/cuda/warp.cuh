@@ -16,8 +16,12 @@ __device__ inline T shuffleWords(T value, Shuffle shuffle) {
 
 //@ Hopper::electSync
 __device__ inline bool electSync(uint32_t mask) {
+#if NV_CPU
+  return __cpu::machine->meet(__cpu::Elect, mask);
+#else
   uint32_t elected;
   asm volatile("{ .reg .pred p; elect.sync _|p, %1; selp.u32 %0, 1, 0, p; }"
                : "=r"(elected) : "r"(mask));
   return elected != 0;
+#endif
 }

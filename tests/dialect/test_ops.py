@@ -32,6 +32,7 @@ def program_around(op):
         return f"nv.kernel @{name}() {{\n{example}\n}}"
     parser = Parser(make_context(), example)
     results = [r for parsed in iter(parser.parse_optional_operation, None) for r in parsed.results]
+    results = [result for result in results if not isinstance(result.type, MemRefType)]
     arguments = ", ".join(f"%{n}: {v[0].type}" for n, v in parser.forward_ssa_references.items())
     types = ", ".join(str(result.type) for result in results)
     returned = ", ".join(f"%{result.name_hint}" for result in results)

@@ -96,3 +96,9 @@ def test_the_embedding_example_lowers_its_own_op_and_type():
     assert "void amplify(int16_t* samples, nvfuser_index_t samples_size0, int16_t gain)" in source
     assert "samples[i] = multiplyQ15(samples[i], gain);" in source
     assert re.search(r"// [1-9]\d* registers", source)
+
+
+@pytest.mark.parametrize("option", [{"index_bits": 32}, {"fast_math": True}, {"namespace": "n"}])
+def test_stored_source_refuses_an_option_that_it_would_ignore(option):
+    with pytest.raises(CompileError, match=r"is already lowered, so .* cannot apply"):
+        compile_cubin(ROOT / "tests/stored/quantize.mlir", **option)

@@ -25,13 +25,13 @@ def repository(tmp_path_factory):
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_stock_xdsl_opt_finds_the_installed_plugin(route, repository, tmp_path):
     pip = [sys.executable, "-m", "pip"]
-    requirement = f"git+{repository.as_uri()}"
+    url = f"git+{repository.as_uri()}"
     if route == "wheel":
         run(*pip, "wheel", "--no-deps", "-w", tmp_path, repository)
-        (requirement,) = tmp_path.glob("*.whl")
+        url = next(tmp_path.glob("*.whl")).as_uri()
     scripts = tmp_path / "venv/bin"
     run(sys.executable, "-m", "venv", "--without-pip", scripts.parent)
-    run(*pip, "--python", scripts / "python", "install", "--no-compile", requirement)
+    run(*pip, "--python", scripts / "python", "install", "--no-compile", url)
 
     (package,) = scripts.parent.glob("lib/*/site-packages/xdsl_nv")
     files = {p.relative_to(repository) for n in LAYERS for p in (repository / n).rglob("*.*")}
@@ -39,10 +39,16 @@ def test_stock_xdsl_opt_finds_the_installed_plugin(route, repository, tmp_path):
     assert not (package.parent / "dialect").exists()
     modules = [".".join(p.with_suffix("").parts) for p in files if p.suffix == ".py"]
     imports = "".join(f"import xdsl_nv.{m.removesuffix('.__init__')}\n" for m in modules)
-    run(scripts / "python", "-c", imports, cwd=tmp_path)
 
     example = ROOT / "examples/quantize.mlir"
     result = run(scripts / "xdsl-opt", "-p=lower-nv-to-cuda", "-t=cuda", example, cwd=tmp_path)
     assert 'extern "C" __global__ void quantize(' in result.stdout
     result = run(scripts / "xdsl-nv", "build", example, "-o", "k.cubin", cwd=tmp_path, status=1)
     assert result.stderr.endswith("install xdsl-nv with its `cuda` extra\n")
+    result = run(scripts / "xdsl-nv", "run", example, cwd=tmp_path, status=1)
+    assert result.stderr.endswith("install xdsl-nv with its `cpu` or `cuda` extra\n")
+
+    run(*pip, "--python", scripts / "python", "install", "--no-compile", "numpy", "ml_dtypes")
+    run(scripts / "python", "-c", imports, cwd=tmp_path)
+    result = run(scripts / "python", example.with_suffix(".py"), cwd=tmp_path)
+    assert "on cpu (a GPU needs xdsl-nv's `cuda` extra)" in result.stdout

@@ -62,3 +62,11 @@ def test_an_error_crosses_between_processes():
     with pytest.raises(CompileError) as caught:
         compile_cubin("nv.kernel @k( {}")
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_bad_inline_ptx_names_each_op_that_it_could_be():
+    with pytest.raises(CompileError, match=r"^<string>:2:7: .* here, or at <string>:3:7"):
+        compile_cubin("""nv.kernel @k(%i: i32, %x: f64) {
+      %0 = nv.inline_ptx "add.s32 %0, %1, 1;" (%i) : (i32) -> i32
+      %1 = nv.inline_ptx "add.s32 %0, %1, 1;" (%x) : (f64) -> i32
+    }""")

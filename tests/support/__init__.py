@@ -56,6 +56,16 @@ def map_kernel(name, inputs, output, statement, lanes=None):
     }}"""
 
 
+def shared(shape):
+    return f"memref<{shape}, #nv.memory<shared>>"
+
+
+def kernel(arguments, body):
+    """@k, whose body starts on line 2, with %t, %b, %c0, %c1 and %first (%t is 0) defined."""
+    ids = "%t = nv.id TIDx %b = nv.id BIDx %c0 = nv.constant 0 : index %c1 = nv.constant 1 : index"
+    return f"nv.kernel @k({arguments}) {{ {ids} %first = nv.eq %t, %c0 : index{body}\n}}\n"
+
+
 def shaped(type, lanes):
     return f"vector<{lanes}x{type}>" if lanes else str(type)
 

@@ -76,6 +76,7 @@ def test_an_error_looks_like_a_compilers(build):
         ),
         ("\nnv.kernel @double() {}", "k.mlir:2:1: error: nv.kernel: a kernel cannot be named"),
         ("nv.kernel @k() {\n  func.call @f() : () -> ()\n}", "k.mlir:2:3: error: func.call"),
+        ("nv.kernel @k() {}\nnv.kernel @k() {}", "k.mlir:2:1: error: nv.kernel: Redefinition"),
         ("// nothing\n", "k.mlir: error: builtin.module: there is no device code"),
         (PRINTS.encode("latin-1", "ignore"), "k.mlir:1:6: error: this is not UTF-8"),
         (PRINTS.encode("utf-16"), "k.mlir:1:1: error: this is not UTF-8"),
@@ -112,6 +113,7 @@ def test_the_input_is_never_overwritten(build, tmp_path):
     [
         (["-o", "k.o"], "end its name in .cu, .ptx or .cubin, or give --emit"),
         (["-o", "missing/k.cu"], "missing/k.cu: error: No such file or directory"),
+        (["--no-fmad"], "source cannot carry --no-fmad"),
         (["--arch", "sm_1"], "unknown architecture 'sm_1'"),
         (["--namespace", "a {}"], "the namespace cannot be 'a {}'"),
     ],

@@ -90,6 +90,17 @@ nv.kernel @Array() {}
 
 // -----
 
+// CHECK: nv.kernel: a kernel cannot be named 'A7': CUDA or the C library already defines it; rename it
+nv.kernel @A7() {}
+
+// -----
+
+// CHECK: a kernel cannot be named 'k_param_0': PTX gives that name to another kernel's parameter
+nv.kernel @k(%x: f32) {}
+nv.kernel @k_param_0() {}
+
+// -----
+
 // CHECK: a struct cannot be named 'int': it is a reserved word of CUDA C++
 nv.kernel @k(%x: !nv.struct<"int", a: i32>) {}
 

@@ -50,8 +50,8 @@ nv.kernel @aggregates(%pairs: memref<4x!pair>, %key: i32, %i: index,
 
 // CHECK-LABEL: void dynamic_shared(
 // CHECK-NEXT: extern __shared__ __align__(128) uint8_t shared_bytes_128[];
-// CHECK-NEXT: float* const rest = (float*)(shared_bytes_128 + 65536);
 // CHECK-NEXT: rest_size0 = (dynamicSharedBytes() - 65536) / 4;
+// CHECK-NEXT: float* const rest = (float*)(shared_bytes_128 + 65536);
 // CHECK-NEXT: __half* const stages = (__half*)(shared_bytes_128 + 0);
 nv.kernel @dynamic_shared(%i: index) {
   %rest = nv.alloc dynamic : memref<?xf32, #nv.memory<shared>>
@@ -66,4 +66,43 @@ nv.kernel @dynamic_shared(%i: index) {
 // CHECK-NEXT: mbarrier::wait(barrier, state);
 nv.kernel @state_from_the_host(%barrier: !nv.smem_address, %state: ui64) {
   nv.mbarrier_wait %barrier, %state : !nv.smem_address, ui64
+}
+
+// CHECK-LABEL: void unread_values(
+// CHECK-NEXT: maybe_unused]] float same = x;
+// CHECK: maybe_unused]] uint32_t time;
+nv.kernel @unread_values(%n: index, %x: f32) {
+  %0 = nv.for %i = %n to %n step %n iter_args(%same = %x) -> (f32) {
+    nv.yield %same : f32
+  }
+  %time = nv.inline_ptx "mov.u32 %0, %clock;" () : () -> ui32
+}
+
+// A wide alignment pads only its own buffer, so this fits 48 KiB.
+// CHECK-LABEL: void tile_and_barriers(
+nv.kernel @tile_and_barriers(%i: index) {
+  %a = nv.alloc : memref<1xui64, #nv.memory<shared>>
+  %tile = nv.alloc align(1024) : memref<47104xi8, #nv.memory<shared>>
+  %b = nv.alloc : memref<1xui64, #nv.memory<shared>>
+  %c = nv.alloc : memref<1xui64, #nv.memory<shared>>
+  %0 = nv.smem_address %a[%i] : memref<1xui64, #nv.memory<shared>>
+  %1 = nv.smem_address %tile[%i] : memref<47104xi8, #nv.memory<shared>>
+  %2 = nv.smem_address %b[%i] : memref<1xui64, #nv.memory<shared>>
+  %3 = nv.smem_address %c[%i] : memref<1xui64, #nv.memory<shared>>
+  nv.print %0, %1, %2, %3 : !nv.smem_address, !nv.smem_address, !nv.smem_address, !nv.smem_address
+}
+
+!any = memref<?x?xf32, strided<[?, 1]>>
+
+func.func @corner(%m: !any, %i: index) -> f32 {
+  %x = nv.load %m[%i, %i] : !any
+  func.return %x : f32
+}
+
+// CHECK-LABEL: void forgets_sizes(
+// CHECK-NEXT: const float* x,
+// CHECK: corner(x, x_size0, (nvfuser_index_t)32, (nvfuser_index_t)32, i)
+nv.kernel @forgets_sizes(%x: memref<?x32xf32>, %i: index) {
+  %any = nv.buffer_cast %x : memref<?x32xf32> to !any
+  %r = func.call @corner(%any, %i) : (!any, index) -> f32
 }

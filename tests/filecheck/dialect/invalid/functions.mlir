@@ -35,6 +35,18 @@ nv.kernel @k() launch_bounds(128, 0) {}
 
 // -----
 
+// CHECK: nv.kernel: launch_bounds asks for 4096 threads at once, but no multiprocessor holds more than 2048
+nv.kernel @k() launch_bounds(1024, 4) {}
+
+// -----
+
+// CHECK: nv.kernel: a kernel ends with its last op; remove func.return
+nv.kernel @k() {
+  func.return
+}
+
+// -----
+
 // CHECK: nv.kernel: %x is in shared memory, but a kernel's arguments are global; make the buffer with nv.alloc
 nv.kernel @k(%x: memref<4xf32, #nv.memory<shared>>) {}
 

@@ -258,6 +258,48 @@ nv.kernel @k(%x: memref<?xi8>, %i: index, %v: i8) {
 
 // -----
 
+// CHECK: nv.load: an index is a value such as %i; nv.constant makes one of a number
+nv.kernel @k(%x: memref<?xf32>, %i: index) {
+  %r = nv.load %x[0] : memref<?xf32>
+}
+
+// -----
+
+// CHECK: nv.buffer_cast: takes a memref to a memref, not f32 to memref<?xf32>
+nv.kernel @k(%x: f32) {
+  %r = nv.buffer_cast %x : f32 to memref<?xf32>
+}
+
+// -----
+
+// CHECK: must have the same elements and memory space
+nv.kernel @k(%x: memref<?xf32>, %i: index) {
+  %r = nv.buffer_cast %x : memref<?xf32> to memref<?xi32>
+}
+
+// -----
+
+// CHECK: nv.buffer_cast: can only turn sizes and strides into ?, so not memref<?xf32> into memref<4xf32>
+nv.kernel @k(%x: memref<?xf32>, %i: index) {
+  %r = nv.buffer_cast %x : memref<?xf32> to memref<4xf32>
+}
+
+// -----
+
+// CHECK: nv.buffer_cast: can only turn sizes and strides into ?
+nv.kernel @k(%x: memref<?xf32>, %i: index) {
+  %r = nv.buffer_cast %x : memref<?xf32> to memref<?xf32, strided<[2]>>
+}
+
+// -----
+
+// CHECK: nv.buffer_cast: can only turn sizes and strides into ?
+nv.kernel @k(%x: memref<?xf32, strided<[?]>>) {
+  %r = nv.buffer_cast %x : memref<?xf32, strided<[?]>> to memref<?xf32>
+}
+
+// -----
+
 // CHECK: nv.fence: the scope must be block, device or system, not 'cluster'
 nv.kernel @k() {
   nv.fence cluster

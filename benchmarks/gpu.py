@@ -1,0 +1,53 @@
+"""On a GPU: bandwidth beside a device-to-device copy, and the cost of a launch beside Triton's."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+
+from xdsl_nv.runtime import load
+
+from .measure import QUANTIZE, medians, verdict
+from .quantize_triton import BLOCK, quantize
+
+
+def repeat(launch: Callable[[], object], times: int) -> None:
+    for _ in range(times):
+        launch()
+    torch.cuda.synchronize()
+
+
+def seconds_each(launches: dict[str, Callable[[], object]], times: int) -> dict[str, float]:
+    batches = {name: partial(repeat, launch, times) for name, launch in launches.items()}
+    return {name: total / times for name, total in medians(batches, 9).items()}
+
+
+def quantizers(count: int) -> dict[str, Callable[[], object]]:
+    ours = load(QUANTIZE, "cuda")["quantize"]
+    x = torch.randn(count, dtype=torch.bfloat16, device="cuda")
+    y = torch.empty(count, dtype=torch.float8_e4m3fn, device="cuda")
+    grid = count // BLOCK
+    ours(x, y, 0.5, grid=grid, block=128)
+    assert torch.equal(y.view(torch.uint8), (x.float() * 0.5).to(y.dtype).view(torch.uint8))
+    return {
+        "xdsl-nv": lambda: ours(x, y, 0.5, grid=grid, block=128),
+        "Triton": lambda: quantize[(grid,)](x, y, 0.5, count, BLOCK),
+    }
+
+
+def main() -> None:
+    if not torch.cuda.is_available():
+        print("The GPU benchmarks are skipped: PyTorch finds no GPU.")
+        return
+    print(f"\n{torch.cuda.get_device_name()}")
+    # Far past the L2 cache. Quantize moves 3 bytes an element, and so does the copy.
+    count = 1 << 28
+    source, target = torch.empty((2, count * 3 // 2), dtype=torch.uint8, device="cuda")
+    times = seconds_each(quantizers(count) | {"copy": lambda: target.copy_(source)}, 20)
+    for name, time in times.items():
+        share = verdict(times["copy"] / time, at_least=0.9 if name == "xdsl-nv" else None)
+        print(f"  {name:8}{3 * count / time / 1e9:6.0f} GB/s, {share} of the copy")
+    # One block, so that the host is what limits the rate.
+    times = seconds_each(quantizers(BLOCK), 2000)
+    ours, theirs = (times[name] * 1e6 for name in ("xdsl-nv", "Triton"))
+    print(f"  A launch takes {ours:.1f} us, Triton's {theirs:.1f}: {verdict(ours / theirs, 1)}")

@@ -1,0 +1,61 @@
+"""Works out a kernel's ABI."""
+
+from xdsl.ir import Attribute
+
+from ..dialect import Arch, ArgumentAbi, KernelAbi, KernelOp, PointerType, layout_of
+from ..dialect.arch import PARAMETER_LIMIT
+from ..dialect.dtypes import INDEX
+from ..dialect.layout import POINTER_LAYOUT, Layout, dynamic_parameter_count, is_memref, pack
+from ..dialect.shared_memory import SharedPlan
+from ..dialect.types import parts_of, representation
+from .context import ModuleContext
+
+
+def kernel_abi(
+    kernel: KernelOp,
+    module: ModuleContext,
+    shared: SharedPlan,
+    lowest_arch: Arch,
+    ignores: tuple[bool, bool],
+) -> KernelAbi:
+    index_bits = module.options.index_bits
+    index = layout_of(INDEX.type, index_bits)
+    layouts = [
+        Layout(POINTER_LAYOUT.bits + index.bits * dynamic_parameter_count(type), 8)
+        if is_memref(type)
+        else layout_of(type, index_bits)
+        for type in kernel.body.block.arg_types
+    ]
+    offsets, size = pack(layouts)
+    if size > PARAMETER_LIMIT:
+        kernel.fail(
+            f"the arguments take {size} bytes, past CUDA's limit of {PARAMETER_LIMIT}; "
+            "pass large ones in a buffer"
+        )
+    arguments = tuple(
+        ArgumentAbi(
+            argument.name_hint or f"arg{argument.index}",
+            argument.type,
+            offset,
+            module.buffers.alignment.get(argument, layout.alignment),
+            kernel.is_restrict(argument),
+            bool(module.buffers.written.get(argument)) or _holds_pointer(argument.type),
+        )
+        for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
+    )
+    return KernelAbi(
+        kernel.sym_name.data,
+        lowest_arch.name,
+        size,
+        arguments,
+        kernel.max_threads.data if kernel.max_threads else 0,
+        kernel.min_blocks.data if kernel.min_blocks else 0,
+        shared.static_bytes,
+        shared.dynamic_bytes,
+        shared.rest is not None,
+        *ignores,
+    )
+
+
+def _holds_pointer(type: Attribute) -> bool:
+    return isinstance(representation(type), PointerType) or any(map(_holds_pointer, parts_of(type)))

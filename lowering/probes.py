@@ -1,0 +1,69 @@
+"""The places where a rule lets the CPU run watch a kernel. For a GPU they add nothing."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+from xdsl.ir import Operation
+
+from .expr import Expr, call
+
+Use: TypeAlias = Literal["Read", "Write", "VolatileRead", "VolatileWrite", "Atomic"]
+Route: TypeAlias = Literal["access", "accessOwn", "follow"]
+"""How memory is reached: by index, by index into a thread's own buffer, or through a pointer."""
+
+
+class Probes:
+    is_cpu = False
+
+    def index(
+        self, op: Operation, index: Expr, size: Expr, dimension: int = 0, lanes: int = 1
+    ) -> Expr:
+        """An index that must leave room for `lanes` elements."""
+        return index
+
+    def place(self, op: Operation, lvalue: Expr, route: Route, use: Use) -> Expr:
+        """Memory that is about to be used."""
+        return lvalue
+
+    def statements(self, probe: str, op: Operation, *arguments: object) -> Sequence[str]:
+        """The lines that call a function of `runtime/cpu/probes.cuh`."""
+        return ()
+
+    def guard(self, probe: str, op: Operation, *arguments: object) -> Sequence[str]:
+        """The lines that declare an object of such a class, until the end of the scope."""
+        return ()
+
+    def trip(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
+        """The lines that start each trip of a loop that has a `Spin` guard."""
+        return ()
+
+
+class CpuProbes(Probes):
+    is_cpu = True
+
+    def __init__(self) -> None:
+        self.sites: dict[Operation, int] = {}
+
+    def call(self, probe: str, op: Operation, *arguments: object) -> Expr:
+        texts = (a if isinstance(a, Expr) else str(a) for a in (self._site(op), *arguments))
+        return call(f"__cpu::{probe}", texts)
+
+    def _site(self, op: Operation) -> int:
+        return self.sites.setdefault(op, len(self.sites))
+
+    def index(
+        self, op: Operation, index: Expr, size: Expr, dimension: int = 0, lanes: int = 1
+    ) -> Expr:
+        return self.call("within", op, index.plain, size.plain, dimension, lanes)
+
+    def place(self, op: Operation, lvalue: Expr, route: Route, use: Use) -> Expr:
+        return self.call(f"{route}<__cpu::{use}>", op, lvalue)
+
+    def statements(self, probe: str, op: Operation, *arguments: object) -> Sequence[str]:
+        return (f"{self.call(probe, op, *arguments)};",)
+
+    def guard(self, probe: str, op: Operation, *arguments: object) -> Sequence[str]:
+        return self.statements(f"{probe} __guard{self._site(op)}", op, *arguments)
+
+    def trip(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
+        return (f"__guard{self._site(loop)}.trip({', '.join(carried)});",)

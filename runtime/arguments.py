@@ -1,0 +1,203 @@
+"""Checks a launch's arguments and lays them out as the kernel's parameters, for either device."""
+
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from xdsl.ir import Attribute
+
+from ..dialect import (
+    ArgumentAbi,
+    ArrayType,
+    Constant,
+    DType,
+    KernelAbi,
+    Kind,
+    OpaqueType,
+    PointerType,
+    StructType,
+)
+from ..dialect.aggregates import element_count
+from ..dialect.dtypes import I32, I64, INDEX, UI32, lane_dtype, lane_type
+from ..dialect.errors import counted
+from ..dialect.layout import is_memref, layout_of, pack
+from ..dialect.types import representation
+from .array_dtypes import numpy_dtype
+from .buffers import Buffer, BufferType, overlap
+from .errors import ArgumentError
+from .views import HOST, Refusal, Stream, view_of
+
+POINTER = struct.Struct("Q")
+
+
+@dataclass(slots=True)
+class Arguments:
+    data: bytearray
+    device: int
+    stream: Stream | None
+    buffers: list[Buffer] = field(default_factory=list[Buffer])
+
+
+_Packer: TypeAlias = Callable[[Any, int, Arguments], None]
+"""Writes a value at an offset."""
+
+
+class Signature:
+    def __init__(self, abi: KernelAbi, index_bits: int) -> None:
+        self._abi = abi
+        self._index_bits = index_bits
+        self._packers = [(a, self._packer(a.type, a)) for a in abi.arguments]
+        self._has_restrict = any(argument.restrict for argument in abi.arguments)
+
+    def bind(self, values: Sequence[object], device: int, stream: Stream | None) -> Arguments:
+        abi = self._abi
+        if len(values) != len(abi.arguments):
+            names = ", ".join(f"%{argument.name}" for argument in abi.arguments)
+            raise ArgumentError(
+                f"@{abi.name} takes {counted(len(abi.arguments), 'argument')} ({names}), "
+                f"not {len(values)}"
+            )
+        bound = Arguments(bytearray(abi.parameter_bytes), device, stream)
+        for value, (argument, packer) in zip(values, self._packers, strict=True):
+            try:
+                packer(value, argument.offset, bound)
+            except Refusal as refusal:
+                raise ArgumentError(f"@{abi.name}: %{argument.name} {refusal}") from None
+        if self._has_restrict:
+            self._check_restrict(bound.buffers)
+        return bound
+
+    def _check_restrict(self, buffers: Sequence[Buffer]) -> None:
+        for buffer in buffers:
+            for other in buffers if buffer.argument.restrict else ():
+                if other is not buffer and overlap(buffer, other):
+                    raise ArgumentError(
+                        f"@{self._abi.name}: %{buffer.argument.name} is marked nv.restrict, "
+                        f"but overlaps %{other.argument.name}"
+                    )
+
+    def _packer(self, type: Attribute, argument: ArgumentAbi) -> _Packer:
+        bits = self._index_bits
+        type = representation(type)
+        if is_memref(type):
+            wanted = BufferType(type.element_type, type, bits)
+            return _buffer_packer(wanted, argument, argument.alignment, argument.written)
+        if isinstance(type, PointerType):
+            wanted = BufferType(type.pointee, None, bits)
+            return _buffer_packer(wanted, argument, wanted.alignment, argument.written)
+        if isinstance(type, OpaqueType):
+            return _bytes_packer(type.size.data)
+        if isinstance(type, StructType):
+            offsets, _ = pack(layout_of(field, bits) for field in type.field_types)
+            parts = [self._packer(field, argument) for field in type.field_types]
+            return _parts_packer(parts, offsets, type.names)
+        if count := element_count(type):
+            element = type.element if isinstance(type, ArrayType) else lane_type(type)
+            step = layout_of(element, bits).size
+            parts = [self._packer(element, argument)] * count
+            return _parts_packer(parts, range(0, count * step, step), None)
+        dtype = lane_dtype(type)
+        same_bits = {INDEX: I64 if bits == 64 else I32}.get(dtype, dtype)
+        return _scalar_packer(UI32 if dtype.kind is Kind.ADDRESS else same_bits)
+
+
+def _buffer_packer(
+    wanted: BufferType, argument: ArgumentAbi, alignment: int, is_written: bool
+) -> _Packer:
+    def write(value: object, offset: int, bound: Arguments) -> None:
+        view = view_of(value, bound.stream)
+        if view.device != bound.device and view.library != "numpy":
+            raise Refusal(
+                f"is on {_device_name(view.device)}, but the program is on "
+                f"{_device_name(bound.device)}; only NumPy arrays are copied"
+            )
+        extent = wanted.extent(view.form)
+        if view.address % alignment and extent.high:
+            raise Refusal(
+                f"starts {view.address % alignment} bytes past a multiple of {alignment}, "
+                "which the kernel's accesses need; pass a copy"
+            )
+        if is_written and not view.is_writable:
+            raise Refusal("is read-only, but the kernel may write to it")
+        data = POINTER.pack(view.address) + extent.dynamic
+        bound.data[offset : offset + len(data)] = data
+        bound.buffers.append(Buffer(argument, offset, view, extent, is_written))
+
+    return write
+
+
+def _device_name(device: int) -> str:
+    return "the CPU" if device == HOST else f"cuda:{device}"
+
+
+def _bytes_packer(size: int) -> _Packer:
+    def write(value: Any, offset: int, bound: Arguments) -> None:
+        try:
+            data = memoryview(value).tobytes()
+        except (TypeError, ValueError):
+            raise Refusal(f"needs {size} bytes, not {value.__class__.__name__}") from None
+        if len(data) != size:
+            raise Refusal(f"needs {size} bytes, not {len(data)}")
+        bound.data[offset : offset + size] = data
+
+    return write
+
+
+def _parts_packer(
+    parts: Sequence[_Packer], offsets: Sequence[int], names: Sequence[str] | None
+) -> _Packer:
+    def write(value: object, offset: int, bound: Arguments) -> None:
+        items: list[object] = []
+        if isinstance(value, Mapping):
+            given = cast(Mapping[str, object], value)
+            items = [given[name] for name in names or ()] if set(given) == set(names or ()) else []
+        else:
+            with suppress(TypeError):
+                items = list(cast(Sequence[object], value))
+        if len(items) != len(parts):
+            fields = f", or a dict of {', '.join(names)}" if names else ""
+            raise Refusal(f"needs a sequence of {counted(len(parts), 'value')}{fields}")
+        for item, part, start in zip(items, parts, offsets, strict=True):
+            part(item, offset + start, bound)
+
+    return write
+
+
+_STRUCT_CODES = {"float32": "f", "float64": "d", "int32": "i", "int64": "q", "uint32": "I"}
+
+
+def _scalar_packer(dtype: DType) -> _Packer:
+    # The commonest arguments skip the exact arithmetic that the others go through.
+    code = _STRUCT_CODES.get(dtype.array_name or "")
+    quick = struct.Struct(f"={code}") if code else None
+    quick_class = float if dtype.format else int
+
+    def write(value: object, offset: int, bound: Arguments) -> None:
+        if quick is not None and value.__class__ is quick_class:
+            try:
+                return quick.pack_into(bound.data, offset, value)
+            except (OverflowError, struct.error):
+                pass
+        data = _encode(value, dtype)
+        bound.data[offset : offset + len(data)] = data
+
+    return write
+
+
+def _encode(value: Any, dtype: DType) -> bytes:
+    if isinstance(value, np.generic):
+        scalar = cast(Any, value)
+        if scalar.dtype == numpy_dtype(dtype.type):
+            return scalar.tobytes()
+        value = scalar.item()
+    if not isinstance(value, int | float | complex):
+        raise Refusal(f"needs a number for {dtype}, not {value.__class__.__name__}")
+    try:
+        constant = Constant.of(value, dtype.type)
+    except ValueError as error:
+        raise Refusal(f"is refused: {error}") from None
+    size = constant.code_dtype.width() // 8
+    return b"".join(code.to_bytes(size, "little") for code in constant.codes)

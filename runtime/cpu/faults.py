@@ -1,0 +1,109 @@
+"""Puts the simulator's report in the program's own terms."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TypeAlias
+
+from xdsl.ir import Operation, SSAValue
+
+from ...dialect import AllocOp, layout_of
+from ...dialect.access import AccessOp
+from ...dialect.aggregates import ExtractOp, InsertOp
+from ...dialect.layout import given_strides, sizes_of
+from ..buffers import Buffer, row_major
+from ..errors import FaultKind, KernelFault, Party
+from ..launch_shape import Dim, LaunchShape
+from ..source import ParsedProgram
+
+_SHOWN_RANGES = 4
+_Entry: TypeAlias = tuple[int, int, list[int], str, tuple[int, int] | None]
+
+
+class Explainer:
+    def __init__(self, program: ParsedProgram, sites: Sequence[Operation], index_bits: int) -> None:
+        self._program = program
+        self._sites = sites
+        self._index_bits = index_bits
+
+    def explain(
+        self, report: bytes, kernel: str, buffers: Sequence[Buffer], shape: LaunchShape
+    ) -> Exception:
+        fields: tuple[str, list[_Entry], str] = json.loads(report)
+        kind, entries, advice = fields
+        if kind == "memory":
+            return MemoryError(
+                f"@{kernel} ran out of memory; a smaller grid or checks=False saves it"
+            )
+        parties: list[Party] = []
+        names: list[str] = []
+        for site, block, threads, deed, place in entries:
+            op = self._sites[site] if site >= 0 else None
+            name, what = self._place(*place, buffers) if place else _indexed_by(op)
+            names += [name] if name else []
+            position = None if op is None else self._program.position_of(op)
+            deed = deed.replace("{s}", "s" if len(threads) == 1 else "").replace("{}", what)
+            if op is not None and position is not None and not position.text:
+                deed += f", at {op.name}"
+            who = f"{_threads(threads, shape.block)} of block {_id(block, shape.grid)}"
+            members = tuple(_unravel(thread, shape.block) for thread in threads)
+            parties.append(Party(_unravel(block, shape.grid), members, position, f"{who} {deed}"))
+        return KernelFault(FaultKind(kind), kernel, tuple(parties), next(iter(names), None), advice)
+
+    def _place(self, number: int, offset: int, buffers: Sequence[Buffer]) -> tuple[str, str]:
+        """The buffer's name, and the element at this offset from its lowest byte."""
+        if number < 0:
+            buffer = buffers[~number]
+            name, (shape, strides, size, *_) = buffer.argument.name, buffer.extent
+            element = offset // size
+        else:
+            alloc = self._sites[number]
+            assert isinstance(alloc, AllocOp)
+            name = _name(alloc.result)
+            element = offset // layout_of(alloc.memref.element_type, self._index_bits).size
+            shape = [size or 0 for size in sizes_of(alloc.memref)]
+            strides = [stride or 0 for stride in given_strides(alloc.memref) or row_major(shape)]
+        return name, f"%{name}{_subscripts(element, shape, strides)}"
+
+
+def _subscripts(element: int, shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """Whatever lies outside the buffer goes to the dimension of the widest stride."""
+    indices = [0] * len(shape)
+    moving = [n for n, stride in enumerate(strides) if stride and shape[n] != 1] or [0][
+        : len(shape)
+    ]
+    for n in sorted(moving, key=lambda n: -abs(strides[n])):
+        steps, element = divmod(element, abs(strides[n]) or 1)
+        indices[n] = steps if strides[n] >= 0 else shape[n] - 1 - steps
+    return indices
+
+
+def _name(value: SSAValue) -> str:
+    return value.name_hint or "unnamed"
+
+
+def _indexed_by(op: Operation | None) -> tuple[str | None, str]:
+    if isinstance(op, AccessOp):
+        return _name(op.accessed), f"%{_name(op.accessed)}"
+    if isinstance(op, ExtractOp | InsertOp):
+        return _name(op.aggregate), f"%{_name(op.aggregate)}"
+    return None, "memory that is in no buffer"
+
+
+def _unravel(number: int, extent: Dim) -> Dim:
+    return number % extent[0], number // extent[0] % extent[1], number // extent[0] // extent[1]
+
+
+def _id(number: int, extent: Dim) -> str:
+    """With as many coordinates as the launch has."""
+    rank = 3 if extent[2] > 1 else 2 if extent[1] > 1 else 1
+    return str(number if rank == 1 else _unravel(number, extent)[:rank])
+
+
+def _threads(numbers: Sequence[int], extent: Dim) -> str:
+    ranges: list[str] = []
+    for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        first, *others = (number for _, number in run)
+        ranges.append(" to ".join(_id(number, extent) for number in (first, *others[-1:])))
+    more = f", ... ({len(numbers)} in all)" if len(ranges) > _SHOWN_RANGES else ""
+    return f"thread{'s' if len(numbers) > 1 else ''} {', '.join(ranges[:_SHOWN_RANGES])}{more}"

@@ -1,0 +1,73 @@
+// What a kernel asks of the simulator. The two are compiled apart, and share only this file.
+#pragma once
+
+namespace __cpu {
+
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+struct Dim {
+  u32 x, y, z;
+};
+
+enum Use { Read, Write, VolatileRead, VolatileWrite, Atomic };
+enum Scope { BlockScope, DeviceScope };
+enum Meeting { WarpBarrier, Elect, Ballot, All, ShuffleIdx, ShuffleUp, ShuffleDown, ShuffleXor };
+
+constexpr bool writes(Use use) { return use != Read && use != VolatileRead; }
+
+// A buffer of one thread's own, in a list of all that are in scope.
+struct OwnBuffer {
+  int site;
+  const void* begin;
+  u64 bytes;
+  const OwnBuffer* outer;
+};
+
+// A site is the number of an op.
+struct ThreadState {
+  Dim threadIdx, blockIdx;
+  int site;      // The last op at which the thread could wait.
+  u64 callPath;  // A hash of the calls that it is in.
+  const OwnBuffer* ownBuffers;
+  const char* stackLimit;
+  const void* polled;  // What it last read as volatile or atomic.
+};
+
+// The functions that find a fault do not return.
+struct Machine {
+  ThreadState* running;
+  Dim gridDim, blockDim;
+  u32 dynamicSharedBytes;
+  bool checksOrder;
+  long turnLeft;  // Loop trips until another thread runs.
+  u64 changes;    // Counts all that could end another thread's spinning.
+  u64 polls;      // Counts volatile reads and atomics.
+
+  virtual void* shared(int site, u64 bytes, u32 alignment) = 0;
+  virtual u32 sharedAddress(const void* address) = 0;
+  virtual bool isShared(const void* address) = 0;
+  virtual void follow(int site, const void* address, u64 bytes, u32 alignment, Use use) = 0;
+  virtual void record(int site, const void* address, u64 bytes, Use use) = 0;
+  virtual void fence(Scope scope) = 0;
+
+  virtual void endTurn() = 0;
+  virtual void spin(int site, bool isStuck) = 0;
+  virtual void barrier() = 0;
+  virtual u64 meet(Meeting kind, u32 mask, u64 value = 0, u32 lane = 0, u32 width = 32) = 0;
+
+  virtual void mbarrierInit(u32 address, u32 count) = 0;
+  virtual void mbarrierInval(u32 address) = 0;
+  virtual u64 mbarrierArrive(u32 address, u32 expectedBytes) = 0;
+  virtual void mbarrierWait(u32 address, u64 state) = 0;
+  virtual void mbarrierWaitParity(u32 address, u32 parity) = 0;
+
+  virtual void outOfBounds(int site, long long index, long long size, int dimension, int lanes) = 0;
+  virtual void misaligned(int site, const void* address, u32 alignment, Use use) = 0;
+  virtual void stackOverflow() = 0;
+  virtual void inlinePtx(int site) = 0;
+};
+
+using Entry = void (*)(Machine*, const char* parameters);
+
+}  // namespace __cpu

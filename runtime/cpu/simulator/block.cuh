@@ -1,0 +1,88 @@
+// The state of a launch, a block and a thread.
+#pragma once
+#include <atomic>
+#include <map>
+
+#include "fiber.cuh"
+#include "shadow.cuh"
+
+namespace __cpu {
+
+struct Region {
+  u64 begin, bytes;
+  int buffer;  // As in Place.
+  int isWritable;
+};
+
+// device.py fills this in.
+struct Launch {
+  Entry entry;
+  const char* parameters;
+  const Region* regions;
+  u64 stackBytes;
+  u64 stackReserve;  // What must be left for a function to be called.
+  u32 regionCount;
+  Dim grid, block;
+  u32 dynamicSharedBytes;
+  int checksOrder;
+  std::atomic<int> isStopped;
+};
+
+// Fences make volatile and atomic accesses carry order. The two arrays are by Scope.
+struct Knowledge {
+  Clock before;      // What happened before the thread's next access.
+  Clock fenced[2];   // What its last fence lets a volatile or atomic write pass on.
+  Clock offered[2];  // What such reads have brought, which its next fence takes in.
+
+  void operator|=(const Knowledge& other) {
+    before |= other.before;
+    for (int scope : {BlockScope, DeviceScope}) {
+      fenced[scope] |= other.fenced[scope];
+      offered[scope] |= other.offered[scope];
+    }
+  }
+};
+
+enum class Status { Runnable, Spinning, AtBarrier, AtMeeting, AtMbarrier, Halted, Finished };
+
+struct Block;
+
+struct Thread : ThreadState {
+  Block* block;
+  u32 number;
+  Status status;
+  Fiber* fiber;
+  Knowledge knows;
+  struct {
+    Meeting kind;
+    u32 mask, lane, width;
+    u64 value, result;
+  } meeting;
+  u32 mbarrier;
+};
+
+struct Mbarrier {
+  Access init;
+  u32 expected, pending;
+  u64 bytesAwaited = 0, phase = 0;
+  Clock arrived, completed;
+  std::vector<Thread*> waiters;
+};
+
+struct Block {
+  u64 number;
+  std::vector<Thread> threads;
+  u32 unfinished, atBarrier = 0, atMeetings = 0;
+  u32 active;  // Those that wait for no other thread of the block.
+
+  u32 time = 1, barrierTime = 0;
+  bool hasReleased = false;
+  std::unordered_map<u64, Clock> passedOn;  // By address, for this block's own threads.
+
+  std::unique_ptr<Mapping> sharedMemory;
+  std::vector<Region> sharedBuffers;
+  Shadow sharedShadow;
+  std::map<u32, Mbarrier> mbarriers;
+};
+
+}  // namespace __cpu

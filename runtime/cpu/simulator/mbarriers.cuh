@@ -1,0 +1,152 @@
+// Barriers in shared memory, with phases and transaction counts.
+#pragma once
+#include "barriers.cuh"
+
+namespace __cpu {
+
+class Mbarriers : public Barriers {
+ public:
+  using Barriers::Barriers;
+
+  void mbarrierInit(u32 address, u32 count) override {
+    if (earlyUse == std::make_pair(block().number, address) && suspicion->parties.size() == 1) {
+      suspicion->parties.push_back(party(thread().site, "initialise{s} {}", placeAt(address)));
+      suspicion->advice = orderAdvice;
+    }
+    if (count < 1 || count > countLimit) {
+      throw misuse(address, text("initialise{s} {} with a count of ", count),
+                   countAdvice("count", 1));
+    }
+    const auto old = block().mbarriers.find(address);
+    if (old != block().mbarriers.end()) requireNoWaiter(address, old->second);
+    touch(address, Write);
+    block().mbarriers[address] = {observer(thread().site).now, count, count};
+  }
+
+  void mbarrierInval(u32 address) override {
+    requireNoWaiter(address, initialised(address));
+    touch(address, Write);
+    block().mbarriers.erase(address);
+  }
+
+  u64 mbarrierArrive(u32 address, u32 expectedBytes) override {
+    Mbarrier& barrier = initialised(address);
+    if ((barrier.bytesAwaited += expectedBytes) > countLimit) {
+      throw misuse(address, text("make{s} {} expect ", barrier.bytesAwaited, " bytes"),
+                   countAdvice("byte count", 0));
+    }
+    if (!barrier.pending) {
+      throw misuse(address, "arrive{s} at {}",
+                   text("its phase has had all ", barrier.expected,
+                        " arrivals, and still waits for ", barrier.bytesAwaited, " bytes"));
+    }
+    ++changes;
+    if (checksOrder) barrier.arrived |= thread().knows.before | stamp(thread());
+    const u64 phase = barrier.phase;
+    if (--barrier.pending == 0 && barrier.bytesAwaited == 0) complete(barrier);
+    return phase;
+  }
+
+  void mbarrierWait(u32 address, u64 state) override {
+    Mbarrier& barrier = initialised(address);
+    if (barrier.phase - state > 1) {
+      throw misuse(address,
+                   text("wait{s} for phase ", state, " of {}, which is in phase ", barrier.phase),
+                   "a state must be that of the current phase, or of the one before");
+    }
+    waitUnless(state < barrier.phase, address, barrier);
+  }
+
+  void mbarrierWaitParity(u32 address, u32 parity) override {
+    Mbarrier& barrier = initialised(address);
+    if (parity > 1)
+      throw misuse(address, text("wait{s} for parity ", parity, " of {}"), "a parity is 0 or 1");
+    waitUnless(barrier.phase % 2 != parity, address, barrier);
+  }
+
+ protected:
+  std::optional<Place> placeAt(u32 address) { return placeOf((void*)(sharedBase() + address)); }
+
+ private:
+  static constexpr u32 countLimit = (1 << 20) - 1;
+  static constexpr const char* orderAdvice = "put an nv.barrier between the init and the first use";
+
+  std::optional<std::pair<u64, u32>> earlyUse;  // The block and the address under suspicion.
+
+  static std::string countAdvice(const char* what, int least) {
+    return text("a ", what, " is from ", least, " to ", countLimit);
+  }
+
+  Report misuse(u32 address, std::string deed, std::string advice) {
+    return {"mbarrier misuse", {party(thread().site, deed, placeAt(address))}, advice};
+  }
+
+  Report misuse(u32 address, std::string deed, Access other, const char* theirs,
+                const char* advice) {
+    Report report = misuse(address, deed, advice);
+    report.parties.push_back(partyOf(other, theirs, placeAt(address)));
+    return report;
+  }
+
+  void requireNoWaiter(u32 address, const Mbarrier& barrier) {
+    if (barrier.waiters.empty()) return;
+    throw misuse(
+        address,
+        text("end{s} the life of {} while thread ", barrier.waiters[0]->number, " waits on it"),
+        "put an nv.barrier after the last wait");
+  }
+
+  const void* pointerTo(u32 address) {
+    const void* const bytes = (void*)(sharedBase() + address);
+    if (isShared(bytes)) return bytes;
+    throw misuse(address, text("use{s} the address ", address), "it is outside shared memory");
+  }
+
+  void touch(u32 address, Use use) { follow(thread().site, pointerTo(address), 8, 8, use); }
+
+  Mbarrier& initialised(u32 address) {
+    const auto found = block().mbarriers.find(address);
+    if (found == block().mbarriers.end()) {
+      pointerTo(address);
+      // The thread halts, and the others run on to show whether an init was still to come.
+      const Report report =
+          misuse(address, "use{s} {} before it is initialised", "it needs an nv.mbarrier_init");
+      if (!suspicion) suspicion = report, earlyUse = {block().number, address};
+      throw report;
+    }
+    Mbarrier& barrier = found->second;
+    if (!checksOrder) return barrier;
+    if (!observer(0).isAfter(barrier.init)) {
+      throw misuse(address, "use{s} {} before its init is visible", barrier.init,
+                   "initialise{s} {}", orderAdvice);
+    }
+    const Access last = block().sharedShadow.lastPlainWrite(sharedBase() + address);
+    if (last.site != barrier.init.site) {
+      throw misuse(address, "use{s} {} after it was overwritten", last, "write{s} {}",
+                   "only mbarrier ops may touch it between its init and its inval");
+    }
+    touch(address, Atomic);
+    return barrier;
+  }
+
+  void complete(Mbarrier& barrier) {
+    ++barrier.phase;
+    barrier.pending = barrier.expected;
+    barrier.completed = barrier.arrived;
+    for (Thread* waiter : barrier.waiters) {
+      acquire(*waiter, barrier.completed);
+      wake(*waiter);
+    }
+    barrier.waiters.clear();
+  }
+
+  void waitUnless(bool isComplete, u32 address, Mbarrier& barrier) {
+    if (isComplete) return acquire(thread(), barrier.completed);
+    barrier.waiters.push_back(&thread());
+    thread().mbarrier = address;
+    startWaiting(Status::AtMbarrier);
+    wait();
+  }
+};
+
+}  // namespace __cpu

@@ -1,0 +1,173 @@
+"""Launching kernels on a GPU."""
+
+import ctypes
+import struct
+import sys
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from ..dialect import Arch
+from ..lowering import CudaOptions
+from .arguments import POINTER, Arguments
+from .buffers import Buffer
+from .cache import Cache
+from .compiler import compile_cached
+from .driver import Gpu, bindings, call
+from .errors import ArgumentError, DriverError, FaultKind, KernelFault
+from .launch_shape import LaunchShape
+from .source import ParsedProgram
+from .views import HOST, Stream, library_of
+
+# cuLaunchKernel's `extra`: a key and a pointer for the parameters, the same for their size, the
+# end mark; and then the size itself.
+_EXTRA = struct.Struct("6Q")
+_BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0
+_ALLOCATION_ALIGNMENT = 256
+_KERNEL_FAULTS = ("ILLEGAL_", "MISALIGNED_ADDRESS", "STACK_ERROR", "LAUNCH_FAILED", "ADDRESS_SPACE")
+
+
+@dataclass(frozen=True)
+class _Function:
+    handle: Any
+    max_threads: int
+
+
+class GpuModule:
+    def __init__(
+        self, program: ParsedProgram, options: CudaOptions, fmad: bool, gpu: Gpu, cache: Cache
+    ) -> None:
+        if not gpu.arch.supports(Arch.named(options.arch)):
+            raise ValueError(f"cuda:{gpu.number} is {gpu.target}, which cannot run {options.arch}")
+        lowered, cubin = compile_cached(program, options, fmad, gpu.target, cache)
+        self.device = gpu.number
+        self.source = lowered.text.data
+        self.abi = lowered.abi
+        self.index_bits = options.index_bits
+        self.shared_limit = gpu.shared_limit
+        self._gpu = gpu
+        self._launch = bindings().cuLaunchKernel
+        with gpu:
+            module = call("cuModuleLoadData", cubin)
+            weakref.finalize(self, _unload, gpu, module).atexit = False
+            self._functions = {name: self._prepare(module, name) for name in self.abi}
+
+    def _prepare(self, module: object, name: str) -> _Function:
+        handle = call("cuModuleGetFunction", module, name.encode())
+        keys, abi = bindings().CUfunction_attribute, self.abi[name]
+        if abi.dynamic_shared_bytes or abi.takes_more_shared:
+            # Without this, a block gets no more than 48 KiB.
+            static = call("cuFuncGetAttribute", keys.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
+            key = keys.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            call("cuFuncSetAttribute", handle, key, self.shared_limit - static)
+        most = call("cuFuncGetAttribute", keys.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle)
+        return _Function(handle, most)
+
+    def stream_for(self, values: Sequence[object], stream: Any) -> Stream:
+        if stream is not None:
+            return Stream(_handle_of(stream))
+        for value in values:
+            library = library_of(value.__class__)
+            if library == "torch" and sys.modules["torch"].cuda.is_initialized():
+                # The public current_stream takes longer than the rest of a launch.
+                return Stream(
+                    sys.modules["torch"]._C._cuda_getCurrentRawStream(self.device), library
+                )
+            if library == "cupy":
+                return Stream(sys.modules["cupy"].cuda.get_current_stream(self.device).ptr, library)
+        return _DEFAULT_STREAM
+
+    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
+        function, stream = self._functions[kernel], arguments.stream
+        assert stream is not None
+        if prod(shape.block) > function.max_threads:
+            raise ArgumentError(
+                f"@{kernel}: block has {prod(shape.block)} threads, but there are registers for "
+                f"{function.max_threads}; launch_bounds makes the kernel use fewer"
+            )
+        try:
+            with self._gpu:
+                if all(_is_ordered(buffer, stream) for buffer in arguments.buffers):
+                    self._enqueue(function, arguments.data, shape, stream)
+                else:
+                    self._launch_and_wait(function, arguments, shape, stream)
+        except DriverError as error:
+            if not any(word in str(error) for word in _KERNEL_FAULTS):
+                raise
+            advice = f'{error}, in this kernel or an earlier one; device="cpu" shows where'
+            raise KernelFault(FaultKind.GPU, kernel, advice=advice) from None
+
+    def _enqueue(
+        self, function: _Function, data: bytearray, shape: LaunchShape, stream: Stream
+    ) -> None:
+        extra = bytearray(_EXTRA.size) + data
+        start = ctypes.addressof(ctypes.c_char.from_buffer(extra))
+        end = start + _EXTRA.size
+        _EXTRA.pack_into(extra, 0, _BUFFER_POINTER, end, _BUFFER_SIZE, end - 8, _END, len(data))
+        dimensions = (*shape.grid, *shape.block, shape.shared)
+        (status,) = self._launch(
+            function.handle, *dimensions, stream.handle, 0, start if data else 0
+        )
+        if status:
+            raise DriverError(f"cuLaunchKernel failed with {status.name}")
+
+    def _launch_and_wait(
+        self, function: _Function, arguments: Arguments, shape: LaunchShape, stream: Stream
+    ) -> None:
+        on_host = [b for b in arguments.buffers if b.view.device == HOST and b.span]
+        copies_back: list[tuple[int, int, int]] = []
+        with ExitStack() as allocations:
+            for span, group in _overlapping(on_host):
+                # The copy keeps the original's alignment, and the overlap between its views.
+                padding = span.start % _ALLOCATION_ALIGNMENT
+                memory = call("cuMemAlloc", padding + len(span))
+                allocations.callback(bindings().cuMemFree, memory)
+                shift = int(memory) + padding - span.start
+                call("cuMemcpyHtoDAsync", span.start + shift, span.start, len(span), stream.handle)
+                for buffer in group:
+                    POINTER.pack_into(arguments.data, buffer.offset, buffer.view.address + shift)
+                    if buffer.is_written:
+                        own = buffer.span
+                        copies_back.append((own.start, own.start + shift, len(own)))
+            self._enqueue(function, arguments.data, shape, stream)
+            for copy in copies_back:
+                call("cuMemcpyDtoHAsync", *copy, stream.handle)
+            call("cuStreamSynchronize", stream.handle)
+
+
+_DEFAULT_STREAM = Stream(0, "numpy")
+
+
+def _is_ordered(buffer: Buffer, stream: Stream) -> bool:
+    """Whether the array's later uses will wait for the stream, by its library or by the caller."""
+    return buffer.view.device != HOST and stream.library in (None, buffer.view.library)
+
+
+def _overlapping(buffers: Sequence[Buffer]) -> list[tuple[range, list[Buffer]]]:
+    groups: list[tuple[range, list[Buffer]]] = []
+    for buffer in sorted(buffers, key=lambda buffer: buffer.span.start):
+        span, group = buffer.span, list[Buffer]()
+        if groups and span.start < groups[-1][0].stop:
+            earlier, group = groups.pop()
+            span = range(earlier.start, max(earlier.stop, span.stop))
+        groups.append((span, [*group, buffer]))
+    return groups
+
+
+def _handle_of(stream: Any) -> int:
+    if hasattr(stream, "__cuda_stream__"):
+        return stream.__cuda_stream__()[1]
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or handle < 0:
+        raise ArgumentError(f"stream must be a CUDA stream or its handle, not {stream!r}")
+    return handle
+
+
+def _unload(gpu: Gpu, module: object) -> None:
+    # After a kernel's fault, every call fails.
+    with suppress(DriverError), gpu:
+        call("cuCtxSynchronize")
+        call("cuModuleUnload", module)

@@ -1,0 +1,87 @@
+"""Checks a launch's grid, block and shared memory."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from operator import index
+from typing import NamedTuple, SupportsIndex, TypeAlias
+
+from ..dialect import KernelAbi
+from ..dialect.arch import THREADS_PER_BLOCK_LIMIT
+from ..dialect.dtypes import INDEX
+from .errors import ArgumentError
+
+Dim: TypeAlias = tuple[int, int, int]
+Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+
+_GRID_LIMITS = (2**31 - 1, 65535, 65535)
+_BLOCK_LIMITS = (1024, 1024, 64)
+
+
+class LaunchShape(NamedTuple):
+    grid: Dim
+    block: Dim
+    shared: int
+
+
+class ShapeRules:
+    def __init__(self, abi: KernelAbi, index_bits: int, shared_limit: int) -> None:
+        self._abi = abi
+        self._index_bits = index_bits
+        self._shared_limit = shared_limit - abi.static_shared_bytes
+        self._remembered = lru_cache(64)(self._check)
+
+    def check(self, grid: Size | None, block: Size | None, shared: int | None) -> LaunchShape:
+        abi = self._abi
+        if shared is None and abi.takes_more_shared:
+            raise self._error("needs shared=, the bytes of all its dynamic shared buffers")
+        return self._remembered(
+            self._numbers("grid", grid, abi.ignores_grid),
+            self._numbers("block", block, abi.ignores_block),
+            self._numbers("shared", shared, False) if shared is not None else None,
+        )
+
+    def _error(self, message: str) -> ArgumentError:
+        return ArgumentError(f"@{self._abi.name}: {message}")
+
+    def _numbers(self, name: str, size: Size | None, is_optional: bool) -> tuple[int, ...]:
+        if size is None:
+            if is_optional:
+                return ()
+            raise self._error(f"needs {name}=, a number or up to three")
+        try:
+            return tuple(map(index, size)) if isinstance(size, Sequence) else (index(size),)
+        except TypeError:
+            raise self._error(f"{name} takes whole numbers, not {size!r}") from None
+
+    def _check(
+        self, blocks: tuple[int, ...], threads: tuple[int, ...], given: tuple[int, ...] | None
+    ) -> LaunchShape:
+        abi = self._abi
+        grid = self._dim("grid", blocks, 0, _GRID_LIMITS)
+        block = self._dim("block", threads, 1, _BLOCK_LIMITS)
+        if prod(block) > (abi.max_threads or THREADS_PER_BLOCK_LIMIT):
+            limit = f"launch_bounds({abi.max_threads})" if abi.max_threads else "the limit of 1024"
+            raise self._error(f"block has {prod(block)} threads, past {limit}")
+        widest = max(g * b for g, b in zip(grid, block, strict=True))
+        if widest not in INDEX.integer_range(self._index_bits):
+            raise self._error(
+                f"grid and block give {widest} threads along an axis, "
+                f"too many for index_bits={self._index_bits}"
+            )
+        shared = abi.dynamic_shared_bytes if given is None else sum(given)
+        if not abi.dynamic_shared_bytes <= shared <= self._shared_limit:
+            raise self._error(
+                f"shared must be from {abi.dynamic_shared_bytes} to {self._shared_limit} bytes, "
+                f"not {shared}"
+            )
+        return LaunchShape(grid, block, shared)
+
+    def _dim(self, name: str, numbers: tuple[int, ...], least: int, limits: Dim) -> Dim:
+        if len(numbers) > 3:
+            raise self._error(f"{name} has up to three dimensions, not {len(numbers)}")
+        for axis, number, limit in zip("xyz", numbers, limits, strict=False):
+            if not least <= number <= limit:
+                raise self._error(f"{name}.{axis} must be from {least} to {limit}, not {number}")
+        x, y, z, *_ = (*numbers, 1, 1, 1)
+        return x, y, z

@@ -1,0 +1,148 @@
+"""Where an array's elements are, whichever library it comes from."""
+
+import ctypes
+import struct
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+HOST = -1
+Library: TypeAlias = Literal["numpy", "torch", "cupy", "other"]
+
+
+class Refusal(Exception):
+    """Why a value cannot be passed. Whoever knows the argument's name adds it."""
+
+
+class Form(NamedTuple):
+    dtype: str | np.dtype[Any]
+    """A scalar's name, or NumPy's dtype."""
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None
+    """In bytes with NumPy's dtype, else in elements; None for row-major."""
+
+
+class View(NamedTuple):
+    address: int
+    form: Form
+    device: int
+    """A GPU's number, or HOST."""
+    is_writable: bool
+    library: Library
+    owner: object
+    """Keeps the memory alive."""
+
+
+class Stream(NamedTuple):
+    handle: int
+    library: Library | None = None
+    """The library whose current stream it is, if it was taken from one."""
+
+
+@cache
+def library_of(cls: type) -> Library:
+    classes: dict[Library, str] = {"numpy": "ndarray", "torch": "Tensor", "cupy": "ndarray"}
+    for library, name in classes.items():
+        if issubclass(cls, getattr(sys.modules.get(library), name, ())):
+            return library
+    return "other"
+
+
+def view_of(value: Any, stream: Stream | None) -> View:
+    """Work that the array's library has queued is ordered before `stream`, if there is one."""
+    library = library_of(value.__class__)
+    if library == "numpy":
+        address, is_read_only = value.__array_interface__["data"]
+        form = Form(value.dtype, value.shape, value.strides)
+        return View(address, form, HOST, not is_read_only, library, value)
+    if library == "torch":
+        if value.is_conj() or value.is_neg():
+            raise Refusal("is a lazy view; pass .resolve_conj().resolve_neg()")
+        # What DLPack would say, read directly: on its own stream there is nothing to order.
+        if stream is not None and stream.library == "torch" and value.is_cuda:
+            return torch_view(value)
+        value = value.detach()
+    if not hasattr(value, "__dlpack__"):
+        raise Refusal(f"needs a NumPy array or one with __dlpack__, not {value.__class__.__name__}")
+    try:
+        return _dlpack_view(value, stream, library)
+    except (BufferError, RuntimeError, ValueError) as error:
+        raise Refusal(f"cannot be exported through DLPack: {error}") from error
+
+
+@cache
+def _torch_name(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def torch_view(tensor: Any) -> View:
+    try:
+        address, strides = tensor.data_ptr(), tensor.stride()
+    except RuntimeError as error:
+        raise Refusal(f"is no dense tensor: {error}") from error
+    form = Form(_torch_name(tensor.dtype), tensor.shape, strides)
+    return View(address, form, tensor.get_device(), True, "torch", tensor)
+
+
+# These follow dlpack.h.
+_CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED = 1, 2, 3, 13
+_LEGACY_DEFAULT_STREAM = 1
+_READ_ONLY_OR_COPIED = 0b11
+_VERSIONED_HEADER = struct.Struct("IIPPQ")
+_TENSOR = struct.Struct("PiiiBBHPPQ")
+_FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
+_FORMATS = {
+    6: "bool",
+    10: "float8_e4m3fn",
+    11: "float8_e4m3fnuz",
+    12: "float8_e5m2",
+    13: "float8_e5m2fnuz",
+    14: "float8_e8m0fnu",
+}
+
+# Prototypes of our own, since those of `ctypes.pythonapi` are shared with other libraries.
+_capsule_name: Callable[[object], bytes] = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_capsule_pointer: Callable[[object, bytes], int] = ctypes.PYFUNCTYPE(
+    ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
+)(("PyCapsule_GetPointer", ctypes.pythonapi))
+
+
+def _read(layout: struct.Struct, address: int) -> tuple[int, ...]:
+    return layout.unpack(ctypes.string_at(address, layout.size))
+
+
+def _integers(address: int, count: int) -> tuple[int, ...]:
+    return struct.unpack(f"{count}q", ctypes.string_at(address, 8 * count))
+
+
+def _dlpack_view(array: Any, stream: Stream | None, library: Library) -> View:
+    kind, number = array.__dlpack_device__()
+    if kind not in (_CPU, _CUDA_PINNED, _CUDA, _CUDA_MANAGED):
+        raise Refusal(f"is on a device of DLPack type {int(kind)}, neither a CPU nor a CUDA GPU")
+    device = number if kind in (_CUDA, _CUDA_MANAGED) else HOST
+    handle = None if stream is None or device == HOST else stream.handle or _LEGACY_DEFAULT_STREAM
+    try:
+        capsule = array.__dlpack__(stream=handle, max_version=(1, 1))
+    except TypeError:
+        capsule = array.__dlpack__(stream=handle)
+    # Left unclaimed, the capsule releases the array when it is itself released.
+    name = _capsule_name(capsule)
+    address, flags = _capsule_pointer(capsule, name), 0
+    if name == b"dltensor_versioned":
+        major, *_, flags = _read(_VERSIONED_HEADER, address)
+        if major != 1:
+            raise Refusal(f"uses DLPack {major}, but version 1 was asked for")
+        address += _VERSIONED_HEADER.size
+    data, _, _, rank, code, bits, lanes, shape, strides, offset = _read(_TENSOR, address)
+    dtype = _FORMATS.get(code) or f"{_FAMILIES.get(code, f'DLPack type {code}, bits ')}{bits}"
+    form = Form(
+        dtype if lanes == 1 else f"{dtype}x{lanes}",
+        _integers(shape, rank),
+        _integers(strides, rank) if strides else None,
+    )
+    return View(data + offset, form, device, not flags & _READ_ONLY_OR_COPIED, library, capsule)

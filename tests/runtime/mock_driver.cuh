@@ -1,0 +1,103 @@
+// Stands in for libcuda, with cuda.h's own signatures, and prints what it is asked to do.
+// Its only kernel is y[i] = x[i] + n, on memref<?xi32> x and y and an i32 n.
+#include <cuda.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+static CUcontext current, outer;
+static const CUcontext primary = (CUcontext)0x100;
+static int sharedLimit = 48 * 1024;
+static CUresult sticky;
+
+#define IN_CONTEXT if (current != primary) return CUDA_ERROR_INVALID_CONTEXT
+#define LOG(...) (printf(__VA_ARGS__), puts(""), fflush(stdout), CUDA_SUCCESS)
+
+CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) { return *version = 13000, CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
+CUresult cuDeviceGet(CUdevice* device, int number) { return *device = number, CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext* c, CUdevice) { return *c = primary, CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current, CUDA_SUCCESS; }
+CUresult cuCtxPushCurrent(CUcontext c) { return outer = current, current = c, CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext* c) { return *c = current, current = outer, CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return sticky; }
+CUresult cuModuleUnload(CUmodule) { return LOG("unload"); }
+CUresult cuMemFree(CUdeviceptr memory) { return free((void*)memory), LOG("free"); }
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute key, CUdevice) {
+  *value = key == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR             ? 9
+           : key == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN ? 227 * 1024
+                                                                          : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  IN_CONTEXT;
+  *module = (CUmodule)0x200;
+  return memcmp(image, "\177ELF", 4) ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
+  *function = (CUfunction)0x300;
+  return LOG("function %s", name);
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute key, CUfunction) {
+  *value = key == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 512 : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute key, int value) {
+  if (key == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) sharedLimit = value;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
+  IN_CONTEXT;
+  *memory = (CUdeviceptr)aligned_alloc(256, (bytes + 255) / 256 * 256);
+  return LOG("allocate");
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream) {
+  return memcpy((void*)to, from, bytes), LOG("copy in %zu", bytes);
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream) {
+  return memcpy(to, (void*)from, bytes), LOG("copy out %zu", bytes);
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return sticky ? sticky : LOG("wait for %zu", (size_t)stream);
+}
+
+CUresult cuLaunchKernel(CUfunction, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                        unsigned bz, unsigned shared, CUstream stream, void** each, void** extra) {
+  IN_CONTEXT;
+  if (each || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE ||
+      extra[4] != CU_LAUNCH_PARAM_END || *(size_t*)extra[3] != 36 || (int)shared > sharedLimit) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  struct { int* x; long long count; int* y; long long room; int n; } p;
+  memcpy(&p, extra[1], 36);
+  if (p.count > p.room) sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+  for (int i = 0; i < p.count && !sticky; ++i) p.y[i] = p.x[i] + p.n;
+  return LOG("launch %ux%ux%u %ux%ux%u shared %u on %zu", gx, gy, gz, bx, by, bz, shared,
+             (size_t)stream);
+}
+
+#define OFFER(name) if (!strcmp(symbol, #name)) *function = (void*)name
+
+CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuuint64_t,
+                          CUdriverProcAddressQueryResult*) {
+  *function = nullptr;
+  OFFER(cuInit); OFFER(cuDriverGetVersion); OFFER(cuDeviceGetCount); OFFER(cuDeviceGet);
+  OFFER(cuDeviceGetAttribute); OFFER(cuDevicePrimaryCtxRetain); OFFER(cuCtxGetCurrent);
+  OFFER(cuCtxPushCurrent); OFFER(cuCtxPopCurrent); OFFER(cuCtxSynchronize);
+  OFFER(cuModuleLoadData); OFFER(cuModuleUnload); OFFER(cuModuleGetFunction);
+  OFFER(cuFuncGetAttribute); OFFER(cuFuncSetAttribute); OFFER(cuMemAlloc); OFFER(cuMemFree);
+  OFFER(cuMemcpyHtoDAsync); OFFER(cuMemcpyDtoHAsync); OFFER(cuStreamSynchronize);
+  OFFER(cuLaunchKernel);
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,133 @@
+"""What only the GPU device does: against a mock of the driver, and with other libraries' arrays."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from support import shared
+from support.toolkit import INCLUDES, run
+from xdsl_nv.runtime import load
+
+ADD = f"""nv.kernel @add(%x: memref<?xi32>, %y: memref<?xi32>, %n: i32) {{
+  %unused = nv.alloc dynamic : {shared("65536xi8")}
+  %i = nv.id BIDx
+  %v = nv.load %x[%i] : memref<?xi32>
+  %sum = nv.add %v, %n : i32
+  nv.store %sum, %y[%i] : memref<?xi32>
+}}"""
+PRELUDE = f"""
+import numpy as np
+from xdsl_nv.runtime import load
+
+class OnGpu:
+    def __init__(self, array):
+        self.array = array
+    def __dlpack_device__(self):
+        return 2, 0
+    def __dlpack__(self, stream, max_version):
+        print("export for", stream)
+        return self.array.__dlpack__(max_version=max_version)
+
+def attempt(function, *arguments, **options):
+    try:
+        function(*arguments, **options)
+    except Exception as error:
+        print(type(error).__name__, error)
+
+program = load({ADD!r})
+add, x, y = program["add"], np.arange(4, dtype="i4"), np.zeros(4, "i4")
+"""
+
+
+@pytest.fixture(scope="module")
+def mocked(tmp_path_factory):
+    """Runs a script with NVIDIA's real bindings over the mock, and gives the lines printed."""
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).with_name("mock_driver.cuh")
+    run("g++", "-shared", "-fPIC", *INCLUDES, "-xc++", source, "-o", folder / "libcuda.so.1")
+
+    def lines(script):
+        environment = os.environ | {"LD_LIBRARY_PATH": str(folder)}
+        output = run(sys.executable, "-u", "-c", PRELUDE + script, env=environment).stdout
+        assert output.startswith("function add\n")
+        return output.splitlines()[1:]
+
+    return lines
+
+
+def test_numpy_arrays_are_copied_in_and_only_the_written_out(mocked):
+    lines = mocked("add(x, y, 10, grid=(4, 2), block=(8, 1, 3)); print(program.device, y)")
+    assert lines == [
+        *["allocate", "copy in 16"] * 2,
+        "launch 4x2x1 8x1x3 shared 65536 on 0",
+        "copy out 16",
+        "wait for 0",
+        *["free"] * 2,
+        "cuda [10 11 12 13]",
+    ]
+
+
+def test_overlapping_numpy_arrays_still_overlap_on_the_gpu(mocked):
+    lines = mocked("add(x[:3], x[1:], 10, grid=3); print(x); del add, program")
+    assert (lines.count("allocate"), lines[-2:]) == (1, ["[ 0 10 20 30]", "unload"])
+
+
+def test_gpu_arrays_are_used_in_place_on_the_callers_stream(mocked):
+    script = """
+class Stream:
+    def __cuda_stream__(self):
+        return 0, 77
+add(OnGpu(x), OnGpu(y), 1, grid=4, stream=Stream())
+add(OnGpu(y), OnGpu(y), 1, grid=4)
+print(y)
+"""
+    assert mocked(script) == [
+        *["export for 77"] * 2,
+        "launch 4x1x1 1x1x1 shared 65536 on 77",
+        *["export for 1"] * 2,  # DLPack's name for the default stream.
+        "launch 4x1x1 1x1x1 shared 65536 on 0",
+        "wait for 0",  # An unknown library cannot know to wait itself.
+        "[2 3 4 5]",
+    ]
+
+
+def test_gpu_errors_are_explained(mocked):
+    script = """
+attempt(add, x, y, 1, grid=4, block=1024)
+attempt(load, "", "cuda:1")
+attempt(load, "", "cuda", arch="sm_100")
+attempt(add, x, y, 1, grid=4, stream="main")
+attempt(add, x, y[:2], 1, grid=4)
+"""
+    registers, number, arch, stream, *_, fault = mocked(script)
+    assert registers.startswith("ArgumentError @add: block has 1024 threads, but there are regi")
+    assert number.startswith("MissingDependency there is no cuda:1; the driver has 1")
+    assert arch == "ValueError cuda:0 is sm_90a, which cannot run sm_100"
+    assert stream.startswith("ArgumentError stream must be a CUDA stream")
+    assert fault.startswith("KernelFault error: GPU fault in @add: cuStreamSynchronize failed with")
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs PyTorch built for CUDA")
+def test_a_launch_is_ordered_on_pytorchs_current_stream():
+    add, x = load(ADD, "cuda")["add"], torch.zeros(4, dtype=torch.int32, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        x.fill_(5)
+        add(x, x, 1, grid=4)
+        assert x.tolist() == [6] * 4
+
+
+@pytest.mark.gpu
+def test_cupy_and_jax_arrays():
+    cupy, jax = pytest.importorskip("cupy"), pytest.importorskip("jax.numpy")
+    add = load(ADD, "cuda")["add"]
+    with cupy.cuda.Stream(non_blocking=True):
+        add(jax.arange(4, dtype="int32") * 2, y := cupy.zeros(4, "i4"), 1, grid=4)
+        add(y, y, 1, grid=4)
+        np.testing.assert_array_equal(y.get(), [2, 4, 6, 8])

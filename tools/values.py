@@ -1,0 +1,129 @@
+"""A kernel's arguments, as the command line gives them."""
+
+import ast
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from io import BytesIO
+from math import prod
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from xdsl.dialects.builtin import MemRefType
+
+from ..dialect import ArgumentAbi, Constant, KernelAbi, PointerType, dtype_of
+from ..dialect.layout import given_strides, is_memref, sizes_of
+from ..runtime.array_dtypes import numpy_dtype
+from ..runtime.files import write_atomically
+from .arguments import UsageError
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+_ZEROS = re.compile(r"zeros(?::([0-9]+(?:[x,][0-9]+)*))?")
+
+
+def assign(abi: KernelAbi, texts: Sequence[str]) -> list[tuple[ArgumentAbi, str]]:
+    """Those without a name fill the remaining arguments in order."""
+    names = [argument.name for argument in abi.arguments]
+    given: dict[int, str] = {}
+    unnamed: list[str] = []
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not re.fullmatch(r"[\w.$-]+", name) or Path(text).is_file():
+            unnamed.append(text)
+        elif name not in names:
+            raise UsageError(f"@{abi.name}: {name} is not one of {', '.join(names)}")
+        elif names.index(name) in given:
+            raise UsageError(f"@{abi.name}: {name} is given twice")
+        else:
+            given[names.index(name)] = value
+    left = [number for number in range(len(names)) if number not in given]
+    if len(left) != len(unnamed):
+        wanted = ", ".join(f"%{argument.name}: {argument.type}" for argument in abi.arguments)
+        raise UsageError(f"@{abi.name} takes ({wanted}), but got {len(texts)} values")
+    given.update(zip(left, unnamed, strict=True))
+    return [(argument, given[number]) for number, argument in enumerate(abi.arguments)]
+
+
+def read_value(argument: ArgumentAbi, text: str, index_bits: int) -> object:
+    type = argument.type
+    try:
+        if is_memref(type):
+            element = numpy_dtype(type.element_type, index_bits)
+            return _with_strides(_array(text, element, sizes_of(type)), type, element)
+        if isinstance(type, PointerType):
+            return _array(text, numpy_dtype(type.pointee, index_bits), [None])
+        if argument.written:
+            raise ValueError("holds a pointer, so only Python can pass it")
+        dtype = dtype_of(type)
+        if dtype and dtype.format:
+            # Through a Python float, a decimal would be rounded twice.
+            with suppress(InvalidOperation):
+                return Constant.of(Decimal(text), type).numbers[0]
+        return _literal(text)
+    except ValueError as error:
+        raise UsageError(f"%{argument.name}: {error}") from None
+
+
+def _literal(text: str) -> object:
+    try:
+        return ast.literal_eval(re.sub(r"\b(true|false)\b", lambda word: word[0].title(), text))
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        raise ValueError(f"'{text}' is not a number, true, false, or a list of them") from None
+
+
+def _array(text: str, element: np.dtype[Any], sizes: Sequence[int | None]) -> Array:
+    if zeros := _ZEROS.fullmatch(text):
+        if zeros[1] is None and None in sizes:
+            raise ValueError(f"needs its sizes, as in zeros:{'x'.join(str(n or 8) for n in sizes)}")
+        shape = map(int, re.split("[x,]", zeros[1])) if zeros[1] else (n or 0 for n in sizes)
+        return np.zeros(tuple(shape), element)
+    data = Path(text).read_bytes()
+    if not data.startswith(np.lib.format.MAGIC_PREFIX):
+        raise ValueError(f"{text} is not a .npy file, as numpy.save writes")
+    try:
+        # NumPy saves ml_dtypes' e5m2 under a name that it cannot load.
+        header = data[:128].replace(b"'<f1'", b"'|V1'")
+        array: Array = np.load(BytesIO(header + data[128:]))
+    except (ValueError, EOFError, SyntaxError) as error:
+        raise ValueError(f"cannot read {text}: {error}") from None
+    if _is_raw(array.dtype) and _is_raw(_stored(element.base)):
+        array = array.view(element.base) if array.itemsize == element.base.itemsize else array
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def _is_raw(dtype: np.dtype[Any]) -> bool:
+    return dtype.type is np.void and dtype.names is None
+
+
+def _stored(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The format has no name for ml_dtypes' types, and holds them as raw bytes."""
+    return np.dtype((np.void, dtype.itemsize)) if dtype.type.__module__ != "numpy" else dtype
+
+
+def _with_strides(array: Array, memref: MemRefType, element: np.dtype[Any]) -> Array:
+    """A file has no strides, so its elements are laid out as the memref asks."""
+    given = given_strides(memref)
+    if given is None or array.ndim != len(given) + element.ndim or not array.size:
+        return array
+    shape = array.shape[: len(given)]
+    strides = [stride or 0 for stride in given]
+    span = 1 + sum((size - 1) * abs(stride) for size, stride in zip(shape, strides, strict=True))
+    for n in reversed(range(len(given))):
+        if given[n] is None:
+            strides[n], span = span, span * shape[n]
+    size = array.nbytes // prod(shape)
+    start = sum((1 - n) * stride for n, stride in zip(shape, strides, strict=True) if stride < 0)
+    in_bytes = [*(stride * size for stride in strides), *array.strides[len(given) :]]
+    memory = np.zeros(span * size, np.uint8)
+    spread: Array = np.ndarray(array.shape, array.dtype, memory, start * size, in_bytes)
+    spread[...] = array
+    return spread
+
+
+def save(path: Path, array: Any) -> None:
+    np.save(file := BytesIO(), array.view(_stored(array.dtype)))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, file.getvalue())
