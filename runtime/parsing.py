@@ -23,6 +23,7 @@ _Type = TypeVar("_Type", bound=Attribute)
 
 _STRING_BODY = r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+'
 _STRING_START = re.compile(_STRING_BODY)
+_PLAIN_SHAPED_TYPE = re.compile(r"(?:memref|vector)<[\w?]++(?:, #nv\.memory<\w++>)?>")
 _UNKNOWN_OP = re.compile("Operation (.*) is not registered")
 
 
@@ -94,6 +95,7 @@ class LocatingParser(Parser):
         self._lines = lines
         self._number = cache(IntAttr[int])
         self._first_uses: dict[str, Span[str]] = {}
+        self._types: dict[str, TypeAttribute | None] = {}
         self._regions = self._attributes = 0
 
     def parse_operation(self) -> Operation:
@@ -153,7 +155,15 @@ class LocatingParser(Parser):
             self._attributes -= 1
 
     def parse_optional_type(self) -> TypeAttribute | None:
-        return self._nested(super().parse_optional_type)
+        # The same few memrefs and vectors are written again and again, and are slow to parse.
+        text = _PLAIN_SHAPED_TYPE.match(self.lexer.input.content, self.pos)
+        if text and text[0] in self._types:
+            self._resume_from(text.end())
+            return self._types[text[0]]
+        type = self._nested(super().parse_optional_type)
+        if text:
+            self._types[text[0]] = type
+        return type
 
     def parse_optional_attribute(self) -> Attribute | None:
         return self._nested(super().parse_optional_attribute)
