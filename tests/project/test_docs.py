@@ -48,7 +48,7 @@ def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch, capfd)
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    links = re.findall(r"\]\((?!https:)([^)#]+)", BLOCK.sub("", page.read_text()))
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
