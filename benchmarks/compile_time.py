@@ -3,12 +3,12 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from .disassembly import INCLUDES
 from .measure import QUANTIZE, ROOT, medians, verdict
 
 
@@ -34,8 +34,7 @@ def triton() -> bytes:
 def nvrtc(source: str) -> bytes:
     from cuda.bindings import nvrtc
 
-    include = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/include"
-    flags = [b"-arch=sm_90", b"--minimal", b"--no-cache", f"-I{include}".encode()]
+    flags = [b"-arch=sm_90", b"--minimal", b"--no-cache", INCLUDES[0].encode()]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
     assert not status, status

@@ -5,7 +5,9 @@ from functools import partial
 
 import torch
 
-from xdsl_nv.runtime import load
+from examples import block_formats as formats
+from xdsl_nv.dialect import traits_of
+from xdsl_nv.runtime import load, torch_dtype
 
 from .measure import QUANTIZE, medians, verdict
 from .quantize_triton import BLOCK, quantize
@@ -35,6 +37,31 @@ def quantizers(count: int) -> dict[str, Callable[[], object]]:
     }
 
 
+def copy_of(size: int) -> Callable[[], object]:
+    """Reads and writes this many bytes in all."""
+    source, target = torch.empty((2, size // 2), dtype=torch.uint8, device="cuda")
+    return lambda: target.copy_(source)
+
+
+def block_formats(count: int) -> None:
+    program = load(formats.build(), "cuda")
+    for format in (*formats.FLOAT_FORMATS, formats.INT4):
+        formats.check(program, format)
+        bits = traits_of(format.element).bits
+        x = torch.randn(count, device="cuda").to(torch_dtype(format.wide))
+        codes = torch.zeros(count * bits // 8, dtype=torch.uint8, device="cuda")
+        codes = codes.view(torch_dtype(format.element)) if bits == 8 else codes
+        scales = torch.ones(count // format.block, device="cuda").to(torch_dtype(format.scale))
+        arguments, shape = (x, codes, scales, 1.0), formats.launch_shape(format, count)
+        names = [name for name in program if name.startswith(format.name)]
+        launches = {name: partial(program[name], *arguments, **shape) for name in names}
+        size = x.nbytes + codes.nbytes + scales.nbytes
+        times = seconds_each(launches | {"copy": copy_of(size)}, 20)
+        for name in names:
+            share = verdict(times["copy"] / times[name], at_least=0.85)
+            print(f"  {name:18}{size / times[name] / 1e9:6.0f} GB/s, {share} of the copy")
+
+
 def main() -> None:
     if not torch.cuda.is_available():
         print("The GPU benchmarks are skipped: PyTorch finds no GPU.")
@@ -42,8 +69,7 @@ def main() -> None:
     print(f"\n{torch.cuda.get_device_name()}")
     # Far past the L2 cache. Quantize moves 3 bytes an element, and so does the copy.
     count = 1 << 28
-    source, target = torch.empty((2, count * 3 // 2), dtype=torch.uint8, device="cuda")
-    times = seconds_each(quantizers(count) | {"copy": lambda: target.copy_(source)}, 20)
+    times = seconds_each(quantizers(count) | {"copy": copy_of(3 * count)}, 20)
     for name, time in times.items():
         share = verdict(times["copy"] / time, at_least=0.9 if name == "xdsl-nv" else None)
         print(f"  {name:8}{3 * count / time / 1e9:6.0f} GB/s, {share} of the copy")
@@ -51,3 +77,4 @@ def main() -> None:
     times = seconds_each(quantizers(BLOCK), 2000)
     ours, theirs = (times[name] * 1e6 for name in ("xdsl-nv", "Triton"))
     print(f"  A launch takes {ours:.1f} us, Triton's {theirs:.1f}: {verdict(ours / theirs, 1)}")
+    block_formats(count)

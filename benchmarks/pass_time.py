@@ -26,6 +26,12 @@ def half_chain(ops: int) -> str:
     return chain(ops, "f16")
 
 
+def constants(ops: int) -> str:
+    """Every op folds."""
+    start = "%0 = nv.constant 0.5 : f32 %x = nv.constant 0.9999 : f32"
+    return chain(ops).replace("%0: f32, %x: f32, ", "").replace("{", "{" + start)
+
+
 def regions(ops: int) -> str:
     region = """nv.if %c {
       %in = nv.load %y[%i] : memref<?xf32>
@@ -48,11 +54,11 @@ def measure(text: str) -> tuple[float, float, int]:
 def main() -> None:
     print("\nThe pass beside xDSL's parser, in microseconds an op")
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for shape in (chain, half_chain, regions):
+        for shape in (chain, half_chain, constants, regions):
             for ops in (1000, 10_000, 100_000):
                 parsing, lowering, megabytes = pool.submit(measure, shape(ops)).result()
                 print(
                     f"  {shape.__name__:11}{ops:7} ops: parse {parsing / ops * 1e6:4.0f}, "
-                    f"pass {lowering / ops * 1e6:4.0f}, {verdict(lowering / parsing, 1)}, "
+                    f"pass {lowering / ops * 1e6:4.0f}, {verdict(lowering / parsing, 2)}, "
                     f"peak {megabytes} MB"
                 )

@@ -35,14 +35,16 @@ from .atomics import AtomicCasOp, AtomicOp, FenceOp
 from .attributes import Memory, MemoryAttr, ParallelType, ParallelTypeAttr, TextAttr
 from .base import NeedsArch, NvOp
 from .buffer_cast import BufferCastOp
-from .constants import Bits, Constant, ConstantAttr
+from .codes import Bits
+from .constant_syntax import ConstantAttr
+from .constants import Constant
 from .control import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
 from .cuda_source import CudaSourceOp
 from .dtypes import DTYPES, DType, Kind, SmemAddressType, dtype_of
 from .errors import OpError
 from .inline_ptx import InlinePtxOp
 from .kernel import KernelOp
-from .layout import Layout, layout_of
+from .layout import Layout, TypeTraits, layout_of, traits_of
 from .logic import (
     BitwiseAndOp,
     BitwiseNotOp,
@@ -116,6 +118,7 @@ from .mbarrier import (
 from .memory import AllocOp, DimOp, LoadOp, StoreOp
 from .pointers import AddressOp, AssignOp, DereferenceOp, OffsetOp, SmemAddressOp
 from .printing import PrintOp
+from .promotion import promote_types
 from .random import RngNormalGeneralOp, RngNormalStandardOp, RngUniformOp, RngUniformRangeOp
 from .scalar import BinaryOp, ScalarOp, TernaryOp, UnaryOp
 from .spelling import Call, Operator
@@ -278,6 +281,7 @@ __all__ = [
     "TextAttr",
     "ThresholdOp",
     "TruncOp",
+    "TypeTraits",
     "UnaryOp",
     "VoteOp",
     "WarpBarrierOp",
@@ -286,7 +290,9 @@ __all__ = [
     "YieldOp",
     "dtype_of",
     "layout_of",
+    "promote_types",
     "represents",
+    "traits_of",
 ]
 
 # Whatever is exported and has a name in the IR belongs to the dialect.

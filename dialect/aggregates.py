@@ -19,9 +19,12 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from .base import NvOp, Value, parse_attributes_and_type, parse_operands, type_of
+from .constants import Constant
 from .dtypes import INDEX, lane_count, lane_type
 from .errors import counted, either
-from .types import ArrayType, StructType
+from .folding import Simpler, Simplifies, constant_of
+from .types import MAX_LANES, ArrayType, StructType
+from .values import constant_integer
 
 Position: TypeAlias = int | str | Value
 """A constant position, a field's name, or an `index` value."""
@@ -53,7 +56,7 @@ class SplatOp(NvOp):
     input = operand_def()
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, input: Value, lanes: int) -> None:
         super().__init__(operands=[input], result_types=[VectorType(type_of(input), [lanes])])
@@ -62,6 +65,10 @@ class SplatOp(NvOp):
         if lane_count(self.result.type) is None:
             self.fail(f"the result must be a vector, not {self.result.type}")
         self.require_type(self.input, lane_type(self.result.type), "the operand")
+
+    def simplified(self) -> Simpler:
+        known, type = constant_of(self.input), self.result.type
+        return known and Constant(type, known.codes * (lane_count(type) or 0))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -86,7 +93,7 @@ class ConstructOp(NvOp):
     elements = var_operand_def()
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, elements: Sequence[Value], type: Attribute | None = None) -> None:
         """Makes an `!nv.array` unless another type is given."""
@@ -102,6 +109,10 @@ class ConstructOp(NvOp):
             self.fail(f"{type} needs {counted(count, 'element')}, not {len(self.elements)}")
         for number, element in enumerate(self.elements):
             self.require_type(element, _element_type(type, number), f"element {number}")
+
+    def simplified(self) -> Simpler:
+        known = [constant for constant in map(constant_of, self.elements) if constant]
+        return Constant.join(known, self.result.type) if len(known) == len(self.elements) else None
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -123,7 +134,7 @@ class ElementOp(NvOp):
     position = opt_prop_def(IntAttr | StringAttr)
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, operands: Sequence[Value], position: Position, result: Attribute) -> None:
         constant: Attribute | None = None
@@ -139,6 +150,14 @@ class ElementOp(NvOp):
     @property
     def where(self) -> int | str | SSAValue:
         return self.operands[-1] if self.position is None else self.position.data
+
+    def known_position(self, type: Attribute) -> int | None:
+        """The element's number, if that is constant and inside."""
+        where = self.where
+        if isinstance(where, str):
+            return type.names.index(where) if isinstance(type, StructType) else None
+        number = where if isinstance(where, int) else constant_integer(where)
+        return number if number is not None and 0 <= number < (element_count(type) or 0) else None
 
     def check_position(self, type: Attribute, index: SSAValue | None) -> Attribute:
         """Returns the element's type."""
@@ -205,6 +224,20 @@ class ExtractOp(ElementOp):
     def check(self) -> None:
         self.require_result(self.check_position(self.aggregate.type, self.index))
 
+    def simplified(self) -> Simpler:
+        whole, source = self.aggregate, self.aggregate.owner
+        if (position := self.known_position(whole.type)) is None:
+            return None
+        if known := constant_of(whole):
+            return known[position]
+        if isinstance(source, SplatOp):
+            return (source.input,)
+        if isinstance(source, ConstructOp):
+            return (source.operands[position],)
+        if isinstance(source, InsertOp) and source.known_position(whole.type) == position:
+            return (source.value,)
+        return None if self.index is None else ExtractOp(whole, position)
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         aggregate, position, attributes = cls.parse_element(parser)
@@ -234,6 +267,18 @@ class InsertOp(ElementOp):
         element = self.check_position(self.aggregate.type, self.index)
         self.require_type(self.value, element, "the inserted value")
         self.require_result(self.aggregate.type)
+
+    def simplified(self) -> Simpler:
+        if (position := self.known_position(self.aggregate.type)) is None:
+            return None
+        value, whole = constant_of(self.value), constant_of(self.aggregate)
+        # Each fold copies the whole, so a long chain into a large array would be quadratic.
+        if value and whole and len(whole.codes) <= MAX_LANES:
+            elements = whole.elements
+            return Constant.join(
+                [*elements[:position], value, *elements[position + 1 :]], whole.type
+            )
+        return None if self.index is None else InsertOp(self.value, self.aggregate, position)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

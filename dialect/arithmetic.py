@@ -1,12 +1,16 @@
 """Arithmetic, on integers, floats and complex numbers."""
 
+import math
+import operator
 from typing import ClassVar
 
 from xdsl.ir import Attribute
 from xdsl.irdl import irdl_op_definition
 
+from . import exact
 from .dtypes import Kind, dtype_of, dtypes_in, lane_count
-from .scalar import BinaryOp, PartOp, Spellings, TernaryOp, UnaryOp
+from .exact import Functions
+from .scalar import BinaryOp, Laws, PartOp, Spellings, TernaryOp, UnaryOp
 from .spelling import Call, Operator, libm
 
 
@@ -16,6 +20,8 @@ class NegOp(UnaryOp):
 
     name = "nv.neg"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Operator("-", wraps=True)}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(operator.neg)}
+    LAWS: ClassVar[Laws | None] = Laws(undoes_itself=True)
 
 
 @irdl_op_definition
@@ -24,6 +30,8 @@ class AddOp(BinaryOp):
 
     name = "nv.add"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Operator("+", wraps=True)}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(operator.add)}
+    LAWS: ClassVar[Laws | None] = Laws(neutral=0, commutes=True)
 
 
 @irdl_op_definition
@@ -32,6 +40,8 @@ class SubOp(BinaryOp):
 
     name = "nv.sub"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Operator("-", wraps=True)}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(operator.sub)}
+    LAWS: ClassVar[Laws | None] = Laws(neutral=0, with_itself=0)
 
 
 @irdl_op_definition
@@ -40,6 +50,11 @@ class MulOp(BinaryOp):
 
     name = "nv.mul"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Operator("*", wraps=True)}
+    EXACT: ClassVar[Functions] = {
+        Kind.REAL: exact.plain(operator.mul),
+        Kind.COMPLEX: exact.complex_product,
+    }
+    LAWS: ClassVar[Laws | None] = Laws(neutral=1, absorbing=(0, 0), commutes=True)
 
 
 @irdl_op_definition
@@ -51,6 +66,8 @@ class DivOp(BinaryOp):
         Kind.INTEGER: Operator("/", guarded="quotient"),
         Kind.FLOAT | Kind.COMPLEX: Operator("/", fast="__fdividef"),
     }
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.quotient, Kind.FLOAT: exact.divide}
+    LAWS: ClassVar[Laws | None] = Laws(neutral=1)
 
 
 @irdl_op_definition
@@ -62,6 +79,11 @@ class CeilDivOp(BinaryOp):
 
     name = "nv.ceildiv"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("ceilDiv")}
+    EXACT: ClassVar[Functions] = {
+        Kind.INTEGER: exact.integer_ceildiv,
+        Kind.FLOAT: exact.float_ceildiv,
+    }
+    LAWS: ClassVar[Laws | None] = Laws(neutral=1)
 
 
 @irdl_op_definition
@@ -70,6 +92,8 @@ class ModOp(BinaryOp):
 
     name = "nv.mod"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER: Operator("%", guarded="modulo")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.modulo}
+    LAWS: ClassVar[Laws | None] = Laws(absorbing=(1, 0))
 
 
 @irdl_op_definition
@@ -78,6 +102,8 @@ class FmodOp(BinaryOp):
 
     name = "nv.fmod"
     CUDA: ClassVar[Spellings] = {Kind.REAL: libm("fmod")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.modulo, Kind.FLOAT: exact.float_modulo}
+    LAWS: ClassVar[Laws | None] = Laws(absorbing=(1, 0))
 
 
 @irdl_op_definition
@@ -89,6 +115,11 @@ class RemainderOp(BinaryOp):
 
     name = "nv.remainder"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("remainder")}
+    EXACT: ClassVar[Functions] = {
+        Kind.INTEGER: exact.integer_remainder,
+        Kind.FLOAT: exact.float_remainder,
+    }
+    LAWS: ClassVar[Laws | None] = Laws(absorbing=(1, 0))
 
 
 @irdl_op_definition
@@ -97,6 +128,8 @@ class GcdOp(BinaryOp):
 
     name = "nv.gcd"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER: Call("gcd")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.plain(math.gcd)}
+    LAWS: ClassVar[Laws | None] = Laws(absorbing=(1, 1), commutes=True)
 
 
 @irdl_op_definition
@@ -108,6 +141,8 @@ class PowOp(BinaryOp):
 
     name = "nv.pow"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("pow"), Kind.COMPLEX: Call("std::pow")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.integer_power}
+    LAWS: ClassVar[Laws | None] = Laws(neutral=1, absorbing=(0, 1))
 
 
 @irdl_op_definition
@@ -119,6 +154,7 @@ class AbsOp(PartOp):
 
     name = "nv.abs"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("abs"), Kind.COMPLEX: Call("std::abs")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.plain(abs)}
 
 
 @irdl_op_definition
@@ -127,6 +163,7 @@ class ReciprocalOp(UnaryOp):
 
     name = "nv.reciprocal"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT | Kind.COMPLEX: Call("reciprocal")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.reciprocal}
 
 
 @irdl_op_definition
@@ -135,6 +172,8 @@ class MaxOp(BinaryOp):
 
     name = "nv.max"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER | Kind.BOOL: Call("max"), Kind.FLOAT: Call("fmax")}
+    EXACT: ClassVar[Functions] = {Kind.REAL | Kind.BOOL: exact.maximum}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself="itself")
 
 
 @irdl_op_definition
@@ -143,6 +182,8 @@ class MinOp(BinaryOp):
 
     name = "nv.min"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER | Kind.BOOL: Call("min"), Kind.FLOAT: Call("fmin")}
+    EXACT: ClassVar[Functions] = {Kind.REAL | Kind.BOOL: exact.minimum}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself="itself")
 
 
 @irdl_op_definition
@@ -151,6 +192,7 @@ class FmaxOp(BinaryOp):
 
     name = "nv.fmax"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: Call("::fmax", "f", guarded="__cpu::fmax")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.maximum_of_numbers}
 
 
 @irdl_op_definition
@@ -159,6 +201,7 @@ class FminOp(BinaryOp):
 
     name = "nv.fmin"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: Call("::fmin", "f", guarded="__cpu::fmin")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.minimum_of_numbers}
 
 
 @irdl_op_definition
@@ -167,6 +210,7 @@ class ReluOp(UnaryOp):
 
     name = "nv.relu"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("relu")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.relu}
 
 
 @irdl_op_definition
@@ -178,6 +222,7 @@ class ClampOp(TernaryOp):
 
     name = "nv.clamp"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("clamp")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.clamp}
 
 
 @irdl_op_definition
@@ -186,6 +231,7 @@ class ThresholdOp(TernaryOp):
 
     name = "nv.threshold"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("threshold")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.threshold}
 
 
 @irdl_op_definition
@@ -197,6 +243,7 @@ class LerpOp(TernaryOp):
 
     name = "nv.lerp"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: Call("lerp")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.lerp}
 
 
 @irdl_op_definition
@@ -205,6 +252,7 @@ class RealOp(PartOp):
 
     name = "nv.real"
     CUDA: ClassVar[Spellings] = {Kind.COMPLEX: Call("std::real")}
+    EXACT: ClassVar[Functions] = {Kind.COMPLEX: exact.real_part}
 
 
 @irdl_op_definition
@@ -213,6 +261,7 @@ class ImagOp(PartOp):
 
     name = "nv.imag"
     CUDA: ClassVar[Spellings] = {Kind.COMPLEX: Call("std::imag")}
+    EXACT: ClassVar[Functions] = {Kind.COMPLEX: exact.imaginary_part}
 
 
 @irdl_op_definition
@@ -221,6 +270,7 @@ class ComplexOp(BinaryOp):
 
     name = "nv.complex"
     CUDA: ClassVar[Spellings] = {Kind.WIDE: Call("std::complex")}
+    EXACT: ClassVar[Functions] = {Kind.WIDE: exact.plain(complex)}
 
     @classmethod
     def result_type(cls, operand: Attribute) -> Attribute:

@@ -15,6 +15,7 @@ from xdsl.traits import OpTrait
 from .arch import Arch
 from .dtypes import dtype_of, lane_count, lane_type
 from .errors import OpError, either
+from .folding import Simpler
 from .functions import verify_device_function
 from .layout import type_problem
 
@@ -40,6 +41,9 @@ class NvOp(IRDLOperation):
 
     def check(self) -> None:
         """Verifies this op's own rules, once its types are known to be supported."""
+
+    def simplified(self) -> Simpler:
+        """What gives the same bits more cheaply, for an op with the trait `Simplifies`."""
 
     def verify_(self) -> None:
         for value in (*self.operands, *self.results):

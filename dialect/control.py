@@ -28,6 +28,7 @@ from .attributes import ParallelType, ParallelTypeAttr
 from .base import NvOp, Value, parse_types, type_of
 from .dtypes import INDEX
 from .errors import OpError, listed
+from .folding import Inlined, Simpler, Simplifies
 from .functions import reject_memrefs
 from .values import constant_integer
 
@@ -133,7 +134,7 @@ def _as_region(body: Region | Sequence[Operation]) -> Region:
 class RegionOp(NvOp):
     res = var_result_def()
 
-    traits = traits_def(NoTerminator(), RecursiveMemoryEffect())
+    traits = traits_def(NoTerminator(), RecursiveMemoryEffect(), Simplifies())
 
     def check_region(self, region: Region, role: str, arguments: Sequence[Attribute]) -> None:
         if region.first_block is None:
@@ -253,6 +254,15 @@ class ForOp(RegionOp):
         self.check_region(self.body, "the body", [INDEX.type, *types])
         self.check_yield(self.body, "the body", types)
 
+    def simplified(self) -> Simpler:
+        lower, upper = constant_integer(self.lower), constant_integer(self.upper)
+        never_runs = self.lower is self.upper or (
+            lower is not None and upper is not None and lower >= upper
+        )
+        first, (_, *carried) = self.body.block.first_op, self.body.block.args
+        is_idle = first is None or (isinstance(first, YieldOp) and list(first.values) == carried)
+        return tuple(self.initial) if never_runs or is_idle else None
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         position = parser.pos
@@ -333,6 +343,12 @@ class IfOp(RegionOp):
             self.check_region(self.else_region, "the else branch", ())
         self.check_yield(self.else_region, "the else branch", self.result_types)
 
+    def simplified(self) -> Simpler:
+        if (condition := constant_integer(self.condition)) is None:
+            return None
+        block = (self.then_region if condition else self.else_region).first_block
+        return () if block is None else Inlined(block)
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         condition = cls.resolve_any(parser, parser.parse_unresolved_operand(), i1)
@@ -402,6 +418,11 @@ class WhileOp(RegionOp):
             )
         self.check_region(self.after, "the body", self.result_types)
         self.check_yield(self.after, "the body", self.initial.types)
+
+    def simplified(self) -> Simpler:
+        test = self.before.block.last_op
+        ends = test is not None and constant_integer(test.operands[0]) == 0
+        return Inlined(self.before.block, self.initial) if ends else None
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

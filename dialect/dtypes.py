@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ComplexType, IndexType, IntegerType, Signednes
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
-from .float_format import FloatFormat
+from .float_format import FloatFormat, PowerOfTwoFormat, Specials
 
 
 @irdl_attr_definition
@@ -32,6 +32,8 @@ class Kind(Flag):
     """A float that C++ has."""
     STORAGE = auto()
     """A float without arithmetic."""
+    SMALL = auto()
+    """An integer of less than a byte, without arithmetic. It casts through i32."""
     COMPLEX = auto()
     ADDRESS = auto()
 
@@ -40,7 +42,7 @@ class Kind(Flag):
     REAL = INTEGER | FLOAT
     NUMBER = REAL | COMPLEX
     NARROW = HALF | STORAGE
-    LANE = BOOL | REAL | STORAGE
+    LANE = BOOL | REAL | STORAGE | SMALL
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,17 @@ class DType:
     @cached_property
     def is_native(self) -> bool:
         """Whether a C cast converts to and from it."""
-        return self.kind not in Kind.NARROW
+        return self.kind not in Kind.NARROW | Kind.SMALL
+
+    @cached_property
+    def is_signed_integer(self) -> bool:
+        is_unsigned = getattr(self.type, "signedness", None) == _unsigned(8).signedness
+        return self.kind in Kind.SIGNED | Kind.SMALL and not is_unsigned
+
+    @cached_property
+    def is_sub_byte(self) -> bool:
+        """Whether it is packed in vectors and memrefs. On its own, it takes a byte."""
+        return self.width() < 8
 
     def width(self, index_bits: int = 64) -> int:
         return self.bits or index_bits
@@ -78,7 +90,7 @@ class DType:
         if self.kind is Kind.BOOL:
             return range(2)
         count = 1 << self.width(index_bits)
-        return range(-count // 2, count // 2) if self.kind is Kind.SIGNED else range(count)
+        return range(-count // 2, count // 2) if self.is_signed_integer else range(count)
 
     def __str__(self) -> str:
         return self.name
@@ -86,6 +98,12 @@ class DType:
 
 def _unsigned(bits: int) -> IntegerType:
     return IntegerType(bits, Signedness.UNSIGNED)
+
+
+def _storage(
+    type: TypeAttribute, bits: int, word: str, array_name: str, format: FloatFormat
+) -> DType:
+    return DType(type, Kind.STORAGE, bits, f"__{word}", word, word, array_name, format)
 
 
 _REAL_PART = "real_then_"
@@ -107,19 +125,28 @@ BF16 = DType(builtin.bf16, Kind.HALF, 16, "__bfloat", "bfloat", "bfloat", "bfloa
 F32 = DType(builtin.f32, Kind.WIDE, 32, "float", "float", "float", "float32", FloatFormat(8, 23))
 F64 = DType(builtin.f64, Kind.WIDE, 64, "double", "double", "double", "float64",
             FloatFormat(11, 52))
-E4M3 = DType(builtin.f8E4M3FN, Kind.STORAGE, 8, "__e4m3", "e4m3", "e4m3", "float8_e4m3fn",
-             FloatFormat(4, 3, False))
-E5M2 = DType(builtin.f8E5M2, Kind.STORAGE, 8, "__e5m2", "e5m2", "e5m2", "float8_e5m2",
-             FloatFormat(5, 2))
+E4M3 = _storage(builtin.f8E4M3FN, 8, "e4m3", "float8_e4m3fn", FloatFormat(4, 3, Specials.ONE_NAN))
+E5M2 = _storage(builtin.f8E5M2, 8, "e5m2", "float8_e5m2", FloatFormat(5, 2))
 C32 = DType(ComplexType(builtin.f32), Kind.COMPLEX, 64, "std::complex<float>", _REAL_PART, "float",
             "complex64", part=F32)
 C64 = DType(ComplexType(builtin.f64), Kind.COMPLEX, 128, "std::complex<double>", _REAL_PART,
             "double", "complex128", part=F64)
+E4M3FNUZ = _storage(builtin.f8E4M3FNUZ, 8, "e4m3fnuz", "float8_e4m3fnuz",
+                    FloatFormat(4, 3, Specials.NAN_FOR_MINUS_ZERO))
+E5M2FNUZ = _storage(builtin.f8E5M2FNUZ, 8, "e5m2fnuz", "float8_e5m2fnuz",
+                    FloatFormat(5, 2, Specials.NAN_FOR_MINUS_ZERO))
+E8M0 = _storage(builtin.f8E8M0FNU, 8, "e8m0", "float8_e8m0fnu", PowerOfTwoFormat(8))
+E2M3 = _storage(builtin.f6E2M3FN, 6, "e2m3", "float6_e2m3fn", FloatFormat(2, 3, Specials.NONE))
+E3M2 = _storage(builtin.f6E3M2FN, 6, "e3m2", "float6_e3m2fn", FloatFormat(3, 2, Specials.NONE))
+E2M1 = _storage(builtin.f4E2M1FN, 4, "e2m1", "float4_e2m1fn", FloatFormat(2, 1, Specials.NONE))
+I4 = DType(IntegerType(4), Kind.SMALL, 4, "__int4", "int4", "int4", "int4")
+UI4 = DType(_unsigned(4), Kind.SMALL, 4, "__uint4", "uint4", "uint4", "uint4")
 SMEM_ADDRESS = DType(SmemAddressType(), Kind.ADDRESS, 32, "unsigned", "int", "uint32", None)
 
 DTYPES = (
     I1, I8, I16, I32, I64, UI8, UI16, UI32, UI64, INDEX,
-    F16, BF16, F32, F64, E4M3, E5M2, C32, C64, SMEM_ADDRESS,
+    F16, BF16, F32, F64, E4M3, E5M2, C32, C64,
+    E4M3FNUZ, E5M2FNUZ, E8M0, E2M3, E3M2, E2M1, I4, UI4, SMEM_ADDRESS,
 )
 # fmt: on
 
@@ -175,3 +202,9 @@ def shaped_like(type: Attribute, element: Attribute) -> Attribute:
 
 def dtypes_in(kinds: Kind) -> list[DType]:
     return [dtype for dtype in DTYPES if dtype.kind in kinds]
+
+
+def packed_dtype(type: Attribute) -> DType | None:
+    """The row of a scalar or of a vector's lanes, if that is less than a byte."""
+    dtype = dtype_of(lane_type(type))
+    return dtype if dtype is not None and dtype.is_sub_byte else None

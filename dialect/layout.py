@@ -8,13 +8,14 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLa
 from xdsl.ir import Attribute
 
 from .attributes import Memory, MemoryAttr
-from .dtypes import lane_count, lane_dtype
+from .dtypes import I1, INDEX, UI8, UI16, UI32, dtype_of, lane_count, lane_dtype, lane_type
 from .types import (
     ArrayType,
     OpaqueType,
     PointerType,
     StructType,
     natural_alignment,
+    parts_of,
     representation,
     value_type_problem,
 )
@@ -57,7 +58,7 @@ def layout_of(type: Attribute, index_bits: int = 64) -> Layout:
             return Layout(type.size.data * 8, type.alignment.data)
         case ArrayType():
             element = layout_of(type.element, index_bits)
-            return Layout(element.bits * type.length.data, element.alignment)
+            return Layout(element.size * 8 * type.length.data, element.alignment)
         case StructType():
             fields = [layout_of(field, index_bits) for field in type.field_types]
             alignment = max(field.alignment for field in fields)
@@ -65,6 +66,55 @@ def layout_of(type: Attribute, index_bits: int = 64) -> Layout:
         case _:
             bits = lane_dtype(type).width(index_bits) * (lane_count(type) or 1)
             return Layout(bits, natural_alignment((bits + 7) // 8))
+
+
+def bitcast_problem(before: Attribute, after: Attribute) -> str | None:
+    """Why the bits of one type cannot be read as the other, if they cannot."""
+    if problem := _undefined_bits(before) or _undefined_bits(after):
+        return problem
+    before_bits, after_bits = layout_of(before).bits, layout_of(after).bits
+    if before_bits != after_bits:
+        return (
+            f"{before} has {before_bits} bits but {after} has {after_bits}; "
+            "the sizes must be equal, or use nv.cast to convert"
+        )
+    return None
+
+
+def _undefined_bits(type: Attribute) -> str | None:
+    type = representation(type)
+    dtype = dtype_of(lane_type(type))
+    if dtype is INDEX:
+        return f"the width of {type} is not fixed yet; nv.cast it to or from i32 or i64"
+    if dtype is I1:
+        return f"{type} has no defined bits; nv.cast it to or from an integer"
+    if not isinstance(type, ArrayType | StructType):
+        return None
+    count = type.length.data if isinstance(type, ArrayType) else 1
+    if count * sum(layout_of(part).bits for part in parts_of(type)) != layout_of(type).bits:
+        return f"{type} has padding, whose bits are undefined; convert its fields"
+    return next(filter(None, map(_undefined_bits, parts_of(type))), None)
+
+
+def element_bits(element: Attribute, index_bits: int = 64) -> int:
+    """From one element of a memref to the next. Only scalars share bytes."""
+    layout = layout_of(element, index_bits)
+    return layout.bits if dtype_of(representation(element)) else 8 * layout.size
+
+
+def is_packed(memref: MemRefType) -> bool:
+    """Whether its elements share bytes."""
+    dtype = dtype_of(representation(memref.element_type))
+    return dtype is not None and dtype.is_sub_byte
+
+
+def storage_scalar(type: Attribute) -> Attribute:
+    """The native scalar in which C++ holds a scalar, or a vector's lanes."""
+    dtype = lane_dtype(type)
+    if dtype.is_native:
+        return dtype.type
+    is_in_words = dtype.is_sub_byte and layout_of(type).size % 4 == 0
+    return (UI32 if is_in_words else UI16 if dtype.width() == 16 else UI8).type
 
 
 def is_memref(type: Attribute) -> TypeGuard[MemRefType]:
@@ -116,3 +166,28 @@ def type_problem(type: Attribute) -> str | None:
         if strides is None or len(strides) != len(memref.shape):
             return f"{memref} needs no layout, or strided<[...]> with a stride for each dimension"
     return value_type_problem(memref.element_type)
+
+
+class TypeTraits(NamedTuple):
+    is_native: bool
+    """Whether C++ itself has the scalar, or the vector's lanes."""
+    storage: Attribute
+    lanes: int
+    bits: int
+    size: int
+    alignment: int
+    """With `size`, in bytes."""
+
+
+def traits_of(type: Attribute, index_bits: int = 64) -> TypeTraits:
+    """What every scalar and vector answers. Raises ValueError for any other type."""
+    if problem := value_type_problem(type):
+        raise ValueError(problem)
+    if dtype_of(lane_type(type)) is None:
+        raise ValueError(f"{type} is neither a scalar nor a vector; layout_of gives its size")
+    layout = layout_of(type, index_bits)
+    lanes = lane_count(type) or 1
+    native = lane_dtype(type).is_native
+    return TypeTraits(
+        native, storage_scalar(type), lanes, layout.bits, layout.size, layout.alignment
+    )

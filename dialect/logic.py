@@ -1,12 +1,19 @@
 """Comparisons, tests of a number, and logical and bitwise ops."""
 
+import cmath
+import operator
 from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition
 
+from . import exact
 from .dtypes import Kind
-from .scalar import BinaryOp, ComparisonOp, PredicateOp, Spellings, UnaryOp
+from .exact import Functions
+from .scalar import BinaryOp, ComparisonOp, Laws, PredicateOp, Spellings, UnaryOp
 from .spelling import Call, Operator
+
+_AND = Laws(neutral=-1, absorbing=(0, 0), commutes=True, with_itself="itself")
+_OR = Laws(neutral=0, absorbing=(-1, -1), commutes=True, with_itself="itself")
 
 
 @irdl_op_definition
@@ -15,6 +22,8 @@ class EqOp(ComparisonOp):
 
     name = "nv.eq"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Operator("==")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(operator.eq)}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself=1)
 
 
 @irdl_op_definition
@@ -23,6 +32,8 @@ class NeOp(ComparisonOp):
 
     name = "nv.ne"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Operator("!=")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(operator.ne)}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself=0)
 
 
 @irdl_op_definition
@@ -31,6 +42,8 @@ class LtOp(ComparisonOp):
 
     name = "nv.lt"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Operator("<")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.plain(operator.lt)}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself=0)
 
 
 @irdl_op_definition
@@ -39,6 +52,8 @@ class LeOp(ComparisonOp):
 
     name = "nv.le"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Operator("<=")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.plain(operator.le)}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself=1)
 
 
 @irdl_op_definition
@@ -47,6 +62,8 @@ class GtOp(ComparisonOp):
 
     name = "nv.gt"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Operator(">")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.plain(operator.gt)}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself=0)
 
 
 @irdl_op_definition
@@ -55,6 +72,8 @@ class GeOp(ComparisonOp):
 
     name = "nv.ge"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Operator(">=")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.plain(operator.ge)}
+    LAWS: ClassVar[Laws | None] = Laws(with_itself=1)
 
 
 @irdl_op_definition
@@ -63,6 +82,7 @@ class IsFiniteOp(PredicateOp):
 
     name = "nv.isfinite"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Call("isfinite")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(cmath.isfinite)}
 
 
 @irdl_op_definition
@@ -71,6 +91,7 @@ class IsInfOp(PredicateOp):
 
     name = "nv.isinf"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Call("isinf")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(cmath.isinf)}
 
 
 @irdl_op_definition
@@ -79,6 +100,7 @@ class IsNanOp(PredicateOp):
 
     name = "nv.isnan"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Call("isnan")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.plain(cmath.isnan)}
 
 
 @irdl_op_definition
@@ -87,6 +109,7 @@ class IsNegInfOp(PredicateOp):
 
     name = "nv.isneginf"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Call("isneginf")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.equals(-cmath.inf)}
 
 
 @irdl_op_definition
@@ -95,6 +118,7 @@ class IsPosInfOp(PredicateOp):
 
     name = "nv.isposinf"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Call("isposinf")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.equals(cmath.inf)}
 
 
 @irdl_op_definition
@@ -103,6 +127,7 @@ class IsRealOp(PredicateOp):
 
     name = "nv.isreal"
     CUDA: ClassVar[Spellings] = {Kind.NUMBER: Call("isreal")}
+    EXACT: ClassVar[Functions] = {Kind.NUMBER: exact.is_real}
 
 
 @irdl_op_definition
@@ -111,6 +136,7 @@ class SignbitOp(PredicateOp):
 
     name = "nv.signbit"
     CUDA: ClassVar[Spellings] = {Kind.REAL: Call("signbit")}
+    EXACT: ClassVar[Functions] = {Kind.REAL: exact.sign_bit}
 
 
 @irdl_op_definition
@@ -119,6 +145,8 @@ class LogicalNotOp(UnaryOp):
 
     name = "nv.logical_not"
     CUDA: ClassVar[Spellings] = {Kind.BOOL: Operator("!")}
+    EXACT: ClassVar[Functions] = {Kind.BOOL: exact.plain(operator.not_)}
+    LAWS: ClassVar[Laws | None] = Laws(undoes_itself=True)
 
 
 @irdl_op_definition
@@ -127,6 +155,8 @@ class LogicalAndOp(BinaryOp):
 
     name = "nv.logical_and"
     CUDA: ClassVar[Spellings] = {Kind.BOOL: Operator("&&")}
+    EXACT: ClassVar[Functions] = {Kind.BOOL: exact.plain(int.__and__)}
+    LAWS: ClassVar[Laws | None] = _AND
 
 
 @irdl_op_definition
@@ -135,6 +165,8 @@ class LogicalOrOp(BinaryOp):
 
     name = "nv.logical_or"
     CUDA: ClassVar[Spellings] = {Kind.BOOL: Operator("||")}
+    EXACT: ClassVar[Functions] = {Kind.BOOL: exact.plain(int.__or__)}
+    LAWS: ClassVar[Laws | None] = _OR
 
 
 @irdl_op_definition
@@ -143,6 +175,11 @@ class BitwiseNotOp(UnaryOp):
 
     name = "nv.bitwise_not"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER: Operator("~"), Kind.BOOL: Operator("!")}
+    EXACT: ClassVar[Functions] = {
+        Kind.INTEGER: exact.plain(operator.invert),
+        Kind.BOOL: exact.plain(operator.not_),
+    }
+    LAWS: ClassVar[Laws | None] = Laws(undoes_itself=True)
 
 
 @irdl_op_definition
@@ -151,6 +188,8 @@ class BitwiseAndOp(BinaryOp):
 
     name = "nv.bitwise_and"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER | Kind.BOOL: Operator("&")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER | Kind.BOOL: exact.plain(int.__and__)}
+    LAWS: ClassVar[Laws | None] = _AND
 
 
 @irdl_op_definition
@@ -159,6 +198,8 @@ class BitwiseOrOp(BinaryOp):
 
     name = "nv.bitwise_or"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER | Kind.BOOL: Operator("|")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER | Kind.BOOL: exact.plain(int.__or__)}
+    LAWS: ClassVar[Laws | None] = _OR
 
 
 @irdl_op_definition
@@ -167,6 +208,8 @@ class BitwiseXorOp(BinaryOp):
 
     name = "nv.bitwise_xor"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER | Kind.BOOL: Operator("^")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER | Kind.BOOL: exact.plain(int.__xor__)}
+    LAWS: ClassVar[Laws | None] = Laws(neutral=0, commutes=True, with_itself=0)
 
 
 @irdl_op_definition
@@ -175,6 +218,8 @@ class LShiftOp(BinaryOp):
 
     name = "nv.lshift"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER: Operator("<<", wraps=True)}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.shift_left}
+    LAWS: ClassVar[Laws | None] = Laws(neutral=0)
 
 
 @irdl_op_definition
@@ -183,3 +228,5 @@ class RShiftOp(BinaryOp):
 
     name = "nv.rshift"
     CUDA: ClassVar[Spellings] = {Kind.INTEGER: Operator(">>")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.shift_right}
+    LAWS: ClassVar[Laws | None] = Laws(neutral=0)

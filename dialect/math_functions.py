@@ -1,10 +1,13 @@
 """Functions of floats: CUDA's math library, rounding and activations."""
 
+import math
 from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition
 
+from . import exact
 from .dtypes import Kind
+from .exact import Functions
 from .scalar import BinaryOp, Spellings, UnaryOp
 from .spelling import Call, libm
 
@@ -173,6 +176,7 @@ class SqrtOp(UnaryOp):
 
     name = "nv.sqrt"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("sqrt"), Kind.COMPLEX: Call("std::sqrt")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.square_root}
 
 
 @irdl_op_definition
@@ -229,6 +233,7 @@ class CeilOp(UnaryOp):
 
     name = "nv.ceil"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("ceil")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.whole(math.ceil)}
 
 
 @irdl_op_definition
@@ -237,6 +242,7 @@ class FloorOp(UnaryOp):
 
     name = "nv.floor"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("floor")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.whole(math.floor)}
 
 
 @irdl_op_definition
@@ -245,6 +251,7 @@ class TruncOp(UnaryOp):
 
     name = "nv.trunc"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("trunc")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.whole(math.trunc)}
 
 
 @irdl_op_definition
@@ -253,6 +260,7 @@ class RoundOp(UnaryOp):
 
     name = "nv.round"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("nearbyint")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.whole(round)}
 
 
 @irdl_op_definition
@@ -261,6 +269,7 @@ class FracOp(UnaryOp):
 
     name = "nv.frac"
     CUDA: ClassVar[Spellings] = {Kind.FLOAT: Call("frac")}
+    EXACT: ClassVar[Functions] = {Kind.FLOAT: exact.fraction}
 
 
 @irdl_op_definition
@@ -277,6 +286,7 @@ class NextAfterOp(BinaryOp):
 
     name = "nv.nextafter"
     CUDA: ClassVar[Spellings] = {Kind.WIDE: Call("nextafter")}
+    EXACT: ClassVar[Functions] = {Kind.WIDE: exact.next_after}
 
 
 @irdl_op_definition

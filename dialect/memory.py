@@ -29,8 +29,20 @@ from xdsl.traits import (
 from .access import AccessOp, element_type_of
 from .attributes import Memory
 from .base import NvOp, Value, parse_attributes_and_type, print_word, word_property
+from .constants import Constant
 from .dtypes import INDEX, lane_count, lane_type
-from .layout import Layout, given_strides, is_memref, layout_of, memory_of, sizes_of, span_of
+from .folding import Simpler, Simplifies
+from .layout import (
+    Layout,
+    element_bits,
+    given_strides,
+    is_memref,
+    is_packed,
+    layout_of,
+    memory_of,
+    sizes_of,
+    span_of,
+)
 
 LoadHint: TypeAlias = Literal["ca", "cg", "cs", "lu", "cv", "nc", "volatile"]
 StoreHint: TypeAlias = Literal["wb", "cg", "cs", "wt", "volatile"]
@@ -90,7 +102,8 @@ class AllocOp(NvOp):
         """The size of the buffer, or of one row of a buffer that takes the rest."""
         element = layout_of(self.memref.element_type, index_bits)
         alignment = max(element.alignment, self.alignment.data if self.alignment else 16)
-        return Layout(element.bits * span_of(self.memref), alignment)
+        bits = element_bits(self.memref.element_type, index_bits) * span_of(self.memref)
+        return Layout(bits, alignment)
 
     def check(self) -> None:
         type = self.result.type
@@ -152,7 +165,7 @@ class DimOp(NvOp):
     dimension = prop_def(IntAttr)
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, buffer: Value, dimension: int) -> None:
         super().__init__(
@@ -171,6 +184,10 @@ class DimOp(NvOp):
                 f"its rank is {len(type.shape)}, and dimensions count from 0"
             )
         self.require_result(INDEX.type)
+
+    def simplified(self) -> Simpler:
+        size = sizes_of(cast(MemRefType, self.buffer.type))[self.dimension.data]
+        return None if size is None else Constant(INDEX.type, (size,))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -226,6 +243,11 @@ class TransferOp(AccessOp):
                 self.fail(f"a vector access needs a last dimension of stride 1, unlike {memref}")
             if sizes[-1] is not None and sizes[-1] < lanes:
                 self.fail(f"{moved} is longer than the last dimension of {memref}")
+        if is_packed(memref) and (lanes or self.hint) and layout_of(moved).bits % 8:
+            self.fail(
+                f"a vector access, or one with a hint, covers whole bytes, "
+                f"but {moved} has {layout_of(moved).bits} bits"
+            )
         self.require_word(self.hint, self.HINTS, "the hint")
         if self.hint is not None:
             memory = memory_of(memref)

@@ -13,8 +13,10 @@ from .access import AccessOp, element_type_of
 from .attributes import Memory
 from .base import NvOp, Value, parse_attributes_and_type, type_of
 from .dtypes import INDEX, SMEM_ADDRESS
-from .layout import memory_of
+from .folding import Simpler, Simplifies
+from .layout import is_packed, memory_of
 from .types import PointerType, value_type_problem
+from .values import constant_integer
 
 
 class _AddressOfOp(AccessOp):
@@ -35,6 +37,8 @@ class _AddressOfOp(AccessOp):
 
     def check(self) -> None:
         super().check()
+        if is_packed(self.memref):
+            self.fail(f"an element of {self.memref} has no address, since it shares its byte")
         self.require_result(self.address_type(self.memref.element_type))
 
     @classmethod
@@ -151,7 +155,7 @@ class OffsetOp(_PointerOp):
     count = operand_def()
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, pointer: Value, count: Value) -> None:
         super().__init__(operands=[pointer, count], result_types=[type_of(pointer)])
@@ -160,6 +164,9 @@ class OffsetOp(_PointerOp):
         self.check_pointer(self.pointer)
         self.require_type(self.count, INDEX.type, "the count")
         self.require_result(self.pointer.type)
+
+    def simplified(self) -> Simpler:
+        return (self.pointer,) if constant_integer(self.count) == 0 else None
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

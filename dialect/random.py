@@ -9,8 +9,11 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from .base import NvOp, Value, parse_attributes_and_type, parse_operands, type_of
-from .dtypes import I64, INDEX, UI64, Kind, dtype_of, dtypes_in
+from .constants import Constant
+from .dtypes import I64, INDEX, UI64, Kind, dtype_of, dtypes_in, lane_dtype
 from .errors import either
+from .folding import Simpler, Simplifies, constant_of
+from .philox import uniform
 
 
 class RandomOp(NvOp):
@@ -23,7 +26,7 @@ class RandomOp(NvOp):
     parameters = var_operand_def()
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def check(self) -> None:
         type = self.result.type
@@ -38,6 +41,14 @@ class RandomOp(NvOp):
             self.fail(self._usage())
         for value, role in zip(self.parameters, self.PARAMETERS, strict=True):
             self.require_type(value, type, role)
+
+    def folded_uniform(self) -> Simpler:
+        known = [constant for constant in map(constant_of, self.operands) if constant]
+        if len(known) < len(self.operands):
+            return None
+        seed, offset, element = (constant.codes[0] for constant in known[:3])
+        ends, type = [constant.value for constant in known[3:]] or [0.0, 1.0], self.result.type
+        return Constant(type, (uniform(seed, offset, element, lane_dtype(type), *ends),))
 
     @classmethod
     def _usage(cls) -> str:
@@ -72,6 +83,9 @@ class RngUniformOp(_StandardOp):
 
     name = "nv.rng_uniform"
 
+    def simplified(self) -> Simpler:
+        return self.folded_uniform()
+
 
 @irdl_op_definition
 class RngNormalStandardOp(_StandardOp):
@@ -95,6 +109,9 @@ class RngUniformRangeOp(RandomOp):
 
     def __init__(self, seed: Value, offset: Value, element: Value, low: Value, high: Value) -> None:
         super().__init__(operands=[seed, offset, element, (low, high)], result_types=[type_of(low)])
+
+    def simplified(self) -> Simpler:
+        return self.folded_uniform()
 
 
 @irdl_op_definition

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import ClassVar, Self, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, SSAValue
@@ -12,31 +12,53 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from .base import NvOp, Value, parse_attributes_and_type, parse_operands
-from .dtypes import DTYPES, DType, Kind, dtype_of, lane_type, shaped_like
+from .codes import convert
+from .constants import Constant, evaluate
+from .dtypes import DTYPES, DType, Kind, dtype_of, lane_count, lane_dtype, lane_type, shaped_like
 from .errors import counted, either
+from .exact import Functions
+from .folding import Simpler, Simplifies, constant_of
 from .spelling import Spelling
 
 Spellings: TypeAlias = Mapping[Kind, Spelling]
 
+_LAWFUL = Kind.INTEGER | Kind.BOOL
 _ADVICE = {
     Kind.STORAGE: "; it only stores values, so nv.cast it to f32 first",
+    Kind.SMALL: "; it only stores values, so nv.cast it to i32 first",
     Kind.BOOL: "; nv.cast it to an integer, or use a logical or bitwise op",
     Kind.ADDRESS: "; nv.cast it to ui32 first",
 }
+
+
+class Laws(NamedTuple):
+    """What holds of an op on integers or booleans. -1 stands for all ones."""
+
+    neutral: int | None = None
+    """A right operand that leaves the left one as it is."""
+    absorbing: tuple[int, int] | None = None
+    """A right operand, and the result that it always gives."""
+    commutes: bool = False
+    with_itself: int | Literal["itself"] | None = None
+    """The result when both operands are one value."""
+    undoes_itself: bool = False
 
 
 class ScalarOp(NvOp):
     """An op whose operands all have one type: `%r = nv.add %a, %b : f32`.
 
     `CUDA` maps each kind of dtype that the op accepts to its spelling. The verifier, the emitter,
-    the reference and the test sweep all read it.
+    the reference and the test sweep all read it. `EXACT` maps each kind for which the result is
+    exactly defined to the function that folds it.
     """
 
     CUDA: ClassVar[Spellings]
+    EXACT: ClassVar[Functions] = {}
+    LAWS: ClassVar[Laws | None] = None
 
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, *operands: Value) -> None:
         values = [SSAValue.get(operand) for operand in operands]
@@ -65,6 +87,46 @@ class ScalarOp(NvOp):
         for position, other in enumerate(others, 2):
             self.require_type(other, first.type, f"operand {position}")
         self.require_result(self.result_type(first.type))
+
+    @classmethod
+    def evaluate(cls, *operands: Constant) -> Constant:
+        """The result for constants of one type; raises ValueError unless it is exactly defined."""
+        if len(operands) != cls.arity() or any(o.type != operands[0].type for o in operands):
+            raise ValueError(f"{cls.name} takes {counted(cls.arity(), 'constant')} of one type")
+        dtype = dtype_of(lane_type(operands[0].type))
+        if dtype is None or cls.spelling(dtype) is None:
+            raise ValueError(f"{cls.name} does not take {operands[0].type}")
+        return evaluate(cls.EXACT, operands, cls.result_type(operands[0].type))
+
+    def simplified(self) -> Simpler:
+        operands = tuple(self.operands)
+        known = [constant for constant in map(constant_of, operands) if constant]
+        if len(known) == len(operands):
+            return evaluate(self.EXACT, known, self.result.type)
+        laws = self.LAWS
+        if laws is None or lane_dtype(operands[0].type).kind not in _LAWFUL:
+            return None
+        if len(operands) == 1:
+            inner = operands[0].owner
+            return (
+                tuple(inner.operands)
+                if laws.undoes_itself and isinstance(inner, type(self))
+                else None
+            )
+        a, b = operands
+        if a is b and laws.with_itself is not None:
+            return (a,) if laws.with_itself == "itself" else self._filled(laws.with_itself)
+        for left, right in ((a, b), (b, a)) if laws.commutes else ((a, b),):
+            if constant := constant_of(right):
+                if laws.neutral is not None and constant == self._filled(laws.neutral):
+                    return (left,)
+                if laws.absorbing and constant == self._filled(laws.absorbing[0]):
+                    return self._filled(laws.absorbing[1])
+        return None
+
+    def _filled(self, number: int) -> Constant:
+        type = self.result.type
+        return Constant(type, (convert(number, lane_dtype(type)) or 0,) * (lane_count(type) or 1))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

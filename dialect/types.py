@@ -11,7 +11,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from .dtypes import DTYPES, Kind, dtype_of
+from .dtypes import DTYPES, Kind, dtype_of, lane_count, lane_type
 from .errors import either
 
 MAX_LANES = 256
@@ -212,6 +212,15 @@ def parts_of(type: Attribute) -> Sequence[Attribute]:
             return fields.data
         case _:
             return ()
+
+
+def element_types(type: Attribute) -> Sequence[Attribute]:
+    """The type of each element of a vector, array or struct; none for any other type."""
+    if isinstance(type, StructType):
+        return type.field_types.data
+    if isinstance(type, ArrayType):
+        return [type.element] * type.length.data
+    return [lane_type(type)] * (lane_count(type) or 0)
 
 
 def _walk_parts(type: Attribute, depth: int) -> Iterator[tuple[Attribute, int]]:

@@ -3,7 +3,7 @@
 from typing import Self
 
 from xdsl.dialects.builtin import StringAttr, i1
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -25,21 +25,22 @@ from .base import (
     type_of,
     word_property,
 )
-from .cast_rules import CAST_MODES, CastMode, cast_via, mode_targets
-from .constants import Constant, ConstantAttr, Scalar, parse_literal, parse_type_of
-from .dtypes import INDEX, Kind, dtype_of, dtypes_in, lane_count, lane_type, shaped_like
+from .cast_rules import CAST_MODES, CastMode, cast_via, is_lossless, takes_mode
+from .constant_syntax import ConstantAttr, parse_literal, parse_type_of
+from .constants import Constant, Plain, constant_type_problem
+from .dtypes import DTYPES, Kind, dtype_of, lane_count, lane_dtype, lane_type, shaped_like
 from .errors import either
+from .folding import Simpler, Simplifies, constant_of
 from .functions import reject_memrefs
-from .layout import is_memref, layout_of
-from .types import ArrayType, StructType, parts_of, representation
+from .layout import bitcast_problem, is_memref
 
 
 @irdl_op_definition
 class ConstantOp(NvOp):
-    """A number, a boolean or a vector of them.
+    """A number or a boolean, or a vector, array or struct of them.
 
     A decimal is rounded once to its type, and a value out of range is an error. Hexadecimal gives
-    the bits. A vector takes a list, or one value for all its lanes.
+    the bits. The others take a list, or one value for all their elements.
 
     Example:
         %count = nv.constant 1024 : ui32
@@ -48,6 +49,7 @@ class ConstantOp(NvOp):
         %payload = nv.constant 0x7E01 : f16
         %i = nv.constant (0.0, 1.0) : complex<f32>
         %mask = nv.constant [true, false] : vector<2xi1>
+        %entry = nv.constant [7, [0.5, 1.5]] : !nv.struct<key: i32, range: !nv.array<2 x f32>>
     """
 
     name = "nv.constant"
@@ -57,9 +59,10 @@ class ConstantOp(NvOp):
 
     traits = traits_def(Pure())
 
-    def __init__(self, value: Scalar | list[Scalar], type: Attribute) -> None:
-        constant = ConstantAttr(Constant.of(value, type))
-        super().__init__(result_types=[type], properties={"value": constant})
+    def __init__(self, value: Plain, type: Attribute | None = None) -> None:
+        """Takes what `Constant.of` does."""
+        constant = Constant.of(value, type)
+        super().__init__(result_types=[constant.type], properties={"value": ConstantAttr(constant)})
 
     def check(self) -> None:
         self.require_result(self.value.data.type)
@@ -83,17 +86,16 @@ class ConstantOp(NvOp):
 
 def constant_integer(value: SSAValue) -> int | None:
     """The value of a scalar integer constant; None for anything else."""
-    if not (isinstance(value, OpResult) and isinstance(value.op, ConstantOp)):
-        return None
-    number = value.op.value.data.numbers[0]
-    return number if isinstance(number, int) and lane_count(value.type) is None else None
+    known = constant_of(value)
+    number = known.value if known and dtype_of(value.type) else None
+    return number if isinstance(number, int) else None
 
 
 class ConversionOp(NvOp):
     input = operand_def()
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -117,7 +119,8 @@ class CastOp(ConversionOp):
     """Converts a value, rounding once.
 
     `saturate` clamps to an integer's range and takes NaN to 0. `ieee` lets a cast to fp8 overflow
-    to infinity or NaN, where it would otherwise stop at the largest finite value.
+    to infinity or NaN, where it would otherwise stop at the largest finite value. A cast to
+    `f8E8M0FNU` rounds the magnitude up, unless it says `down` or `nearest`.
 
     Example:
         %half = nv.cast %x : f32 to f16
@@ -153,8 +156,27 @@ class CastOp(ConversionOp):
                 f"there is no cast from {before} to {after}; "
                 f"cast {before} to {middle}, then {middle} to {after}"
             )
-        if self.mode and target.kind not in (kinds := mode_targets(self.mode.data)):
-            self.fail(f"'{self.mode.data}' is for casts to {either(dtypes_in(kinds))}, not {after}")
+        if self.mode and not takes_mode(target, mode := self.mode.data):
+            targets = either(dtype for dtype in DTYPES if takes_mode(dtype, mode))
+            self.fail(f"'{mode}' is for casts to {targets}, not {after}")
+
+    def simplified(self) -> Simpler:
+        value, type = self.input, self.result.type
+        mode = self.mode and self.mode.data
+        if value.type == type:
+            return (value,)
+        if known := constant_of(value):
+            return known.cast(type, mode)
+        if not isinstance(first := value.owner, CastOp):
+            return None
+        source, middle, target = (lane_dtype(v.type) for v in (first.input, value, self.result))
+        # The second cast would take infinity to the largest value, but no cast at all would not.
+        saturates = source is target and source.kind is Kind.STORAGE and mode != "ieee"
+        if saturates and source.format and source.format.has_infinity:
+            return None
+        if not is_lossless(source, middle) or cast_via(source, target):
+            return None
+        return self.create(operands=[first.input], result_types=[type], properties=self.properties)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -186,30 +208,16 @@ class BitcastOp(ConversionOp):
         reject_memrefs(self, "reinterpret")
         if is_memref(self.result.type):
             self.fail(f"cannot make a memref ({self.result.type}); use !nv.ptr")
-        before, after = self.input.type, self.result.type
-        self._check_every_bit_counts(before)
-        self._check_every_bit_counts(after)
-        before_bits, after_bits = layout_of(before).bits, layout_of(after).bits
-        if before_bits != after_bits:
-            self.fail(
-                f"{before} has {before_bits} bits but {after} has {after_bits}; "
-                "the sizes must be equal, or use nv.cast to convert"
-            )
+        if problem := bitcast_problem(self.input.type, self.result.type):
+            self.fail(problem)
 
-    def _check_every_bit_counts(self, type: Attribute) -> None:
-        type = representation(type)
-        dtype = dtype_of(lane_type(type))
-        if dtype is INDEX:
-            self.fail(f"the width of {type} is not fixed yet; nv.cast it to or from i32 or i64")
-        if dtype and dtype.kind is Kind.BOOL:
-            self.fail(f"{type} has no defined bits; nv.cast it to or from an integer")
-        if isinstance(type, ArrayType | StructType):
-            for part in parts_of(type):
-                self._check_every_bit_counts(part)
-        if isinstance(type, StructType):
-            field_bits = sum(layout_of(field).bits for field in type.field_types)
-            if field_bits != layout_of(type).bits:
-                self.fail(f"{type} has padding, whose bits are undefined; convert its fields")
+    def simplified(self) -> Simpler:
+        value, type = self.input, self.result.type
+        if value.type == type:
+            return (value,)
+        if (known := constant_of(value)) and not constant_type_problem(type):
+            return known.bitcast(type)
+        return BitcastOp(value.owner.input, type) if isinstance(value.owner, BitcastOp) else None
 
 
 @irdl_op_definition
@@ -226,7 +234,7 @@ class WhereOp(NvOp):
     if_false = operand_def()
     result = result_def()
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, condition: Value, if_true: Value, if_false: Value) -> None:
         super().__init__(operands=[condition, if_true, if_false], result_types=[type_of(if_true)])
@@ -238,6 +246,17 @@ class WhereOp(NvOp):
             self.require_type(self.condition, shaped_like(type, i1), "the condition")
         self.require_type(self.if_false, type, "operand 3")
         self.require_result(type)
+
+    def simplified(self) -> Simpler:
+        condition, a, b = map(constant_of, self.operands)
+        if self.if_true is self.if_false or (a and a == b):
+            return (self.if_true,)
+        if condition and condition.is_splat:
+            return (self.if_true if condition.codes[0] else self.if_false,)
+        if condition and a and b:
+            lanes = zip(condition.codes, a.codes, b.codes, strict=True)
+            return Constant(a.type, tuple(x if chosen else y for chosen, x, y in lanes))
+        return None
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

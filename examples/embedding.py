@@ -5,9 +5,8 @@
 
 from pathlib import Path
 
-from xdsl.builder import ImplicitBuilder
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, i16
-from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
@@ -19,6 +18,7 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 
 from xdsl_nv import dialect as nv
+from xdsl_nv.dialect.builder import KernelBuilder, Term, extent, thread_id
 from xdsl_nv.lowering import Emitter, Expr, lowers, register_helpers
 from xdsl_nv.runtime import compile_cubin
 
@@ -41,8 +41,9 @@ class MulOp(IRDLOperation):
 
     traits = traits_def(Pure())
 
-    def __init__(self, lhs: SSAValue, rhs: SSAValue) -> None:
-        super().__init__(operands=[lhs, rhs], result_types=[Q15])
+
+def multiply(a: Term, b: Term) -> Term:
+    return Term(MulOp(operands=[a.value, b.value], result_types=[Q15]))
 
 
 @nv.represents(Q15Type)
@@ -51,7 +52,7 @@ def held_as(type: Q15Type) -> Attribute:
 
 
 @lowers(MulOp)
-def multiply(op: MulOp, out: Emitter) -> Expr:
+def lower_mul(op: MulOp, out: Emitter) -> Expr:
     return out.call("multiplyQ15", [out.value(op.lhs), out.value(op.rhs)])
 
 
@@ -59,18 +60,12 @@ register_helpers(Path(__file__).with_suffix(".cuh"))
 
 
 def build() -> ModuleOp:
-    """samples[i] *= gain, with a thread for each sample."""
-    kernel = nv.KernelOp("amplify", [MemRefType(Q15, [DYNAMIC_INDEX]), Q15])
-    samples, gain = kernel.args
-    samples.name_hint, gain.name_hint = "samples", "gain"
-    with ImplicitBuilder(kernel.body):
-        first = nv.MulOp(nv.IdOp("BIDx"), nv.ExtentOp("TIDx"))
-        i = nv.AddOp(first, nv.IdOp("TIDx")).result
-        i.name_hint = "i"
-        inside = nv.IfOp(nv.LtOp(i, nv.DimOp(samples, 0)))
-        with ImplicitBuilder(inside.then_region):
-            nv.StoreOp(MulOp(nv.LoadOp(samples, [i]).result, gain), samples, [i])
-    return ModuleOp([kernel])
+    with KernelBuilder("amplify", samples=MemRefType(Q15, [DYNAMIC_INDEX]), gain=Q15) as k:
+        samples, gain = k.args
+        first = thread_id("BIDx") * extent("TIDx") + thread_id("TIDx")
+        with k.loop(first.named("first"), samples.dim(0), extent("BIDx") * extent("TIDx")) as i:
+            samples[i.named("i")] = multiply(samples[i], gain)
+    return ModuleOp([k.op])
 
 
 if __name__ == "__main__":

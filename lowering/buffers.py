@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import gcd
 
 from .expr import Expr, infix, subscript
 from .literals import index_literal
@@ -42,3 +43,10 @@ class Buffer:
 
 def _times(index: Expr, factor: Expr) -> Expr:
     return index if factor.plain == "1" or index.plain == "0" else infix(index, "*", factor)
+
+
+def byte_offset(elements: Expr, bits: int) -> Expr:
+    """For packed elements that fill whole bytes. Dividing first cannot overflow."""
+    common = gcd(bits, 8)
+    groups = infix(elements, ">>", index_literal((8 // common).bit_length() - 1))
+    return _times(groups, index_literal(bits // common))

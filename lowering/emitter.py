@@ -13,15 +13,16 @@ from ..dialect import AllocOp, DType, Kind, Memory, NeedsArch, OpError
 from ..dialect.arch import OLDEST_ARCH
 from ..dialect.dtypes import INDEX, lane_count
 from ..dialect.errors import describe
-from ..dialect.layout import is_memref, memory_of
-from .buffers import Buffer
+from ..dialect.layout import element_bits, is_memref, is_packed, memory_of
+from .buffers import Buffer, byte_offset
 from .context import ModuleContext
-from .expr import ATOM, Expr, address_of, atom, c_cast, call, const_qualified, prefix
+from .expr import ATOM, Expr, address_of, atom, c_cast, call, const_qualified, prefix, subscript
 from .helpers import Request
 from .names import Names
 from .probes import Use
 from .type_names import UnusableType
 from .usage import Usage
+from .vectors import lanes_of
 
 LANE = "lane"
 _COLUMNS = 100
@@ -128,19 +129,31 @@ class Emitter:
             return expr._replace(per_lane=False)
         return atom(f"{self.named(value).within(ATOM)}[{LANE}]")
 
+    def offset(
+        self, op: Operation, buffer: SSAValue, indices: Sequence[SSAValue], lanes: int = 1
+    ) -> Expr:
+        """How many elements into a memref the indices lead."""
+        held, last = self.buffers[buffer], len(indices) - 1
+        checked = [
+            self.probes.index(op, self.value(index), held.sizes[n], n, lanes if n == last else 1)
+            for n, index in enumerate(indices)
+        ]
+        return held.offset(checked)
+
     def element(
         self, op: Operation, buffer: SSAValue, indices: Sequence[SSAValue], use: Use, lanes: int = 0
     ) -> Expr:
         """An element of a memref, or the vector that starts there, to read or to assign to."""
-        memref, held = cast(MemRefType, buffer.type), self.buffers[buffer]
-        last = len(indices) - 1
-        checked = [
-            self.probes.index(
-                op, self.value(index), held.sizes[n], n, (lanes or 1) if n == last else 1
-            )
-            for n, index in enumerate(indices)
-        ]
-        place = held.element(checked)
+        memref = cast(MemRefType, buffer.type)
+        offset = self.offset(op, buffer, indices, lanes or 1)
+        if is_packed(memref):
+            if not lanes:
+                raise UnusableType(
+                    f"an element of {memref} shares its byte; use nv.load or nv.store"
+                )
+            bits = element_bits(memref.element_type)
+            offset = byte_offset(self.probes.whole_bytes(op, offset, bits), bits)
+        place = subscript(self.buffers[buffer].pointer, offset)
         if lanes:
             vector = self.type(VectorType(memref.element_type, [lanes]))
             pointee = const_qualified(vector) if use.endswith("Read") else vector
@@ -209,8 +222,9 @@ class Emitter:
     def _store(self, value: SSAValue, name: str, expr: Expr) -> Expr:
         type = self.type(value.type)
         if expr.per_lane:
-            self.line(f"{type} {name};")
-            self.for_lanes(lane_count(value.type) or 0, f"{name}[{LANE}] = {expr.plain};")
+            lanes = lanes_of(value.type)
+            self.line(f"{type} {name}{lanes.empty};")
+            self.for_lanes(lane_count(value.type) or 0, lanes.assignment(name, LANE, expr.plain))
         else:
             text = expr.plain.removeprefix(type) if expr.text.startswith(type + "{") else expr.plain
             self.line(f"{const_qualified(type)} {name} = {text};")

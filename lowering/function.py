@@ -117,7 +117,7 @@ def _head(function: Operation, out: Emitter) -> str:
 def _buffer_parameters(
     out: Emitter, argument: SSAValue, memref: MemRefType, is_restrict: bool
 ) -> list[str]:
-    name, element = out.name_of(argument), out.type(memref.element_type)
+    name, element = out.name_of(argument), out.module.types.stored(memref)
     dynamic: list[Expr] = []
 
     def expressions(numbers: Sequence[int | None], role: str) -> list[Expr]:

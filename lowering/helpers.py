@@ -15,20 +15,27 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from ..dialect.dtypes import Kind, dtypes_in
+
 _MARKER = re.compile(r"^//@ (own )?([\w:]+?)(?:: (.*))?\n", re.MULTILINE)
 _DIRECTIVE = re.compile(r"\s*#\s*(ifdef|ifndef|if|elif|else|endif)\b\s*(.*?)\s*(?://.*|/\*.*)?")
-_CONDITION = re.compile(r"(NV_(?:SM|CPU|INDEX_BITS|FAST_MATH))(?:\s*>=\s*(\d+))?")
-_SETTING = re.compile(r"\bNV_(?:SM|CPU|INDEX_BITS|FAST_MATH)\b")
+_CONDITION = re.compile(r"(NV_(?:SM|SM_SPECIFIC|CPU|INDEX_BITS|FAST_MATH))(?:\s*>=\s*(\d+))?")
+_SETTING = re.compile(r"\bNV_(?:SM|SM_SPECIFIC|CPU|INDEX_BITS|FAST_MATH)\b")
 _NAME_OUTSIDE_TEXT = re.compile(
     r'"(?:[^"\\]++|\\.)*+"|//[^\n]*|(?<![\w.])(?<!::)([A-Za-z_]\w*+(?:::\w+)*+)', re.ASCII
 )
 _FILES = (
     "types",
+    "storage_types",
     "array",
+    "packed",
     "float_codec",
     "half",
     "bfloat",
     "fp8",
+    "other_fp8",
+    "sub_byte",
+    "storage_casts",
     "saturate",
     "integer",
     "float",
@@ -40,6 +47,11 @@ _FILES = (
     "mbarrier",
     "random",
 )
+# These files are repeated for each dtype of these kinds, and give way to its own helpers.
+_PATTERNS = {"storage_types": Kind.STORAGE | Kind.SMALL, "storage_casts": Kind.STORAGE}
+
+THIS_ARCH_ONLY = 1000
+"""Stands for the NV_SM of a helper that took a branch under NV_SM_SPECIFIC."""
 
 Request: TypeAlias = tuple[str, frozenset[str] | None]
 """A name, and the tags of the overloads wanted; None wants them all."""
@@ -70,9 +82,11 @@ class Library:
     pieces: dict[str, list[_Piece]] = field(default_factory=dict[str, list[_Piece]])
     count: int = 0
 
-    def add(self, text: str, is_users: bool) -> None:
+    def add(self, text: str, is_users: bool = False, is_default: bool = False) -> None:
         fields = _MARKER.split(text)[1:]
         for own, name, tags, source in zip(*[iter(fields)] * 4, strict=True):
+            if is_default and name in self.pieces:
+                continue
             self.count += 1
             piece = _Piece(
                 name, frozenset((tags or "").split()), is_users or bool(own), source, self.count
@@ -92,7 +106,12 @@ class Library:
 def library() -> Library:
     loaded = Library()
     for name in _FILES:
-        loaded.add((Path(__file__).parent / "cuda" / f"{name}.cuh").read_text(), is_users=False)
+        text = (Path(__file__).parent / "cuda" / f"{name}.cuh").read_text()
+        if name not in _PATTERNS:
+            loaded.add(text)
+        for dtype in dtypes_in(_PATTERNS[name]) if name in _PATTERNS else ():
+            own = text.replace("FORMAT", dtype.cast_to).replace("WIDTH", str(dtype.bits))
+            loaded.add(own, is_default=True)
     return loaded
 
 
@@ -202,8 +221,9 @@ def _resolve(source: str, settings: Mapping[str, int]) -> _Resolved:
             threshold = int(condition[2] or 1) if condition else 0
             is_on = not state[1] and (not condition or settings.get(condition[1], 0) >= threshold)
             stack[-1] = (is_on, is_on or state[1])
-            if condition and condition[1] == "NV_SM" and all(s is None or s[0] for s in stack):
-                needed_sm = max(needed_sm, threshold)
+            if condition and all(s is None or s[0] for s in stack):
+                needs = {"NV_SM": threshold, "NV_SM_SPECIFIC": THIS_ARCH_ONLY}
+                needed_sm = max(needed_sm, needs.get(condition[1], 0))
         elif word == "endif" and stack and stack.pop() is not None:
             continue
         elif all(s is None or s[0] for s in stack):

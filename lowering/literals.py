@@ -3,7 +3,7 @@
 import math
 
 from ..dialect import DType, Kind
-from ..dialect.constants import decode
+from ..dialect.codes import decode, literal_text
 from ..dialect.dtypes import F32, I32, I64, INDEX, UI32, UI64
 from .expr import ATOM, UNARY, Expr, atom
 
@@ -49,12 +49,13 @@ def literal(code: int, dtype: DType) -> Expr:
     if dtype.kind is Kind.BOOL:
         return atom("true" if code else "false")
     value = decode(code, dtype)
-    if dtype.format is None:
+    if dtype.format is None and dtype.is_native:
         return integer_literal(int(value), dtype)
-    readable = dtype.format.shortest_decimal(code) if math.isfinite(value) else str(value)
+    is_decimal = dtype.format is not None and math.isfinite(value)
+    readable = literal_text(code, dtype) if is_decimal else str(value)
     if dtype.is_native and math.isfinite(value):
         return _number(readable + ("f" if dtype is F32 else ""))
-    bits = f"(uint{dtype.width()}_t){code:#x}"
+    bits = f"(uint{max(dtype.width(), 8)}_t){code:#x}"
     exact = atom(f"std::bit_cast<{dtype.cuda}>({bits} /* {readable} */)")
     wide = F32.format and F32.format.encode(value)
     return exact if dtype.is_native or wide is None else exact._replace(widened=literal(wide, F32))

@@ -11,7 +11,7 @@ from .abi import kernel_abi
 from .call_graph import raise_callers
 from .context import ModuleContext
 from .function import emit_function
-from .helpers import Selection
+from .helpers import THIS_ARCH_ONLY, Selection
 from .options import CudaOptions
 from .probes import Probes
 
@@ -41,6 +41,7 @@ class Unit:
         settings = {
             "NV_CPU": probes.is_cpu,
             "NV_SM": 0 if probes.is_cpu else module.arch.number,
+            "NV_SM_SPECIFIC": module.arch.number if module.arch.suffix and not probes.is_cpu else 0,
             "NV_INDEX_BITS": options.index_bits,
             "NV_FAST_MATH": options.fast_math,
         }
@@ -49,7 +50,10 @@ class Unit:
         self._callers: dict[str, list[str]] = defaultdict(list)
         self._arch_ranks: dict[str, int] = {}
         for name, function in self.functions.items():
-            helper_arch = ARCHS.get(f"sm_{helpers.include(function.requests)}", _ARCH_ORDER[0])
+            needed = helpers.include(function.requests)
+            helper_arch = module.arch
+            if needed != THIS_ARCH_ONLY:
+                helper_arch = next(arch for arch in _ARCH_ORDER if arch.number >= needed)
             self._arch_ranks[name] = _ARCH_ORDER.index(max(function.lowest_arch, helper_arch))
             for callee in function.callees:
                 self._callers[callee].append(name)

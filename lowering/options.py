@@ -18,6 +18,8 @@ class CudaOptions:
     namespace: str = DEFAULT_NAMESPACE
     helpers: bool = True
     """False leaves out the types and functions that nvFuser's runtime defines."""
+    fold: bool = True
+    """False keeps every op as it is written."""
 
     def __post_init__(self) -> None:
         Arch.named(self.arch)

@@ -25,6 +25,14 @@ class Probes:
         """Memory that is about to be used."""
         return lvalue
 
+    def whole_bytes(self, op: Operation, element: Expr, bits: int) -> Expr:
+        """The number of a packed element that must start a byte."""
+        return element
+
+    def packed(self, op: Operation, bytes: Expr, element: Expr, bits: int, use: Use) -> Expr:
+        """The number of a packed element that is about to be used."""
+        return element
+
     def statements(self, probe: str, op: Operation, *arguments: object) -> Sequence[str]:
         """The lines that call a function of `runtime/cpu/probes.cuh`."""
         return ()
@@ -58,6 +66,12 @@ class CpuProbes(Probes):
 
     def place(self, op: Operation, lvalue: Expr, route: Route, use: Use) -> Expr:
         return self.call(f"{route}<__cpu::{use}>", op, lvalue)
+
+    def whole_bytes(self, op: Operation, element: Expr, bits: int) -> Expr:
+        return self.call("wholeBytes", op, element, bits)
+
+    def packed(self, op: Operation, bytes: Expr, element: Expr, bits: int, use: Use) -> Expr:
+        return self.call(f"accessPacked<__cpu::{use}>", op, bytes, element, bits)
 
     def statements(self, probe: str, op: Operation, *arguments: object) -> Sequence[str]:
         return (f"{self.call(probe, op, *arguments)};",)

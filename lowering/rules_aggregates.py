@@ -1,12 +1,15 @@
 """CUDA for the elements of vectors, arrays and structs."""
 
+from collections.abc import Sequence
+
 from xdsl.ir import Attribute
 
 from ..dialect import ConstructOp, ExtractOp, InsertOp, SplatOp, StructType
 from ..dialect.aggregates import ElementOp, element_count
 from .emitter import Emitter, lowers
-from .expr import ATOM, Expr, atom, subscript
+from .expr import Expr, atom, subscript
 from .literals import index_literal
+from .vectors import lanes_of
 
 
 @lowers(SplatOp)
@@ -16,29 +19,40 @@ def splat(op: SplatOp, out: Emitter) -> None:
 
 @lowers(ConstructOp)
 def construct(op: ConstructOp, out: Emitter) -> None:
-    elements = ", ".join(out.value(element).plain for element in op.elements)
-    if not isinstance(op.result.type, StructType):
-        elements = f"{{{elements}}}"
-    out.constant(op.result, atom(f"{out.type(op.result.type)}{{{elements}}}"))
+    elements = [out.value(element).plain for element in op.elements]
+    out.constant(op.result, made_of(op.result.type, elements, out))
 
 
-def _element(op: ElementOp, out: Emitter, aggregate: Expr, type: Attribute) -> Expr:
-    where = op.where
-    if not isinstance(where, int | str):
-        count = index_literal(element_count(type) or 0)
-        return subscript(aggregate, out.probes.index(op, out.value(where), count))
+def made_of(type: Attribute, elements: Sequence[str], out: Emitter) -> Expr:
     if isinstance(type, StructType):
-        return atom(f"{aggregate.within(ATOM)}.{out.module.types.field(type, where)}")
-    return subscript(aggregate, index_literal(int(where)))
+        return atom(f"{out.type(type)}{{{', '.join(elements)}}}")
+    return atom(lanes_of(type).made_of(out.type(type), elements))
+
+
+def _position(op: ElementOp, out: Emitter, type: Attribute) -> Expr:
+    where = op.where
+    if isinstance(where, int | str):
+        return index_literal(int(where))
+    return out.probes.index(op, out.value(where), index_literal(element_count(type) or 0))
+
+
+def _field(op: ElementOp, out: Emitter, struct: StructType) -> str:
+    return out.module.types.field(struct, op.known_position(struct) or 0)
 
 
 @lowers(ExtractOp)
 def extract(op: ExtractOp, out: Emitter) -> Expr:
-    return _element(op, out, out.value(op.aggregate), op.aggregate.type)
+    whole, type = out.value(op.aggregate), op.aggregate.type
+    if isinstance(type, StructType):
+        return atom(f"{whole}.{_field(op, out, type)}")
+    return subscript(whole, _position(op, out, type))
 
 
 @lowers(InsertOp)
 def insert(op: InsertOp, out: Emitter) -> None:
-    value = out.value(op.value)
+    value, type = out.value(op.value).plain, op.aggregate.type
     copy = out.variable(op.result, out.value(op.aggregate))
-    out.line(f"{_element(op, out, atom(copy), op.aggregate.type)} = {value.plain};")
+    if isinstance(type, StructType):
+        out.line(f"{copy}.{_field(op, out, type)} = {value};")
+    else:
+        out.line(lanes_of(type).assignment(copy, _position(op, out, type).plain, value))

@@ -22,7 +22,15 @@ from ..dialect import (
     dtype_of,
 )
 from ..dialect.access import AccessOp
-from ..dialect.layout import given_strides, memory_of, sizes_of, span_of
+from ..dialect.layout import (
+    element_bits,
+    given_strides,
+    is_packed,
+    memory_of,
+    round_up,
+    sizes_of,
+    span_of,
+)
 from ..dialect.memory import TransferOp
 from ..dialect.types import representation
 from .buffers import Buffer
@@ -42,7 +50,7 @@ _FENCES = {
 @lowers(AllocOp)
 def alloc(op: AllocOp, out: Emitter) -> None:
     memref, name = op.memref, out.name_of(op.result)
-    element, layout = out.type(memref.element_type), op.layout(out.options.index_bits)
+    element, layout = out.module.types.stored(memref), op.layout(out.options.index_bits)
     sizes = [index_literal(size or 0) for size in sizes_of(memref)]
     is_shared = memory_of(memref) is Memory.SHARED
     is_read = any(not isinstance(use.operation, StoreOp | DimOp) for use in op.result.uses)
@@ -50,9 +58,10 @@ def alloc(op: AllocOp, out: Emitter) -> None:
     size = str(layout.size)
     if op.takes_the_rest:
         sizes[0] = atom(out.names.fresh(f"{name}_size0"))
-        rows = f"(dynamicSharedBytes() - {out.dynamic_offsets[op]}) / {layout.size}"
+        per_row = f"* 8 / {layout.bits}" if layout.bits % 8 else f"/ {layout.size}"
+        rows = f"(dynamicSharedBytes() - {out.dynamic_offsets[op]}) {per_row}"
         out.line(f"[[maybe_unused]] const nvfuser_index_t {sizes[0]} = {rows};")
-        size += f" * {sizes[0]}"
+        size = f"({layout.bits} * {sizes[0]} + 7) / 8"
     if is_shared and isinstance(out.probes, CpuProbes):
         start = out.probes.call("shared", op, size, layout.alignment)
         out.line(f"{element}* const {name} = ({element}*){start};")
@@ -61,7 +70,10 @@ def alloc(op: AllocOp, out: Emitter) -> None:
         out.line(f"{unused}{element}* const {name} = ({element}*){start};")
     else:
         qualifiers = f"alignas({layout.alignment}) {unused}{'__shared__ ' if is_shared else ''}"
-        out.line(f"{qualifiers}{element} {name}[{span_of(memref)}];")
+        # Whole words, since that is what the atomics of a packed store reach.
+        count = round_up(layout.size, 4) if is_packed(memref) else span_of(memref)
+        zeroed = " = {}" if is_packed(memref) and not is_shared else ""
+        out.line(f"{qualifiers}{element} {name}[{count}]{zeroed};")
         out.line(*out.probes.guard("Own", op, name, size))
     strides = given_strides(memref)
     out.buffers[op.result] = Buffer(
@@ -100,6 +112,15 @@ def _place(op: AccessOp, out: Emitter, use: Use) -> Expr:
     return out.element(op, op.accessed, op.subscripts, use, lanes or 0)
 
 
+def _packed_element(op: TransferOp, out: Emitter, use: Use) -> list[Expr] | None:
+    """The buffer and the element's number, for a scalar that shares its byte."""
+    if op.lanes or not is_packed(op.memref):
+        return None
+    bytes, bits = out.buffers[op.accessed].pointer, element_bits(op.memref.element_type)
+    element = out.offset(op, op.accessed, op.subscripts)
+    return [bytes, out.probes.packed(op, bytes, element, bits, use)]
+
+
 def _hint(op: TransferOp) -> str:
     assert op.hint is not None
     return "hint::volatileAccess" if op.hint.data == "volatile" else f"hint::{op.hint.data}"
@@ -114,6 +135,8 @@ def _read(result: SSAValue, place: Expr, out: Emitter) -> Expr | None:
 
 @lowers(LoadOp)
 def load(op: LoadOp, out: Emitter) -> Expr | None:
+    if packed := _packed_element(op, out, "Read"):
+        return out.call(f"loadPacked<{out.type(op.result.type)}>", packed)
     place = _place(op, out, "VolatileRead" if op.is_volatile else "Read")
     if op.hint is not None:
         return out.call(f"loadWith<{_hint(op)}>", [address_of(place)])
@@ -123,6 +146,9 @@ def load(op: LoadOp, out: Emitter) -> Expr | None:
 @lowers(StoreOp)
 def store(op: StoreOp, out: Emitter) -> Expr | str:
     value = out.value(op.value)
+    if packed := _packed_element(op, out, "Write"):
+        is_own = memory_of(op.memref) is Memory.REGISTER
+        return out.call(f"storePacked<{'false' if is_own else 'true'}>", [*packed, value])
     place = _place(op, out, "VolatileWrite" if op.is_volatile else "Write")
     if op.hint is not None:
         return out.call(f"storeWith<{_hint(op)}>", [address_of(place), value])
@@ -159,7 +185,10 @@ def pointer_offset(op: OffsetOp, out: Emitter) -> Expr:
 @lowers(AtomicOp)
 def atomic(op: AtomicOp, out: Emitter) -> Expr:
     function = f"atomic::{_ATOMICS.get(op.kind.data, op.kind.data)}"
-    arguments = address_of(_place(op, out, "Atomic")), out.value(op.value)
+    # An exchange whose result is dropped may be what initialises shared memory.
+    is_blind = op.kind.data == "exchange" and not out.usage.is_used(op.result)
+    use = "VolatileWrite" if is_blind and memory_of(op.memref) is Memory.SHARED else "Atomic"
+    arguments = address_of(_place(op, out, use)), out.value(op.value)
     return out.call(function, arguments, dtype_of(op.result.type))
 
 

@@ -18,13 +18,16 @@ from ..dialect import (
     OpError,
     ScalarOp,
     WhereOp,
+    dtype_of,
 )
 from ..dialect.cast_rules import apply_steps, cast_steps
-from ..dialect.dtypes import F32, INDEX, UI32, UI64, lane_count, lane_dtype
+from ..dialect.dtypes import F32, I32, INDEX, UI32, UI64, lane_count, lane_dtype
 from .emitter import LANE, Emitter, lowers
 from .expr import ATOM, UNARY, Expr, atom, c_cast, call, conditional, infix, prefix
 from .helpers import library
 from .literals import literal
+from .rules_aggregates import made_of
+from .vectors import lanes_of
 
 _NAME_THAT_SAYS_NOTHING = re.compile(r"c(st)?(_?-?[0-9].*)?|true|false")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&&", "||", "!")
@@ -33,16 +36,13 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&&", "||", "!")
 @lowers(ConstantOp)
 def constant(op: ConstantOp, out: Emitter) -> Expr | None:
     value = op.value.data
-    if value.code_dtype is INDEX:
-        legal = INDEX.integer_range(out.options.index_bits)
-        if outside := [number for number in value.numbers if number not in legal]:
-            raise OpError(op, f"{outside[0]} does not fit an index with index-bits=32")
+    if out.options.index_bits < 64 and (wide := value.wide_index) is not None:
+        raise OpError(op, f"{wide} does not fit an index with index-bits=32")
     lanes = lane_count(value.type)
-    if lanes is not None and not value.is_splat:
-        texts = (literal(code, value.code_dtype).plain for code in value.codes)
-        out.constant(op.result, atom(f"{out.type(value.type)}{{{{{', '.join(texts)}}}}}"))
+    if dtype_of(value.type) is None and not (lanes and value.is_splat):
+        out.constant(op.result, _literal(value, out))
         return None
-    expr = _scalar_literal(value)._replace(per_lane=lanes is not None)
+    expr = _literal(value[0] if lanes else value, out)._replace(per_lane=lanes is not None)
     is_nameless = _NAME_THAT_SAYS_NOTHING.fullmatch(op.result.name_hint or "c")
     if lanes is not None or is_nameless or out.usage.is_used_once(op.result):
         out.bind(op.result, expr)
@@ -50,8 +50,10 @@ def constant(op: ConstantOp, out: Emitter) -> Expr | None:
     return expr
 
 
-def _scalar_literal(value: Constant) -> Expr:
-    dtype = lane_dtype(value.type)
+def _literal(value: Constant, out: Emitter) -> Expr:
+    dtype = dtype_of(value.type)
+    if dtype is None:
+        return made_of(value.type, [_literal(part, out).plain for part in value.elements], out)
     if dtype.part is None:
         return literal(value.codes[0], dtype)
     return call(dtype.cuda, (literal(code, dtype.part) for code in value.codes))
@@ -130,10 +132,10 @@ def _apply(symbol: str, operands: Sequence[Expr]) -> Expr:
 def spell_cast(out: Emitter, operand: Expr, source: DType, steps: tuple[str, ...]) -> Expr:
     if not steps:
         return operand
+    # A narrow type reaches the outer steps as i32 or f32.
     for step in steps:
         if step[0] != "(":
-            # A narrow float reaches the outer step as f32.
-            out.request(step, source if source.is_native else F32)
+            out.request(step, source if source.is_native else I32 if source.format is None else F32)
     return Expr(apply_steps(steps, operand.text), UNARY if steps[0][0] == "(" else ATOM)
 
 
@@ -144,23 +146,40 @@ def cast(op: CastOp, out: Emitter) -> Expr | None:
     lanes = lane_count(op.input.type)
     if lanes is None:
         return spell_cast(out, out.value(op.input), source, steps)
-    if lanes > 1 and len(steps) == 1 and f"{steps[0]}x2" in library().pieces:
-        return _cast_in_pairs(op, out, lanes, steps[0])
+    if lanes > 1 and not op.mode and (paired := pair_helper(source, target)):
+        return _cast_in_pairs(op, out, lanes, paired, steps)
     return spell_cast(out, out.lane(op.input), source, steps)._replace(per_lane=True)
 
 
-def _cast_in_pairs(op: CastOp, out: Emitter, lanes: int, function: str) -> None:
-    source = out.named(op.input).text
+def pair_helper(source: DType, target: DType) -> str | None:
+    """The helper that converts two lanes at once, if there is one."""
+    name = f"__{source.cast_from}2{target.cast_to}x2"
+    return name if name in library().pieces else None
+
+
+def _cast_in_pairs(
+    op: CastOp, out: Emitter, lanes: int, function: str, steps: tuple[str, ...]
+) -> None:
+    source, before, after = (
+        out.named(op.input).text,
+        lanes_of(op.input.type),
+        lanes_of(op.result.type),
+    )
     # A pair is read and written as one word, but a vector of odd length is aligned to one lane.
-    aligned = "alignas(4) " if lanes % 2 else ""
-    if aligned:
+    if lanes % 2 and before.pair_alignment > 1:
         copy = out.names.fresh("paired")
-        out.line(f"alignas(4) const {out.type(op.input.type)} {copy} = {source};")
+        out.line(
+            f"alignas({before.pair_alignment}) const {out.type(op.input.type)} {copy} = {source};"
+        )
         source = copy
-    target = out.variable(op.result, qualifiers=aligned)
-    out.for_lanes(lanes - lanes % 2, f"{function}x2(&{source}[{LANE}], &{target}[{LANE}]);", step=2)
-    if aligned:
-        out.line(f"{target}[{lanes - 1}] = {function}({source}[{lanes - 1}]);")
+    aligned = f"alignas({after.pair_alignment}) " if lanes % 2 and after.pair_alignment > 1 else ""
+    target = out.bind(op.result, atom(out.name_of(op.result))).text
+    out.line(f"{aligned}{out.type(op.result.type)} {target}{after.empty};")
+    pairs = before.pair(source, LANE, False), after.pair(target, LANE, True)
+    out.for_lanes(lanes - lanes % 2, f"{call(function, pairs)};", step=2)
+    if lanes % 2:
+        last = spell_cast(out, atom(f"{source}[{lanes - 1}]"), lane_dtype(op.input.type), steps)
+        out.line(after.assignment(target, str(lanes - 1), last.text))
 
 
 def bit_cast(out: Emitter, type: str, operand: Expr | str) -> Expr:

@@ -3,12 +3,13 @@
 from xdsl.ir import Attribute, SSAValue
 
 from ..dialect import DType, InlinePtxOp, Kind, PointerType, PrintOp, dtype_of, layout_of
-from ..dialect.dtypes import F32, F64
+from ..dialect.cast_rules import cast_steps
+from ..dialect.dtypes import F32, F64, I32
 from ..dialect.inline_ptx import PERCENT
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, conditional
 from .literals import string_literal
-from .rules_scalar import bit_cast, widened
+from .rules_scalar import bit_cast, spell_cast, widened
 
 _CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
 
@@ -40,7 +41,9 @@ def _printf_form(value: SSAValue, out: Emitter) -> tuple[str, list[Expr]]:
         return _float_conversion(dtype), [widened(out, expr, dtype)]
     if dtype.kind is Kind.BOOL:
         return "%s", [conditional(expr, atom('"true"'), atom('"false"'))]
-    if dtype.kind is Kind.SIGNED:
+    if dtype.kind is Kind.SMALL:
+        expr = spell_cast(out, expr, dtype, cast_steps(dtype, I32))
+    if dtype.is_signed_integer:
         return "%lld", [c_cast("long long", expr)]
     return "%llu", [c_cast("unsigned long long", expr)]
 

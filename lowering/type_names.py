@@ -2,15 +2,17 @@
 
 from collections.abc import Container
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ..dialect import ArrayType, OpaqueType, PointerType, StructType, dtype_of, layout_of
 from ..dialect.arch import LOCAL_MEMORY_LIMIT
-from ..dialect.dtypes import lane_count, lane_dtype
-from ..dialect.layout import type_problem
+from ..dialect.dtypes import lane_count
+from ..dialect.layout import is_packed, type_problem
 from ..dialect.types import representation
 from .helpers import library, names_in
 from .names import Names, global_name_problem
+from .vectors import lanes_of
 
 
 class UnusableType(ValueError):
@@ -32,14 +34,16 @@ class TypeNames:
     def name(self, type: Attribute) -> str:
         if (dtype := dtype_of(type)) is not None:
             return dtype.cuda
-        if (lanes := lane_count(type)) is not None:
-            dtype = lane_dtype(type)
-            lanes_aligned = layout_of(type, self._index_bits).alignment * 8
-            return f"Array<{dtype.cuda}, {lanes}, {lanes_aligned // dtype.width(self._index_bits)}>"
+        if lane_count(type) is not None:
+            return lanes_of(type).type_name(type, self._index_bits)
         if type not in self._names:
             self._names[type] = self._name_aggregate(type)
             self.mentioned |= names_in(self._names[type])
         return self._names[type]
+
+    def stored(self, memref: MemRefType) -> str:
+        """What a pointer into the buffer points to."""
+        return "uint8_t" if is_packed(memref) else self.name(memref.element_type)
 
     def field(self, struct: StructType, position: int | str) -> str:
         self.name(struct)

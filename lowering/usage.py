@@ -50,14 +50,14 @@ class Usage:
 
 
 @cache
-def _is_pure(cls: type[Operation]) -> bool:
+def is_pure(cls: type[Operation]) -> bool:
     return cls.has_trait(Pure, value_if_unregistered=False) and not cls.has_trait(IsTerminator)
 
 
 def _must_stay(op: Operation) -> bool:
     if op.regions or not op.results:
         return True
-    if _is_pure(type(op)):
+    if is_pure(type(op)):
         return False
     effects = get_effects(op)
     return effects is None or any(

@@ -9,7 +9,9 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ..dialect import CastOp, ConstantOp, DType, Kind, ScalarOp
-from ..dialect.dtypes import F16, F32, lane_count, lane_dtype, shaped_like
+from ..dialect.cast_rules import is_lossless
+from ..dialect.dtypes import F16, F32, F64, lane_count, lane_dtype, shaped_like
+from ..lowering.rules_scalar import pair_helper
 from .device_code import modules_in, ops_within
 
 
@@ -69,12 +71,14 @@ def _compute_in_f32(op: ScalarOp) -> None:
 
 
 def _pair_stop(source: DType, target: DType) -> DType | None:
-    """An exact stop on the way, from and to which the hardware converts two lanes at once."""
-    if source.kind is Kind.STORAGE and target not in (source, F16):
-        return F16
-    is_direct = target is source or (source is F16 and target.kind is Kind.STORAGE)
+    """An exact stop on the way, to which two lanes are converted at once."""
+    if source is target or pair_helper(source, target) or target.format is None:
+        return None
+    stop = F32 if source.kind is Kind.HALF else F16
     return (
-        F32 if source.kind is Kind.HALF and target.kind in Kind.NARROW and not is_direct else None
+        stop
+        if pair_helper(source, stop) and is_lossless(source, stop) and target is not F64
+        else None
     )
 
 

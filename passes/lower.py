@@ -17,15 +17,18 @@ from ..lowering import CudaOptions, emit_cuda
 from ..lowering.cpu import CpuSource, emit_for_cpu
 from .device_code import WHAT_IS_DEVICE_CODE, DeviceCode, find_device_code, modules_in
 from .legalize import legalize
+from .simplify import simplify
 
 
-def prepare(device: DeviceCode) -> list[Operation]:
-    """The device functions, made legal. Those that the host needs are copied first."""
+def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
+    """The device functions, simplified and made legal. Those that the host needs are copied."""
     functions: list[Operation] = []
     for function in device.functions:
         if not isinstance(function, KernelOp):
             verify_device_function(function)
         functions.append(function.clone() if function in device.needed_by_host else function)
+        if options.fold:
+            simplify(functions[-1], options.index_bits)
         legalize(functions[-1])
     return functions
 
@@ -37,7 +40,7 @@ def lower_module(root: ModuleOp, options: CudaOptions) -> None:
         if not device.functions:
             continue
         block = module.body.block
-        block.insert_op_before(emit_cuda(prepare(device), options), device.functions[0])
+        block.insert_op_before(emit_cuda(prepare(device, options), options), device.functions[0])
         for function in device.functions:
             if function not in device.needed_by_host:
                 block.erase_op(function)
@@ -49,7 +52,7 @@ def lower_for_cpu(root: ModuleOp, options: CudaOptions) -> CpuSource:
         raise OpError(stored, "holds PTX, which only a GPU runs; load the original for the CPU")
     found = [code for module in modules_in(root) if (code := find_device_code(module)).functions]
     _require_one(root, [code.functions[0] for code in found])
-    return emit_for_cpu(prepare(found[0]), options)
+    return emit_for_cpu(prepare(found[0], options), options)
 
 
 def cuda_source_of(root: ModuleOp) -> CudaSourceOp:

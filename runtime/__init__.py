@@ -16,6 +16,7 @@ from .nvrtc import Resources
 
 if TYPE_CHECKING:
     from .array_dtypes import ir_type, numpy_dtype, torch_dtype
+    from .packing import PackedArray, pack, unpack
     from .program import Kernel, Program, load
 
 __all__ = [
@@ -27,23 +28,32 @@ __all__ = [
     "Kernel",
     "KernelFault",
     "MissingDependency",
+    "PackedArray",
     "Program",
     "Resources",
     "compile_cubin",
     "ir_type",
     "load",
     "numpy_dtype",
+    "pack",
     "torch_dtype",
+    "unpack",
 ]
 
 
+# These import NumPy, which compiling does not need.
+_LAZY = {
+    **dict.fromkeys(("ir_type", "numpy_dtype", "torch_dtype"), ".array_dtypes"),
+    **dict.fromkeys(("PackedArray", "pack", "unpack"), ".packing"),
+    **dict.fromkeys(("Kernel", "Program", "load"), ".program"),
+}
+
+
 def __getattr__(name: str) -> object:
-    # These import NumPy, which compiling does not need.
-    if name not in __all__:
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = ".program" if name in ("Kernel", "Program", "load") else ".array_dtypes"
     try:
-        return getattr(import_module(module, __name__), name)
+        return getattr(import_module(_LAZY[name], __name__), name)
     except ModuleNotFoundError as error:
         raise MissingDependency(
             f"running kernels needs {error.name}; install xdsl-nv with its `cpu` or `cuda` extra"

@@ -21,7 +21,7 @@ from ..dialect import (
     StructType,
 )
 from ..dialect.aggregates import element_count
-from ..dialect.dtypes import I32, I64, INDEX, UI32, lane_dtype, lane_type
+from ..dialect.dtypes import I32, I64, INDEX, UI32, lane_count, lane_dtype, lane_type, packed_dtype
 from ..dialect.errors import counted
 from ..dialect.layout import is_memref, layout_of, pack
 from ..dialect.types import representation
@@ -94,6 +94,8 @@ class Signature:
             offsets, _ = pack(layout_of(field, bits) for field in type.field_types)
             parts = [self._packer(field, argument) for field in type.field_types]
             return _parts_packer(parts, offsets, type.names)
+        if lane_count(type) and packed_dtype(type):
+            return _constant_packer(type)
         if count := element_count(type):
             element = type.element if isinstance(type, ArrayType) else lane_type(type)
             step = layout_of(element, bits).size
@@ -115,6 +117,8 @@ def _buffer_packer(
                 f"{_device_name(bound.device)}; only NumPy arrays are copied"
             )
         extent = wanted.extent(view.form)
+        if not view.address and extent.high:
+            raise Refusal("has no memory")
         if view.address % alignment and extent.high:
             raise Refusal(
                 f"starts {view.address % alignment} bytes past a multiple of {alignment}, "
@@ -195,9 +199,19 @@ def _encode(value: Any, dtype: DType) -> bytes:
         value = scalar.item()
     if not isinstance(value, int | float | complex):
         raise Refusal(f"needs a number for {dtype}, not {value.__class__.__name__}")
+    return _constant_bytes(value, dtype.type)
+
+
+def _constant_packer(type: Attribute) -> _Packer:
+    def write(value: Any, offset: int, bound: Arguments) -> None:
+        data = _constant_bytes(np.asarray(value).tolist(), type)
+        bound.data[offset : offset + len(data)] = data
+
+    return write
+
+
+def _constant_bytes(value: Any, type: Attribute) -> bytes:
     try:
-        constant = Constant.of(value, dtype.type)
+        return Constant.of(value, type).bits.to_bytes(layout_of(type).size, "little")
     except ValueError as error:
         raise Refusal(f"is refused: {error}") from None
-    size = constant.code_dtype.width() // 8
-    return b"".join(code.to_bytes(size, "little") for code in constant.codes)

@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import Attribute
 
 from ..dialect import DTYPES, ArrayType, Kind, OpaqueType, PointerType, StructType, dtype_of
-from ..dialect.dtypes import INDEX, lane_count, lane_type
+from ..dialect.dtypes import INDEX, lane_count, lane_type, packed_dtype
 from ..dialect.errors import either
 from ..dialect.layout import layout_of, pack
 from ..dialect.types import representation
@@ -45,6 +45,8 @@ def numpy_dtype(type: Attribute, index_bits: int | None = None) -> np.dtype[Any]
                 "itemsize": layout_of(type, index_bits or 64).size,
             }
             return np.dtype(fields)
+        case _ if lane_count(type) and packed_dtype(type):
+            return np.dtype((np.uint8, (layout_of(type).size,)))
         case _ if lanes := lane_count(type):
             return np.dtype((numpy_dtype(lane_type(type), index_bits), (lanes,)))
         case _ if (dtype := dtype_of(type)) and dtype.kind is Kind.ADDRESS:
@@ -56,15 +58,19 @@ def numpy_dtype(type: Attribute, index_bits: int | None = None) -> np.dtype[Any]
 
 
 def torch_dtype(type: Attribute, index_bits: int | None = None) -> Any:
-    """The `torch.dtype` of a scalar type."""
-    return getattr(import_module("torch"), array_name(type, index_bits))
+    """The `torch.dtype` of a scalar type; for fp4, that of a packed pair."""
+    torch, name = import_module("torch"), array_name(type, index_bits)
+    dtype = getattr(torch, name, None) or getattr(torch, f"{name}_x2", None)
+    if dtype is None:
+        raise ValueError(f"PyTorch has no dtype for {type}; hold its bytes as uint8")
+    return dtype
 
 
 def ir_type(dtype: Any) -> Attribute:
     """The scalar type for a `torch.dtype`, or for anything that `numpy.dtype` takes."""
     text = str(dtype)
     is_named = text.startswith("torch.") or text in _TYPES
-    name = text.removeprefix("torch.") if is_named else str(np.dtype(dtype))
+    name = text.removeprefix("torch.").removesuffix("_x2") if is_named else str(np.dtype(dtype))
     if name not in _TYPES:
         raise ValueError(f"{name} has no type in the IR; use {either(_TYPES)}")
     return _TYPES[name]

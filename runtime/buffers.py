@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate
+from math import prod
 from operator import mul
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from xdsl.ir import Attribute
 
 from ..dialect import ArgumentAbi
 from ..dialect.dtypes import INDEX
-from ..dialect.layout import given_strides, layout_of, sizes_of
+from ..dialect.layout import element_bits, given_strides, layout_of, sizes_of
 from .array_dtypes import numpy_dtype
 from .views import Form, Refusal, View
 
@@ -25,7 +26,7 @@ class Extent(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     """In elements."""
-    element_bytes: int
+    element_bits: int
     low: int
     high: int
     """With `low`, the bytes that it spans, counted from its first element."""
@@ -57,12 +58,13 @@ class BufferType:
         self._memref = memref
         self._index_bits = index_bits
         self._element = numpy_dtype(element, index_bits)
+        self._bits = element_bits(element, index_bits) if memref else 8 * self._element.itemsize
         self.alignment = layout_of(element, index_bits).alignment
         # Launch after launch passes arrays of the same few forms.
         self.extent = lru_cache(64)(self._extent)
 
     def _extent(self, form: Form) -> Extent:
-        shape, strides = self._in_elements(form)
+        shape, strides = (self._in_packed_elements if self._bits < 8 else self._in_elements)(form)
         memref = self._memref
         sizes = [None] * len(shape) if memref is None else sizes_of(memref)
         if len(shape) != len(sizes):
@@ -93,14 +95,46 @@ class BufferType:
             raise Refusal(f"reaches {largest} elements, too many for index_bits={self._index_bits}")
         code = "q" if self._index_bits == 64 else "i"
         packed = b"" if memref is None else struct.pack(f"{len(dynamic)}{code}", *dynamic)
-        size = self._element.itemsize
-        return Extent(shape, strides, size, low * size, high * size, packed)
+        bits = self._bits
+        return Extent(shape, strides, bits, low * bits // 8, -(-high * bits // 8), packed)
+
+    def _in_packed_elements(self, form: Form) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The last dimension has as many elements as its bytes hold."""
+        own, bits, name = str(self._element), self._bits, str(form.dtype)
+        assert self._memref is not None
+        if form.packed_in is not None:
+            if name != own:
+                raise Refusal(f"holds {name}, but must hold {own}; nothing converts silently")
+            needed, data = -(-prod(form.shape) * bits // 8), form.packed_in
+            is_dense = data.strides in (None, (1,)) or needed < 2
+            if (str(data.dtype), tuple(data.shape)) != ("uint8", (needed,)) or not is_dense:
+                raise Refusal(f"needs {needed} contiguous uint8 for its shape {form.shape}")
+            return form.shape, row_major(form.shape)
+        if name == own:
+            raise Refusal(
+                f"is an unpacked array of {name}, with a byte for each element; "
+                "pass xdsl_nv.runtime.pack(array), or its uint8 bytes"
+            )
+        if name not in ("uint8", f"{own}_x{8 / bits:g}", f"bits{bits}x{8 / bits:g}"):
+            raise Refusal(f"holds {name}, but must hold packed {own}, or its bytes as uint8")
+        if not form.shape:
+            return (), ()
+        *outer, count = form.shape
+        *steps, step = row_major(form.shape) if form.strides is None else form.strides
+        if (step != 1 and count > 1) or any(
+            n > 1 and 8 * s % bits for n, s in zip(outer, steps, strict=True)
+        ):
+            raise Refusal(f"needs contiguous bytes in rows of whole {bits}-bit elements")
+        last, static = count * 8 // bits, sizes_of(self._memref)[-1:]
+        if static == [last - 1] and (last - 1) * bits > 8 * (count - 1):
+            last -= 1  # The last byte is only partly used.
+        return (*outer, last), (*(8 * s // bits for s in steps), 1)
 
     def _in_elements(self, form: Form) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The shape and strides, less the last dimensions, which hold an element's own lanes."""
         scalar, lanes = self._element.base, self._element.shape
         is_named = isinstance(form.dtype, str)
-        if form.dtype != (str(scalar) if is_named else scalar):
+        if form.packed_in is not None or form.dtype != (str(scalar) if is_named else scalar):
             raise Refusal(f"holds {form.dtype}, but must hold {scalar}; nothing converts silently")
         shape = tuple(form.shape)
         unit = scalar.itemsize if is_named else 1
@@ -124,6 +158,8 @@ def overlap(a: Buffer, b: Buffer) -> bool:
     one, other = a.span, b.span
     if a.view.device != b.view.device or max(one.start, other.start) >= min(one.stop, other.stop):
         return False
+    if min(a.extent.element_bits, b.extent.element_bits) < 8:
+        return True
     try:
         return np.shares_memory(_unread_array(a), _unread_array(b), max_work=_OVERLAP_EFFORT)  # pyright: ignore[reportArgumentType]
     except np.exceptions.TooHardError:
@@ -133,11 +169,12 @@ def overlap(a: Buffer, b: Buffer) -> bool:
 def _unread_array(buffer: Buffer) -> np.ndarray[Any, Any]:
     """An array over the same addresses, which may be a GPU's."""
     extent = buffer.extent
+    size = extent.element_bits // 8
     interface = {
         "version": 3,
         "data": (buffer.view.address, True),
-        "typestr": f"|V{extent.element_bytes}",
+        "typestr": f"|V{size}",
         "shape": extent.shape,
-        "strides": tuple(stride * extent.element_bytes for stride in extent.strides),
+        "strides": tuple(stride * size for stride in extent.strides),
     }
     return np.asarray(SimpleNamespace(__array_interface__=interface))

@@ -66,17 +66,19 @@ def options_for(
     fast_math: bool = False,
     namespace: str = DEFAULT_NAMESPACE,
     helpers: bool = True,
+    fold: bool = True,
 ) -> CudaOptions:
     """What is left out follows the program's stored source, which no option can change."""
     stored = next(iter(sources_in(program.module)), None)
     if stored is None:
         bits = 64 if index_bits is None else index_bits
-        return CudaOptions(arch or DEFAULT_ARCH, bits, fast_math, namespace, helpers)
+        return CudaOptions(arch or DEFAULT_ARCH, bits, fast_math, namespace, helpers, fold)
     changes = {
         "index-bits": index_bits not in (None, stored.index_bits.data),
         "fast-math": fast_math,
         "namespace": namespace != DEFAULT_NAMESPACE,
         "helpers": not helpers,
+        "fold": not fold,
     }
     for name in filter(changes.get, changes):
         message = f"nv.cuda_source: is already lowered, so {name} cannot apply; use the original"
@@ -149,6 +151,7 @@ def compile_cubin(
     fast_math: bool = False,
     namespace: str = DEFAULT_NAMESPACE,
     fmad: bool = True,
+    fold: bool = True,
 ) -> Cubin:
     """Compiles MLIR text, a file or a module, with no need for a GPU or a driver.
 
@@ -156,5 +159,5 @@ def compile_cubin(
     `fmad=False` keeps multiplies and adds apart. Raises CompileError for a fault in the program.
     """
     program = read(source)
-    options = options_for(program, arch, index_bits, fast_math, namespace)
+    options = options_for(program, arch, index_bits, fast_math, namespace, fold=fold)
     return compile_program(program, options, fmad)

@@ -3,14 +3,15 @@
 import ctypes
 import struct
 import sys
-import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from operator import index
+from typing import Any, SupportsIndex
 
 from ..dialect import Arch
+from ..dialect.layout import round_up
 from ..lowering import CudaOptions
 from .arguments import POINTER, Arguments
 from .buffers import Buffer
@@ -19,6 +20,7 @@ from .compiler import compile_cached
 from .driver import Gpu, bindings, call
 from .errors import ArgumentError, DriverError, FaultKind, KernelFault
 from .launch_shape import LaunchShape
+from .packing import PackedArray
 from .source import ParsedProgram
 from .views import HOST, Stream, library_of
 
@@ -51,8 +53,8 @@ class GpuModule:
         self._gpu = gpu
         self._launch = bindings().cuLaunchKernel
         with gpu:
+            # Never unloaded: a queued launch or a captured graph may outlive the program.
             module = call("cuModuleLoadData", cubin)
-            weakref.finalize(self, _unload, gpu, module).atexit = False
             self._functions = {name: self._prepare(module, name) for name in self.abi}
 
     def _prepare(self, module: object, name: str) -> _Function:
@@ -70,7 +72,9 @@ class GpuModule:
         if stream is not None:
             return Stream(_handle_of(stream))
         for value in values:
-            library = library_of(value.__class__)
+            library = library_of(
+                (value.data if isinstance(value, PackedArray) else value).__class__
+            )
             if library == "torch" and sys.modules["torch"].cuda.is_initialized():
                 # The public current_stream takes longer than the rest of a launch.
                 return Stream(
@@ -123,7 +127,7 @@ class GpuModule:
             for span, group in _overlapping(on_host):
                 # The copy keeps the original's alignment, and the overlap between its views.
                 padding = span.start % _ALLOCATION_ALIGNMENT
-                memory = call("cuMemAlloc", padding + len(span))
+                memory = call("cuMemAlloc", round_up(padding + len(span), 4))
                 allocations.callback(bindings().cuMemFree, memory)
                 shift = int(memory) + padding - span.start
                 call("cuMemcpyHtoDAsync", span.start + shift, span.start, len(span), stream.handle)
@@ -143,7 +147,8 @@ _DEFAULT_STREAM = Stream(0, "numpy")
 
 def _is_ordered(buffer: Buffer, stream: Stream) -> bool:
     """Whether the array's later uses will wait for the stream, by its library or by the caller."""
-    return buffer.view.device != HOST and stream.library in (None, buffer.view.library)
+    library = buffer.view.library
+    return library in ("torch", "cupy") and stream.library in (None, library)
 
 
 def _overlapping(buffers: Sequence[Buffer]) -> list[tuple[range, list[Buffer]]]:
@@ -161,13 +166,6 @@ def _handle_of(stream: Any) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return stream.__cuda_stream__()[1]
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if not isinstance(handle, int) or handle < 0:
+    if isinstance(handle, bool) or not isinstance(handle, SupportsIndex) or index(handle) < 0:
         raise ArgumentError(f"stream must be a CUDA stream or its handle, not {stream!r}")
-    return handle
-
-
-def _unload(gpu: Gpu, module: object) -> None:
-    # After a kernel's fault, every call fails.
-    with suppress(DriverError), gpu:
-        call("cuCtxSynchronize")
-        call("cuModuleUnload", module)
+    return index(handle)

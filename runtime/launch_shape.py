@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
 from operator import index
-from typing import NamedTuple, SupportsIndex, TypeAlias
+from typing import NamedTuple, SupportsIndex, TypeAlias, cast
 
 from ..dialect import KernelAbi
 from ..dialect.arch import THREADS_PER_BLOCK_LIMIT
@@ -35,10 +35,12 @@ class ShapeRules:
         abi = self._abi
         if shared is None and abi.takes_more_shared:
             raise self._error("needs shared=, the bytes of all its dynamic shared buffers")
+        if shared is not None and not isinstance(cast(object, shared), SupportsIndex):
+            raise self._error(f"shared takes a whole number, not {shared!r}")
         return self._remembered(
             self._numbers("grid", grid, abi.ignores_grid),
             self._numbers("block", block, abi.ignores_block),
-            self._numbers("shared", shared, False) if shared is not None else None,
+            None if shared is None else index(shared),
         )
 
     def _error(self, message: str) -> ArgumentError:
@@ -55,7 +57,7 @@ class ShapeRules:
             raise self._error(f"{name} takes whole numbers, not {size!r}") from None
 
     def _check(
-        self, blocks: tuple[int, ...], threads: tuple[int, ...], given: tuple[int, ...] | None
+        self, blocks: tuple[int, ...], threads: tuple[int, ...], given: int | None
     ) -> LaunchShape:
         abi = self._abi
         grid = self._dim("grid", blocks, 0, _GRID_LIMITS)
@@ -69,7 +71,7 @@ class ShapeRules:
                 f"grid and block give {widest} threads along an axis, "
                 f"too many for index_bits={self._index_bits}"
             )
-        shared = abi.dynamic_shared_bytes if given is None else sum(given)
+        shared = abi.dynamic_shared_bytes if given is None else given
         if not abi.dynamic_shared_bytes <= shared <= self._shared_limit:
             raise self._error(
                 f"shared must be from {abi.dynamic_shared_bytes} to {self._shared_limit} bytes, "

@@ -11,7 +11,7 @@ from .cache import Cache
 from .compiler import options_for
 from .cpu import CpuModule
 from .driver import Gpu
-from .errors import MissingDependency
+from .errors import DriverError, MissingDependency
 from .gpu import GpuModule
 from .launch_shape import LaunchShape, ShapeRules, Size
 from .source import ParsedProgram, Source, read
@@ -102,6 +102,7 @@ def load(
     index_bits: int | None = None,
     fast_math: bool = False,
     fmad: bool = True,
+    fold: bool = True,
     checks: bool = True,
     cache: bool = True,
 ) -> Program:
@@ -118,12 +119,12 @@ def load(
     if choice[0] != "cpu":
         try:
             gpu = Gpu.open(int(choice[1]) if choice[1] else None)
-        except MissingDependency as error:
+        except (DriverError, MissingDependency) as error:
             if choice[0] != "auto":
                 raise MissingDependency(f'{error}; device="cpu" runs without a GPU') from None
             why_not_gpu = str(error)
     arch = arch or (gpu.arch.name if gpu else DEFAULT_ARCH)
-    options = options_for(program, arch, index_bits, fast_math)
+    options = options_for(program, arch, index_bits, fast_math, fold=fold)
     store = Cache.from_environment(cache)
     if gpu is None:
         return Program(CpuModule(program, options, checks, store), why_not_gpu)

@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .packing import PackedArray
+
 HOST = -1
 Library: TypeAlias = Literal["numpy", "torch", "cupy", "other"]
 
@@ -23,6 +25,8 @@ class Form(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None
     """In bytes with NumPy's dtype, else in elements; None for row-major."""
+    packed_in: "Form | None" = None
+    """The bytes that hold a PackedArray."""
 
 
 class View(NamedTuple):
@@ -59,32 +63,41 @@ def view_of(value: Any, stream: Stream | None) -> View:
         form = Form(value.dtype, value.shape, value.strides)
         return View(address, form, HOST, not is_read_only, library, value)
     if library == "torch":
-        if value.is_conj() or value.is_neg():
-            raise Refusal("is a lazy view; pass .resolve_conj().resolve_neg()")
-        # What DLPack would say, read directly: on its own stream there is nothing to order.
-        if stream is not None and stream.library == "torch" and value.is_cuda:
-            return torch_view(value)
-        value = value.detach()
+        return _torch_view(value, stream)
+    if isinstance(value, PackedArray):
+        data = view_of(value.data, stream)
+        return data._replace(form=Form(value.dtype.name, value.shape, None, data.form))
     if not hasattr(value, "__dlpack__"):
         raise Refusal(f"needs a NumPy array or one with __dlpack__, not {value.__class__.__name__}")
-    try:
-        return _dlpack_view(value, stream, library)
-    except (BufferError, RuntimeError, ValueError) as error:
-        raise Refusal(f"cannot be exported through DLPack: {error}") from error
+    return dlpack_view(value, stream)
 
 
-@cache
-def _torch_name(dtype: object) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
-def torch_view(tensor: Any) -> View:
+def _torch_view(tensor: Any, stream: Stream | None) -> View:
+    """What DLPack would say, read directly: it is faster, and tells PyTorch's own dtypes apart."""
+    if tensor.is_conj() or tensor.is_neg():
+        raise Refusal("is a lazy view; pass .resolve_conj().resolve_neg()")
     try:
         address, strides = tensor.data_ptr(), tensor.stride()
     except RuntimeError as error:
         raise Refusal(f"is no dense tensor: {error}") from error
     form = Form(_torch_name(tensor.dtype), tensor.shape, strides)
-    return View(address, form, tensor.get_device(), True, "torch", tensor)
+    view = View(address, form, tensor.get_device(), True, "torch", tensor)
+    if not tensor.is_cuda:
+        reach = sum((size - 1) * stride for size, stride in zip(form.shape, strides, strict=True))
+        needed = (tensor.storage_offset() + reach + 1) * tensor.element_size()
+        if not tensor.is_cpu or (tensor.numel() and needed > tensor.untyped_storage().nbytes()):
+            raise Refusal("has no memory on a CPU or a CUDA GPU for all its elements")
+    elif stream is not None and stream.library != "torch":
+        # Exporting makes the stream wait for PyTorch's own.
+        torch = sys.modules["torch"]
+        with torch.cuda.device(tensor.device):
+            dlpack_view(tensor.detach().as_strided((0,), (1,)).view(torch.uint8), stream)
+    return view
+
+
+@cache
+def _torch_name(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 # These follow dlpack.h.
@@ -101,6 +114,7 @@ _FORMATS = {
     12: "float8_e5m2",
     13: "float8_e5m2fnuz",
     14: "float8_e8m0fnu",
+    17: "float4_e2m1fn",
 }
 
 # Prototypes of our own, since those of `ctypes.pythonapi` are shared with other libraries.
@@ -120,16 +134,23 @@ def _integers(address: int, count: int) -> tuple[int, ...]:
     return struct.unpack(f"{count}q", ctypes.string_at(address, 8 * count))
 
 
-def _dlpack_view(array: Any, stream: Stream | None, library: Library) -> View:
+def _export(array: Any, stream: int | None) -> object:
+    try:
+        try:
+            return array.__dlpack__(stream=stream, max_version=(1, 1))
+        except TypeError:
+            return array.__dlpack__(stream=stream)
+    except (BufferError, RuntimeError, ValueError) as error:
+        raise Refusal(f"cannot be exported through DLPack: {error}") from error
+
+
+def dlpack_view(array: Any, stream: Stream | None) -> View:
     kind, number = array.__dlpack_device__()
     if kind not in (_CPU, _CUDA_PINNED, _CUDA, _CUDA_MANAGED):
         raise Refusal(f"is on a device of DLPack type {int(kind)}, neither a CPU nor a CUDA GPU")
     device = number if kind in (_CUDA, _CUDA_MANAGED) else HOST
     handle = None if stream is None or device == HOST else stream.handle or _LEGACY_DEFAULT_STREAM
-    try:
-        capsule = array.__dlpack__(stream=handle, max_version=(1, 1))
-    except TypeError:
-        capsule = array.__dlpack__(stream=handle)
+    capsule = _export(array, handle)
     # Left unclaimed, the capsule releases the array when it is itself released.
     name = _capsule_name(capsule)
     address, flags = _capsule_pointer(capsule, name), 0
@@ -141,8 +162,9 @@ def _dlpack_view(array: Any, stream: Stream | None, library: Library) -> View:
     data, _, _, rank, code, bits, lanes, shape, strides, offset = _read(_TENSOR, address)
     dtype = _FORMATS.get(code) or f"{_FAMILIES.get(code, f'DLPack type {code}, bits ')}{bits}"
     form = Form(
-        dtype if lanes == 1 else f"{dtype}x{lanes}",
+        dtype if lanes == 1 else f"{dtype}_x{lanes}",
         _integers(shape, rank),
         _integers(strides, rank) if strides else None,
     )
-    return View(data + offset, form, device, not flags & _READ_ONLY_OR_COPIED, library, capsule)
+    is_writable = not flags & _READ_ONLY_OR_COPIED
+    return View(data + offset, form, device, is_writable, library_of(array.__class__), capsule)

@@ -25,6 +25,9 @@ def add_program_arguments(parser: ArgumentParser) -> None:
         "--no-fmad", dest="fmad", action="store_false", help="never fuse a multiply and an add"
     )
     parser.add_argument(
+        "--no-fold", dest="fold", action="store_false", help="keep every op as it is written"
+    )
+    parser.add_argument(
         "--include",
         action="append",
         default=[],

@@ -52,6 +52,7 @@ def execute(arguments: Namespace) -> None:
             arguments.fast_math,
             arguments.namespace,
             arguments.helpers,
+            arguments.fold,
         )
     except ValueError as error:
         raise UsageError(error) from None

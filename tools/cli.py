@@ -1,10 +1,11 @@
 """The `xdsl-nv` command."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 
-from ..runtime import ArgumentError, CompileError, DriverError, KernelFault, MissingDependency
+from ..runtime import CompileError, DriverError, KernelFault, MissingDependency
 from . import build, run
 from .arguments import UsageError
 
@@ -12,6 +13,8 @@ __all__ = ["main"]
 
 
 _COMMANDS = {"build": build, "run": run}
+# A space keeps argparse from taking -1e-3 or -inf for an option.
+_NEGATIVE = re.compile(r"^-(?=[0-9.]|inf$|nan$)")
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -23,7 +26,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         subparser.set_defaults(execute=command.execute)
         if name in argv[:1]:
             # Only called directly does it let options come between the positional arguments.
-            return subparser.parse_intermixed_args(argv[1:])
+            return subparser.parse_intermixed_args([_NEGATIVE.sub(" -", word) for word in argv[1:]])
     return parser.parse_args(argv)
 
 
@@ -33,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.execute(arguments)
     except (CompileError, KernelFault) as error:
         message = str(error)
-    except (ArgumentError, DriverError, MemoryError, MissingDependency, UsageError) as error:
+    except (DriverError, MemoryError, MissingDependency, UsageError) as error:
         message = f"xdsl-nv: error: {error}"
     except BrokenPipeError:
         sys.stdout = None  # Keeps Python from failing again as it flushes at exit.

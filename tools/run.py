@@ -1,10 +1,12 @@
 """Run a kernel on .npy files and scalars, and save the buffers that it writes."""
 
+import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from ..dialect.errors import either
+from ..runtime import ArgumentError
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
 
 
@@ -57,6 +59,7 @@ def execute(arguments: Namespace) -> None:
             index_bits=arguments.index_bits,
             fast_math=arguments.fast_math,
             fmad=arguments.fmad,
+            fold=arguments.fold,
             checks=arguments.checks,
         )
     except ValueError as error:
@@ -78,7 +81,10 @@ def execute(arguments: Namespace) -> None:
     for path in outputs:
         refuse_to_overwrite(path, [Path(arguments.input), *inputs])
 
-    kernel(*values, grid=arguments.grid, block=arguments.block, shared=arguments.shared)
+    try:
+        kernel(*values, grid=arguments.grid, block=arguments.block, shared=arguments.shared)
+    except ArgumentError as error:
+        raise UsageError(re.sub(r"needs (\w+)=", r"needs --\1", str(error))) from None
     for path, value in outputs.items():
         save(path, value)
     saved = f"; saved {', '.join(map(str, outputs))}" if outputs else ""

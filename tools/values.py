@@ -14,9 +14,10 @@ import numpy as np
 from xdsl.dialects.builtin import MemRefType
 
 from ..dialect import ArgumentAbi, Constant, KernelAbi, PointerType, dtype_of
-from ..dialect.layout import given_strides, is_memref, sizes_of
+from ..dialect.layout import given_strides, is_memref, is_packed, sizes_of
 from ..runtime.array_dtypes import numpy_dtype
 from ..runtime.files import write_atomically
+from ..runtime.packing import PackedArray, pack, unpack
 from .arguments import UsageError
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
@@ -52,7 +53,10 @@ def read_value(argument: ArgumentAbi, text: str, index_bits: int) -> object:
     try:
         if is_memref(type):
             element = numpy_dtype(type.element_type, index_bits)
-            return _with_strides(_array(text, element, sizes_of(type)), type, element)
+            array = _array(text, element, sizes_of(type))
+            if is_packed(type):
+                return pack(array) if array.dtype == element else array
+            return _with_strides(array, type, element)
         if isinstance(type, PointerType):
             return _array(text, numpy_dtype(type.pointee, index_bits), [None])
         if argument.written:
@@ -83,11 +87,14 @@ def _array(text: str, element: np.dtype[Any], sizes: Sequence[int | None]) -> Ar
     data = Path(text).read_bytes()
     if not data.startswith(np.lib.format.MAGIC_PREFIX):
         raise ValueError(f"{text} is not a .npy file, as numpy.save writes")
+    # NumPy saves ml_dtypes' e5m2 under a name that it cannot load.
+    header = data[:128].replace(b"'<f1'", b"'|V1'")
+    if header != data[:128] and element.base.name != "float8_e5m2":
+        raise ValueError(f"{text} holds float8_e5m2, not {element.base}")
     try:
-        # NumPy saves ml_dtypes' e5m2 under a name that it cannot load.
-        header = data[:128].replace(b"'<f1'", b"'|V1'")
         array: Array = np.load(BytesIO(header + data[128:]))
-    except (ValueError, EOFError, SyntaxError) as error:
+    # A damaged header raises all sorts.
+    except Exception as error:
         raise ValueError(f"cannot read {text}: {error}") from None
     if _is_raw(array.dtype) and _is_raw(_stored(element.base)):
         array = array.view(element.base) if array.itemsize == element.base.itemsize else array
@@ -123,7 +130,8 @@ def _with_strides(array: Array, memref: MemRefType, element: np.dtype[Any]) -> A
     return spread
 
 
-def save(path: Path, array: Any) -> None:
+def save(path: Path, value: Any) -> None:
+    array = unpack(value) if isinstance(value, PackedArray) else value
     np.save(file := BytesIO(), array.view(_stored(array.dtype)))
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, file.getvalue())

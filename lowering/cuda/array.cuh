@@ -1,7 +1,7 @@
 // Vectors and arrays.
 
 //@ own ArrayUnit
-template <bool IsWord> struct ArrayUnit { using type = char; };
+template <bool IsWord> struct ArrayUnit { using type = unsigned char; };
 template <> struct ArrayUnit<true> { using type = unsigned; };
 
 //@ Array

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialect import AllocOp, layout_of
+from ...dialect import AllocOp
 from ...dialect.access import AccessOp
 from ...dialect.aggregates import ExtractOp, InsertOp
-from ...dialect.layout import given_strides, sizes_of
+from ...dialect.layout import element_bits, given_strides, sizes_of
 from ..buffers import Buffer, row_major
 from ..errors import FaultKind, KernelFault, Party
 from ..launch_shape import Dim, LaunchShape
@@ -51,7 +51,7 @@ class Explainer:
         return KernelFault(FaultKind(kind), kernel, tuple(parties), next(iter(names), None), advice)
 
     def _place(self, number: int, offset: int, buffers: Sequence[Buffer]) -> tuple[str, str]:
-        """The buffer's name, and the element at this offset from its lowest byte."""
+        """The buffer's name, and the element this many bits past its lowest byte."""
         if number < 0:
             buffer = buffers[~number]
             name, (shape, strides, size, *_) = buffer.argument.name, buffer.extent
@@ -60,7 +60,7 @@ class Explainer:
             alloc = self._sites[number]
             assert isinstance(alloc, AllocOp)
             name = _name(alloc.result)
-            element = offset // layout_of(alloc.memref.element_type, self._index_bits).size
+            element = offset // element_bits(alloc.memref.element_type, self._index_bits)
             shape = [size or 0 for size in sizes_of(alloc.memref)]
             strides = [stride or 0 for stride in given_strides(alloc.memref) or row_major(shape)]
         return name, f"%{name}{_subscripts(element, shape, strides)}"

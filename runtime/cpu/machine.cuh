@@ -31,7 +31,8 @@ struct ThreadState {
   u64 callPath;  // A hash of the calls that it is in.
   const OwnBuffer* ownBuffers;
   const char* stackLimit;
-  const void* polled;  // What it last read as volatile or atomic.
+  const void* lastRead;
+  u64 reads, polls;  // It counts its reads of memory that others can write; polls are volatile.
 };
 
 // The functions that find a fault do not return.
@@ -42,13 +43,12 @@ struct Machine {
   bool checksOrder;
   long turnLeft;  // Loop trips until another thread runs.
   u64 changes;    // Counts all that could end another thread's spinning.
-  u64 polls;      // Counts volatile reads and atomics.
 
   virtual void* shared(int site, u64 bytes, u32 alignment) = 0;
   virtual u32 sharedAddress(const void* address) = 0;
   virtual bool isShared(const void* address) = 0;
   virtual void follow(int site, const void* address, u64 bytes, u32 alignment, Use use) = 0;
-  virtual void record(int site, const void* address, u64 bytes, Use use) = 0;
+  virtual void record(int site, u64 firstBit, u64 bits, Use use) = 0;
   virtual void fence(Scope scope) = 0;
 
   virtual void endTurn() = 0;
@@ -64,6 +64,7 @@ struct Machine {
 
   virtual void outOfBounds(int site, long long index, long long size, int dimension, int lanes) = 0;
   virtual void misaligned(int site, const void* address, u32 alignment, Use use) = 0;
+  virtual void insideByte(int site, long long element) = 0;
   virtual void stackOverflow() = 0;
   virtual void inlinePtx(int site) = 0;
 };

@@ -40,14 +40,19 @@ inline T& accessOwn(int site, T& place) {
   return place;
 }
 
+template <Use use>
+inline void countRead(const void* address) {
+  if (use == Write || use == VolatileWrite) return;
+  ThreadState& thread = *machine->running;
+  thread.lastRead = address;
+  ++thread.reads;
+  if (use != Read) ++thread.polls;
+}
+
 template <Use use, typename T>
 inline T& access(int site, T& place) {
-  accessOwn<use>(site, place);
-  if (use == VolatileRead || use == Atomic) {
-    ++machine->polls;
-    machine->running->polled = &place;
-  }
-  if (machine->checksOrder) machine->record(site, &place, sizeof(T), use);
+  countRead<use>(&accessOwn<use>(site, place));
+  if (machine->checksOrder) machine->record(site, 8 * (u64)&place, 8 * sizeof(T), use);
   return place;
 }
 
@@ -55,7 +60,20 @@ template <Use use, typename T>
 inline T& follow(int site, T& place) {
   T* const address = unknown(&place);
   machine->follow(site, address, sizeof(T), alignof(T), use);
+  countRead<use>(address);
   return accessOwn<use>(site, *address);
+}
+
+template <Use use>
+inline long long accessPacked(int site, const unsigned char* bytes, long long element, int bits) {
+  countRead<use>(&accessOwn<use>(site, bytes[element * bits >> 3]));
+  if (machine->checksOrder) machine->record(site, 8 * (u64)bytes + element * bits, bits, use);
+  return element;
+}
+
+inline long long wholeBytes(int site, long long element, int bits) {
+  if (element * bits % 8) machine->insideByte(site, element);
+  return element;
 }
 
 inline void* shared(int site, u64 bytes, u32 alignment) {
@@ -93,29 +111,33 @@ struct Call {
   ~Call() { machine->running->callPath = outerPath; }
 };
 
-// A trip that ends with the values and the memory that it began with will repeat until another
-// thread changes something.
+// Tells when a loop is waiting for another thread. A trip that ends with the values and the memory
+// that it began with is stuck: it will repeat until another thread changes something.
 struct Spin {
   const int site;
-  u64 polls = machine->polls, changes = ~0ULL, values = 0;
+  u64 trips = 0, values, changes, reads, polls;
+  const void* lastRead;
 
   explicit Spin(int site) : site(site) {}
 
   template <typename... T>
   void trip(const T&... carried) {
-    if (polls == machine->polls) {
-      changes = ~0ULL;
-      return __cpu::trip(site);
-    }
+    __cpu::trip(site);
+    // Looking at one trip in eight keeps ordinary loops fast.
+    const u64 phase = trips++ % 8;
+    if (phase != 1 && phase != 2) return;
     u64 hash = 0;
     [[maybe_unused]] const auto add = [&](const void* bytes, u64 count) {
       for (u64 i = 0; i < count; ++i) hash = mix(hash, ((const unsigned char*)bytes)[i]);
     };
     (add(&carried, sizeof carried), ...);
-    machine->spin(site, hash == values && changes == machine->changes);
-    polls = machine->polls;
-    changes = machine->changes;
-    values = hash;
+    const ThreadState& thread = *machine->running;
+    if (phase == 1) {
+      values = hash, changes = machine->changes;
+      reads = thread.reads, polls = thread.polls, lastRead = thread.lastRead;
+    } else if (thread.polls != polls || (thread.reads != reads && thread.lastRead == lastRead)) {
+      machine->spin(site, hash == values && changes == machine->changes);
+    }
   }
 };
 

@@ -5,8 +5,11 @@ from collections import Counter
 
 import pytest
 
-from support import CAST_SPELLINGS, ROOT, cast_kernel, map_kernel
+from benchmarks import packed_instructions
+from examples import block_formats as formats
+from support import CAST_SPELLINGS, PACKED_CASTS, ROOT, cast_kernel, map_kernel
 from support.toolkit import INCLUDES, machine_code, opcodes
+from xdsl_nv.dialect import traits_of
 from xdsl_nv.runtime import compile_cubin
 from xdsl_nv.runtime.nvrtc import compile_cuda
 
@@ -176,3 +179,34 @@ def test_fast_math_takes_the_approximate_instructions():
     )
     assert "FCHK" in opcodes(exact)
     assert "FCHK" not in opcodes(fast)
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_100a"])
+def test_block_formats_move_their_bulk_in_128_bits_without_local_memory(arch):
+    cubin = compile_cubin(formats.build(), arch)
+    code = machine_code(cubin.data)
+    for name, instructions in code.items():
+        (format,) = (f for f in (*formats.FLOAT_FORMATS, formats.INT4) if f.name in name)
+        wide = [op for op in accesses(instructions).elements() if "128" in op]
+        bits = 16 + traits_of(format.element).bits
+        assert len(wide) * 128 == format.per_thread * bits, name
+        assert cubin.resources[name].stack_bytes == 0
+    assert len(code) == 9
+
+
+def test_fp4_and_fp6_take_no_more_instructions_than_through_nvidias_headers():
+    counts = packed_instructions.count()
+    assert len(counts) == 18
+    assert {pair: (ours, theirs) for pair, (ours, theirs) in counts.items() if ours > theirs} == {}
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_100", "sm_100a", "sm_120a"])
+def test_packed_conversions_never_branch_and_use_the_hardware_where_it_has_them(arch):
+    pairs = [p for p in PACKED_CASTS if "f32" in p]
+    kernels = {pair: cast_kernel(*pair, lanes=16) for pair in pairs}
+    code = machine_code(compile_cubin("".join(text for _, text in kernels.values()), arch).data)
+    for pair, (name, _) in kernels.items():
+        used = " ".join(opcodes(code[name]))
+        assert "BRA" not in used, name
+        if word := re.search("E2M1|E2M3|E3M2", "".join(pair)):
+            assert used.count(word[0]) == (8 if arch.endswith("a") else 0), name

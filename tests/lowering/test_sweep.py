@@ -6,9 +6,14 @@ import pytest
 
 from support import (
     ARCH_STEPS,
+    ARITHMETIC_DTYPES,
     CAST_SPELLINGS,
+    CASTS,
+    INTEGERS,
+    PACKED_CASTS,
     SCALAR_OPS,
     VALUE_DTYPES,
+    WIDE_FLOATS,
     cast_kernel,
     cuda,
     identifier,
@@ -17,13 +22,14 @@ from support import (
 )
 from xdsl_nv.dialect import ARCHS, DTYPES, Kind
 from xdsl_nv.dialect.atomics import ATOMIC_DTYPES
+from xdsl_nv.dialect.cast_rules import cast_via
+from xdsl_nv.dialect.dtypes import F64
 from xdsl_nv.runtime import CompileError
 from xdsl_nv.runtime.nvrtc import compile_cuda
 from xdsl_nv.runtime.source import read
 
 BOOL = ["i1"]
-INTEGER = ["i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "index"]
-FLOAT = ["f16", "bf16", "f32", "f64"]
+INTEGER, FLOAT = INTEGERS, WIDE_FLOATS
 COMPLEX = ["complex<f32>", "complex<f64>"]
 NUMBER = INTEGER + FLOAT + COMPLEX
 
@@ -70,7 +76,9 @@ def test_every_op_compiles_or_is_refused(dtype):
             read(op_kernel(op, dtype)[1])
 
 
-@pytest.mark.parametrize("dtype", [d for d in VALUE_DTYPES if d.kind not in Kind.NARROW], ids=str)
+@pytest.mark.parametrize(
+    "dtype", [d for d in ARITHMETIC_DTYPES if d.kind not in Kind.HALF], ids=str
+)
 def test_each_op_alone_gets_every_overload_that_it_calls(dtype):
     # In one module, an op could lean on a helper that only its neighbour asked for. In a namespace
     # of its own, a missing overload shows as an error or as other instructions.
@@ -90,8 +98,9 @@ def instructions(ptx):
 
 def test_every_cast_has_its_spelling_or_names_the_two_casts_to_write():
     refused = 0
-    for source in VALUE_DTYPES:
-        for target in VALUE_DTYPES:
+    tabled = [dtype for dtype in VALUE_DTYPES if (dtype.name, "f64") in CAST_SPELLINGS] + [F64]
+    for source in tabled:
+        for target in tabled:
             text = f"""func.func @f(%x: {source}) -> {target} {{
               %r = nv.cast %x : {source} to {target}
               func.return %r : {target}
@@ -111,9 +120,22 @@ def test_every_cast_has_its_spelling_or_names_the_two_casts_to_write():
     assert (len(CAST_SPELLINGS), refused) == (256, 50)
 
 
+def test_the_packed_types_have_the_casts_that_the_specification_gives():
+    pairs = {(a.name, b.name) for a in VALUE_DTYPES for b in VALUE_DTYPES if not cast_via(a, b)}
+    assert {(a, b) for a, b in pairs if a != b} == set(CASTS)
+    assert "__float2e2m1(" in cuda(cast_kernel("f32", "f4E2M1FN")[1])
+    assert "__e8m02bfloat(" in cuda(cast_kernel("f8E8M0FNU", "bf16")[1])
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_100a", "sm_120a"])
+def test_vector_casts_of_packed_types_compile(arch):
+    pairs = [pair for pair in PACKED_CASTS if {"f32", "bf16", "f16"} & set(pair)]
+    assert_compiles(dict(cast_kernel(*pair, lanes=4) for pair in pairs), arch)
+
+
 @pytest.mark.parametrize("arch", ARCH_STEPS)
 def test_every_cast_compiles_alone(arch):
-    kernels = dict(cast_kernel(*pair) for pair in CAST_SPELLINGS)
+    kernels = dict(cast_kernel(*pair) for pair in CASTS)
     sources = [cuda(text, arch=arch, namespace=f"for_{name}") for name, text in kernels.items()]
     compiled = compile_cuda("".join(sources), arch)
     assert "warning" not in compiled.log
@@ -150,8 +172,10 @@ def test_memory_and_warp_ops_compile_for_every_dtype(arch):
     for dtype in DTYPES:
         buffer = f"%out[%i] : memref<?x{dtype}>"
         add(dtype, f"nv.shuffle down %x0, %i : {dtype}", "shuffle")
-        add(dtype, f"nv.load nc {buffer}\n nv.store wt %x0, {buffer}", "hints")
-        add(dtype, f"nv.load volatile {buffer}\n nv.print %x0 : {dtype}", "print")
+        add(dtype, f"nv.load {buffer}\n nv.print %x0 : {dtype}", "print")
+        if not dtype.is_sub_byte:
+            add(dtype, f"nv.load nc {buffer}\n nv.store wt %x0, {buffer}", "hints")
+            add(dtype, f"nv.load volatile {buffer}", "volatile")
         choice = f"""%y = nv.load {buffer}
             %c = nv.lt %i, %lanes : index
             %r = nv.where %c, %x0, %y : {dtype}"""

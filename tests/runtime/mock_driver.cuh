@@ -22,8 +22,6 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* c, CUdevice) { return *c = primary,
 CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current, CUDA_SUCCESS; }
 CUresult cuCtxPushCurrent(CUcontext c) { return outer = current, current = c, CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext* c) { return *c = current, current = outer, CUDA_SUCCESS; }
-CUresult cuCtxSynchronize() { return sticky; }
-CUresult cuModuleUnload(CUmodule) { return LOG("unload"); }
 CUresult cuMemFree(CUdeviceptr memory) { return free((void*)memory), LOG("free"); }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute key, CUdevice) {
@@ -94,8 +92,8 @@ CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuui
   *function = nullptr;
   OFFER(cuInit); OFFER(cuDriverGetVersion); OFFER(cuDeviceGetCount); OFFER(cuDeviceGet);
   OFFER(cuDeviceGetAttribute); OFFER(cuDevicePrimaryCtxRetain); OFFER(cuCtxGetCurrent);
-  OFFER(cuCtxPushCurrent); OFFER(cuCtxPopCurrent); OFFER(cuCtxSynchronize);
-  OFFER(cuModuleLoadData); OFFER(cuModuleUnload); OFFER(cuModuleGetFunction);
+  OFFER(cuCtxPushCurrent); OFFER(cuCtxPopCurrent);
+  OFFER(cuModuleLoadData); OFFER(cuModuleGetFunction);
   OFFER(cuFuncGetAttribute); OFFER(cuFuncSetAttribute); OFFER(cuMemAlloc); OFFER(cuMemFree);
   OFFER(cuMemcpyHtoDAsync); OFFER(cuMemcpyDtoHAsync); OFFER(cuStreamSynchronize);
   OFFER(cuLaunchKernel);

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from support import ROOT, VALUE_DTYPES, map_kernel, shared
 from support.numbers import NUMPY
 from xdsl_nv.runtime import ArgumentError, ir_type, load, numpy_dtype, torch_dtype
-from xdsl_nv.runtime.views import torch_view, view_of
+from xdsl_nv.runtime.views import dlpack_view, view_of
 
 ANY = "memref<?x?xf32, strided<[?, ?]>>"
 SOURCE = f"""
@@ -143,7 +143,10 @@ TORCH = {
     "f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64,
     "f8E4M3FN": torch.float8_e4m3fn, "f8E5M2": torch.float8_e5m2,
     "complex<f32>": torch.complex64, "complex<f64>": torch.complex128,
+    "f8E4M3FNUZ": torch.float8_e4m3fnuz, "f8E5M2FNUZ": torch.float8_e5m2fnuz,
+    "f8E8M0FNU": torch.float8_e8m0fnu,
 }
+SUB_BYTE = {"f4E2M1FN": torch.float4_e2m1fn_x2, "i4": torch.int4, "ui4": torch.uint4}
 # fmt: on
 
 
@@ -154,8 +157,13 @@ def test_dtypes_map_both_ways(dtype):
             with pytest.raises(ValueError, match="until its width is fixed"):
                 function(dtype.type)
         assert (numpy_dtype(dtype.type, 32), torch_dtype(dtype.type, 64)) == (np.int32, torch.int64)
+    elif "f6E" in dtype.name:
+        assert ir_type(NUMPY[dtype.name]) == dtype.type
+        assert numpy_dtype(dtype.type) == NUMPY[dtype.name]
+        with pytest.raises(ValueError, match="hold its bytes as uint8"):
+            torch_dtype(dtype.type)
     else:
-        theirs = NUMPY[dtype.name], TORCH[dtype.name]
+        theirs = NUMPY[dtype.name], (TORCH | SUB_BYTE)[dtype.name]
         assert (numpy_dtype(dtype.type), torch_dtype(dtype.type)) == theirs
         assert [ir_type(known) for known in (*theirs, theirs[0].type)] == [dtype.type] * 3
 
@@ -193,10 +201,19 @@ def test_pytorch_views_and_parameters(program):
         program["copy"](x.to(torch.complex64).conj().imag, y, grid=4, block=3)
 
 
+def test_a_tensor_without_memory_is_refused():
+    freed, copy = torch.ones(4, 4), load(SOURCE, "cpu")["copy"]
+    view = freed[1:]
+    freed.untyped_storage().resize_(0)
+    for tensor in (freed, view, torch.ones(4, 4, device="meta")):
+        with pytest.raises(ArgumentError, match="%x has no memory"):
+            copy(tensor, torch.ones(4, 4), grid=1, block=1)
+
+
 def test_the_direct_reading_of_a_tensor_agrees_with_dlpack():
     for dtype in TORCH.values():
         tensor = torch.zeros(5, 7, dtype=dtype)[1:, 2::2].T
-        assert torch_view(tensor)[:-1] == view_of(tensor, None)[:-1]
+        assert view_of(tensor, None)[:-1] == dlpack_view(tensor, None)[:-1]
 
 
 class Exporter:

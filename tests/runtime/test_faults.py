@@ -300,6 +300,37 @@ def test_a_lock_that_is_never_released():
     assert "threads 1 to 63 of block 0 spin on %lock[0]" in str(found)
 
 
+def test_a_spin_that_forgets_volatile():
+    text = kernel("%n: memref<index>", """
+      %blocks = nv.extent BIDx
+      %old = nv.atomic add %c1, %n[] : memref<index> // R
+      nv.while { // D
+        %seen = nv.load %n[] : memref<index> // R
+        %waits = nv.lt %seen, %blocks : index
+        nv.condition(%waits)
+      } do {}""")  # fmt: skip
+    fault("race", text.replace("// R", "// !"), np.zeros((), "i8"), grid=2, block=1)
+    fault("deadlock", text.replace("// D", "// !"), np.array(-1), block=1)
+
+
+def test_a_pointer_does_not_land_in_the_next_shared_buffer():
+    text = kernel("%v: f32, %i: index", f"""
+      %a = nv.alloc : {TILE}
+      %other = nv.alloc : {TILE}
+      nv.store %v, %other[%c0] : {TILE}
+      %p = nv.address %a[%i] : {TILE}
+      nv.assign %v, %p : !nv.ptr<f32> // !""")  # fmt: skip
+    assert "%a[100]" in str(fault("out of bounds", text, 1.0, 100, block=1))
+
+
+def test_an_exchange_can_initialise_shared_memory():
+    text = kernel("%v: f32", f"""
+      %tile = nv.alloc : {TILE}
+      %old = nv.atomic exchange %v, %tile[%c0] : {TILE} // !""")  # fmt: skip
+    launch(text, 1.0)
+    fault("uninitialised read", text.replace("exchange", "add"), 1.0)
+
+
 def test_a_lane_outside_its_own_mask():
     text = kernel("%mask: ui32", "\nnv.warp_barrier mask %mask // !")
     assert "thread 4 of block 0 gives the mask 0x0000000f" in str(fault("wrong mask", text, 15))
@@ -353,6 +384,11 @@ def test_an_mbarrier_used_before_its_init_is_visible(leader):
 )
 def test_other_mbarrier_misuse(body, message):
     assert message in str(fault("mbarrier misuse", with_mbarrier(body), 1, block=1))
+
+
+def test_an_mbarrier_whose_count_is_too_low():
+    found = fault("mbarrier misuse", with_mbarrier(f"{ARRIVE} // !"), 32, block=48)
+    assert "thread 32 of block 0 arrives at %slot[0] in phase 1" in str(found)
 
 
 def test_an_mbarrier_that_never_completes():

@@ -20,6 +20,8 @@ ADD = f"""nv.kernel @add(%x: memref<?xi32>, %y: memref<?xi32>, %n: i32) {{
   nv.store %sum, %y[%i] : memref<?xi32>
 }}"""
 PRELUDE = f"""
+import sys
+from types import SimpleNamespace
 import numpy as np
 from xdsl_nv.runtime import load
 
@@ -72,26 +74,34 @@ def test_numpy_arrays_are_copied_in_and_only_the_written_out(mocked):
 
 
 def test_overlapping_numpy_arrays_still_overlap_on_the_gpu(mocked):
-    lines = mocked("add(x[:3], x[1:], 10, grid=3); print(x); del add, program")
-    assert (lines.count("allocate"), lines[-2:]) == (1, ["[ 0 10 20 30]", "unload"])
+    lines = mocked("add(x[:3], x[1:], 10, grid=3); print(x)")
+    assert (lines.count("allocate"), lines[-1]) == (1, "[ 0 10 20 30]")
 
 
 def test_gpu_arrays_are_used_in_place_on_the_callers_stream(mocked):
     script = """
 class Stream:
+    ptr = 55
     def __cuda_stream__(self):
         return 0, 77
-add(OnGpu(x), OnGpu(y), 1, grid=4, stream=Stream())
+class CupyArray(OnGpu):
+    pass
+cuda = SimpleNamespace(get_current_stream=lambda device: Stream())
+sys.modules["cupy"] = SimpleNamespace(ndarray=CupyArray, cuda=cuda)
+add(CupyArray(x), CupyArray(y), 1, grid=4, stream=Stream())
+add(CupyArray(y), CupyArray(y), 1, grid=4)
 add(OnGpu(y), OnGpu(y), 1, grid=4)
 print(y)
 """
     assert mocked(script) == [
         *["export for 77"] * 2,
         "launch 4x1x1 1x1x1 shared 65536 on 77",
+        *["export for 55"] * 2,
+        "launch 4x1x1 1x1x1 shared 65536 on 55",
         *["export for 1"] * 2,  # DLPack's name for the default stream.
         "launch 4x1x1 1x1x1 shared 65536 on 0",
         "wait for 0",  # An unknown library cannot know to wait itself.
-        "[2 3 4 5]",
+        "[3 4 5 6]",
     ]
 
 
@@ -121,13 +131,23 @@ def test_a_launch_is_ordered_on_pytorchs_current_stream():
         x.fill_(5)
         add(x, x, 1, grid=4)
         assert x.tolist() == [6] * 4
+        torch.cuda._sleep(100_000_000)
+        x.fill_(7)
+        add(x, x, 1, grid=4, stream=(other := torch.cuda.Stream()))
+        other.synchronize()
+        assert x.tolist() == [8] * 4
 
 
 @pytest.mark.gpu
-def test_cupy_and_jax_arrays():
-    cupy, jax = pytest.importorskip("cupy"), pytest.importorskip("jax.numpy")
-    add = load(ADD, "cuda")["add"]
+def test_cupy_arrays():
+    cupy, add = pytest.importorskip("cupy"), load(ADD, "cuda")["add"]
     with cupy.cuda.Stream(non_blocking=True):
-        add(jax.arange(4, dtype="int32") * 2, y := cupy.zeros(4, "i4"), 1, grid=4)
-        add(y, y, 1, grid=4)
-        np.testing.assert_array_equal(y.get(), [2, 4, 6, 8])
+        add(cupy.arange(4, dtype="i4") * 2, y := cupy.zeros(4, "i4"), 1, grid=4)
+        assert y.tolist() == [1, 3, 5, 7]
+
+
+@pytest.mark.gpu
+def test_jax_arrays():
+    x = pytest.importorskip("jax.numpy").arange(4, dtype="int32") * 2
+    load(ADD, "cuda")["add"](x, y := np.zeros(4, "i4"), 1, grid=4)
+    assert y.tolist() == [1, 3, 5, 7]

@@ -23,7 +23,11 @@ TRAPS = [
     ("f32", [INF], "nv.cast %a : f32 to f8E5M2", "f8E5M2", 57344),
     *(("ui8", [code], "nv.bitcast %a : ui8 to f8E4M3FN; nv.cast %r0 : f8E4M3FN to f32",
        "f32", value) for code, value in ((0x01, 2**-9), (0x7F, NAN))),
-    *(("f32", [2.1e-22], f"nv.cast %a : f32 to {fp8}", fp8, 0) for fp8 in ("f8E4M3FN", "f8E5M2")),
+    ("ui8", [0xFF], "nv.bitcast %a : ui8 to f8E8M0FNU; nv.cast %r0 : f8E8M0FNU to f32", "f32", NAN),
+    *(("f32", [2.1e-22], f"nv.cast %a : f32 to {fp8}", fp8, 0)
+      for fp8 in ("f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")),
+    ("f32", [1.25], "nv.cast %a : f32 to f8E8M0FNU", "f8E8M0FNU", 2),
+    ("f8E5M2", [INF], "nv.cast %a : f8E5M2 to f32; nv.cast %r0 : f32 to f8E5M2", "f8E5M2", 57344),
     ("bf16", [2**31], "nv.cast %a : bf16 to ui32; nv.cast %r0 : ui32 to ui64", "ui64", 2147483648),
     ("f8E4M3FN", [1.5], "nv.cast %a : f8E4M3FN to f32; nv.gt %r0, %r0 : f32;"
      "nv.cast %r0 : f32 to f8E4M3FN; nv.where %r1, %r2, %a : f8E4M3FN", "f8E4M3FN", 1.5),
@@ -61,11 +65,12 @@ def trap_kernel(number, is_literal):
     return f"nv.kernel @k{number}(%y: memref<{result}>{parameters}) {{ {' '.join(lines)} }}\n"
 
 
-@pytest.mark.parametrize("is_literal", [True, False], ids=["literals", "arguments"])
-def test_known_traps(is_literal, device):
+@pytest.mark.parametrize("form", ["folded", "literals", "arguments"])
+def test_known_traps(form, device):
+    is_literal = form != "arguments"
     module = read("".join(trap_kernel(n, is_literal) for n in range(len(TRAPS)))).module
     cse(module)
-    program = load(module, device)
+    program = load(module, device, fold=form != "literals")
     for number, (_, values, ops, result, value) in enumerate(TRAPS):
         found, expected = np.ones(1, NUMPY[result]), np.array([value]).astype(NUMPY[result])
         program[f"k{number}"](found.reshape(()), *([] if is_literal else values))

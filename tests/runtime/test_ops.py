@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from support import SCALAR_OPS, VALUE_DTYPES, op_kernel
+from support import ARITHMETIC_DTYPES, SCALAR_OPS, VALUE_DTYPES, folded, op_kernel
 from support.numbers import NUMPY, differences, edge_values, exact, mismatches
 from support.oracle import compute, is_exact
 from xdsl_nv.runtime import load
@@ -51,7 +51,7 @@ def wrong_results(name, operands, found):
     return mismatches(wrong & specified, *operands, found, expected)
 
 
-@pytest.mark.parametrize("dtype", [d for d in VALUE_DTYPES if "f8" not in d.name], ids=str)
+@pytest.mark.parametrize("dtype", ARITHMETIC_DTYPES, ids=str)
 def test_each_op_gives_what_its_oracle_does(dtype, device):
     shapes = [None] if dtype.part else [None, 4]
     legal = [op for op in SCALAR_OPS if op.spelling(dtype)]
@@ -84,3 +84,29 @@ def test_fast_math_stays_close(device):
         operands, found = [x, x[::-1].copy()][: op.arity()], np.zeros_like(x)
         program[name](*operands, found, grid=len(x))
         np.testing.assert_allclose(found, compute(op.name[3:], *operands)[0], rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ARITHMETIC_DTYPES, ids=str)
+def test_the_folder_gives_the_bits_that_the_kernel_does(dtype, device):
+    kernels = {op: op_kernel(op, dtype) for op in SCALAR_OPS if op.spelling(dtype)}
+    program = load("".join(text for _, text in kernels.values()), device, fmad=False)
+    values, wrong = edge_values(NUMPY[dtype.name]), {}
+    if dtype.name == "index":
+        values = values[abs(values.astype(float)) < 2**30]
+    for op, (kernel, _) in kernels.items():
+        name, grids = op.name[3:], np.meshgrid(*[values] * op.arity())
+        rows = np.random.default_rng(0).permutation(grids[0].size)[:1200]
+        operands = [grid.ravel()[rows] for grid in grids]
+        run = np.zeros(len(rows), NUMPY[str(op.result_type(dtype.type))])
+        program[kernel](*operands, run, grid=len(run))
+        found, is_folded = folded(op.evaluate, dtype.type, operands, run.dtype)
+        should_fold = is_exact(name, values.dtype) or name in ("lerp", "mul")
+        assert is_folded.any() == should_fold, name
+        specified = compute(name, *operands)[1]
+        assert not (is_folded & ~specified).any(), name
+        # A NaN's sign and an index past its width are unspecified too.
+        if should_fold and dtype.name != "index":
+            has_nan = np.any([operand != operand for operand in operands], axis=0)
+            assert (is_folded | has_nan | ~specified).all(), name
+        wrong[name] = mismatches(is_folded & differences(found, run), *operands, found, run)
+    assert {name: rows for name, rows in wrong.items() if rows} == {}

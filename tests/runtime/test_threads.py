@@ -154,6 +154,22 @@ def test_blocks_meet_at_a_grid_barrier(counts_its_trips, device):
     np.testing.assert_array_equal(y, np.roll(np.add.outer(range(20), range(40)), -1, axis=0))
 
 
+@pytest.mark.parametrize("meeting", ["%any = nv.vote any %waits", "nv.warp_barrier"])
+def test_a_spin_loop_that_synchronises_lets_other_blocks_start(meeting, device):
+    text = kernel("%n: memref<index>", f"""
+      %blocks = nv.extent BIDx
+      nv.if %first {{ %old = nv.atomic add %c1, %n[] : memref<index> }}
+      nv.while {{
+        %seen = nv.load volatile %n[] : memref<index>
+        %waits = nv.lt %seen, %blocks : index
+        {meeting}
+        %all = nv.vote all %waits
+        nv.condition(%all)
+      }} do {{}}""")  # fmt: skip
+    load(text, device)["k"](n := np.zeros((), np.int64), grid=5, block=32)
+    assert n == 5
+
+
 def test_a_producer_and_consumers_take_turns_through_mbarriers(device):
     slots, cell, address = shared("2xui64"), shared("index"), "!nv.smem_address"
     text = kernel("%sums: memref<?xindex>, %trips: index", f"""

@@ -2,16 +2,23 @@
 
 from pathlib import Path
 
-from xdsl_nv.dialect import DTYPES, NV, Kind, ScalarOp
+import numpy as np
+
+from xdsl_nv.dialect import DTYPES, NV, Constant, Kind, ScalarOp
+from xdsl_nv.dialect.constants import Unspecified
 from xdsl_nv.lowering import CudaOptions
+from xdsl_nv.runtime import pack, unpack
 from xdsl_nv.runtime.compiler import lower
 from xdsl_nv.runtime.source import read
+
+from .numbers import bits, width
 
 ROOT = Path(__file__).parents[2]
 LAYERS = ["dialect", "lowering", "passes", "runtime", "tools"]
 EXAMPLES = sorted((ROOT / "examples").glob("*.mlir"))
 SCALAR_OPS = [op for op in NV.operations if issubclass(op, ScalarOp)]
 VALUE_DTYPES = [dtype for dtype in DTYPES if dtype.kind is not Kind.ADDRESS]
+ARITHMETIC_DTYPES = [dtype for dtype in DTYPES if any(op.spelling(dtype) for op in SCALAR_OPS)]
 # One architecture on each side of every step at which instructions arrive.
 ARCH_STEPS = ["sm_75", "sm_80", "sm_89", "sm_90", "sm_100a", "sm_120a"]
 
@@ -21,6 +28,40 @@ CAST_SPELLINGS = {
         line.split("\t") for line in (ROOT / "tests/data/casts.tsv").read_text().splitlines()[1:]
     )
 }
+WIDE_FLOATS = ["f16", "bf16", "f32", "f64"]
+INTEGERS = ["i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "index"]
+PACKED_FLOATS = ["f8E4M3FNUZ", "f8E5M2FNUZ", "f8E8M0FNU", "f6E2M3FN", "f6E3M2FN", "f4E2M1FN"]
+_PARTNERS = dict.fromkeys(PACKED_FLOATS, WIDE_FLOATS) | {
+    "i4": [*WIDE_FLOATS, *INTEGERS, "ui4"],
+    "ui4": [*WIDE_FLOATS, *INTEGERS],
+}
+PACKED_CASTS = [p for a, others in _PARTNERS.items() for b in others for p in ((a, b), (b, a))]
+CASTS = [*CAST_SPELLINGS, *PACKED_CASTS]
+
+
+def launch(kernel, *arrays, **shape):
+    """Packs the sub-byte arrays on the way in, and unpacks them again."""
+    passed = [pack(array) if width(array.dtype) < 8 else array for array in arrays]
+    kernel(*passed, **shape)
+    for array, packed in zip(arrays, passed, strict=True):
+        if packed is not array:
+            array[...] = unpack(packed)
+
+
+def folded(function, type, operands, dtype):
+    """A function of constants, on each row of arrays: its results, and where it gives one."""
+    found, is_folded = np.zeros(len(operands[0]), dtype), np.ones(len(operands[0]), bool)
+
+    def codes(array):
+        return bits(array.view(array.real.dtype)).reshape(len(array), -1)
+
+    for n, row in enumerate(zip(*(codes(array).tolist() for array in operands), strict=True)):
+        try:
+            result = function(*(Constant(type, tuple(operand)) for operand in row))
+            found.view(codes(found[:1]).dtype).reshape(len(found), -1)[n] = result.codes
+        except Unspecified:
+            is_folded[n] = False
+    return found, is_folded
 
 
 def lowered(source, **options):

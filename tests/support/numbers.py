@@ -17,26 +17,51 @@ NUMPY = {name: np.dtype(dtype) for name, dtype in {
     "f16": "f2", "bf16": ml_dtypes.bfloat16, "f32": "f4", "f64": "f8",
     "f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E5M2": ml_dtypes.float8_e5m2,
     "complex<f32>": "c8", "complex<f64>": "c16",
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz, "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu, "f6E2M3FN": ml_dtypes.float6_e2m3fn,
+    "f6E3M2FN": ml_dtypes.float6_e3m2fn, "f4E2M1FN": ml_dtypes.float4_e2m1fn,
+    "i4": ml_dtypes.int4, "ui4": ml_dtypes.uint4,
 }.items()}
 # fmt: on
-NARROW = [NUMPY[name] for name in ("f16", "bf16", "f8E4M3FN", "f8E5M2")]
+NARROW = [NUMPY[name] for name in NUMPY if name.startswith(("f16", "bf16", "f8", "f6E", "f4"))]
+INT4 = [NUMPY["i4"], NUMPY["ui4"]]
+E8M0 = NUMPY["f8E8M0FNU"]
 
 
 def is_float(dtype):
     return dtype.kind == "f" or dtype in NARROW
 
 
+def is_integer(dtype):
+    return dtype.kind in "iu" or dtype in INT4
+
+
+def width(dtype):
+    if dtype in NARROW:
+        return ml_dtypes.finfo(dtype).bits
+    return 4 if dtype in INT4 else 8 * dtype.itemsize
+
+
 def bits(array):
-    return array.view(f"u{min(array.itemsize, 8)}")
+    codes = array.view(f"u{min(array.itemsize, 8)}")
+    return codes & 15 if array.dtype in INT4 else codes
 
 
 def every_code(dtype):
-    return np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
+    return np.arange(2 ** width(dtype), dtype=f"u{dtype.itemsize}").view(dtype)
+
+
+def modes_to(dtype):
+    """The casts to a type that differ from each other."""
+    if dtype == E8M0:
+        return ["", "ieee", "down", "nearest"]
+    return ["", *["saturate"] * is_integer(dtype), *["ieee"] * (dtype in NARROW[2:6])]
 
 
 def exact(array):
     with np.errstate(invalid="ignore"):
-        return (array.astype("f4") if array.dtype in NARROW else array.real).astype(np.longdouble)
+        is_foreign = array.dtype in NARROW + INT4
+        return (array.astype("f4") if is_foreign else array.real).astype(np.longdouble)
 
 
 @cache
@@ -55,10 +80,18 @@ def rounded(values, dtype, saturate):
     tie = (steps[above - 1] + steps[above]) / 2
     code = np.where(size == tie, above & ~1, above - (size < tie))
     code = np.minimum(code, len(steps) - 2) if saturate else code
-    sign = np.signbit(values).astype(int) << (8 * dtype.itemsize - 1)
-    result = (code | sign).astype(f"u{dtype.itemsize}").view(dtype)
-    result[np.isnan(values)] = np.nan
+    is_negative = np.signbit(values) & ((code != 0) | ("fnuz" not in dtype.name))
+    result = (code | is_negative << (width(dtype) - 1)).astype(f"u{dtype.itemsize}").view(dtype)
+    result[np.isnan(values)] = np.nan if width(dtype) >= 8 else float(steps[-2])
     return result
+
+
+def power_of_two(values, mode):
+    powers, size = np.longdouble(2) ** np.arange(-127, 128), np.abs(values)
+    # How many of these a magnitude is past gives its code. NVIDIA's nearest takes a tie upward.
+    limits = {"down": powers[1:], "nearest": powers[:-1] * 1.5, "ieee": powers, "": powers[:-1]}
+    code = np.searchsorted(limits[mode], size, "right" if mode in ("down", "nearest") else "left")
+    return np.where(np.isnan(values), 255, code).astype("u1").view(E8M0)
 
 
 @np.errstate(all="ignore")
@@ -67,24 +100,30 @@ def cast(array, dtype, mode=""):
     values, everywhere = exact(array), np.ones(len(array), bool)
     if array.dtype == dtype:
         return array, everywhere
+    if dtype == E8M0:
+        return power_of_two(values, mode), everywhere
     if dtype in NARROW:
         return rounded(values, dtype, dtype.itemsize == 1 and mode != "ieee"), everywhere
     if dtype.kind == "c" and array.dtype.kind == "c":
         return array.astype(dtype), everywhere
     if dtype.kind in "bfc":
         return values.astype(dtype), everywhere
-    if array.dtype.kind in "biu" and mode != "saturate":
-        return array.astype(dtype), everywhere
-    low, high = (np.longdouble(n) for n in (np.iinfo(dtype).min, np.iinfo(dtype).max))
+    plain = "i1" if dtype in INT4 else dtype
+    if not is_float(array.dtype) and array.dtype.kind != "c" and mode != "saturate":
+        numbers = array.astype("i1") if array.dtype in INT4 else array
+        return numbers.astype(plain).astype(dtype), everywhere
+    low, high = (np.longdouble(n) for n in (ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max))
     whole = np.trunc(values)
-    fits = (whole >= low) & (whole <= high)
-    return np.nan_to_num(whole).clip(low, high).astype(dtype), fits | (mode == "saturate")
+    fits = (whole >= low) & (whole <= high) | (mode == "saturate")
+    return np.nan_to_num(whole).clip(low, high).astype(plain).astype(dtype), fits
 
 
 @np.errstate(all="ignore")
 def edge_values(dtype):
     if dtype.kind == "b":
         return np.array([False, True])
+    if width(dtype) < 8:
+        return every_code(dtype)
     if dtype.kind == "c":
         parts = [0.0, -0.0, 1.0, -1.0, 0.3, -2.5, 1e-5, 30.0, np.inf, -np.inf, np.nan]
         return np.array([complex(real, imaginary) for real in parts for imaginary in parts], dtype)

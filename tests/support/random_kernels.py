@@ -11,8 +11,8 @@ import numpy as np
 
 from xdsl_nv.dialect import dtype_of
 
-from . import CAST_SPELLINGS, SCALAR_OPS, VALUE_DTYPES
-from .numbers import NUMPY, cast, edge_values
+from . import CASTS, SCALAR_OPS, VALUE_DTYPES
+from .numbers import NUMPY, bits, cast, edge_values, is_float, is_integer
 from .oracle import DIVISIONS, compute, is_exact
 
 THREADS, COLUMNS = 16, 8
@@ -28,6 +28,7 @@ ROWS = np.arange(THREADS)
 class RandomKernel:
     def __init__(self, name, seed, types=TYPES):
         self.random = random.Random(seed)
+        self.share_of_constants = self.random.choice([0.3, 0.9])
         self.types = ["i1", *self.random.sample(sorted(set(types) - {"i1"}), 4), "f32"]
         self.types = list(dict.fromkeys(self.types))
         self.numbers = itertools.count()
@@ -75,7 +76,7 @@ class RandomKernel:
             return self.random.choice(known)
         if known and self.random.random() < 0.7:
             return self.random.choice(known[-3:])
-        if self.random.random() < 0.3:
+        if self.random.random() < self.share_of_constants:
             return self.constant(type, self.random.choice(edge_values(NUMPY[type])))
         column = self.pick("index")
         text = f"nv.load %{type}[%t, {column}] : {self.memref(type)}"
@@ -83,8 +84,7 @@ class RandomKernel:
 
     def constant(self, type, value):
         values = np.full(THREADS, value, NUMPY[type])
-        code = values.view(f"u{values.itemsize}")[0]
-        return self.define(type, f"nv.constant {code:#x} : {type}", lambda: values)
+        return self.define(type, f"nv.constant {bits(values)[0]:#x} : {type}", lambda: values)
 
     def store(self, value, type):
         if type == "index":
@@ -125,8 +125,8 @@ class RandomKernel:
         self.define(result, text, lambda *values: compute(name, *values)[0], *operands)
 
     def some_cast(self, type):
-        target = self.random.choice([t for t in self.types if (type, t) in CAST_SPELLINGS])
-        must_clamp = NUMPY[target].kind in "iu" and NUMPY[type].kind not in "biu"
+        target = self.random.choice([t for t in self.types if (type, t) in CASTS] or [type])
+        must_clamp = is_integer(NUMPY[target]) and is_float(NUMPY[type])
         return target, "saturate" if must_clamp else ""
 
     def cast(self, type):

@@ -28,7 +28,7 @@ def run(tmp_path, monkeypatch, capsys, device):
 
 def test_narrow_floats_go_in_and_out(run, device):
     np.save("x.npy", np.array([1, -3, 2000], ml_dtypes.bfloat16))
-    status, message = run(QUANTIZE, "x.npy --grid 1 zeros:3 -0.5 --block 32")
+    status, message = run(QUANTIZE, "x.npy --grid 1 zeros:3 -5e-1 --block 32")
     assert (status, message) == (0, f"ran @quantize on {device}; saved results/y.npy\n")
     assert np.load("results/y.npy").view(ml_dtypes.float8_e4m3fn).tolist() == [-0.5, 1.5, -448]
 
@@ -38,6 +38,15 @@ def test_e5m2_as_numpy_saves_it(run):
     text = map_kernel("k", ["f8E5M2"], "f8E5M2", "nv.cast %x0 : f8E5M2 to f8E5M2")
     assert run(text, "x.npy zeros:2 --grid 2")[0] == 0
     assert np.load("results/out.npy").view(ml_dtypes.float8_e5m2).tolist() == [1.5, -2]
+    assert "x.npy holds float8_e5m2, not" in run(text.replace("E5M2", "E4M3FN"), "x.npy zeros:2")[1]
+
+
+def test_sub_byte_files_are_unpacked_and_keep_an_odd_length(run):
+    np.save("x.npy", np.array([1.5, -6, 0.5], ml_dtypes.float4_e2m1fn))
+    text = map_kernel("k", ["f4E2M1FN"], "f4E2M1FN", "nv.cast %x0 : f4E2M1FN to f4E2M1FN")
+    assert "needs --grid" in run(text, "x.npy zeros:3")[1]
+    assert run(text, "x.npy zeros:3 --grid 3")[0] == 0
+    assert np.load("results/out.npy").view(ml_dtypes.float4_e2m1fn).tolist() == [1.5, -6, 0.5]
 
 
 @pytest.mark.parametrize("saved", [SQUARE, np.asfortranarray(SQUARE), SQUARE.astype(">f4")])
@@ -73,6 +82,7 @@ def test_strided_buffers_and_scalars(run):
         ("zeros zeros:4 1", "%x: needs its sizes, as in zeros:8"),
         ("none.npy zeros:4 1", "none.npy: error: No such file"),
         ("cut.npy zeros:4 1", "%x: cannot read cut.npy"),
+        ("open.npy zeros:4 1", "%x: cannot read open.npy"),
         ("objects.npy zeros:4 1", "%x: cannot read objects.npy"),
         ("both.npz zeros:4 1", "%x: both.npz is not a .npy file"),
         ("zeros:4 zeros:4 half", "%scale: 'half' is not a number"),
@@ -82,6 +92,7 @@ def test_strided_buffers_and_scalars(run):
 )
 def test_bad_values_are_explained(run, arguments, message):
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:200])
+    Path("open.npy").write_bytes(Path("x.npy").read_bytes().replace(b"}", b"(", 1))
     np.save("objects.npy", np.array([{}]))
     np.savez("both.npz", SQUARE)
     status, error = run(QUANTIZE, f"{arguments} --grid 1 --block 1")

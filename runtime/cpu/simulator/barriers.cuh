@@ -62,6 +62,7 @@ class Barriers : public Memory {
     for (const Thread& member : own.threads) all |= member.knows;
     own.atBarrier = 0;
     own.barrierTime = own.time++;
+    if (!own.hasReleased) seals[own.number] = own.barrierTime;
     for (Thread& member : own.threads) {
       member.knows = all;
       wake(member);

@@ -14,7 +14,7 @@ struct Region {
   int isWritable;
 };
 
-// device.py fills this in.
+// module.py fills this in.
 struct Launch {
   Entry entry;
   const char* parameters;
@@ -66,6 +66,7 @@ struct Mbarrier {
   u32 expected, pending;
   u64 bytesAwaited = 0, phase = 0;
   Clock arrived, completed;
+  Crowd arrivals, lastArrivals;
   std::vector<Thread*> waiters;
 };
 

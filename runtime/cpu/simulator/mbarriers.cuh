@@ -1,5 +1,7 @@
 // Barriers in shared memory, with phases and transaction counts.
 #pragma once
+#include <utility>
+
 #include "barriers.cuh"
 
 namespace __cpu {
@@ -41,7 +43,16 @@ class Mbarriers : public Barriers {
                         " arrivals, and still waits for ", barrier.bytesAwaited, " bytes"));
     }
     ++changes;
-    if (checksOrder) barrier.arrived |= thread().knows.before | stamp(thread());
+    if (checksOrder) {
+      // Otherwise the schedule would decide which phase each arrival counts for.
+      if (const Access* rival = barrier.lastArrivals.unordered(observer(thread().site))) {
+        throw misuse(address, text("arrive{s} at {} in phase ", barrier.phase), *rival,
+                     "arrive{s} in the phase before",
+                     "nothing orders the two; the count may be too low, or a wait missing");
+      }
+      barrier.arrivals.add(observer(thread().site));
+      barrier.arrived |= thread().knows.before | stamp(thread());
+    }
     const u64 phase = barrier.phase;
     if (--barrier.pending == 0 && barrier.bytesAwaited == 0) complete(barrier);
     return phase;
@@ -120,7 +131,7 @@ class Mbarriers : public Barriers {
       throw misuse(address, "use{s} {} before its init is visible", barrier.init,
                    "initialise{s} {}", orderAdvice);
     }
-    const Access last = block().sharedShadow.lastPlainWrite(sharedBase() + address);
+    const Access last = block().sharedShadow.lastPlainWrite(8 * (sharedBase() + address));
     if (last.site != barrier.init.site) {
       throw misuse(address, "use{s} {} after it was overwritten", last, "write{s} {}",
                    "only mbarrier ops may touch it between its init and its inval");
@@ -133,6 +144,7 @@ class Mbarriers : public Barriers {
     ++barrier.phase;
     barrier.pending = barrier.expected;
     barrier.completed = barrier.arrived;
+    barrier.lastArrivals = std::exchange(barrier.arrivals, {});
     for (Thread* waiter : barrier.waiters) {
       acquire(*waiter, barrier.completed);
       wake(*waiter);

@@ -15,6 +15,8 @@ class Memory : public Scheduler {
     for (const Region& buffer : buffers) {
       if (buffer.buffer == site) return (void*)buffer.begin;
     }
+    // Gaps keep a pointer that runs off one buffer from landing in the next.
+    const u64 gap = buffers.size() < 48 ? 256 << 10 : 128;
     u64 begin =
         gap + (buffers.empty() ? sharedBase() : buffers.back().begin + buffers.back().bytes);
     begin += -begin % alignment;
@@ -44,22 +46,23 @@ class Memory : public Scheduler {
       throw Report{"out of bounds", {party(site, text(verb(use), what), place)}, ""};
     }
     if ((u64)address % alignment) misaligned(site, address, alignment, use);
-    if (checksOrder && !isOwn) record(site, address, bytes, use);
+    if (checksOrder && !isOwn) record(site, 8 * (u64)address, 8 * bytes, use);
   }
 
-  void record(int site, const void* address, u64 bytes, Use use) override {
-    const bool inShared = isShared(address);
-    if (!inShared && !writes(use) && !canBeWritten((u64)address, bytes)) return;
+  void record(int site, u64 firstBit, u64 bits, Use use) override {
+    const u64 address = firstBit / 8;
+    const bool inShared = isShared((void*)address);
+    if (!inShared && !canBeWritten(address, (firstBit % 8 + bits + 7) / 8)) return;
     Shadow& shadow = inShared ? block().sharedShadow : globalShadow;
-    const auto finding = shadow.record(observer(site), (u64)address, bytes, use);
+    const auto finding = shadow.record(observer(site), firstBit, bits, use);
     if (finding && finding->rival) throw race(site, use, *finding);
     if (finding && inShared && !suspicion) {
-      const Party reader = party(site, text(verb(use), " {}"), placeOf((void*)finding->address));
+      const Party reader = party(site, text(verb(use), " {}"), placeOfBit(finding->address));
       suspicion = {"uninitialised read",
                    {reader},
                    "no thread has written it, and shared memory starts with any value"};
     }
-    if (use != Read && use != Write && hasFenced) passOrder((u64)address, use);
+    if (use != Read && use != Write && hasFenced) passOrder(address, use);
   }
 
   void fence(Scope scope) override {
@@ -92,6 +95,13 @@ class Memory : public Scheduler {
                  "a vector's address must be a multiple of its size, up to 16 bytes"};
   }
 
+  void insideByte(int site, long long element) override {
+    throw Report{
+        "misaligned access",
+        {party(site, text("start{s} a vector at element ", element, " of {}, inside a byte"))},
+        "a vector access covers whole bytes"};
+  }
+
  protected:
   static Party partyOf(Access access, std::string deed, std::optional<Place> place) {
     return {(int)access.site, access.block(), {access.thread()}, deed, place};
@@ -113,8 +123,7 @@ class Memory : public Scheduler {
     return {{agentOf(own.number, thread().number), (u64)site, own.time},
             thread().knows.before,
             own.barrierTime,
-            own.hasReleased,
-            reachableBlocks};
+            seals};
   }
 
   // Stands for all that this thread has done so far, and for nothing that it does later.
@@ -136,16 +145,21 @@ class Memory : public Scheduler {
     forEachRegion([&](const Region& region, bool) {
       const long long offset = (u64)address - region.begin;
       // A pointer runs off a buffer's end more often than off its start.
-      const u64 distance = offset < 0 ? -(u64)offset + gap / 2
-                                      : offset - std::min<u64>(offset + 1, region.bytes) + 1;
-      if (distance < least) least = distance, nearest = Place{region.buffer, offset};
+      const u64 distance =
+          offset < 0 ? -(u64)offset + 64 : offset - std::min<u64>(offset + 1, region.bytes) + 1;
+      if (distance < least) least = distance, nearest = Place{region.buffer, 8 * offset};
     });
     return nearest;
   }
 
+  std::optional<Place> placeOfBit(u64 bit) {
+    auto place = placeOf((void*)(bit / 8));
+    if (place) place->offset += bit % 8;
+    return place;
+  }
+
  private:
-  // Gaps keep a pointer that runs off one shared buffer from landing in the next.
-  static constexpr u64 gap = 128, sharedSpace = 4 << 20;
+  static constexpr u64 sharedSpace = 16 << 20;
 
   Shadow globalShadow;
   std::unordered_map<u64, Clock> passedOn;  // By address, for the whole grid.
@@ -189,7 +203,7 @@ class Memory : public Scheduler {
 
   Report race(int site, Use use, const Finding& finding) {
     const Access rival = *finding.rival;
-    const auto place = placeOf((void*)finding.address);
+    const auto place = placeOfBit(finding.address);
     return {"race",
             {party(site, text(verb(use), " {}"), place),
              partyOf(rival, text(verb(finding.rivalUse), " {}"), place)},

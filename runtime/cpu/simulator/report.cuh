@@ -21,7 +21,7 @@ std::string text(const First& first, const Second& second, const Rest&... rest) 
   return all;
 }
 
-// A byte of a buffer: of the nv.alloc at this site, or of the launch's buffer number ~buffer.
+// A bit of a buffer: of the nv.alloc at this site, or of the launch's buffer number ~buffer.
 struct Place {
   int buffer;
   long long offset;

@@ -18,7 +18,7 @@ class Scheduler : public Machine {
     blockDim = launch.block;
     dynamicSharedBytes = launch.dynamicSharedBytes;
     checksOrder = launch.checksOrder;
-    changes = polls = 0;
+    changes = 0;
   }
 
   std::optional<Report> run() {
@@ -51,7 +51,7 @@ class Scheduler : public Machine {
       thread().site = site;
       thread().status = Status::Spinning;
       thread().fiber->pause();
-    } else if ((turnLeft -= turnTrips / 8) < 0) {
+    } else {
       // It cannot be shown to be stuck, but may still be waiting for a block that has not started.
       if (++spunTurns > 4 * (ready.size() + 1) && !starting) admit();
       endTurn();
@@ -61,7 +61,7 @@ class Scheduler : public Machine {
  protected:
   const Launch& launch;
   std::map<u64, std::unique_ptr<Block>> resident;
-  std::unordered_set<u64> reachableBlocks;  // Those that are resident, or have fenced.
+  Seals seals;
   std::vector<std::unique_ptr<Mapping>> spareSharedMemory;
   // A fault that is reported when its block ends, unless running on shows its cause first.
   std::optional<Report> suspicion;
@@ -147,7 +147,7 @@ class Scheduler : public Machine {
       if (++at.x == blockDim.x)
         at = at.y + 1 < blockDim.y ? Dim{0, at.y + 1, at.z} : Dim{0, 0, at.z + 1};
     }
-    reachableBlocks.insert(number);
+    seals[number] = 0;
     starting = &added;
     nextThread = spunTurns = 0;
     return true;
@@ -203,7 +203,7 @@ class Scheduler : public Machine {
     } else if (suspicion) {
       throw *suspicion;
     } else {
-      if (!own.hasReleased) reachableBlocks.erase(own.number);
+      if (!own.hasReleased) seals.erase(own.number);
       if (own.sharedMemory) spareSharedMemory.push_back(std::move(own.sharedMemory));
       resident.erase(u64{own.number});
       spunTurns = 0;

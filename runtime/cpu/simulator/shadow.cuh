@@ -19,26 +19,31 @@ struct __attribute__((packed)) Access {
   u32 thread() const { return agent & ((1 << threadBits) - 1); }
 };
 
+// For each block that runs or has fenced, the time of its last barrier before its first device
+// fence. Other blocks learn of its accesses up to then all at once, or not at all.
+using Seals = std::unordered_map<u64, u32>;
+
 // The running thread's view of earlier accesses.
 struct Observer {
   Access now;
   const Clock& clock;
   u32 barrierTime;
-  bool blockHasReleased;
-  const std::unordered_set<u64>& reachableBlocks;
+  const Seals& seals;
 
-  bool isOwnBeforeBarrier(Access a) const {
-    return a.block() == now.block() && a.time <= barrierTime;
+  // As is every thread of its block that has the same clock.
+  bool isAfterWithPeers(Access a) const {
+    return (a.block() == now.block() && a.time <= barrierTime) || clock[a.agent] >= a.time ||
+           clock[agentOf(a.block(), wholeBlock)] >= a.time;
   }
 
-  bool isAfter(Access a) const {
-    return a.time == 0 || a.agent == now.agent || isOwnBeforeBarrier(a) ||
-           clock[a.agent] >= a.time || clock[agentOf(a.block(), wholeBlock)] >= a.time;
-  }
+  bool isAfter(Access a) const { return !a.time || a.agent == now.agent || isAfterWithPeers(a); }
 
   // Its block ended without a fence, so that nothing can ever be ordered after it.
-  bool isLost(Access a) const {
-    return a.block() != now.block() && !reachableBlocks.count(a.block());
+  bool isLost(Access a) const { return a.block() != now.block() && !seals.count(a.block()); }
+
+  bool isSealed(Access a) const {
+    const auto seal = seals.find(a.block());
+    return seal != seals.end() && a.time <= seal->second;
   }
 };
 
@@ -46,46 +51,62 @@ struct Observer {
 class Crowd {
  public:
   bool empty() const { return members.empty(); }
-  void clear() { members.clear(); }
+
+  void clear() {
+    members.clear();
+    cleared.reset();
+  }
 
   const Access* unordered(const Observer& observer) {
-    thin(observer);
+    if (cleared && cleared->clock == observer.clock && cleared->block == observer.now.block()) {
+      return nullptr;
+    }
+    bool holdsForPeers = members.size() > few;
     for (const Access& member : members) {
-      if (!observer.isAfter(member)) return &member;
+      if (observer.isAfterWithPeers(member)) continue;
+      if (member.agent != observer.now.agent) return &member;
+      holdsForPeers = false;
+    }
+    if (holdsForPeers) {
+      thin(observer);
+      cleared = std::make_shared<Cleared>(Cleared{observer.clock, observer.now.block()});
     }
     return nullptr;
   }
 
   void add(const Observer& observer) {
-    thin(observer);
-    if (!empty() && observer.isLost(members.back())) return;
+    cleared.reset();
+    if (!empty() && observer.isLost(members.back())) {
+      if (members.size() > 1) members = std::vector<Access>{members.back()};
+      return;
+    }
     if (!empty() && observer.isAfter(members.back())) members.pop_back();
-    if (members.size() >= 2048 && members.size() == members.capacity()) keepLatestOfEach();
+    if (members.size() >= 128 && members.size() == members.capacity()) {
+      thin(observer);
+      members.reserve(2 * members.size());
+    }
     members.push_back(observer.now);
   }
 
  private:
+  static constexpr u64 few = 8;
+
+  struct Cleared {
+    Clock clock;
+    u64 block;
+  };
+
   std::vector<Access> members;
+  std::shared_ptr<const Cleared> cleared;  // Who was last seen to be after all the members.
 
+  // Keeps the latest of each thread, and of each block's sealed accesses.
   void thin(const Observer& observer) {
-    if (members.size() < 2) return;
-    const Access last = members.back();
-    if (observer.isLost(last)) {
-      members = std::vector<Access>{last};
-    } else if (observer.isOwnBeforeBarrier(last) && !observer.blockHasReleased) {
-      // Whoever learns of one of these will learn of the barrier, and so of all.
-      while (!empty() && members.back().block() == last.block()) members.pop_back();
-      members.push_back(last);
-    }
-  }
-
-  // Threads that take turns in a loop would otherwise grow the crowd without end.
-  void keepLatestOfEach() {
     std::unordered_set<u64> seen;
-    const auto isRepeat = [&](const Access& a) { return !seen.insert(u64{a.agent}).second; };
+    const auto isRepeat = [&](Access a) {
+      return !seen.insert(observer.isSealed(a) ? agentOf(a.block(), wholeBlock) : a.agent).second;
+    };
     members.erase(members.begin(),
                   std::remove_if(members.rbegin(), members.rend(), isRepeat).base());
-    members.reserve(2 * members.size());
   }
 };
 
@@ -95,16 +116,17 @@ struct Finding {
   Use rivalUse;
 };
 
+// Its addresses count bits, since elements can share a byte.
 class Shadow {
  public:
   // Records an access, and gives its first race, or else its first read of unwritten memory.
-  std::optional<Finding> record(const Observer& observer, u64 address, u64 bytes, Use use) {
+  std::optional<Finding> record(const Observer& observer, u64 address, u64 bits, Use use) {
     std::optional<Finding> unwritten;
-    for (const u64 end = address + bytes; address < end;) {
-      const u64 stop = std::min(end, (address | (pageBytes - 1)) + 1);
+    for (const u64 end = address + bits; address < end;) {
+      const u64 stop = std::min(end, (address | (pageBits - 1)) + 1);
       Page& page = pageOf(address, __builtin_ctzll(address | stop | widestCell));
       for (; address < stop; address += 1 << page.shift) {
-        Cell& cell = page.cells[address % pageBytes >> page.shift];
+        Cell& cell = page.cells[address % pageBits >> page.shift];
         if (!unwritten && use != Write && use != VolatileWrite && !isWritten(cell)) {
           unwritten = Finding{address, {}, Read};
         }
@@ -120,11 +142,11 @@ class Shadow {
 
   Access lastPlainWrite(u64 address) {
     const Page& page = pageOf(address, __builtin_ctzll(widestCell));
-    return page.cells[address % pageBytes >> page.shift].write;
+    return page.cells[address % pageBits >> page.shift].write;
   }
 
  private:
-  static constexpr u64 pageBytes = 4096, widestCell = 16;
+  static constexpr u64 pageBits = 8 * 4096, widestCell = 128;
 
   // What came since a cell's last plain write. Volatile writes count as atomics.
   struct Since {
@@ -190,17 +212,17 @@ class Shadow {
   }
 
   Page& pageOf(u64 address, int shift) {
-    const u64 number = address / pageBytes;
+    const u64 number = address / pageBits;
     auto& slot = recent[number * 0x9E3779B97F4A7C15 >> 60];
     if (!slot.page || slot.number != number) slot = {number, &pages[number]};
     Page& page = *slot.page;
-    if (page.cells.empty()) page = {shift, std::vector<Cell>(pageBytes >> shift)};
+    if (page.cells.empty()) page = {shift, std::vector<Cell>(pageBits >> shift)};
     if (shift < page.shift) narrow(page, shift);
     return page;
   }
 
   void narrow(Page& page, int shift) {
-    std::vector<Cell> cells(pageBytes >> shift);
+    std::vector<Cell> cells(pageBits >> shift);
     const u64 parts = 1 << (page.shift - shift);
     for (u64 i = 0; i < cells.size(); ++i) {
       const Cell whole = cells[i] = page.cells[i / parts];

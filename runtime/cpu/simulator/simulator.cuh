@@ -26,7 +26,7 @@ class Simulator final : public Mbarriers {
     running = &own->threads[0];
     std::vector<Party> parties;
     std::map<std::tuple<Status, int, u64, std::string>, u64> numbers;
-    bool isOnlyBarriers = true, hasSpinner = false;
+    bool isOnlyBarriers = true, hasSpinner = false, mayBeLapped = false;
     for (Thread& member : own->threads) {
       Party one = waitOf(member);
       const auto key = std::make_tuple(member.status, one.site, member.callPath, one.deed);
@@ -34,6 +34,8 @@ class Simulator final : public Mbarriers {
       if (isNew) parties.push_back(one);
       parties[entry->second].threads.push_back(member.number);
       isOnlyBarriers &= member.status == Status::AtBarrier || member.status == Status::Finished;
+      mayBeLapped |=
+          member.status == Status::AtMbarrier && own->mbarriers.at(member.mbarrier).phase >= 2;
       hasSpinner |= member.status == Status::Spinning;
     }
     std::stable_partition(parties.begin(), parties.end(), [](Party& p) { return p.site >= 0; });
@@ -41,11 +43,15 @@ class Simulator final : public Mbarriers {
       return {"divergent barrier", parties,
               "every thread of a block must reach the same nv.barrier, through the same calls"};
     }
-    const bool hasOthers = hasSpinner && resident.size() > 1;
-    return {"deadlock", parties,
-            hasOthers
-                ? text("all ", resident.size(), " running blocks are stuck, and no more can start")
-                : ""};
+    std::string advice;
+    if (hasSpinner && resident.size() > 1) {
+      advice = text("all ", resident.size(), " running blocks are stuck, and no more can start");
+    } else if (mayBeLapped) {
+      advice =
+          "a parity also fits the phase two before; if that was meant, the arrivals ran ahead of "
+          "the wait";
+    }
+    return {"deadlock", parties, advice};
   }
 
   Party waitOf(const Thread& member) {
@@ -61,7 +67,7 @@ class Simulator final : public Mbarriers {
                         barrier.pending, " of its ", barrier.expected, " arrivals",
                         barrier.bytesAwaited ? text(" and ", barrier.bytesAwaited, " bytes") : "");
     } else if (member.status == Status::Spinning) {
-      party.place = placeOf(member.polled);
+      party.place = placeOf(member.lastRead);
       party.deed = party.place ? "spin{s} on {}, which no thread can change" : "spin{s} for ever";
     } else {
       party.site = -1;

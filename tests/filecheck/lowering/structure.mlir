@@ -73,6 +73,7 @@ nv.kernel @state_from_the_host(%barrier: !nv.smem_address, %state: ui64) {
 // CHECK: maybe_unused]] uint32_t time;
 nv.kernel @unread_values(%n: index, %x: f32) {
   %0 = nv.for %i = %n to %n step %n iter_args(%same = %x) -> (f32) {
+    nv.barrier
     nv.yield %same : f32
   }
   %time = nv.inline_ptx "mov.u32 %0, %clock;" () : () -> ui32

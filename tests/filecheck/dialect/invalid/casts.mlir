@@ -35,7 +35,7 @@ nv.kernel @k(%x: !nv.ptr<f32>) {
 
 // -----
 
-// CHECK: nv.cast: the mode must be saturate or ieee, not 'wrap'
+// CHECK: nv.cast: the mode must be saturate, ieee, down or nearest, not 'wrap'
 nv.kernel @k(%x: f32) {
   %r = nv.cast wrap %x : f32 to i32
 }
@@ -52,6 +52,41 @@ nv.kernel @k(%x: f32) {
 // CHECK: nv.cast: 'ieee' is for casts to f16, {{.*}}, not i32
 nv.kernel @k(%x: f32) {
   %r = nv.cast ieee %x : f32 to i32
+}
+
+// -----
+
+// CHECK: nv.cast: 'down' is for casts to f8E8M0FNU, not f8E5M2
+nv.kernel @k(%x: f32) {
+  %r = nv.cast down %x : f32 to f8E5M2
+}
+
+// -----
+
+// CHECK: nv.cast: there is no cast from i4 to i1; cast i4 to i32, then i32 to i1
+nv.kernel @k(%x: i4) {
+  %r = nv.cast %x : i4 to i1
+}
+
+// -----
+
+// CHECK: nv.cast: there is no cast from f4E2M1FN to ui4; cast f4E2M1FN to f32, then f32 to ui4
+nv.kernel @k(%x: f4E2M1FN) {
+  %r = nv.cast %x : f4E2M1FN to ui4
+}
+
+// -----
+
+// CHECK: nv.bitcast: f4E2M1FN has 4 bits but ui8 has 8
+nv.kernel @k(%x: f4E2M1FN) {
+  %r = nv.bitcast %x : f4E2M1FN to ui8
+}
+
+// -----
+
+// CHECK: nv.bitcast: !nv.array<2 x i4> has padding
+nv.kernel @k(%x: !nv.array<2 x i4>) {
+  %r = nv.bitcast %x : !nv.array<2 x i4> to i16
 }
 
 // -----

@@ -56,9 +56,44 @@ nv.kernel @k() {
 
 // -----
 
-// CHECK: nv.constant: !nv.ptr<f32> has no constants; they are numbers, booleans and vectors
+// CHECK: nv.constant: !nv.ptr<f32> has no constants; they are scalars, and vectors, arrays and structs of them
 nv.kernel @k() {
   %c = nv.constant 0 : !nv.ptr<f32>
+}
+
+// -----
+
+// CHECK: nv.constant: nan is out of range for f4E2M1FN
+nv.kernel @k() {
+  %c = nv.constant nan : f4E2M1FN
+}
+
+// -----
+
+// CHECK: nv.constant: 0.0 is out of range for f8E8M0FNU
+nv.kernel @k() {
+  %c = nv.constant 0.0 : f8E8M0FNU
+}
+
+// -----
+
+// CHECK: nv.constant: 8 is out of range for i4: -8 to 7
+nv.kernel @k() {
+  %c = nv.constant 8 : i4
+}
+
+// -----
+
+// CHECK: nv.constant: !nv.struct<a: i8, b: f32> takes 2 values, not 1
+nv.kernel @k() {
+  %c = nv.constant [1] : !nv.struct<a: i8, b: f32>
+}
+
+// -----
+
+// CHECK: nv.constant: lists are nested more than 17 deep
+nv.kernel @k() {
+  %c = nv.constant [[[[[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]]]]] : i32
 }
 
 // -----

@@ -300,6 +300,27 @@ nv.kernel @k(%x: memref<?xf32, strided<[?]>>) {
 
 // -----
 
+// CHECK: nv.load: a vector access, or one with a hint, covers whole bytes, but vector<3xi4> has 12 bits
+nv.kernel @k(%x: memref<?xi4>, %i: index) {
+  %r = nv.load %x[%i] : memref<?xi4>, vector<3xi4>
+}
+
+// -----
+
+// CHECK: nv.load: a vector access, or one with a hint, covers whole bytes, but i4 has 4 bits
+nv.kernel @k(%x: memref<?xi4>, %i: index) {
+  %r = nv.load cs %x[%i] : memref<?xi4>
+}
+
+// -----
+
+// CHECK: nv.address: an element of memref<?xi4> has no address, since it shares its byte
+nv.kernel @k(%x: memref<?xi4>, %i: index) {
+  %r = nv.address %x[%i] : memref<?xi4>
+}
+
+// -----
+
 // CHECK: nv.fence: the scope must be block, device or system, not 'cluster'
 nv.kernel @k() {
   nv.fence cluster

@@ -49,6 +49,13 @@ nv.kernel @k(%a: f8E5M2) {
 
 // -----
 
+// CHECK: nv.neg: does not take i4; it only stores values, so nv.cast it to i32 first
+nv.kernel @k(%a: i4) {
+  %r = nv.neg %a : i4
+}
+
+// -----
+
 // CHECK: nv.add: does not take i1; nv.cast it to an integer, or use a logical or bitwise op
 nv.kernel @k(%a: i1) {
   %r = nv.add %a, %a : i1

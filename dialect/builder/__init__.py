@@ -1,0 +1,18 @@
+"""Writing kernels in Python: operators promote their operands and insert the casts."""
+
+from .kernels import KernelBuilder, Variable
+from .terms import Term, apply, constant, extent, maximum, minimum, thread_id, vector, where
+
+__all__ = [
+    "KernelBuilder",
+    "Term",
+    "Variable",
+    "apply",
+    "constant",
+    "extent",
+    "maximum",
+    "minimum",
+    "thread_id",
+    "vector",
+    "where",
+]

@@ -1,0 +1,205 @@
+"""A kernel's loops and branches as `with` blocks, and the variables that they carry."""
+
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple, Self
+
+from xdsl.builder import ImplicitBuilder
+from xdsl.dialects.builtin import MemRefType, i1
+from xdsl.ir import Attribute, Block, Region, SSAValue
+
+from ... import dialect as nv
+from ..dtypes import INDEX
+from .terms import Operand, Term, as_indices, as_term, as_type, checked
+
+
+class Variable(Term):
+    """A term that `set` can change, also inside loops and branches."""
+
+    def set(self, value: Operand) -> None:
+        """Casts the value to the variable's type."""
+        self.rebind(as_type(value, self.type).value)
+
+    def rebind(self, value: SSAValue) -> None:
+        value.name_hint = value.name_hint or self._value.name_hint
+        self._value = value
+
+
+class _Branch(NamedTuple):
+    op: nv.IfOp
+    before: list[SSAValue]
+    taken: list[SSAValue]
+    after: list[SSAValue]
+    """With the two above, the variables' values."""
+
+
+class KernelBuilder:
+    """Inside `with KernelBuilder(...) as k`, ops go into the kernel `k.op`."""
+
+    def __init__(
+        self,
+        name: str,
+        /,
+        *,
+        restrict: Collection[str] = (),
+        max_threads: int | None = None,
+        **arguments: Attribute,
+    ) -> None:
+        """Each other keyword is an argument's name, with its type."""
+        if unknown := set(restrict).difference(arguments):
+            raise ValueError(f"@{name} has no argument {min(unknown)} to restrict")
+        positions = [n for n, argument in enumerate(arguments) if argument in restrict]
+        self.op = nv.KernelOp(name, list(arguments.values()), positions, max_threads)
+        self.args = [Term(value).named(n) for value, n in zip(self.op.args, arguments, strict=True)]
+        self._variables: list[Variable] = []
+        self._last_branch: _Branch | None = None
+        self._blocks: list[Block] = []
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._open.enter_context(self._inside(self.op.body.block))
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        self._open.close()
+        if kind is None:
+            self.op.verify()
+
+    def variable(self, initial: Operand, type: Attribute | None = None) -> Variable:
+        """It lives until the end of the enclosing `with` block."""
+        term = as_term(initial) if type is None else as_type(initial, type)
+        self._variables.append(Variable(term.value))
+        return self._variables[-1]
+
+    def shared(self, element: Attribute, *sizes: int) -> Term:
+        space = nv.MemoryAttr(nv.Memory.SHARED)
+        return checked(nv.AllocOp(MemRefType(element, sizes, memory_space=space)))
+
+    def barrier(self) -> None:
+        nv.BarrierOp()
+
+    @contextmanager
+    def loop(self, lower: Operand, upper: Operand, step: Operand = 1) -> Generator[Term]:
+        """Gives the counter."""
+        start, stop, stride = as_indices((lower, upper, step))
+        initial = self._values()
+        body = Block(arg_types=[INDEX.type, *(value.type for value in initial)])
+        counter, *carried = body.args
+        self._rebind(carried)
+        with self._inside(body):
+            yield Term(counter)
+        final = self._values()
+        changed = self._keep_changed(initial, final, carried, [body])
+        self._end(body, final, changed)
+        op = nv.ForOp(start, stop, stride, [initial[n] for n in changed], Region(body))
+        self._leave(initial, changed, op.results)
+
+    @contextmanager
+    def while_(self, condition: Callable[[], Operand]) -> Generator[None]:
+        """`condition` is called once, to build the test that comes before every trip."""
+        initial = self._values()
+        test, body = (Block(arg_types=[value.type for value in initial]) for _ in range(2))
+        self._rebind(test.args)
+        with self._inside(test):
+            end = nv.ConditionOp(as_type(condition(), i1).value)
+        if any(a is not b for a, b in zip(self._values(), test.args, strict=True)):
+            raise RuntimeError("the condition of while_ cannot set a variable")
+        self._rebind(body.args)
+        with self._inside(body):
+            yield
+        final = self._values()
+        changed = self._keep_changed(initial, final, body.args, [test, body])
+        end.operands = [end.condition, *test.args]
+        self._end(body, final, changed)
+        op = nv.WhileOp([initial[n] for n in changed], Region(test), Region(body))
+        self._leave(initial, changed, op.results)
+
+    @contextmanager
+    def if_(self, condition: Operand) -> Generator[None]:
+        test, before, block = as_type(condition, i1).value, self._values(), Block()
+        with self._inside(block):
+            yield
+        self._branch(test, before, block, self._values(), Block(), before)
+
+    @contextmanager
+    def else_(self) -> Generator[None]:
+        """Comes directly after an `if_`."""
+        last, self._last_branch = self._last_branch, None
+        if last is None or last.op is not self._blocks[-1].last_op or last.after != self._values():
+            raise RuntimeError("else_ must come directly after an if_")
+        self._blocks[-1].detach_op(last.op)
+        condition, first, second = last.op.condition, last.op.then_region.detach_block(0), Block()
+        if isinstance(first.last_op, nv.YieldOp):
+            first.erase_op(first.last_op)
+        last.op.erase()
+        self._rebind(last.before)
+        with self._inside(second):
+            yield
+        self._branch(condition, last.before, first, last.taken, second, self._values())
+        self._last_branch = None
+
+    def _branch(
+        self,
+        condition: SSAValue,
+        before: list[SSAValue],
+        first: Block,
+        if_true: list[SSAValue],
+        second: Block,
+        if_false: list[SSAValue],
+    ) -> None:
+        changed = [n for n, old in enumerate(before) if not (old is if_true[n] is if_false[n])]
+        self._end(first, if_true, changed)
+        self._end(second, if_false, changed)
+        op = nv.IfOp(condition, Region(first), None if second.is_empty else Region(second))
+        self._leave(before, changed, op.results)
+        self._last_branch = _Branch(op, before, if_true, self._values())
+
+    @contextmanager
+    def _inside(self, block: Block) -> Generator[None]:
+        count = len(self._variables)
+        self._blocks.append(block)
+        try:
+            with ImplicitBuilder(block):
+                yield
+        finally:
+            self._blocks.pop()
+            del self._variables[count:]
+
+    def _values(self) -> list[SSAValue]:
+        return [variable.value for variable in self._variables]
+
+    def _rebind(self, values: Sequence[SSAValue]) -> None:
+        for variable, value in zip(self._variables, values, strict=True):
+            variable.rebind(value)
+
+    @staticmethod
+    def _keep_changed(
+        initial: Sequence[SSAValue],
+        final: list[SSAValue],
+        carried: Sequence[SSAValue],
+        blocks: Sequence[Block],
+    ) -> list[int]:
+        """A loop first carries every variable; this drops those that its body left alone."""
+        changed = [n for n, value in enumerate(carried) if final[n] is not value]
+        dropped = {carried[n]: initial[n] for n in set(range(len(initial))).difference(changed)}
+        final[:] = [dropped.get(value, value) for value in final]
+        for block in blocks:
+            for value, argument in zip(
+                carried, block.args[len(block.args) - len(carried) :], strict=True
+            ):
+                if value in dropped:
+                    argument.replace_all_uses_with(dropped[value])
+                    block.erase_arg(argument)
+        return changed
+
+    @staticmethod
+    def _end(block: Block, values: Sequence[SSAValue], changed: Sequence[int]) -> None:
+        if changed:
+            with ImplicitBuilder(block):
+                nv.YieldOp(*(values[n] for n in changed))
+
+    def _leave(
+        self, before: Sequence[SSAValue], changed: Sequence[int], results: Sequence[SSAValue]
+    ) -> None:
+        updates = dict(zip(changed, results, strict=True))
+        self._rebind([updates.get(n, value) for n, value in enumerate(before)])

@@ -1,0 +1,49 @@
+"""The type in which two others meet."""
+
+from functools import cache
+
+from xdsl.ir import Attribute
+
+from .cast_rules import is_lossless
+from .dtypes import DTYPES, INDEX, DType, Kind, dtype_of, lane_count, lane_type, shaped_like
+
+_CATEGORIES = (Kind.BOOL, Kind.INTEGER | Kind.SMALL, Kind.FLOAT | Kind.STORAGE, Kind.COMPLEX)
+
+
+def category(dtype: DType) -> int:
+    """0 to 3 for a boolean, an integer, a float and a complex number."""
+    return next(rank for rank, kinds in enumerate(_CATEGORIES) if dtype.kind in kinds)
+
+
+def promote_types(a: Attribute, b: Attribute) -> Attribute:
+    """As `torch.promote_types`, wherever that is defined. Raises TypeError if there is no answer.
+
+    A float wins over any integer. Otherwise it is the smallest type that holds every value of both.
+    A scalar meets a vector in each lane.
+    """
+    dtypes: list[DType] = []
+    for type in (a, b):
+        dtype = dtype_of(lane_type(type))
+        if dtype is None or dtype.kind is Kind.ADDRESS:
+            raise TypeError(f"{type} is no number, and cannot be promoted")
+        dtypes.append(dtype)
+    lanes = {lane_count(a), lane_count(b)} - {None}
+    dtype = _promote(*sorted(dtypes, key=category))
+    if len(lanes) > 1 or dtype is None or (lanes and dtype.part):
+        raise TypeError(f"no type holds both {a} and {b}; cast one of them")
+    return shaped_like(a if lane_count(a) else b, dtype.type)
+
+
+@cache
+def _promote(lower: DType, higher: DType) -> DType | None:
+    if category(lower) < min(category(higher), 2):
+        return higher
+    others = sorted(
+        (d for d in DTYPES if d.kind in Kind.NUMBER and d is not INDEX), key=DType.width
+    )
+    # Listing the two first lets an index stay one beside an i32.
+    for dtype in (higher, lower, *others):
+        holds_both = is_lossless(lower, dtype) and is_lossless(higher, dtype)
+        if holds_both and category(dtype) == category(higher):
+            return dtype
+    return None

@@ -1,0 +1,51 @@
+"""Turns what an op's `simplified` gives into ops and values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from .base import NvOp
+from .constant_syntax import ConstantAttr
+from .constants import Constant, Unspecified
+from .control import ConditionOp, YieldOp
+from .folding import Inlined, constant_of
+from .values import ConstantOp
+
+
+class Replacement(NamedTuple):
+    ops: Sequence[Operation]
+    """They are in no block yet, and go before the replaced op."""
+    values: Sequence[SSAValue]
+
+
+def replacement_for(op: NvOp) -> Replacement | None:
+    """Takes an inlined block's ops out of `op`, so the replacement must then be made."""
+    try:
+        simpler = op.simplified()
+    except Unspecified:
+        return None
+    if isinstance(simpler, Constant):
+        # Until the width of an index is fixed, a value past 32 bits is not known to be the result.
+        known = (constant_of(value) for value in op.operands)
+        if simpler.wide_index and not any(constant and constant.wide_index for constant in known):
+            return None
+        properties = {"value": ConstantAttr(simpler)}
+        simpler = ConstantOp.create(result_types=op.result_types, properties=properties)
+    if isinstance(simpler, Operation):
+        simpler.location = op.location
+        return Replacement((simpler,), simpler.results)
+    if isinstance(simpler, Inlined):
+        return _take_out(simpler)
+    return None if simpler is None else Replacement((), simpler)
+
+
+def _take_out(inlined: Inlined) -> Replacement:
+    block = inlined.block
+    for argument, value in zip(block.args, inlined.arguments, strict=True):
+        argument.replace_all_uses_with(value)
+    ops = list(block.ops)
+    last = ops[-1] if ops else None
+    values = ops.pop().operands if isinstance(last, YieldOp | ConditionOp) else ()
+    skipped = 1 if isinstance(last, ConditionOp) else 0
+    return Replacement([block.detach_op(op) for op in ops], tuple(values)[skipped:])

@@ -1,0 +1,72 @@
+"""Folds, and merges common values, in one walk forward."""
+
+from collections.abc import Hashable, Sequence
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ..dialect import ConstantOp, NvOp
+from ..dialect.folding import constant_of
+from ..dialect.rewriting import Replacement, replacement_for
+from ..lowering.usage import is_pure
+from .signs import Signs
+
+
+def simplify(function: Operation, index_bits: int) -> None:
+    _Simplifier(index_bits).block(function.regions[0].block)
+
+
+class _Simplifier:
+    def __init__(self, index_bits: int) -> None:
+        self._signs = Signs(index_bits)
+        self._available: dict[Hashable, Operation] = {}
+        # Equal constants count as one value, but each keeps its op, and so its name.
+        self._first_constants: dict[Hashable, SSAValue] = {}
+        self._numbers: dict[SSAValue, SSAValue] = {}
+
+    def block(self, block: Block) -> None:
+        outer = len(self._available)
+        op = block.first_op
+        while op is not None:
+            following = op.next_op
+            if (replacement := self._replacement(op)) is None:
+                self._visit_regions(op)
+                # Folding may have emptied a loop.
+                replacement = replacement_for(op) if op.regions and isinstance(op, NvOp) else None
+            if replacement is not None:
+                block.insert_ops_before(replacement.ops, op)
+                _replace(op, replacement.values, block)
+                following = replacement.ops[0] if replacement.ops else following
+            op = following
+        while len(self._available) > outer:
+            self._available.popitem()
+
+    def _visit_regions(self, op: Operation) -> None:
+        self._signs.learn(op)
+        for region in op.regions if isinstance(op, NvOp) else ():
+            for inner in region.blocks:
+                self.block(inner)
+
+    def _replacement(self, op: Operation) -> Replacement | None:
+        if isinstance(op, ConstantOp):
+            result = op.results[0]
+            self._numbers[result] = self._first_constants.setdefault(constant_of(result), result)
+            return None
+        if isinstance(op, NvOp) and (found := replacement_for(op) or self._signs.cheaper(op)):
+            return found
+        if op.regions or not op.results or not is_pure(op.__class__):
+            return None
+        key = (
+            op.__class__,
+            *(self._numbers.get(value, value) for value in op.operands),
+            *op.properties.items(),
+            *op.attributes.items(),
+            *(result.type for result in op.results),
+        )
+        first = self._available.setdefault(key, op)
+        return None if first is op else Replacement((), first.results)
+
+
+def _replace(op: Operation, values: Sequence[SSAValue], block: Block) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    block.erase_op(op, safe_erase=False)

@@ -1,0 +1,98 @@
+import operator
+
+import numpy as np
+import pytest
+import torch
+from xdsl.dialects.builtin import MemRefType, ModuleOp, bf16, f8E4M3FN, f16, f32, i8, i32, i64
+
+from xdsl_nv.dialect import ExpOp, OpError
+from xdsl_nv.dialect.builder import KernelBuilder, apply, thread_id, where
+from xdsl_nv.runtime import ir_type, load
+
+EXPRESSIONS = [
+    *(operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod),
+    *(operator.lt, operator.ge, operator.eq),
+    lambda a, b: a * 2 + b,
+    lambda a, b: 0.5 * a - b,
+    lambda a, b: 3 - abs(-a),
+    lambda a, b: (torch.where if torch.is_tensor(a) else where)(a > b, a, 1.5),
+]
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        (torch.int8, torch.int32),
+        (torch.uint8, torch.int8),
+        (torch.int32, torch.float16),
+        (torch.bfloat16, torch.float16),
+        (torch.float64, torch.float32),
+    ],
+    ids=str,
+)
+def test_mixed_expressions_give_pytorchs_types_and_values(dtypes):
+    a, b = torch.tensor([7, -7, 6, 0, 100, -3]), torch.tensor([2, 2, -4, 5, 3, -3])
+    a, b = a.to(dtypes[0]), b.to(dtypes[1])
+    expected = [expression(a, b) for expression in EXPRESSIONS]
+    types = {f"p{n}": MemRefType(ir_type(t.dtype), [6]) for n, t in enumerate([a, b, *expected])}
+    with KernelBuilder("k", **types) as k:
+        x, y, *outputs = k.args
+        i = thread_id("TIDx")
+        for output, expression in zip(outputs, EXPRESSIONS, strict=True):
+            output[i] = result = expression(x[i], y[i])
+            assert result.type == output.type.element_type
+    found = [torch.zeros_like(tensor) for tensor in expected]
+    load(ModuleOp([k.op]), "cpu")["k"](a, b, *found, block=6)
+    assert [t.tolist() for t in found] == [t.tolist() for t in expected]
+
+
+def collatz(n):
+    steps = peak = 0
+    while n != 1:
+        n = 3 * n + 1 if n % 2 else n // 2
+        steps, peak = steps + 1, max(peak, n)
+    return [steps, peak, sum(j for j in range(0, steps, 2) if j % 3)]
+
+
+def test_variables_pass_through_loops_and_branches():
+    with KernelBuilder("k", out=MemRefType(i64, [30, 3])) as k:
+        (out,), i = k.args, thread_id("TIDx")
+        n, untouched = k.variable(i + 1, i64), k.variable(2)
+        steps, peak, total = k.variable(0), k.variable(0), k.variable(0)
+        with k.while_(lambda: n != 1):
+            with k.if_(n % 2 == 1):
+                n.set(3 * n + 1)
+            with k.else_():
+                n.set(n // untouched)
+            steps.set(steps + 1)
+            with k.if_(n > peak):
+                peak.set(n)
+        with k.loop(0, steps, 2) as j, k.if_(j % 3 != 0):
+            total.set(total + j)
+        out[i, 0], out[i, 1], out[i, 2] = steps, peak, total
+    load(ModuleOp([k.op]), "cpu")["k"](found := np.zeros((30, 3), "i8"), block=30)
+    assert found.tolist() == [collatz(n) for n in range(1, 31)]
+
+
+def test_a_type_without_an_op_computes_in_one_that_has_it():
+    with KernelBuilder("k", a=f8E4M3FN, n=i32, v=MemRefType(bf16, [8]), h=f16) as k:
+        a, n, v, h = k.args
+        assert [(a + a).type, apply(ExpOp, n).type] == [f32, f32]
+        assert str((v.load(0, 8) * h).type) == "vector<8xf32>"
+
+
+def test_mistakes_are_reported_where_they_are_made():
+    with KernelBuilder("k", x=MemRefType(f32, [4]), n=i8) as k:
+        x, n = k.args
+        with pytest.raises(TypeError, match="not known while it is built"):
+            bool(n > 0)
+        with pytest.raises(TypeError, match="an index must be an integer"):
+            x[0.5]
+        with pytest.raises(ValueError, match="300 is out of range for i8"):
+            n + 300
+        with pytest.raises(RuntimeError, match="directly after an if_"), k.else_():
+            pass
+    with pytest.raises(OpError, match="needs 1 index, not 2"), k:
+        x[0, 0]
+    with pytest.raises(RuntimeError, match="nothing to build into"):
+        n + n
