@@ -18,8 +18,9 @@ def category(dtype: DType) -> int:
 def promote_types(a: Attribute, b: Attribute) -> Attribute:
     """As `torch.promote_types`, wherever that is defined. Raises TypeError if there is no answer.
 
-    A float wins over any integer. Otherwise it is the smallest type that holds every value of both.
-    A scalar meets a vector in each lane.
+    A float wins over any integer. Otherwise it is the smallest type that holds every value of both;
+    two different fp8, fp6 or fp4 types meet in one that has arithmetic. A scalar meets a vector in
+    each lane.
     """
     dtypes: list[DType] = []
     for type in (a, b):

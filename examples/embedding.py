@@ -62,8 +62,10 @@ register_helpers(Path(__file__).with_suffix(".cuh"))
 def build() -> ModuleOp:
     with KernelBuilder("amplify", samples=MemRefType(Q15, [DYNAMIC_INDEX]), gain=Q15) as k:
         samples, gain = k.args
-        first = thread_id("BIDx") * extent("TIDx") + thread_id("TIDx")
-        with k.loop(first.named("first"), samples.dim(0), extent("BIDx") * extent("TIDx")) as i:
+        threads = extent("TIDx").named("threads")
+        first = (thread_id("BIDx") * threads).named("first") + thread_id("TIDx")
+        count, stride = samples.dim(0).named("count"), (extent("BIDx") * threads).named("stride")
+        with k.loop(first, count, stride) as i:
             samples[i.named("i")] = multiply(samples[i], gain)
     return ModuleOp([k.op])
 

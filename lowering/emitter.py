@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from ..dialect import AllocOp, DType, Kind, Memory, NeedsArch, OpError
+from ..dialect import AllocOp, Arch, DType, Kind, Memory, NeedsArch, OpError
 from ..dialect.arch import OLDEST_ARCH
 from ..dialect.dtypes import INDEX, lane_count
 from ..dialect.errors import describe
@@ -252,8 +252,8 @@ class Emitter:
                 "has no lowering to CUDA; use nv ops in device code, "
                 "or register a rule with xdsl_nv.lowering.lowers",
             )
-        for trait in arch_traits:
-            self._check_arch(op, trait)
+        if arch_traits:
+            self._check_arch(op, max(trait.needed_by(op) for trait in arch_traits))
         inlined = {value: self._values[value] for value in op.operands if value in self._waiting}
         if op.regions:
             # Its regions are too costly to print twice, so long operands get names first.
@@ -297,8 +297,8 @@ class Emitter:
             return len(self._values[op.results[0]].text) <= room - _ROOM_FOR_DECLARATION
         return all(len(line) - len(self._indent) <= room for line in self.lines[start:])
 
-    def _check_arch(self, op: Operation, trait: NeedsArch) -> None:
-        needed, target = trait.needed_by(op), self.module.arch
+    def _check_arch(self, op: Operation, needed: Arch) -> None:
+        target = self.module.arch
         if not target.supports(needed):
             later = "" if needed.suffix else " or later"
             raise OpError(op, f"needs {needed.name}{later}, but arch is {target.name}")

@@ -21,6 +21,7 @@ from ..dtypes import (
     I8,
     I64,
     INDEX,
+    DType,
     Kind,
     dtype_of,
     lane_count,
@@ -36,6 +37,7 @@ Number: TypeAlias = bool | int | float | complex
 Operand: TypeAlias = "Term | SSAValue | Operation | Number"
 Indices: TypeAlias = "Operand | tuple[Operand, ...]"
 _Operator: TypeAlias = Callable[["Term", Operand], "Term"]
+_WEAK: dict[type, DType] = {bool: I1, int: I64, float: F32, complex: C32}
 
 
 def _operator(function: Callable[[Operand, Operand], "Term"], swaps: bool = False) -> _Operator:
@@ -219,8 +221,7 @@ def _common_type(operands: Sequence[Operand]) -> Attribute:
         if isinstance(operand, Term | SSAValue | Operation):
             types.append(as_term(operand).type)
             continue
-        kinds = ((bool, I1), (int, I64), (float, F32), (complex, C32))
-        dtype = next((dtype for cls, dtype in kinds if isinstance(operand, cls)), None)
+        dtype = next((dtype for cls, dtype in _WEAK.items() if isinstance(operand, cls)), None)
         if dtype is None:
             raise TypeError(f"expected a Term or a Python number, not {operand.__class__.__name__}")
         weak = max(weak, dtype, key=category)

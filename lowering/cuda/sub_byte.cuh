@@ -22,6 +22,9 @@ __device__ inline uint32_t encodeFinite(float x) {
   constexpr int bias = (1 << (ExponentBits - 1)) - 1, dropped = 23 - MantissaBits;
   constexpr int magnitudeBits = ExponentBits + MantissaBits;
   constexpr float largest = (2 - 1.0f / (1 << MantissaBits)) * (2 << bias);
+#if NV_CPU
+  x = x == x ? x : largest;  // Unlike CUDA's fminf, C's does not skip a signalling NaN.
+#endif
   const float inside = ::fmaxf(::fminf(x, largest), -largest);  // NaN becomes the largest.
   const float normal = ::fmaxf(::fabsf(inside), 2.0f / (1 << bias));
   const float binade = std::bit_cast<float>(std::bit_cast<uint32_t>(normal) & 0x7f800000);

@@ -36,7 +36,7 @@ def test_every_pair_that_pytorch_defines_agrees():
         ("i4", "ui4", "i8"),
         ("f8E4M3FN", "f8E5M2", "f16"),
         ("f8E8M0FNU", "f16", "f32"),
-        ("f4E2M1FN", "f6E2M3FN", "f6E2M3FN"),
+        ("f4E2M1FN", "f6E2M3FN", "f16"),
         ("f8E4M3FN", "i64", "f8E4M3FN"),
     ],
 )

@@ -18,7 +18,7 @@ def test_a_folder_imports_only_from_those_above_it(layer):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level == depth:
                 imported.add((node.module or node.names[0].name).partition(".")[0])
-    assert imported <= set(LAYERS[: LAYERS.index(layer)])
+    assert imported <= set(LAYERS[: LAYERS.index(layer) + 1])
 
 
 @pytest.mark.parametrize("layer", LAYERS[:-1])

@@ -186,10 +186,10 @@ def test_pytorch_tensors_of_every_dtype(device):
     )
     program = load("".join(kernels), device)
     for n, dtype in enumerate(TORCH.values()):
-        x = on_device(torch.tensor([9, 0, 1, 3]).to(dtype), device)[1:]
+        x = on_device(torch.tensor([8, 2, 1, 4]).to(dtype), device)[1:]
         y = on_device(torch.zeros(3, dtype=torch.float64), device)
         program[f"k{n}"](x, y, grid=3)
-        assert y.tolist() == [0, 1, 1 if dtype is torch.bool else 3]
+        assert y.tolist() == ([1, 1, 1] if dtype is torch.bool else [2, 1, 4])
 
 
 def test_pytorch_views_and_parameters(program):

@@ -1,7 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 
-from support import map_kernel
+from support import cuda, map_kernel
 from support.numbers import NUMPY, cast, differences, exact
 from xdsl_nv.runtime import compile_cubin, load
 
@@ -116,3 +118,18 @@ def test_random_numbers_need_no_local_memory(type):
     ops = {"uniform": 0, "uniform_range": 2, "normal_standard": 0, "normal_general": 2}
     text = "".join(source(f"rng_{op}", type, n).replace("@k", f"@{op}") for op, n in ops.items())
     assert [used.stack_bytes for used in compile_cubin(text, "sm_75").resources.values()] == [0] * 4
+
+
+@pytest.mark.parametrize("type", ["f32", "f64"])
+def test_the_folder_draws_the_same_stream(type):
+    expected = stream(type).ravel()
+    for element in (0, 1, 2, 3, 4, 1001):
+        text = cuda(f"""func.func @f() -> {type} {{
+          %seed = nv.constant {SEED} : ui64
+          %offset = nv.constant {OFFSET} : ui64
+          %element = nv.constant {element} : index
+          %r = nv.rng_uniform %seed, %offset, %element : {type}
+          func.return %r : {type}
+        }}""")
+        (literal,) = re.findall(r"return ([\d.e-]+)f?;", text)
+        assert NUMPY[type].type(literal) == expected[element]

@@ -71,8 +71,8 @@ nv.kernel @state_from_the_host(%barrier: !nv.smem_address, %state: ui64) {
 // CHECK-LABEL: void unread_values(
 // CHECK-NEXT: maybe_unused]] float same = x;
 // CHECK: maybe_unused]] uint32_t time;
-nv.kernel @unread_values(%n: index, %x: f32) {
-  %0 = nv.for %i = %n to %n step %n iter_args(%same = %x) -> (f32) {
+nv.kernel @unread_values(%n: index, %m: index, %x: f32) {
+  %0 = nv.for %i = %n to %m step %n iter_args(%same = %x) -> (f32) {
     nv.barrier
     nv.yield %same : f32
   }
