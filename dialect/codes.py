@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from .dtypes import DType, Kind
-from .float_format import Real
+from .float_format import PowerOfTwoFormat, Real
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,10 @@ class Bits:
     """A scalar given by its bit pattern, which is how a NaN's payload is written."""
 
     code: int
+
+
+class MinusZero(int):
+    """`-0`, which is an integer, but keeps its sign as a float."""
 
 
 Literal: TypeAlias = Real | Bits
@@ -36,9 +40,11 @@ def encode(value: object, dtype: DType) -> int:
     if not isinstance(value, Real):
         raise ValueError(f"{dtype} needs a number, not {value.__class__.__name__}")
     if dtype.format:
-        if (code := dtype.format.encode(value)) is None:
-            largest = dtype.format.shortest_decimal(dtype.format.largest)
-            raise ValueError(f"{value} is out of range for {dtype}, whose largest is {largest}")
+        if (code := dtype.format.encode(-0.0 if isinstance(value, MinusZero) else value)) is None:
+            limit = f"largest is {dtype.format.shortest_decimal(dtype.format.largest)}"
+            if isinstance(dtype.format, PowerOfTwoFormat) and value < 1:
+                limit = f"smallest is {dtype.format.shortest_decimal(0)}"
+            raise ValueError(f"{value} is out of range for {dtype}, whose {limit}")
         return code
     if not isinstance(value, int):
         raise ValueError(f"{dtype} needs an integer, not {value}")

@@ -8,7 +8,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from .codes import Bits, Literal
+from .codes import Bits, Literal, MinusZero
 from .constants import Constant, Plain
 from .types import MAX_TYPE_DEPTH
 
@@ -22,6 +22,8 @@ def _parse_real(parser: AttrParser) -> Literal:
     if word in _WORDS:
         value = _WORDS[word]
         assert isinstance(value, bool | float)
+        if negative and isinstance(value, bool):
+            parser.raise_error(f"nv.constant: {word} takes no sign", start)
         return -value if negative else value
     # The token's text is read again, since xDSL would round a decimal through a Python float.
     end = parser.lexer.pos
@@ -31,9 +33,11 @@ def _parse_real(parser: AttrParser) -> Literal:
     if parser.pos == end and parser.lexer.input.at(end) in ("e", "E"):
         parser.raise_error(f"nv.constant: an exponent needs a point before it: {text}.0e", start)
     if text.startswith("0x"):
-        return -int(text, 16) if negative else Bits(int(text, 16))
+        if negative:
+            parser.raise_error("nv.constant: hexadecimal gives the bits, and takes no sign", start)
+        return Bits(int(text, 16))
     if text.isdecimal():
-        return -int(text) if negative else int(text)
+        return (-int(text) or MinusZero()) if negative else int(text)
     return Decimal(text).copy_negate() if negative else Decimal(text)
 
 

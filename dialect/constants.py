@@ -92,7 +92,7 @@ class Constant:
         pairs = zip(reversed(self.codes), reversed(self.code_dtypes), strict=True)
         return int("".join(f"{code:0{dtype.width()}b}" for code, dtype in pairs), 2)
 
-    @property
+    @cached_property
     def wide_index(self) -> int | None:
         """An `index` in it that does not fit 32 bits, if there is one."""
         pairs = zip(self.codes, self.code_dtypes, strict=True)
@@ -209,7 +209,13 @@ class Constant:
         working = {Kind.STORAGE: F32, Kind.SMALL: I64}.get(dtype.kind, dtype)
         operands = [constant.cast(working.type) for constant in (self, second)]
         shape = shaped_like(type, working.type)
-        return evaluate(functions, [Constant.of(c, shape) for c in operands], shape).cast(type)
+        alike = [Constant.of(operand, shape)._with_one_nan() for operand in operands]
+        return evaluate(functions, alike, shape).cast(type)
+
+    def _with_one_nan(self) -> "Constant":
+        """Which of two different NaNs comes out is otherwise left open."""
+        codes = zip(self.codes, self.numbers, self.code_dtypes, strict=True)
+        return Constant(self.type, tuple(c if n == n else encode(math.nan, d) for c, n, d in codes))
 
 
 def evaluate(functions: exact.Functions, operands: Sequence[Constant], type: Attribute) -> Constant:
@@ -231,7 +237,7 @@ def evaluate(functions: exact.Functions, operands: Sequence[Constant], type: Att
         codes = [
             _code_of(exact.rounded(F32, result.real) if is_half else result.real, target, operands)
         ]
-    return _checked(type, codes)
+    return _checked(type, codes, *operands)
 
 
 def _code_of(number: float, dtype: DType, operands: Sequence[Constant]) -> int | None:
@@ -270,7 +276,13 @@ def _code_dtypes(type: Attribute) -> Iterator[DType]:
             yield from _code_dtypes(element)
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's scalars and arrays as Python's numbers and lists."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _type_of(value: object) -> Attribute:
+    value = _plain(value)
     if isinstance(value, Constant):
         return value.type
     if isinstance(value, Mapping):
@@ -288,7 +300,7 @@ def _type_of(value: object) -> Attribute:
 
 
 def _encode(value: object, type: Attribute) -> Iterator[int]:
-    dtype = dtype_of(type)
+    dtype, value = dtype_of(type), _plain(value)
     if isinstance(value, Constant) and (value.type == type or dtype or value.elements):
         yield from value.codes if value.type == type else _encode(value.value, type)
     elif dtype is None:

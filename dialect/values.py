@@ -67,6 +67,10 @@ class ConstantOp(NvOp):
     def check(self) -> None:
         self.require_result(self.value.data.type)
 
+    def check_index_width(self, index_bits: int) -> None:
+        if index_bits < 64 and (wide := self.value.data.wide_index) is not None:
+            self.fail(f"{wide} does not fit an index with index-bits=32")
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         position = parser.pos

@@ -36,8 +36,7 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&&", "||", "!")
 @lowers(ConstantOp)
 def constant(op: ConstantOp, out: Emitter) -> Expr | None:
     value = op.value.data
-    if out.options.index_bits < 64 and (wide := value.wide_index) is not None:
-        raise OpError(op, f"{wide} does not fit an index with index-bits=32")
+    op.check_index_width(out.options.index_bits)
     lanes = lane_count(value.type)
     if dtype_of(value.type) is None and not (lanes and value.is_splat):
         out.constant(op.result, _literal(value, out))

@@ -17,6 +17,7 @@ def simplify(function: Operation, index_bits: int) -> None:
 
 class _Simplifier:
     def __init__(self, index_bits: int) -> None:
+        self._index_bits = index_bits
         self._signs = Signs(index_bits)
         self._available: dict[Hashable, Operation] = {}
         # Equal constants count as one value, but each keeps its op, and so its name.
@@ -49,6 +50,7 @@ class _Simplifier:
     def _replacement(self, op: Operation) -> Replacement | None:
         if isinstance(op, ConstantOp):
             result = op.results[0]
+            op.check_index_width(self._index_bits)
             self._numbers[result] = self._first_constants.setdefault(constant_of(result), result)
             return None
         if isinstance(op, NvOp) and (found := replacement_for(op) or self._signs.cheaper(op)):

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ..dialect import ArgumentAbi
-from ..dialect.dtypes import INDEX
+from ..dialect.dtypes import INDEX, lane_count, packed_dtype
 from ..dialect.layout import element_bits, given_strides, layout_of, sizes_of
 from .array_dtypes import numpy_dtype
 from .views import Form, Refusal, View
@@ -59,6 +59,7 @@ class BufferType:
         self._index_bits = index_bits
         self._element = numpy_dtype(element, index_bits)
         self._bits = element_bits(element, index_bits) if memref else 8 * self._element.itemsize
+        self._packed_lanes = packed_dtype(element) if memref and lane_count(element) else None
         self.alignment = layout_of(element, index_bits).alignment
         # Launch after launch passes arrays of the same few forms.
         self.extent = lru_cache(64)(self._extent)
@@ -127,6 +128,8 @@ class BufferType:
             raise Refusal(f"needs contiguous bytes in rows of whole {bits}-bit elements")
         last, static = count * 8 // bits, sizes_of(self._memref)[-1:]
         if static == [last - 1] and (last - 1) * bits > 8 * (count - 1):
+            if prod(outer) > 1 and given_strides(self._memref) is None:
+                raise Refusal("has rows that end inside a byte, so it must be a PackedArray")
             last -= 1  # The last byte is only partly used.
         return (*outer, last), (*(8 * s // bits for s in steps), 1)
 
@@ -135,7 +138,10 @@ class BufferType:
         scalar, lanes = self._element.base, self._element.shape
         is_named = isinstance(form.dtype, str)
         if form.packed_in is not None or form.dtype != (str(scalar) if is_named else scalar):
-            raise Refusal(f"holds {form.dtype}, but must hold {scalar}; nothing converts silently")
+            advice = "nothing converts silently"
+            if self._packed_lanes:
+                advice = f"pass the packed bytes: pack(array).data.reshape(-1, {lanes[0]})"
+            raise Refusal(f"holds {form.dtype}, but must hold {scalar}; {advice}")
         shape = tuple(form.shape)
         unit = scalar.itemsize if is_named else 1
         strides = [unit * s for s in (row_major(shape) if form.strides is None else form.strides)]

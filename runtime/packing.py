@@ -1,5 +1,6 @@
 """Between ml_dtypes' arrays, which give each element a byte, and dense sub-byte memory."""
 
+import sys
 from dataclasses import dataclass
 from math import gcd, prod
 from typing import Any
@@ -56,12 +57,17 @@ def pack(array: Any) -> PackedArray:
 def unpack(packed: Any, dtype: Any = None) -> np.ndarray[Any, Any]:
     """An ml_dtypes array, from a PackedArray or from uint8 bytes and their elements' dtype."""
     is_whole = isinstance(packed, PackedArray)
-    data = np.asarray(packed.data if is_whole else packed)
+    data = packed.data if is_whole else packed
+    if str(getattr(data, "dtype", "")).endswith("_x2"):
+        data, dtype = data.view(sys.modules["torch"].uint8), dtype or data.dtype
+    data = np.asarray(data)
     if data.dtype != np.uint8 or not (is_whole or (dtype is not None and data.ndim)):
         raise ValueError("unpack takes a PackedArray, or an array of uint8 and a dtype")
     dtype = packed.dtype if is_whole else numpy_dtype(ir_type(dtype))
     width = _width(dtype)
     shape = packed.shape if is_whole else (*data.shape[:-1], data.shape[-1] * 8 // width)
+    if data.size * 8 < prod(shape) * width:
+        raise ValueError(f"{data.size} bytes are too few for the shape {shape} of {dtype}")
     if not is_whole and data.ndim > 1 and data.shape[-1] * 8 % width:
         raise ValueError(f"rows of {data.shape[-1]} bytes are no whole {width}-bit elements")
     return _regroup(data.ravel(), 8, width, prod(shape)).view(dtype).reshape(shape)

@@ -86,6 +86,8 @@ def read(source: "Source | ParsedProgram", name: str = "<string>") -> ParsedProg
         program = ParsedProgram(source, "<module>")
         program.verify()
         return ParsedProgram(source.clone(), program.name)
+    if isinstance(source, Operation):
+        raise TypeError(f"expected a module, not {source.name}; pass ModuleOp([op])")
     if not isinstance(source, str):
         name = fspath(source)
         source = decode(Path(source).read_bytes(), name)

@@ -2,23 +2,55 @@
 
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 from xdsl.builder import ImplicitBuilder
 from xdsl.dialects.builtin import MemRefType, i1
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ... import dialect as nv
-from ..dtypes import INDEX
-from .terms import Operand, Term, as_indices, as_term, as_type, checked
+from ..dtypes import INDEX, dtype_of, lane_type
+from ..promotion import category
+from .terms import Operand, Term, as_indices, as_term, as_type, checked, placed, require_type
+
+
+def _in_place(
+    operator: Callable[[Term, Operand], Term],
+) -> Callable[["Variable", Operand], "Variable"]:
+    return lambda variable, other: variable.set(operator(variable, other))
 
 
 class Variable(Term):
-    """A term that `set` can change, also inside loops and branches."""
+    """A term that `set`, `+=` and its kin can change, also inside loops and branches."""
 
-    def set(self, value: Operand) -> None:
+    def __init__(self, value: SSAValue, has_given_type: bool) -> None:
+        super().__init__(value)
+        self._has_given_type = has_given_type
+        self.has_ended = False
+
+    def get(self) -> Term:
+        """Its value now, which a later `set` leaves as it is."""
+        return Term(self.value)
+
+    def set(self, value: Operand) -> Self:
         """Casts the value to the variable's type."""
+        if self.has_ended:
+            raise RuntimeError("this variable ended with its `with` block; make it outside")
+        if not self._has_given_type:
+            before, after = (dtype_of(lane_type(t)) for t in (self.type, as_term(value).type))
+            if before and after and category(after) > category(before):
+                raise TypeError(
+                    f"this variable is {before}, like its first value, and cannot hold {after}; "
+                    "give `variable` a type"
+                )
         self.rebind(as_type(value, self.type).value)
+        return self
+
+    __iadd__, __isub__, __imul__ = map(_in_place, (Term.__add__, Term.__sub__, Term.__mul__))
+    __itruediv__, __ifloordiv__ = map(_in_place, (Term.__truediv__, Term.__floordiv__))
+    __imod__, __ipow__ = map(_in_place, (Term.__mod__, Term.__pow__))
+    __iand__, __ior__, __ixor__ = map(_in_place, (Term.__and__, Term.__or__, Term.__xor__))
+    __ilshift__, __irshift__ = map(_in_place, (Term.__lshift__, Term.__rshift__))
 
     def rebind(self, value: SSAValue) -> None:
         value.name_hint = value.name_hint or self._value.name_hint
@@ -48,6 +80,8 @@ class KernelBuilder:
         """Each other keyword is an argument's name, with its type."""
         if unknown := set(restrict).difference(arguments):
             raise ValueError(f"@{name} has no argument {min(unknown)} to restrict")
+        for type in arguments.values():
+            require_type(type)
         positions = [n for n, argument in enumerate(arguments) if argument in restrict]
         self.op = nv.KernelOp(name, list(arguments.values()), positions, max_threads)
         self.args = [Term(value).named(n) for value, n in zip(self.op.args, arguments, strict=True)]
@@ -68,7 +102,7 @@ class KernelBuilder:
     def variable(self, initial: Operand, type: Attribute | None = None) -> Variable:
         """It lives until the end of the enclosing `with` block."""
         term = as_term(initial) if type is None else as_type(initial, type)
-        self._variables.append(Variable(term.value))
+        self._variables.append(Variable(term.value, type is not None))
         return self._variables[-1]
 
     def shared(self, element: Attribute, *sizes: int) -> Term:
@@ -76,7 +110,7 @@ class KernelBuilder:
         return checked(nv.AllocOp(MemRefType(element, sizes, memory_space=space)))
 
     def barrier(self) -> None:
-        nv.BarrierOp()
+        placed(nv.BarrierOp())
 
     @contextmanager
     def loop(self, lower: Operand, upper: Operand, step: Operand = 1) -> Generator[Term]:
@@ -97,6 +131,8 @@ class KernelBuilder:
     @contextmanager
     def while_(self, condition: Callable[[], Operand]) -> Generator[None]:
         """`condition` is called once, to build the test that comes before every trip."""
+        if not callable(cast(object, condition)):
+            raise TypeError("while_ takes a function, as in while_(lambda: n < 3)")
         initial = self._values()
         test, body = (Block(arg_types=[value.type for value in initial]) for _ in range(2))
         self._rebind(test.args)
@@ -163,7 +199,8 @@ class KernelBuilder:
                 yield
         finally:
             self._blocks.pop()
-            del self._variables[count:]
+            while len(self._variables) > count:
+                self._variables.pop().has_ended = True
 
     def _values(self) -> list[SSAValue]:
         return [variable.value for variable in self._variables]

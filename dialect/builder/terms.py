@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import NoReturn, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias, cast
 
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -55,17 +55,24 @@ def _applying(op: type[nv.ScalarOp]) -> Callable[[Operand, Operand], "Term"]:
 def _true_divide(a: Operand, b: Operand) -> "Term":
     type = _common_type((a, b))
     if category(lane_dtype(type)) < category(F32):
-        type = shaped_like(type, F32.type)
-    return apply(nv.DivOp, *(as_type(operand, type) for operand in (a, b)))
+        a, b = (as_type(operand, shaped_like(type, F32.type)) for operand in (a, b))
+    return apply(nv.DivOp, a, b)
 
 
 def _floor_divide(a: Operand, b: Operand) -> "Term":
-    a, b = _promoted(nv.DivOp, (a, b))
-    quotient, kind = apply(nv.DivOp, a, b), lane_dtype(a.type).kind
+    type = _working_type(nv.DivOp, (a, b))
+    kind = lane_dtype(type).kind
+    a, b = (as_type(x, shaped_like(type, F32.type) if kind is Kind.HALF else type) for x in (a, b))
+    quotient = a / b if kind in Kind.FLOAT else apply(nv.DivOp, a, b)
+    if kind is Kind.UNSIGNED:
+        return quotient
+    rest = apply(nv.FmodOp if kind in Kind.FLOAT else nv.ModOp, a, b)
+    went_up = (rest != 0) & ((rest < 0) ^ (b < 0))
     if kind is Kind.SIGNED:
-        # The two remainders differ exactly where truncating went up.
-        return quotient - (apply(nv.ModOp, a, b) != a % b)
-    return quotient if kind is Kind.UNSIGNED else apply(nv.FloorOp, quotient)
+        return quotient - went_up
+    # a / b may round up to a whole number, which taking the remainder off first prevents.
+    whole = apply(nv.RoundOp, (a - rest) / b) - went_up
+    return where((b == 0) | ((whole == 0) & ~went_up), apply(nv.TruncOp, quotient), whole).to(type)
 
 
 class Term:
@@ -92,6 +99,7 @@ class Term:
 
     def to(self, type: Attribute, mode: CastMode | None = None) -> "Term":
         """Casts it, in two steps where there is no direct cast. A vector takes its lanes' type."""
+        require_type(type)
         source, target = dtype_of(lane_type(self.type)), dtype_of(lane_type(type))
         if self.type == type or (source and self.type == shaped_like(self.type, type)):
             return Term(self.value)
@@ -110,16 +118,18 @@ class Term:
 
     def store(self, at: Indices, value: Operand, hint: StoreHint | None = None) -> None:
         """Casts the value to the buffer's element type. A vector fills neighbours."""
-        type = element_type_of(self.value)
+        type, value = element_type_of(self.value), _plain(value)
         if not isinstance(value, Number) and lane_count(type) is None:
             type = shaped_like(as_term(value).type, type)
-        nv.StoreOp(as_type(value, type).value, self.value, as_indices(at), hint).verify()
+        placed(nv.StoreOp(as_type(value, type).value, self.value, as_indices(at), hint))
 
     def __getitem__(self, at: "Indices | str") -> "Term":
         """An element of a memref, a vector, an array or a struct."""
         if is_memref(self.type) and not isinstance(at, str):
             return self.load(at)
-        (position,) = [at] if isinstance(at, int | str) else as_indices(at)
+        position, *others = [at] if isinstance(at, int | str) else as_indices(at)
+        if others:
+            raise TypeError(f"{self.type} takes one position, not {len(others) + 1}")
         return checked(nv.ExtractOp(self.value, position))
 
     def __setitem__(self, at: Indices, value: Operand) -> None:
@@ -172,14 +182,28 @@ class Term:
         return apply(nv.AbsOp, self)
 
 
-def checked(op: Operation) -> Term:
+def placed(op: Operation) -> None:
     """Verifying at once puts the faulty line of Python in the traceback."""
     if op.parent is None:
         raise RuntimeError(
             "there is nothing to build into; do this inside `with KernelBuilder(...)`"
         )
     op.verify()
+
+
+def checked(op: Operation) -> Term:
+    placed(op)
     return Term(op)
+
+
+def _plain(operand: Any) -> Operand:
+    """NumPy's scalars count as Python's numbers."""
+    return operand.item() if getattr(operand, "shape", None) == () else operand
+
+
+def require_type(type: object) -> None:
+    if not isinstance(type, Attribute):
+        raise TypeError(f"expected a type of the IR, not {type!r}; runtime.ir_type gives one")
 
 
 def as_term(operand: Operand) -> Term:
@@ -192,11 +216,10 @@ def as_term(operand: Operand) -> Term:
 
 def as_type(operand: Operand, type: Attribute) -> Term:
     """Casts an operand, and puts a scalar in every lane of a vector."""
-    if isinstance(operand, Number):
-        is_float = isinstance(operand, float) and lane_dtype(type).format is not None
-        # As a cast would, a float overflows to infinity; an integer out of range is an error.
-        exact = nv.Constant.of(operand).cast(lane_type(type)) if is_float else operand
-        return constant(exact, type)
+    if isinstance(operand := _plain(operand), Number):
+        # As a cast would, but an integer out of an integer type's range is an error.
+        is_cast = isinstance(operand, float) or lane_dtype(type).format is not None
+        return constant(nv.Constant.of(operand).cast(lane_type(type)) if is_cast else operand, type)
     term, lanes = as_term(operand), lane_count(type)
     if lanes is None or lane_count(term.type) is not None:
         return term.to(type)
@@ -205,7 +228,7 @@ def as_type(operand: Operand, type: Attribute) -> Term:
 
 def as_indices(at: Indices) -> list[SSAValue]:
     values: list[SSAValue] = []
-    for index in at if isinstance(at, tuple) else (at,):
+    for index in map(_plain, at if isinstance(at, tuple) else (at,)):
         dtype = None if isinstance(index, Number) else dtype_of(as_term(index).type)
         if not isinstance(index, int) and (dtype is None or category(dtype) != category(INDEX)):
             raise TypeError(f"an index must be an integer, not {index!r}")
@@ -217,7 +240,7 @@ def _common_type(operands: Sequence[Operand]) -> Attribute:
     """As in PyTorch, a Python number counts only if it is of a higher category than the rest."""
     types: list[Attribute] = []
     weak = I1
-    for operand in operands:
+    for operand in map(_plain, operands):
         if isinstance(operand, Term | SSAValue | Operation):
             types.append(as_term(operand).type)
             continue
@@ -235,7 +258,7 @@ def _common_type(operands: Sequence[Operand]) -> Attribute:
     return nv.promote_types(type, (C64 if lane_dtype(type) is F64 else weak).type)
 
 
-def _promoted(op: type[nv.ScalarOp], operands: Sequence[Operand]) -> list[Term]:
+def _working_type(op: type[nv.ScalarOp], operands: Sequence[Operand]) -> Attribute:
     type = _common_type(operands)
     dtype = dtype_of(lane_type(type))
     if dtype is not None and op.spelling(dtype) is None:
@@ -243,12 +266,23 @@ def _promoted(op: type[nv.ScalarOp], operands: Sequence[Operand]) -> list[Term]:
         wider = (I8, F32) if dtype.kind in Kind.BOOL | Kind.SMALL else (F32,)
         working = next((w for w in wider if op.spelling(w) and not dtype.part), dtype)
         type = shaped_like(type, working.type)
-    return [as_type(operand, type) for operand in operands]
+    return type
 
 
 def apply(op: type[nv.ScalarOp], *operands: Operand) -> Term:
     """Any scalar op, on operands promoted to one type that it takes: `apply(nv.ExpOp, x)`."""
-    return checked(op(*(term.value for term in _promoted(op, operands))))
+    if not issubclass(cast(type, op), nv.ScalarOp):
+        raise TypeError(f"apply takes a scalar op, not {op.__name__}; construct that one directly")
+    operands = tuple(map(_plain, operands))
+    wanted = working = _working_type(op, operands)
+    dtype = dtype_of(lane_type(wanted))
+    if dtype and dtype.kind is Kind.HALF and op.result_type(wanted) == wanted:
+        # As in PyTorch, a number that the type cannot hold is not rounded to it first.
+        numbers = (nv.Constant.of(n, F64.type) for n in operands if isinstance(n, Number))
+        if any(number.cast(dtype.type).value != number.value for number in numbers):
+            working = shaped_like(wanted, F32.type)
+    result = checked(op(*(as_type(operand, working).value for operand in operands)))
+    return result if working is wanted else result.to(wanted)
 
 
 def maximum(a: Operand, b: Operand) -> Term:

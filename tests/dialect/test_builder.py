@@ -3,7 +3,7 @@ import operator
 import numpy as np
 import pytest
 import torch
-from xdsl.dialects.builtin import MemRefType, ModuleOp, bf16, f8E4M3FN, f16, f32, i8, i32, i64
+from xdsl.dialects.builtin import MemRefType, ModuleOp, bf16, f8E4M3FN, f16, f32, f64, i8, i32, i64
 
 from xdsl_nv.dialect import ExpOp, OpError
 from xdsl_nv.dialect.builder import KernelBuilder, apply, thread_id, where
@@ -96,3 +96,43 @@ def test_mistakes_are_reported_where_they_are_made():
         x[0, 0]
     with pytest.raises(RuntimeError, match="nothing to build into"):
         n + n
+
+
+def evaluated(expression, type, value):
+    with KernelBuilder("k", x=type, out=MemRefType(f64, [1])) as k:
+        k.args[1][0] = expression(k.args[0])
+    load(ModuleOp([k.op]), "cpu")["k"](value, found := np.zeros(1))
+    return found[0]
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "expression", "expected"),
+    [
+        (f8E4M3FN, 448.0, lambda x: x / 1000.0, np.float32(448) / np.float32(1000)),
+        (f16, 1024.0, lambda x: x / 65536, 1 / 64),
+        (f16, 1024.0, lambda x: x * 1e-8, (torch.tensor([1024.0]).half() * 1e-8).item()),
+        (f64, 1.0, lambda x: x // 0.1, 1.0 // 0.1),
+        (f64, -1.0, lambda x: x // np.inf, -1.0 // np.inf),
+        (f32, 3.0, lambda x: np.float32(2) * x + np.int64(1), 7),
+    ],
+)
+def test_a_number_is_not_rounded_to_a_narrow_operand(type, value, expression, expected):
+    assert evaluated(expression, type, value) == expected
+
+
+def test_variables_change_in_place_and_refuse_silent_loss():
+    with KernelBuilder("k", out=MemRefType(i64, [1])) as k:
+        a, b = k.variable(0), k.variable(1)
+        with k.loop(0, 10):
+            old, inner = a.get(), k.variable(0)
+            a.set(b)
+            b += old
+        k.args[0][0] = a
+        with pytest.raises(TypeError, match="give `variable` a type"):
+            a += 0.5
+        with pytest.raises(RuntimeError, match="ended with its `with` block"):
+            inner.set(1)
+    with pytest.raises(RuntimeError, match="nothing to build into"):
+        k.barrier()
+    load(ModuleOp([k.op]), "cpu")["k"](found := np.zeros(1, "i8"))
+    assert found[0] == 55

@@ -104,3 +104,17 @@ func.func @control_flow(%x: f32, %y: f32, %n: index) -> (f32, f32) {
   }
   func.return %a, %b : f32, f32
 }
+
+// As a constant, this step would not verify.
+// CHECK-LABEL: @step_of_zero
+// CHECK: nv.constant -0.0 : f32
+// CHECK: %step = nv.div
+nv.kernel @step_of_zero(%n: index, %y: memref<?xf32>) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %minus_zero = nv.constant -0 : f32
+  %step = nv.div %c0, %c1 : index
+  nv.for %i = %c0 to %n step %step {
+    nv.store %minus_zero, %y[%i] : memref<?xf32>
+  }
+}
