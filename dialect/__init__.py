@@ -32,10 +32,11 @@ from .arithmetic import (
     ThresholdOp,
 )
 from .atomics import AtomicCasOp, AtomicOp, FenceOp
-from .attributes import Memory, MemoryAttr, ParallelType, ParallelTypeAttr, TextAttr
+from .attributes import Memory, MemoryAttr, ParallelType, ParallelTypeAttr, Predicate, TextAttr
 from .base import NeedsArch, NvOp
 from .buffer_cast import BufferCastOp
 from .codes import Bits
+from .combining import BlockReduceOp, CombineOp
 from .constant_syntax import ConstantAttr
 from .constants import Constant
 from .control import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
@@ -116,13 +117,29 @@ from .mbarrier import (
     MBarrierWaitParityOp,
 )
 from .memory import AllocOp, DimOp, LoadOp, StoreOp
-from .pointers import AddressOp, AssignOp, DereferenceOp, OffsetOp, SmemAddressOp
+from .parallel import (
+    ParallelTypeBitmap,
+    ParallelTypeBitmapAttr,
+    ParallelTypeMap,
+    parallel_types_except,
+)
+from .pointers import AddressOp, AssignOp, BitAddressOp, DereferenceOp, OffsetOp, SmemAddressOp
 from .printing import PrintOp
 from .promotion import promote_types
 from .random import RngNormalGeneralOp, RngNormalStandardOp, RngUniformOp, RngUniformRangeOp
 from .scalar import BinaryOp, ScalarOp, TernaryOp, UnaryOp
 from .spelling import Call, Operator
-from .threads import BarrierOp, ElectSyncOp, ExtentOp, IdOp, ShuffleOp, VoteOp, WarpBarrierOp
+from .threads import (
+    BarrierAnyOp,
+    BarrierOp,
+    ElectSyncOp,
+    ExtentOp,
+    IdOp,
+    SegmenterSetOp,
+    ShuffleOp,
+    VoteOp,
+    WarpBarrierOp,
+)
 from .types import ArrayType, OpaqueType, PointerType, StructType, represents
 from .values import BitcastOp, CastOp, ConstantOp, WhereOp
 
@@ -147,20 +164,24 @@ __all__ = [
     "AtanhOp",
     "AtomicCasOp",
     "AtomicOp",
+    "BarrierAnyOp",
     "BarrierOp",
     "BinaryOp",
+    "BitAddressOp",
     "BitcastOp",
     "Bits",
     "BitwiseAndOp",
     "BitwiseNotOp",
     "BitwiseOrOp",
     "BitwiseXorOp",
+    "BlockReduceOp",
     "BufferCastOp",
     "Call",
     "CastOp",
     "CeilDivOp",
     "CeilOp",
     "ClampOp",
+    "CombineOp",
     "ComplexOp",
     "ConditionOp",
     "Constant",
@@ -247,8 +268,12 @@ __all__ = [
     "Operator",
     "ParallelType",
     "ParallelTypeAttr",
+    "ParallelTypeBitmap",
+    "ParallelTypeBitmapAttr",
+    "ParallelTypeMap",
     "PointerType",
     "PowOp",
+    "Predicate",
     "PrintOp",
     "RShiftOp",
     "RealOp",
@@ -262,6 +287,7 @@ __all__ = [
     "RoundOp",
     "RsqrtOp",
     "ScalarOp",
+    "SegmenterSetOp",
     "ShuffleOp",
     "SigmoidOp",
     "SignbitOp",
@@ -290,6 +316,7 @@ __all__ = [
     "YieldOp",
     "dtype_of",
     "layout_of",
+    "parallel_types_except",
     "promote_types",
     "represents",
     "traits_of",

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, i1, i64
 from xdsl.ir import Attribute, TypeAttribute
+
+from .formula import check_formula
+from .marks import numbers_in, texts_in
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class ArgumentAbi:
     restrict: bool = False
     written: bool = False
     """Whether the kernel may write the buffer; always so for a pointer."""
+    computed: str = ""
+    """A formula, if the launcher passes this and not the caller: for a number, or for the length of
+    a workspace. That is zeroed once, is kept between launches, and is shared by name with the
+    kernels that follow this one."""
+    apart: tuple[int, ...] = ()
+    """The positions of the arguments that it must not overlap."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,20 @@ class KernelAbi:
     """Whether it never asks which block it is, so that one block is a fit default."""
     ignores_block: bool = False
     """The same for threads."""
+    grid: tuple[str, ...] = ()
+    """With `block`, three formulas for a shape that suits the kernel's loops, if they imply one."""
+    block: tuple[str, ...] = ()
+    idle: tuple[str, ...] = ()
+    """The axes along which only position 0 has work."""
+    streams: str = ""
+    """A formula for how many launches, each on its own stream, should share a Stream loop."""
+    then: tuple[str, ...] = ()
+    """The kernels that must follow this one, in order, with the same arguments from the caller."""
+
+    @property
+    def given(self) -> tuple[ArgumentAbi, ...]:
+        """The arguments that the caller passes."""
+        return tuple(argument for argument in self.arguments if not argument.computed)
 
     def to_attribute(self) -> DictionaryAttr:
         return _to_dictionary(self)
@@ -51,27 +74,34 @@ class KernelAbi:
     @staticmethod
     def from_attribute(attribute: Attribute) -> "KernelAbi":
         """Raises ValueError if the attribute does not describe a kernel."""
-        return _from_dictionary(KernelAbi, attribute)
+        abi = _from_dictionary(KernelAbi, attribute)
+        formulas = (*abi.grid, *abi.block, abi.streams, *(a.computed for a in abi.arguments))
+        for formula in filter(None, formulas):
+            check_formula(formula, [argument.type for argument in abi.given])
+        return abi
 
 
 _Record = TypeVar("_Record", ArgumentAbi, KernelAbi)
+_Field: TypeAlias = "int | str | Attribute | ArgumentAbi | tuple[_Field, ...]"
 
 
 def _to_dictionary(record: ArgumentAbi | KernelAbi) -> DictionaryAttr:
     entries: dict[str, Attribute] = {}
     for field in fields(record):
-        value: bool | int | str | Attribute | tuple[ArgumentAbi, ...] = getattr(record, field.name)
-        if isinstance(value, Attribute):
-            entries[field.name] = value
-        elif value == field.default:
-            continue
-        elif isinstance(value, int):
-            entries[field.name] = IntegerAttr(int(value), i1 if isinstance(value, bool) else i64)
-        elif isinstance(value, str):
-            entries[field.name] = StringAttr(value)
-        else:
-            entries[field.name] = ArrayAttr(map(_to_dictionary, value))
+        value: _Field = getattr(record, field.name)
+        if isinstance(value, Attribute) or value != field.default:
+            entries[field.name] = _to_attribute(value)
     return DictionaryAttr(entries)
+
+
+def _to_attribute(value: _Field) -> Attribute:
+    if isinstance(value, int):
+        return IntegerAttr(int(value), i1 if isinstance(value, bool) else i64)
+    if isinstance(value, str):
+        return StringAttr(value)
+    if isinstance(value, tuple):
+        return ArrayAttr(map(_to_attribute, value))
+    return value if isinstance(value, Attribute) else _to_dictionary(value)
 
 
 def _from_dictionary(record: type[_Record], attribute: Attribute) -> _Record:
@@ -92,6 +122,8 @@ def _from_dictionary(record: type[_Record], attribute: Attribute) -> _Record:
         elif kind == tuple[ArgumentAbi, ...] and isinstance(entry, ArrayAttr):
             items = cast(ArrayAttr[Attribute], entry)
             values[name] = tuple(_from_dictionary(ArgumentAbi, item) for item in items)
+        elif kind in (tuple[str, ...], tuple[int, ...]):
+            values[name] = (texts_in if kind == tuple[str, ...] else numbers_in)(entry)
         else:
             raise ValueError(f"unexpected entry {name} = {entry}")
     try:

@@ -1,4 +1,4 @@
-"""Memory spaces, parallel types and text."""
+"""Memory spaces, parallel types, predicate kinds and text."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -29,10 +29,53 @@ class ParallelType(StrEnum):
     TIDx = "TIDx"
     TIDy = "TIDy"
     TIDz = "TIDz"
+    DIDx = "DIDx"
+    Stream = "Stream"
     Serial = "Serial"
+    Unswitch = "Unswitch"
+    Unroll = "Unroll"
+    Vectorize = "Vectorize"
+    MisalignedVectorize = "MisalignedVectorize"
+    Group = "Group"
+    Bulk = "Bulk"
+    Mma = "Mma"
+
+    @property
+    def spreads(self) -> bool:
+        """Whether different threads, blocks, processes or streams take the iterations."""
+        return self in SPREADING
+
+    @property
+    def spelling(self) -> str:
+        """As nvFuser prints it."""
+        return _SPELLINGS[self]
 
 
 THREAD_AXES = tuple(ParallelType)[:6]
+SPREADING = tuple(ParallelType)[:8]
+_SPELLINGS = dict(
+    zip(
+        ParallelType,
+        [
+            *(f"{name}.{axis}" for name in ("blockIdx", "threadIdx") for axis in "xyz"),
+            *("deviceIdx.x", "Stream", "S", "US", "UR", "V", "MV", "G", "B", "MMA"),
+        ],
+        strict=True,
+    )
+)
+
+
+class Predicate(StrEnum):
+    """Why an `nv.if` is there. It changes nothing that the op does."""
+
+    Manual = "Manual"
+    Inline = "Inline"
+    Unswitch = "Unswitch"
+    Vectorize = "Vectorize"
+    Misaligned = "Misaligned"
+    ReductionWrite = "ReductionWrite"
+    LoopRotation = "LoopRotation"
+    ElectSync = "ElectSync"
 
 
 def parse_choice(parser: AttrParser, choices: Collection[_Choice], expectation: str) -> _Choice:

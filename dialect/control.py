@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import i1
+from xdsl.dialects.builtin import StringAttr, i1
 from xdsl.ir import Attribute, Block, IRNode, Operation, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -24,8 +24,8 @@ from xdsl.traits import (
     RecursiveMemoryEffect,
 )
 
-from .attributes import ParallelType, ParallelTypeAttr
-from .base import NvOp, Value, parse_types, type_of
+from .attributes import ParallelType, ParallelTypeAttr, Predicate, parse_choice
+from .base import NvOp, Value, parse_types, print_word, type_of, word_property
 from .dtypes import INDEX
 from .errors import OpError, listed
 from .folding import Inlined, Simpler, Simplifies
@@ -201,7 +201,8 @@ class RegionOp(NvOp):
 class ForOp(RegionOp):
     """A loop over `index` values from a lower bound up to, not including, an upper one.
 
-    The step must be positive. `iter_args` carries values from one trip to the next and out.
+    The step must be positive. `iter_args` carries values from one trip to the next and out. A
+    parallel type before the counter binds the loop: `nv.for TIDx %i = ...`.
 
     Example:
         %total = nv.for %i = %c0 to %n step %c1 iter_args(%sum = %zero) -> (f32) {
@@ -227,6 +228,7 @@ class ForOp(RegionOp):
         step: Value,
         initial: Sequence[Value] = (),
         body: Region | None = None,
+        binding: ParallelType | str | None = None,
     ) -> None:
         """Without `body`, makes an empty one that takes the counter and the carried values."""
         types = [type_of(value) for value in initial]
@@ -234,14 +236,21 @@ class ForOp(RegionOp):
             operands=[lower, upper, step, initial],
             result_types=[types],
             regions=[body or Region(Block(arg_types=[INDEX.type, *types]))],
+            properties={"parallel": ParallelTypeAttr(ParallelType(binding)) if binding else None},
         )
 
+    @property
+    def binding(self) -> ParallelType:
+        bound = self.properties.get("parallel")
+        return bound.data if isinstance(bound, ParallelTypeAttr) else ParallelType.Serial
+
+    @property
+    def counter(self) -> SSAValue:
+        return self.body.block.args[0]
+
     def check(self) -> None:
-        if self.parallel and self.parallel.data is not ParallelType.Serial:
-            self.fail(
-                f"only Serial loops are supported, not {self.parallel.data}; "
-                "index threads with nv.id and nv.extent"
-            )
+        if self.binding in (ParallelType.Bulk, ParallelType.Mma):
+            self.fail(f"a loop cannot be bound to {self.binding}, which has no lowering")
         self.require_type(self.lower, INDEX.type, "the lower bound")
         self.require_type(self.upper, INDEX.type, "the upper bound")
         self.require_type(self.step, INDEX.type, "the step")
@@ -265,10 +274,9 @@ class ForOp(RegionOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        position = parser.pos
-        binding = parser.parse_optional_identifier()
-        if binding is not None and binding not in tuple(ParallelType):
-            parser.raise_error(f"nv.for: only Serial loops are supported, not {binding}", position)
+        binding = None
+        if parser.lexer.input.at(parser.pos) != "%":
+            binding = parse_choice(parser, tuple(ParallelType), "nv.for: expected a binding")
         counter = parser.parse_argument(expect_type=False).resolve(INDEX.type)
         bounds: list[SSAValue] = []
         for word in ("=", "to", "step"):
@@ -283,7 +291,7 @@ class ForOp(RegionOp):
         return cls.create(
             operands=[*bounds, *initial],
             result_types=types,
-            properties={"parallel": ParallelTypeAttr(ParallelType(binding))} if binding else {},
+            properties={"parallel": ParallelTypeAttr(binding)} if binding else {},
             regions=[body],
             attributes=parser.parse_optional_attr_dict(),
         )
@@ -309,6 +317,8 @@ class ForOp(RegionOp):
 class IfOp(RegionOp):
     """A branch. With results, both sides yield them; without, `else` is optional.
 
+    Passes say before the condition why they made one: `nv.if Unswitch %inside`.
+
     Example:
         nv.if %inside {
           nv.store %value, %y[%i] : memref<?xf32>
@@ -317,6 +327,7 @@ class IfOp(RegionOp):
 
     name = "nv.if"
 
+    predicate = opt_prop_def(StringAttr)
     condition = operand_def()
     then_region = region_def()
     else_region = region_def()
@@ -326,6 +337,7 @@ class IfOp(RegionOp):
         condition: Value,
         then_region: Region | Sequence[Operation] = (),
         else_region: Region | Sequence[Operation] | None = None,
+        predicate: Predicate | None = None,
     ) -> None:
         """The results take the types that `then_region` yields. `[]` makes an empty branch."""
         then_region = _as_region(then_region)
@@ -333,9 +345,11 @@ class IfOp(RegionOp):
             operands=[condition],
             result_types=[[value.type for value in yielded(then_region)]],
             regions=[then_region, Region() if else_region is None else _as_region(else_region)],
+            properties={"predicate": word_property(predicate and predicate.value)},
         )
 
     def check(self) -> None:
+        self.require_word(self.predicate, tuple(Predicate), "the predicate's kind")
         self.require_type(self.condition, i1, "the condition")
         self.check_region(self.then_region, "the first branch", ())
         self.check_yield(self.then_region, "the first branch", self.result_types)
@@ -351,6 +365,7 @@ class IfOp(RegionOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
+        kind = parser.parse_optional_identifier()
         condition = cls.resolve_any(parser, parser.parse_unresolved_operand(), i1)
         types = cls.parse_results(parser)
         then_region = parser.parse_region(())
@@ -358,11 +373,13 @@ class IfOp(RegionOp):
         return cls.create(
             operands=[condition],
             result_types=types,
+            properties={"predicate": StringAttr(kind)} if kind else {},
             regions=[then_region, else_region],
             attributes=parser.parse_optional_attr_dict(),
         )
 
     def print(self, printer: Printer) -> None:
+        print_word(printer, self.predicate)
         printer.print_string(" ")
         printer.print_ssa_value(self.condition)
         self.print_results(printer)

@@ -67,6 +67,9 @@ class CudaSourceOp(IRDLOperation):
         for arch in (self.arch.data, *(kernel.lowest_arch for kernel in kernels)):
             if arch not in ARCHS:
                 raise OpError(self, f"the architecture must be {either(ARCHS)}, not '{arch}'")
+        names = {kernel.name for kernel in kernels}
+        for name in (name for kernel in kernels for name in kernel.then if name not in names):
+            raise OpError(self, f"a kernel is to be followed by @{name}, which is missing")
         if self.index_bits.data not in (32, 64):
             raise OpError(self, f"index_bits must be 32 or 64, not {self.index_bits.data}")
 

@@ -13,13 +13,14 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, SymbolOpI
 from .arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCESSOR_LIMIT
 from .attributes import Memory
 from .base import NvOp
+from .bindings import verify_bindings
 from .errors import OpError, describe
+from .formula import check_formula
 from .functions import verify_device_function
 from .layout import is_memref, memory_of
+from .marks import APART, BLOCK, COMPUTED, GRID, RESTRICT, STREAMS, texts_in
 from .memory import AllocOp
 from .shared_memory import plan_shared_memory
-
-RESTRICT = "nv.restrict"
 
 
 @irdl_op_definition
@@ -86,10 +87,12 @@ class KernelOp(NvOp):
         if parent is not None and not isinstance(parent, ModuleOp):
             self.fail(f"belongs directly in a module, not in {parent.name}")
         verify_device_function(self)
+        verify_bindings(self)
         last = self.body.block.last_op
         if last is not None and last.has_trait(IsTerminator):
             raise OpError(last, "a kernel has no terminator; it ends with its last op")
         self._check_arguments()
+        self._check_formulas()
         if (
             self.max_threads is not None
             and not 1 <= self.max_threads.data <= THREADS_PER_BLOCK_LIMIT
@@ -115,6 +118,22 @@ class KernelOp(NvOp):
         allocs = (op for op in self.walk() if isinstance(op, AllocOp))
         plan_shared_memory(allocs, 32, SHARED_LIMIT, "any architecture")
 
+    def _check_formulas(self) -> None:
+        holders = [self.attributes.get(mark) for mark in (GRID, BLOCK, STREAMS)]
+        holders += [self.marks_of(argument).get(COMPUTED) for argument in self.args]
+        try:
+            for formula in (text for holder in holders for text in texts_in(holder)):
+                check_formula(formula, self.body.block.arg_types)
+        except ValueError as error:
+            self.fail(str(error))
+
+    def mark(self, argument: BlockArgument, name: str, value: Attribute) -> None:
+        """Also serves an argument that was just added."""
+        marks = list(self.arg_attrs or ())
+        marks += [DictionaryAttr({})] * (len(self.args) - len(marks))
+        marks[argument.index] = DictionaryAttr({**marks[argument.index].data, name: value})
+        self.arg_attrs = ArrayAttr(marks)
+
     def _check_arguments(self) -> None:
         if self.arg_attrs is not None and len(self.arg_attrs) != len(self.args):
             self.fail(f"arg_attrs needs {len(self.args)} entries, not {len(self.arg_attrs)}")
@@ -127,7 +146,7 @@ class KernelOp(NvOp):
                 )
             marks = self.marks_of(argument)
             for mark in marks:
-                if mark.startswith("nv.") and mark != RESTRICT:
+                if mark.startswith("nv.") and mark not in (RESTRICT, COMPUTED, APART):
                     self.fail(f"{describe(argument)} has an unknown mark {mark}; use {RESTRICT}")
             if RESTRICT in marks and not (is_memref(type) and marks[RESTRICT] == UnitAttr()):
                 self.fail(

@@ -12,7 +12,7 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from .access import AccessOp, element_type_of
 from .attributes import Memory
 from .base import NvOp, Value, parse_attributes_and_type, type_of
-from .dtypes import INDEX, SMEM_ADDRESS
+from .dtypes import INDEX, SMEM_ADDRESS, UI64
 from .folding import Simpler, Simplifies
 from .layout import is_packed, memory_of
 from .types import PointerType, value_type_problem
@@ -37,7 +37,7 @@ class _AddressOfOp(AccessOp):
 
     def check(self) -> None:
         super().check()
-        if is_packed(self.memref):
+        if is_packed(self.memref) and not isinstance(self, BitAddressOp):
             self.fail(f"an element of {self.memref} has no address, since it shares its byte")
         self.require_result(self.address_type(self.memref.element_type))
 
@@ -75,6 +75,20 @@ class SmemAddressOp(_AddressOfOp):
         super().check()
         if memory_of(self.memref) is not Memory.SHARED:
             self.fail(f"needs a buffer in #nv.memory<shared>, not {self.memref}")
+
+
+@irdl_op_definition
+class BitAddressOp(_AddressOfOp):
+    """Where an element starts, as a `ui64` that counts bits, for testing alignment and overlap.
+
+    Example: %at = nv.bit_address %x[%i] : memref<?xf4E2M1FN>
+    """
+
+    name = "nv.bit_address"
+
+    @staticmethod
+    def address_type(element: Attribute) -> Attribute:
+        return UI64.type
 
 
 def _pointee(pointer: Attribute) -> Attribute:

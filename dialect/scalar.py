@@ -5,7 +5,7 @@ from functools import cache
 from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import operand_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -121,8 +121,18 @@ class ScalarOp(NvOp):
                 if laws.neutral is not None and constant == self._filled(laws.neutral):
                     return (left,)
                 if laws.absorbing and constant == self._filled(laws.absorbing[0]):
-                    return self._filled(laws.absorbing[1])
+                    return None if self._may_reduce() else self._filled(laws.absorbing[1])
         return None
+
+    def _may_reduce(self) -> bool:
+        """As a constant, a step of a reduction would no longer be one."""
+        owners = [value.owner for value in self.operands]
+        if not any(isinstance(o, Block | type(self)) or o.regions for o in owners):
+            return False
+        outer = self.parent_op()
+        while outer is not None and not (outer.results and getattr(outer, "parallel", None)):
+            outer = outer.parent_op()
+        return outer is not None
 
     def _filled(self, number: int) -> Constant:
         type = self.result.type

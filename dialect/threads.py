@@ -22,7 +22,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryWriteEffect, Pure
 
 from .arch import WARP_SIZE
-from .attributes import THREAD_AXES, ParallelType, ParallelTypeAttr, parse_choice
+from .attributes import SPREADING, ParallelType, ParallelTypeAttr, parse_choice
 from .base import (
     NeedsArch,
     NvOp,
@@ -55,13 +55,13 @@ class AxisOp(NvOp):
         )
 
     def check(self) -> None:
-        if self.axis.data not in THREAD_AXES:
-            self.fail(f"the axis must be {either(THREAD_AXES)}, not {self.axis.data}")
+        if self.axis.data not in SPREADING:
+            self.fail(f"the axis must be {either(SPREADING)}, not {self.axis.data}")
         self.require_result(INDEX.type)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        axis = parse_choice(parser, THREAD_AXES, f"{cls.name}: expected an axis")
+        axis = parse_choice(parser, SPREADING, f"{cls.name}: expected an axis")
         return cls(axis).with_attributes(parser.parse_optional_attr_dict())
 
     def print(self, printer: Printer) -> None:
@@ -93,6 +93,44 @@ class BarrierOp(NvOp):
 
     def __init__(self) -> None:
         super().__init__()
+
+
+@irdl_op_definition
+class BarrierAnyOp(NvOp):
+    """An `nv.barrier` that tells whether any thread holds true.
+
+    Example: %someone = nv.barrier_any %busy : i1 -> i1
+    """
+
+    name = "nv.barrier_any"
+
+    predicate = operand_def()
+    result = result_def()
+
+    traits = traits_def(MemoryWriteEffect())
+
+    def __init__(self, predicate: Value) -> None:
+        super().__init__(operands=[predicate], result_types=[i1])
+
+    def check(self) -> None:
+        self.require_type(self.predicate, i1, "the predicate")
+        self.require_result(i1)
+
+
+@irdl_op_definition
+class SegmenterSetOp(NvOp):
+    """Splits a kernel into two launches, the second after the first. Example: nv.segmenter_set"""
+
+    name = "nv.segmenter_set"
+
+    traits = traits_def(MemoryWriteEffect())
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def check(self) -> None:
+        if (parent := self.parent_op()) is not None and parent.name != "nv.kernel":
+            self.fail(f"belongs directly in a kernel, not in {parent.name}")
 
 
 class WarpOp(NvOp):

@@ -2,10 +2,11 @@
 
 from xdsl.ir import Attribute
 
-from ..dialect import Arch, ArgumentAbi, KernelAbi, KernelOp, PointerType, layout_of
+from ..dialect import Arch, ArgumentAbi, KernelAbi, KernelOp, PointerType, layout_of, marks
 from ..dialect.arch import PARAMETER_LIMIT
 from ..dialect.dtypes import INDEX
 from ..dialect.layout import POINTER_LAYOUT, Layout, dynamic_parameter_count, is_memref, pack
+from ..dialect.marks import numbers_in, texts_in
 from ..dialect.shared_memory import SharedPlan
 from ..dialect.types import parts_of, representation
 from .context import ModuleContext
@@ -40,6 +41,8 @@ def kernel_abi(
             module.buffers.alignment.get(argument, layout.alignment),
             kernel.is_restrict(argument),
             bool(module.buffers.written.get(argument)) or _holds_pointer(argument.type),
+            "".join(texts_in(kernel.marks_of(argument).get(marks.COMPUTED))),
+            numbers_in(kernel.marks_of(argument).get(marks.APART)),
         )
         for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
     )
@@ -54,6 +57,11 @@ def kernel_abi(
         shared.dynamic_bytes,
         shared.rest is not None,
         *ignores,
+        texts_in(kernel.attributes.get(marks.GRID)),
+        texts_in(kernel.attributes.get(marks.BLOCK)),
+        tuple(axis.value for axis in marks.axes_in(kernel, marks.IDLE)),
+        "".join(texts_in(kernel.attributes.get(marks.STREAMS))),
+        texts_in(kernel.attributes.get(marks.THEN)),
     )
 
 

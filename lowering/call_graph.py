@@ -7,8 +7,9 @@ from typing import TypeVar, cast
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
 from xdsl.ir import BlockArgument, Operation, SSAValue, Use
 
-from ..dialect import BufferCastOp, DimOp, LoadOp, layout_of
+from ..dialect import BitAddressOp, BufferCastOp, DimOp, LoadOp, layout_of
 from ..dialect.layout import is_memref
+from ..dialect.marks import GUARDED
 from ..dialect.memory import TransferOp
 
 _Node = TypeVar("_Node")
@@ -68,9 +69,13 @@ class BufferFacts:
                     user = use.operation
                     if (callee := callee_name(user)) is not None:
                         passed_from[arguments_of(functions[callee])[use.index]].append(buffer)
-                    elif not isinstance(user, LoadOp | DimOp):
+                    elif not isinstance(user, LoadOp | DimOp | BitAddressOp):
                         written = True
-                    if isinstance(user, TransferOp) and user.lanes:
+                    if (
+                        isinstance(user, TransferOp)
+                        and user.lanes
+                        and GUARDED not in user.attributes
+                    ):
                         alignment = max(alignment, layout_of(user.moved_type, index_bits).alignment)
                 self.written[buffer], self.alignment[buffer] = written, alignment
         raise_callers(self.written, passed_from)

@@ -17,6 +17,7 @@ from ..dialect.layout import (
     sizes_of,
     span_of,
 )
+from ..dialect.marks import IDLE, axes_in
 from ..dialect.shared_memory import SharedPlan, plan_shared_memory
 from .buffers import Buffer
 from .call_graph import arguments_of, symbol_name
@@ -90,6 +91,8 @@ def _print(
             parameters.append(f"{out.type(type)} {name}")
     if not isinstance(function, KernelOp):
         out.line(*out.probes.guard("Call", function))
+    if idle := axes_in(function, IDLE):
+        out.line(f"if ({' | '.join(axis.spelling for axis in idle)}) return;  // No loop's axes.")
     if not out.probes.is_cpu and any(op not in usage.dead for op in shared.offsets):
         # All extern shared arrays of one name must agree, so the name tells the alignment.
         array = out.names.fresh(f"shared_bytes_{shared.dynamic_alignment}")

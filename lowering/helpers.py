@@ -39,11 +39,13 @@ _FILES = (
     "saturate",
     "integer",
     "float",
+    "half_pairs",
     "complex",
     "predicates",
     "memory",
     "atomic",
     "warp",
+    "reduce",
     "mbarrier",
     "random",
 )

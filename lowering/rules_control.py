@@ -1,15 +1,30 @@
 """CUDA for loops, branches and calls."""
 
+import re
 from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
-from ..dialect import ConditionOp, ForOp, IfOp, StoreOp, StructType, WhileOp, YieldOp
+from ..dialect import (
+    CombineOp,
+    ConditionOp,
+    ForOp,
+    IfOp,
+    ParallelType,
+    StoreOp,
+    StructType,
+    WhileOp,
+    YieldOp,
+)
+from ..dialect.marks import REMARK, UNROLL, numbers_in, texts_in
 from ..dialect.values import constant_integer
 from .call_graph import callee_name
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, call, infix, prefix
 from .helpers import names_in
+
+_NOT_FOR_COMMENTS = re.compile(r"[^\w,.:;%()-]", re.ASCII)
+_MOST_UNROLLED = 4096
 
 
 def _declare(out: Emitter, values: Sequence[SSAValue], initial: Expr | None = None) -> str:
@@ -63,13 +78,19 @@ def branch(op: IfOp, out: Emitter) -> None:
 
 @lowers(ForOp)
 def counted_loop(op: ForOp, out: Emitter) -> None:
+    if op.binding is not ParallelType.Serial:
+        op.fail(f"is still bound to {op.binding}; run nv-unroll first")
     counter, *carried = op.body.block.args
     lower, upper, step = out.value(op.lower), out.named(op.upper), out.named(op.step)
     variables = [
         _declare(out, [argument, result], out.value(initial))
         for argument, result, initial in zip(carried, op.results, op.initial, strict=True)
     ]
-    if _gains_nothing_from_unrolling(op, out):
+    for remark in texts_in(op.attributes.get(REMARK)):
+        out.line(f"// {_NOT_FOR_COMMENTS.sub(' ', remark)}")
+    if count := numbers_in(op.attributes.get(UNROLL)):
+        out.line(f"#pragma unroll {min(max(count[0], 1), _MOST_UNROLLED)}")
+    elif _gains_nothing_from_unrolling(op, out):
         out.line("#pragma unroll 1")
     mark = out.names.enter_scope()
     name = out.bind(counter, atom(out.name_of(counter)))
@@ -94,6 +115,11 @@ def _gains_nothing_from_unrolling(op: ForOp, out: Emitter) -> bool:
     stores = (inner for inner in op.body.ops if isinstance(inner, StoreOp))
     buffers = (out.buffers.get(store.buffer) for store in stores)
     return any(buffer is not None and not buffer.is_restrict for buffer in buffers)
+
+
+@lowers(CombineOp)
+def combine(op: CombineOp, out: Emitter) -> None:
+    op.fail("is not yet inlined; run nv-unroll first")
 
 
 @lowers(WhileOp)

@@ -10,6 +10,7 @@ from ..dialect import (
     AssignOp,
     AtomicCasOp,
     AtomicOp,
+    BitAddressOp,
     BufferCastOp,
     DereferenceOp,
     DimOp,
@@ -158,6 +159,16 @@ def store(op: StoreOp, out: Emitter) -> Expr | str:
 @lowers(AddressOp)
 def address(op: AddressOp, out: Emitter) -> Expr:
     return _address(op, out)
+
+
+@lowers(BitAddressOp)
+def bit_address(op: BitAddressOp, out: Emitter) -> Expr:
+    buffer, bits = (
+        out.buffers[op.buffer],
+        element_bits(op.memref.element_type, out.options.index_bits),
+    )
+    element = buffer.offset([*map(out.value, op.indices)])
+    return out.call(f"bitAddress<{bits}>", [buffer.pointer, element.plain])
 
 
 @lowers(SmemAddressOp)

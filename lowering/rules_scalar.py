@@ -59,10 +59,12 @@ def _literal(value: Constant, out: Emitter) -> Expr:
 
 
 @lowers(ScalarOp)
-def scalar(op: ScalarOp, out: Emitter) -> Expr:
+def scalar(op: ScalarOp, out: Emitter) -> Expr | None:
     values = tuple(op.operands)
     dtype = lane_dtype(values[0].type)
     if lane_count(values[0].type) is not None:
+        if paired := paired_arithmetic(op):
+            return _compute_in_pairs(op, paired, out)
         if dtype.kind is Kind.HALF:
             raise OpError(op, f"CUDA has no arithmetic on {values[0].type}; run nv-legalize first")
         return _compute(op, [out.lane(v) for v in values], dtype, out)._replace(per_lane=True)
@@ -72,6 +74,21 @@ def scalar(op: ScalarOp, out: Emitter) -> Expr:
     result = _compute(op, [widened(out, operand, dtype) for operand in operands], F32, out)
     is_narrow = lane_dtype(op.result.type) is dtype
     return spell_cast(out, result, F32, cast_steps(F32, dtype)) if is_narrow else result
+
+
+def paired_arithmetic(op: ScalarOp) -> str | None:
+    """The helper that computes two lanes of this vector op at once, if there is one."""
+    type = op.result.type
+    name = f"__{op.name.removeprefix('nv.')}_{lane_dtype(type).cast_to}x2"
+    return name if (lane_count(type) or 1) % 2 == 0 and name in library().pieces else None
+
+
+def _compute_in_pairs(op: ScalarOp, function: str, out: Emitter) -> None:
+    type = op.result.type
+    operands = [f"&{out.named(value).text}[{LANE}]" for value in op.operands]
+    target = out.variable(op.result)
+    statement = f"{call(function, [*operands, f'&{target}[{LANE}]'])};"
+    out.for_lanes(lane_count(type) or 0, statement, step=2)
 
 
 def widened(out: Emitter, operand: Expr, dtype: DType) -> Expr:

@@ -5,34 +5,44 @@ from collections.abc import Callable, Iterable
 from xdsl.ir import Operation, SSAValue
 
 from ..dialect import (
+    BarrierAnyOp,
     BarrierOp,
+    BlockReduceOp,
     ElectSyncOp,
     ExtentOp,
     IdOp,
     Kind,
+    ParallelType,
     ShuffleOp,
     VoteOp,
     WarpBarrierOp,
     dtype_of,
 )
+from ..dialect.attributes import THREAD_AXES
+from ..dialect.combining import are_neighbours
+from ..dialect.control import yielded
 from ..dialect.dtypes import INDEX
 from ..dialect.mbarrier import MBarrierOp
 from .emitter import Emitter, lowers
-from .expr import Expr, atom, c_cast
+from .expr import Expr, atom, c_cast, const_qualified
 
-_IDS = {"BID": "blockIdx", "TID": "threadIdx"}
 _EXTENTS = {"BID": "gridDim", "TID": "blockDim"}
+
+
+def _thread_axis(op: IdOp | ExtentOp) -> ParallelType:
+    if op.axis.data not in THREAD_AXES:
+        op.fail(f"{op.axis.data} comes from the launcher; run nv-map-loops first")
+    return op.axis.data
 
 
 @lowers(IdOp)
 def thread_id(op: IdOp, out: Emitter) -> Expr:
-    axis = op.axis.data
-    return c_cast(INDEX.cuda, atom(f"{_IDS[axis[:3]]}.{axis[3]}"))
+    return c_cast(INDEX.cuda, atom(_thread_axis(op).spelling))
 
 
 @lowers(ExtentOp)
 def extent(op: ExtentOp, out: Emitter) -> Expr:
-    axis = op.axis.data
+    axis = _thread_axis(op)
     return c_cast(INDEX.cuda, atom(f"{_EXTENTS[axis[:3]]}.{axis[3]}"))
 
 
@@ -45,6 +55,40 @@ def _meeting(op: Operation, out: Emitter, function: str, arguments: Iterable[Exp
 @lowers(BarrierOp)
 def barrier(op: BarrierOp, out: Emitter) -> Expr:
     return _meeting(op, out, "__syncthreads", ())
+
+
+@lowers(BarrierAnyOp)
+def barrier_any(op: BarrierAnyOp, out: Emitter) -> Expr:
+    expr = _meeting(op, out, "__syncthreads_or", [out.value(op.predicate)])
+    return c_cast("bool", expr) if out.usage.is_used(op.result) else expr
+
+
+@lowers(BlockReduceOp)
+def block_reduce(op: BlockReduceOp, out: Emitter) -> None:
+    axes, block, (result,) = op.axes.data, op.body.block, op.results
+    flags = ", ".join(str(axis in axes).lower() for axis in THREAD_AXES[3:])
+    function = (
+        f"reduceNeighbours<{len(axes)}>" if are_neighbours(axes) else f"reduceAcross<{flags}>"
+    )
+    out.request(function)
+    value, partials, type = (
+        out.named(op.value),
+        out.buffers[op.partials].pointer,
+        out.type(result.type),
+    )
+    out.line(*out.probes.statements("at", op))
+    target = (
+        f"{const_qualified(type)} {out.name_of(result)} = " if out.usage.is_used(result) else ""
+    )
+    mark = out.names.enter_scope()
+    a, b = (out.bind(argument, atom(out.name_of(argument))) for argument in block.args)
+    with out.scope(
+        f"{target}{function}({value}, {partials}, [&]({type} {a}, {type} {b}) {{", "});"
+    ):
+        out.block(block, stop=block.last_op)
+        out.line(f"return {out.value(yielded(op.body)[0]).text};")
+    out.names.leave_scope(mark)
+    out.bind(result, atom(out.name_of(result)))
 
 
 def _mask(mask: SSAValue | None, read: Callable[[SSAValue], Expr]) -> Expr:

@@ -2,5 +2,27 @@
 
 from .legalize import LegalizePass
 from .lower import CudaTarget, LowerNvToCudaPass
+from .parallel.pipeline import (
+    AddPredicatesPass,
+    ExpandReductionsPass,
+    InsertBarriersPass,
+    MapLoopsPass,
+    SplitLaunchesPass,
+    UnrollPass,
+    VectorizePass,
+)
+from .parallel.variation import Variation
 
-__all__ = ["CudaTarget", "LegalizePass", "LowerNvToCudaPass"]
+__all__ = [
+    "AddPredicatesPass",
+    "CudaTarget",
+    "ExpandReductionsPass",
+    "InsertBarriersPass",
+    "LegalizePass",
+    "LowerNvToCudaPass",
+    "MapLoopsPass",
+    "SplitLaunchesPass",
+    "UnrollPass",
+    "Variation",
+    "VectorizePass",
+]

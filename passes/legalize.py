@@ -11,7 +11,7 @@ from xdsl.rewriter import Rewriter
 from ..dialect import CastOp, ConstantOp, DType, Kind, ScalarOp
 from ..dialect.cast_rules import is_lossless
 from ..dialect.dtypes import F16, F32, F64, lane_count, lane_dtype, shaped_like
-from ..lowering.rules_scalar import pair_helper
+from ..lowering.rules_scalar import pair_helper, paired_arithmetic
 from .device_code import modules_in, ops_within
 
 
@@ -19,7 +19,8 @@ def legalize(root: Operation) -> None:
     for op in list(ops_within(root)):
         if isinstance(op, ScalarOp):
             type = op.operands[0].type
-            if lane_count(type) is not None and lane_dtype(type).kind is Kind.HALF:
+            is_half = lane_count(type) is not None and lane_dtype(type).kind is Kind.HALF
+            if is_half and not paired_arithmetic(op):
                 _compute_in_f32(op)
         elif isinstance(op, CastOp) and (lane_count(op.input.type) or 0) > 1:
             _cast_through_pairs(op)
@@ -93,7 +94,7 @@ def _cast_through_pairs(op: CastOp) -> None:
 
 @dataclass(frozen=True)
 class LegalizePass(ModulePass):
-    """Computes vectors of f16 and bf16 in f32, and routes casts through the paired conversions."""
+    """Computes f16 and bf16 vectors in f32 if no paired instruction does, and pairs up casts."""
 
     name = "nv-legalize"
 

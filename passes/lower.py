@@ -14,9 +14,11 @@ from xdsl.utils.target import Target
 from ..dialect import CudaSourceOp, KernelOp, OpError
 from ..dialect.functions import verify_device_function
 from ..lowering import CudaOptions, emit_cuda
+from ..lowering.call_graph import symbol_name
 from ..lowering.cpu import CpuSource, emit_for_cpu
 from .device_code import WHAT_IS_DEVICE_CODE, DeviceCode, find_device_code, modules_in
 from .legalize import legalize
+from .parallel.pipeline import STAGES, run_stages
 from .simplify import simplify
 
 
@@ -29,7 +31,10 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
         functions.append(function.clone() if function in device.needed_by_host else function)
         if options.fold:
             simplify(functions[-1], options.index_bits)
-        legalize(functions[-1])
+    for_host = [symbol_name(function) for function in device.needed_by_host]
+    functions = run_stages(functions, STAGES[-1], options.index_bits, options.fold, for_host)
+    for function in functions:
+        legalize(function)
     return functions
 
 

@@ -11,13 +11,14 @@ from ..lowering.usage import is_pure
 from .signs import Signs
 
 
-def simplify(function: Operation, index_bits: int) -> None:
-    _Simplifier(index_bits).block(function.regions[0].block)
+def simplify(function: Operation, index_bits: int, folds: bool = True) -> None:
+    """Without `folds`, it only merges."""
+    _Simplifier(index_bits, folds).block(function.regions[0].block)
 
 
 class _Simplifier:
-    def __init__(self, index_bits: int) -> None:
-        self._index_bits = index_bits
+    def __init__(self, index_bits: int, folds: bool) -> None:
+        self._index_bits, self._folds = index_bits, folds
         self._signs = Signs(index_bits)
         self._available: dict[Hashable, Operation] = {}
         # Equal constants count as one value, but each keeps its op, and so its name.
@@ -32,7 +33,8 @@ class _Simplifier:
             if (replacement := self._replacement(op)) is None:
                 self._visit_regions(op)
                 # Folding may have emptied a loop.
-                replacement = replacement_for(op) if op.regions and isinstance(op, NvOp) else None
+                if self._folds and op.regions and isinstance(op, NvOp):
+                    replacement = replacement_for(op)
             if replacement is not None:
                 block.insert_ops_before(replacement.ops, op)
                 _replace(op, replacement.values, block)
@@ -47,13 +49,16 @@ class _Simplifier:
             for inner in region.blocks:
                 self.block(inner)
 
+    def _folded(self, op: NvOp) -> Replacement | None:
+        return replacement_for(op) or self._signs.cheaper(op)
+
     def _replacement(self, op: Operation) -> Replacement | None:
         if isinstance(op, ConstantOp):
             result = op.results[0]
             op.check_index_width(self._index_bits)
             self._numbers[result] = self._first_constants.setdefault(constant_of(result), result)
             return None
-        if isinstance(op, NvOp) and (found := replacement_for(op) or self._signs.cheaper(op)):
+        if self._folds and isinstance(op, NvOp) and (found := self._folded(op)):
             return found
         if op.regions or not op.results or not is_pure(op.__class__):
             return None

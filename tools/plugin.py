@@ -1,11 +1,25 @@
 """What stock `xdsl-opt` finds. Every user of it imports this, so the rest loads only on use."""
 
+from functools import partial
+
 from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.universe import Universe
 from xdsl.utils.target import Target
 
 __all__ = ["UNIVERSE"]
+
+_PASSES = {
+    "lower-nv-to-cuda": "LowerNvToCudaPass",
+    "nv-split-launches": "SplitLaunchesPass",
+    "nv-expand-reductions": "ExpandReductionsPass",
+    "nv-add-predicates": "AddPredicatesPass",
+    "nv-insert-barriers": "InsertBarriersPass",
+    "nv-vectorize": "VectorizePass",
+    "nv-map-loops": "MapLoopsPass",
+    "nv-unroll": "UnrollPass",
+    "nv-legalize": "LegalizePass",
+}
 
 
 def _dialect() -> Dialect:
@@ -14,16 +28,10 @@ def _dialect() -> Dialect:
     return NV
 
 
-def _lower_nv_to_cuda() -> type[ModulePass]:
-    from ..passes import LowerNvToCudaPass
+def _pass(name: str) -> type[ModulePass]:
+    from .. import passes
 
-    return LowerNvToCudaPass
-
-
-def _legalize() -> type[ModulePass]:
-    from ..passes import LegalizePass
-
-    return LegalizePass
+    return getattr(passes, name)
 
 
 def _cuda_target() -> type[Target]:
@@ -34,6 +42,6 @@ def _cuda_target() -> type[Target]:
 
 UNIVERSE = Universe(
     all_dialects={"nv": _dialect},
-    all_passes={"lower-nv-to-cuda": _lower_nv_to_cuda, "nv-legalize": _legalize},
+    all_passes={name: partial(_pass, cls) for name, cls in _PASSES.items()},
     all_targets={"cuda": _cuda_target},
 )

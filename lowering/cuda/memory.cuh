@@ -105,3 +105,9 @@ __device__ inline int dynamicSharedBytes() {
   return bytes;
 #endif
 }
+
+//@ own bitAddress
+template <int Bits>
+__device__ inline uint64_t bitAddress(const void* buffer, int64_t element) {
+  return (uint64_t)buffer * 8 + (uint64_t)element * Bits;
+}

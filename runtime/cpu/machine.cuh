@@ -53,7 +53,7 @@ struct Machine {
 
   virtual void endTurn() = 0;
   virtual void spin(int site, bool isStuck) = 0;
-  virtual void barrier() = 0;
+  virtual bool barrier(bool vote) = 0;  // Gives whether any thread voted true.
   virtual u64 meet(Meeting kind, u32 mask, u64 value = 0, u32 lane = 0, u32 width = 32) = 0;
 
   virtual void mbarrierInit(u32 address, u32 count) = 0;

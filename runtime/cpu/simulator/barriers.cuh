@@ -8,11 +8,14 @@ class Barriers : public Memory {
  public:
   using Memory::Memory;
 
-  void barrier() override {
+  bool barrier(bool vote) override {
     Block& own = block();
+    Thread& self = thread();
+    self.meeting.value = vote;
     startWaiting(Status::AtBarrier);
     if (++own.atBarrier == own.threads.size()) releaseBarrier(own);
     wait();
+    return self.meeting.result;
   }
 
   u64 meet(Meeting kind, u32 mask, u64 value, u32 lane, u32 width) override {
@@ -59,12 +62,17 @@ class Barriers : public Memory {
       if (member.site != first.site || member.callPath != first.callPath) return;
     }
     Knowledge all;
-    for (const Thread& member : own.threads) all |= member.knows;
+    u64 votes = 0;
+    for (const Thread& member : own.threads) {
+      all |= member.knows;
+      votes |= member.meeting.value;
+    }
     own.atBarrier = 0;
     own.barrierTime = own.time++;
     if (!own.hasReleased) seals[own.number] = own.barrierTime;
     for (Thread& member : own.threads) {
       member.knows = all;
+      member.meeting.result = votes;
       wake(member);
     }
   }

@@ -1,0 +1,63 @@
+"""The attributes by which one pass tells a later one, or the launcher, what it found."""
+
+from typing import cast
+
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr
+from xdsl.ir import Attribute, Operation
+
+from .parallel import NO_AXES, ParallelTypeBitmap, ParallelTypeBitmapAttr
+
+# On a kernel's argument.
+RESTRICT = "nv.restrict"
+COMPUTED = "nv.computed"
+"""The launcher passes it: a formula for a number, or for the elements of a workspace."""
+APART = "nv.apart"
+"""The positions of the arguments that it must not overlap."""
+
+# On a kernel.
+STAGE = "nv.stage"
+"""The last of the passes on bound loops that has run."""
+BOUND, BY_HAND, IDLE, STREAM = "nv.bound", "nv.by_hand", "nv.idle", "nv.stream"
+"""The axes that loops bind; whose ids it reads; that it has no use for; that Stream stands in."""
+GRID, BLOCK, STREAMS, THEN = "nv.grid", "nv.block", "nv.streams", "nv.then"
+"""As in KernelAbi."""
+
+# On a loop.
+PRIVATE = "nv.private"
+"""Each thread carries its own values through its own iterations."""
+UNROLL = "nv.unroll"
+REMARK = "nv.remark"
+"""Becomes a comment."""
+TIED = "nv.tied"
+"""A barrier was left out because of which thread takes which iteration."""
+ANY_SHAPE = "nv.any_shape"
+"""It has no say in the launch shape."""
+
+# On other ops.
+PURE = "nv.pure"
+"""The function that it calls only computes."""
+GUARDED = "nv.guarded"
+"""The kernel itself checks this vector's alignment."""
+FLAGGED = "nv.flagged"
+"""The last value that this nv.combine takes says whether the others hold anything yet."""
+EACH, ONLY_FIRST = "nv.each", "nv.only_first"
+"""The axes along which it runs in each block that reaches it; only at position 0."""
+
+
+def axes_in(op: Operation, mark: str) -> ParallelTypeBitmap:
+    found = op.attributes.get(mark)
+    return found.data if isinstance(found, ParallelTypeBitmapAttr) else NO_AXES
+
+
+def _items(attribute: Attribute | None) -> tuple[Attribute | None, ...]:
+    is_array = isinstance(attribute, ArrayAttr)
+    return cast(ArrayAttr[Attribute], attribute).data if is_array else (attribute,)
+
+
+def texts_in(attribute: Attribute | None) -> tuple[str, ...]:
+    return tuple(item.data for item in _items(attribute) if isinstance(item, StringAttr))
+
+
+def numbers_in(attribute: Attribute | None) -> tuple[int, ...]:
+    integers = (item for item in _items(attribute) if isinstance(item, IntegerAttr))
+    return tuple(cast(IntegerAttr, item).value.data for item in integers)  # pyright: ignore[reportUnknownVariableType]

@@ -1,0 +1,37 @@
+"""Moves what does not change out of loops, so that the passes see one value for one thing."""
+
+from xdsl.dialects.builtin import i1
+from xdsl.ir import Block, Operation, SSAValue
+
+from ... import dialect as nv
+from ...dialect.dtypes import INDEX
+from ...dialect.layout import is_memref
+from ...dialect.threads import AxisOp
+from .building import Build, blocks_of
+from .effects import memory_at
+
+_MOVABLE = (nv.ConstantOp, nv.ScalarOp, nv.CastOp, nv.BitcastOp, nv.WhereOp, nv.SplatOp)
+_MOVABLE += (nv.DimOp, AxisOp, nv.BufferCastOp)
+
+
+def hoist(function: Operation) -> None:
+    _hoist(function.regions[0].block, [], {})
+
+
+def _hoist(block: Block, around: list[Operation], depths: dict[SSAValue, int]) -> None:
+    depths |= dict.fromkeys(block.args, len(around))
+    for op in list(block.ops):
+        depth = len(around)
+        # Shared memory is there for the whole launch wherever it is written.
+        is_shared = isinstance(op, nv.AllocOp) and memory_at(op.result) is nv.Memory.SHARED
+        if is_shared or isinstance(op, _MOVABLE):
+            least = max((depths[operand] for operand in op.operands), default=0)
+            type = op.results[0].type
+            is_cheap = isinstance(op, nv.ConstantOp) or type in (INDEX.type, i1) or is_memref(type)
+            leaves_loop = any(not isinstance(outer, nv.IfOp) for outer in around[least:])
+            if least < depth and (is_cheap or leaves_loop):
+                Build.before(around[least]).move(op)
+                depth = least
+        depths |= dict.fromkeys(op.results, depth)
+        for inner in blocks_of(op) if isinstance(op, nv.NvOp) else ():
+            _hoist(inner, [*around, op], depths)
