@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
 import numpy as np
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ..dialect import (
@@ -23,12 +24,12 @@ from ..dialect import (
 from ..dialect.aggregates import element_count
 from ..dialect.dtypes import I32, I64, INDEX, UI32, lane_count, lane_dtype, lane_type, packed_dtype
 from ..dialect.errors import counted
-from ..dialect.layout import is_memref, layout_of, pack
+from ..dialect.layout import element_bits, is_memref, layout_of, pack
 from ..dialect.types import representation
 from .array_dtypes import numpy_dtype
-from .buffers import Buffer, BufferType, overlap
+from .buffers import Buffer, BufferType, Extent, overlap
 from .errors import ArgumentError
-from .views import HOST, Refusal, Stream, view_of
+from .views import HOST, Refusal, Stream, View, view_of
 
 POINTER = struct.Struct("Q")
 
@@ -39,6 +40,15 @@ class Arguments:
     device: int
     stream: Stream | None
     buffers: list[Buffer] = field(default_factory=list[Buffer])
+    stream_offset: int | None = None
+    """Of the parameter that tells the launches of a Stream loop apart."""
+
+    def for_stream(self, number: int) -> bytearray:
+        if number and self.stream_offset is not None:
+            data = self.data.copy()
+            struct.pack_into("i", data, self.stream_offset, number)
+            return data
+        return self.data
 
 
 _Packer: TypeAlias = Callable[[Any, int, Arguments], None]
@@ -49,15 +59,16 @@ class Signature:
     def __init__(self, abi: KernelAbi, index_bits: int) -> None:
         self._abi = abi
         self._index_bits = index_bits
-        self._packers = [(a, self._packer(a.type, a)) for a in abi.arguments]
-        self._has_restrict = any(argument.restrict for argument in abi.arguments)
+        self._packers = [(a, self._packer(a.type, a)) for a in abi.given]
+        self._has_restrict = any(argument.restrict or argument.apart for argument in abi.given)
+        self._index = struct.Struct("q" if index_bits == 64 else "i")
 
     def bind(self, values: Sequence[object], device: int, stream: Stream | None) -> Arguments:
         abi = self._abi
-        if len(values) != len(abi.arguments):
-            names = ", ".join(f"%{argument.name}" for argument in abi.arguments)
+        if len(values) != len(self._packers):
+            names = ", ".join(f"%{argument.name}" for argument in abi.given)
             raise ArgumentError(
-                f"@{abi.name} takes {counted(len(abi.arguments), 'argument')} ({names}), "
+                f"@{abi.name} takes {counted(len(abi.given), 'argument')} ({names}), "
                 f"not {len(values)}"
             )
         bound = Arguments(bytearray(abi.parameter_bytes), device, stream)
@@ -70,14 +81,50 @@ class Signature:
             self._check_restrict(bound.buffers)
         return bound
 
+    def bind_number(self, bound: Arguments, argument: ArgumentAbi, number: int) -> None:
+        """For a computed argument that is an `index`, or a struct of one."""
+        bound.data[argument.offset : argument.offset + self._index.size] = self._encoded(number)
+        if argument.computed == "stream()":
+            bound.stream_offset = argument.offset
+
+    def bind_workspace(
+        self, bound: Arguments, argument: ArgumentAbi, view: View, length: int
+    ) -> None:
+        data = POINTER.pack(view.address) + self._encoded(length)
+        bound.data[argument.offset : argument.offset + len(data)] = data
+        bits = element_bits(cast(MemRefType, argument.type).element_type, self._index_bits)
+        extent = Extent((length,), (1,), bits, 0, -(-length * bits // 8), b"")
+        bound.buffers.append(Buffer(argument, argument.offset, view, extent, True))
+
+    def _encoded(self, number: int) -> bytes:
+        if number not in INDEX.integer_range(self._index_bits):
+            raise ArgumentError(
+                f"@{self._abi.name}: the launch needs an index of {number}, "
+                f"too large for index_bits={self._index_bits}"
+            )
+        return self._index.pack(number)
+
     def _check_restrict(self, buffers: Sequence[Buffer]) -> None:
         for buffer in buffers:
-            for other in buffers if buffer.argument.restrict else ():
-                if other is not buffer and overlap(buffer, other):
-                    raise ArgumentError(
-                        f"@{self._abi.name}: %{buffer.argument.name} is marked nv.restrict, "
-                        f"but overlaps %{other.argument.name}"
-                    )
+            own = buffer.argument
+            apart = (
+                [a for n, a in enumerate(self._abi.arguments) if n in own.apart]
+                if own.apart
+                else ()
+            )
+            for other in buffers if own.restrict or apart else ():
+                if other is not buffer and (own.restrict or other.argument in apart):
+                    self._refuse_overlap(buffer, other)
+
+    def _refuse_overlap(self, buffer: Buffer, other: Buffer) -> None:
+        if overlap(buffer, other):
+            one, two = f"@{self._abi.name}: %{buffer.argument.name}", f"%{other.argument.name}"
+            raise ArgumentError(
+                f"{one} is marked nv.restrict, but overlaps {two}"
+                if buffer.argument.restrict
+                else f"{one} overlaps {two}, and different blocks use the two with nothing to "
+                "order them; pass a copy, or put nv.segmenter_set between their uses"
+            )
 
     def _packer(self, type: Attribute, argument: ArgumentAbi) -> _Packer:
         bits = self._index_bits

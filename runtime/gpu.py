@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from math import prod
 from operator import index
+from threading import get_ident
 from typing import Any, SupportsIndex
 
 from ..dialect import Arch
@@ -22,7 +23,7 @@ from .errors import ArgumentError, DriverError, FaultKind, KernelFault
 from .launch_shape import LaunchShape
 from .packing import PackedArray
 from .source import ParsedProgram
-from .views import HOST, Stream, library_of
+from .views import HOST, Form, Stream, View, library_of
 
 # cuLaunchKernel's `extra`: a key and a pointer for the parameters, the same for their size, the
 # end mark; and then the size itself.
@@ -51,6 +52,9 @@ class GpuModule:
         self.index_bits = options.index_bits
         self.shared_limit = gpu.shared_limit
         self._gpu = gpu
+        self._workspaces: dict[tuple[str, str, int, int], View] = {}
+        self._side_streams: dict[int, list[tuple[int, object]]] = {}
+        """By thread, each with an event."""
         self._launch = bindings().cuLaunchKernel
         with gpu:
             # Never unloaded: a queued launch or a captured graph may outlive the program.
@@ -95,7 +99,7 @@ class GpuModule:
         try:
             with self._gpu:
                 if all(_is_ordered(buffer, stream) for buffer in arguments.buffers):
-                    self._enqueue(function, arguments.data, shape, stream)
+                    self._enqueue(function, arguments, shape, stream)
                 else:
                     self._launch_and_wait(function, arguments, shape, stream)
         except DriverError as error:
@@ -104,17 +108,50 @@ class GpuModule:
             advice = f'{error}, in this kernel or an earlier one; device="cpu" shows where'
             raise KernelFault(FaultKind.GPU, kernel, advice=advice) from None
 
+    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
+        """Launches on one stream run in order, so they can share one."""
+        assert stream is not None
+        own = (*key, stream.handle, get_ident())
+        if own not in self._workspaces or self._workspaces[own].form.shape[0] < size:
+            # Never freed, like the module. Doubling bounds what growing wastes.
+            size = max(1 << (size - 1).bit_length(), _ALLOCATION_ALIGNMENT)
+            with self._gpu:
+                memory = call("cuMemAlloc", size)
+                call("cuMemsetD8Async", memory, 0, size, stream.handle)
+            form = Form("uint8", (size,), None)
+            self._workspaces[own] = View(int(memory), form, self.device, True, "workspace", None)
+        return self._workspaces[own]
+
     def _enqueue(
-        self, function: _Function, data: bytearray, shape: LaunchShape, stream: Stream
+        self, function: _Function, arguments: Arguments, shape: LaunchShape, stream: Stream
+    ) -> None:
+        """The launches of a Stream loop all come after the stream's work, and before its next."""
+        if shape.streams == 1:
+            return self._enqueue_one(function, arguments.data, shape, stream.handle)
+        sides = self._side_streams.setdefault(get_ident(), [])
+        while len(sides) < shape.streams - 1:
+            events = bindings().CUevent_flags.CU_EVENT_DISABLE_TIMING
+            flags = bindings().CUstream_flags.CU_STREAM_NON_BLOCKING
+            sides.append((int(call("cuStreamCreate", flags)), call("cuEventCreate", events)))
+        sides = sides[: shape.streams - 1]
+        for number, (side, event) in enumerate(sides, 1):
+            call("cuEventRecord", event, stream.handle)
+            call("cuStreamWaitEvent", side, event, 0)
+            self._enqueue_one(function, arguments.for_stream(number), shape, side)
+            call("cuEventRecord", event, side)
+        self._enqueue_one(function, arguments.data, shape, stream.handle)
+        for _, event in sides:
+            call("cuStreamWaitEvent", stream.handle, event, 0)
+
+    def _enqueue_one(
+        self, function: _Function, data: bytearray, shape: LaunchShape, stream: int
     ) -> None:
         extra = bytearray(_EXTRA.size) + data
         start = ctypes.addressof(ctypes.c_char.from_buffer(extra))
         end = start + _EXTRA.size
         _EXTRA.pack_into(extra, 0, _BUFFER_POINTER, end, _BUFFER_SIZE, end - 8, _END, len(data))
         dimensions = (*shape.grid, *shape.block, shape.shared)
-        (status,) = self._launch(
-            function.handle, *dimensions, stream.handle, 0, start if data else 0
-        )
+        (status,) = self._launch(function.handle, *dimensions, stream, 0, start if data else 0)
         if status:
             raise DriverError(f"cuLaunchKernel failed with {status.name}")
 
@@ -136,7 +173,7 @@ class GpuModule:
                     if buffer.is_written:
                         own = buffer.span
                         copies_back.append((own.start, own.start + shift, len(own)))
-            self._enqueue(function, arguments.data, shape, stream)
+            self._enqueue(function, arguments, shape, stream)
             for copy in copies_back:
                 call("cuMemcpyDtoHAsync", *copy, stream.handle)
             call("cuStreamSynchronize", stream.handle)
@@ -148,7 +185,8 @@ _DEFAULT_STREAM = Stream(0, "numpy")
 def _is_ordered(buffer: Buffer, stream: Stream) -> bool:
     """Whether the array's later uses will wait for the stream, by its library or by the caller."""
     library = buffer.view.library
-    return library in ("torch", "cupy") and stream.library in (None, library)
+    is_on_its_stream = library in ("torch", "cupy") and stream.library in (None, library)
+    return is_on_its_stream or library == "workspace"
 
 
 def _overlapping(buffers: Sequence[Buffer]) -> list[tuple[range, list[Buffer]]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple, SupportsIndex, TypeAlias, cast
 
 from ..dialect import KernelAbi
 from ..dialect.arch import THREADS_PER_BLOCK_LIMIT
+from ..dialect.attributes import THREAD_AXES
 from ..dialect.dtypes import INDEX
 from .errors import ArgumentError
 
@@ -22,6 +23,7 @@ class LaunchShape(NamedTuple):
     grid: Dim
     block: Dim
     shared: int
+    streams: int = 1
 
 
 class ShapeRules:
@@ -29,27 +31,34 @@ class ShapeRules:
         self._abi = abi
         self._index_bits = index_bits
         self._shared_limit = shared_limit - abi.static_shared_bytes
-        self._remembered = lru_cache(64)(self._check)
+        self.checked = lru_cache(64)(self._check)
 
     def check(self, grid: Size | None, block: Size | None, shared: int | None) -> LaunchShape:
+        blocks, threads, given = self.asked(grid, block, shared)
+        return self.checked(blocks or (), threads or (), given)
+
+    def asked(
+        self, grid: Size | None, block: Size | None, shared: int | None
+    ) -> tuple[tuple[int, ...] | None, tuple[int, ...] | None, int | None]:
+        """The same as plain numbers; None where the caller may, and did, leave one out."""
         abi = self._abi
         if shared is None and abi.takes_more_shared:
             raise self._error("needs shared=, the bytes of all its dynamic shared buffers")
         if shared is not None and not isinstance(cast(object, shared), SupportsIndex):
             raise self._error(f"shared takes a whole number, not {shared!r}")
-        return self._remembered(
-            self._numbers("grid", grid, abi.ignores_grid),
-            self._numbers("block", block, abi.ignores_block),
+        return (
+            self._numbers("grid", grid, abi.ignores_grid or bool(abi.grid)),
+            self._numbers("block", block, abi.ignores_block or bool(abi.block)),
             None if shared is None else index(shared),
         )
 
     def _error(self, message: str) -> ArgumentError:
         return ArgumentError(f"@{self._abi.name}: {message}")
 
-    def _numbers(self, name: str, size: Size | None, is_optional: bool) -> tuple[int, ...]:
+    def _numbers(self, name: str, size: Size | None, is_optional: bool) -> tuple[int, ...] | None:
         if size is None:
             if is_optional:
-                return ()
+                return None
             raise self._error(f"needs {name}=, a number or up to three")
         try:
             return tuple(map(index, size)) if isinstance(size, Sequence) else (index(size),)
@@ -77,7 +86,12 @@ class ShapeRules:
                 f"shared must be from {abi.dynamic_shared_bytes} to {self._shared_limit} bytes, "
                 f"not {shared}"
             )
-        return LaunchShape(grid, block, shared)
+        # All but position 0 of an idle axis would leave at once.
+        x, y, z, *others = (
+            min(size, 1) if axis in abi.idle else size
+            for axis, size in zip(THREAD_AXES, (*grid, *block), strict=True)
+        )
+        return LaunchShape((x, y, z), (others[0], others[1], others[2]), shared)
 
     def _dim(self, name: str, numbers: tuple[int, ...], least: int, limits: Dim) -> Dim:
         if len(numbers) > 3:

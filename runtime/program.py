@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
+from dataclasses import replace
+from typing import Protocol, cast
 
 from ..dialect import KernelAbi
 from ..lowering.options import DEFAULT_ARCH
-from .arguments import Arguments, Signature
+from .arguments import Arguments
 from .cache import Cache
 from .compiler import options_for
 from .cpu import CpuModule
 from .driver import Gpu
-from .errors import DriverError, MissingDependency
+from .errors import ArgumentError, DriverError, MissingDependency
 from .gpu import GpuModule
-from .launch_shape import LaunchShape, ShapeRules, Size
+from .launch_shape import LaunchShape, Size
+from .launcher import Launcher, Request
 from .source import ParsedProgram, Source, read
-from .views import Stream
+from .views import Stream, View
+
+MOST_STREAMS = 32
 
 
 class _Module(Protocol):
@@ -29,15 +33,20 @@ class _Module(Protocol):
 
     def stream_for(self, values: Sequence[object], stream: object) -> Stream | None: ...
 
+    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View: ...
+
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None: ...
 
 
 class Kernel:
     def __init__(self, module: _Module, abi: KernelAbi) -> None:
-        self.abi = abi
+        parts = [abi, *(module.abi[name] for name in abi.then)]
+        written = [any(part.arguments[n].written for part in parts) for n in range(len(abi.given))]
+        arguments = (replace(a, written=w) for a, w in zip(abi.given, written, strict=True))
+        self.abi = replace(abi, arguments=tuple(arguments))
+        """As the caller sees it: with the arguments to pass, and all its launches' writes."""
         self._module = module
-        self._signature = Signature(abi, module.index_bits)
-        self._shapes = ShapeRules(abi, module.index_bits, module.shared_limit)
+        self._launchers = [Launcher(part, module.index_bits, module.shared_limit) for part in parts]
 
     def __call__(
         self,
@@ -46,16 +55,38 @@ class Kernel:
         block: Size | None = None,
         shared: int | None = None,
         stream: object = None,
+        rank: int = 0,
+        ranks: int = 1,
+        streams: int | None = None,
     ) -> None:
         """Launches the kernel. `shared` is the bytes of dynamic shared memory.
 
+        A DIDx loop takes the share of process `rank` among `ranks`, and a Stream loop is spread over
+        `streams`.
+
         Raises ArgumentError before the launch, and KernelFault for a fault during it.
         """
-        module = self._module
-        bound = self._signature.bind(arguments, module.device, module.stream_for(arguments, stream))
-        shape = self._shapes.check(grid, block, shared)
-        if 0 not in shape.grid:
-            module.launch(self.abi.name, bound, shape)
+        module, name = self._module, self.abi.name
+        if not (isinstance(cast(object, ranks), int) and rank in range(ranks)):
+            raise ArgumentError(f"@{name}: rank must be from 0 to ranks - 1, not {rank} of {ranks}")
+        if streams is not None and streams not in range(1, MOST_STREAMS + 1):
+            raise ArgumentError(f"@{name}: streams must be from 1 to {MOST_STREAMS}, not {streams}")
+        request = Request(grid, block, shared, int(rank), ranks, streams and int(streams))
+        on, workspaces = module.stream_for(arguments, stream), dict[str, View]()
+
+        def workspace(part: str, size: int) -> View:
+            if part not in workspaces or workspaces[part].form.shape[0] < size:
+                workspaces[part] = module.workspace((name, part), size, on)
+            return workspaces[part]
+
+        # All are checked before the first begins.
+        launches = [
+            (each.abi.name, *each.prepare(arguments, request, module.device, on, workspace))
+            for each in self._launchers
+        ]
+        for launch in launches:
+            if 0 not in launch[2].grid:
+                module.launch(*launch)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.abi.arguments)
@@ -74,20 +105,22 @@ class Program(Mapping[str, Kernel]):
         self.index_bits = module.index_bits
         self._module = module
         self._kernels: dict[str, Kernel] = {}
+        later_parts = {name for kernel in module.abi.values() for name in kernel.then}
+        self._names = dict.fromkeys(name for name in module.abi if name not in later_parts)
 
     def __getitem__(self, name: str) -> Kernel:
         if name not in self._kernels:
-            if name not in self._module.abi:
+            if name not in self._names:
                 known = ", ".join(self) or "none, only device functions"
                 raise KeyError(f"there is no kernel named {name}; the program has {known}")
             self._kernels[name] = Kernel(self._module, self._module.abi[name])
         return self._kernels[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._module.abi)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._module.abi)
+        return len(self._names)
 
     def __repr__(self) -> str:
         reason = f" ({self.why_not_gpu})" if self.why_not_gpu else ""

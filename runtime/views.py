@@ -12,7 +12,7 @@ import numpy as np
 from .packing import PackedArray
 
 HOST = -1
-Library: TypeAlias = Literal["numpy", "torch", "cupy", "other"]
+Library: TypeAlias = Literal["numpy", "torch", "cupy", "other", "workspace"]
 
 
 class Refusal(Exception):

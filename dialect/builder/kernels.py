@@ -112,8 +112,32 @@ class KernelBuilder:
     def barrier(self) -> None:
         placed(nv.BarrierOp())
 
+    def combine(
+        self,
+        variables: Sequence[Variable],
+        values: Sequence[Operand],
+        combiner: Callable[[Sequence[Term], Sequence[Term]], Sequence[Operand]],
+    ) -> None:
+        """Joins the values to the variables as one reduction. `combiner` is called once."""
+        types = [variable.type for variable in variables]
+        others = [as_type(*pair).value for pair in zip(values, types, strict=True)]
+        body = Block(arg_types=types * 2)
+        sides = [Term(argument) for argument in body.args]
+        with self._inside(body):
+            joined = combiner(sides[: len(types)], sides[len(types) :])
+            nv.YieldOp(*(as_type(*pair).value for pair in zip(joined, types, strict=True)))
+        placed(op := nv.CombineOp([variable.value for variable in variables], others, Region(body)))
+        for variable, result in zip(variables, op.results, strict=True):
+            variable.set(result)
+
     @contextmanager
-    def loop(self, lower: Operand, upper: Operand, step: Operand = 1) -> Generator[Term]:
+    def loop(
+        self,
+        lower: Operand,
+        upper: Operand,
+        step: Operand = 1,
+        bind: nv.ParallelType | str | None = None,
+    ) -> Generator[Term]:
         """Gives the counter."""
         start, stop, stride = as_indices((lower, upper, step))
         initial = self._values()
@@ -125,7 +149,7 @@ class KernelBuilder:
         final = self._values()
         changed = self._keep_changed(initial, final, carried, [body])
         self._end(body, final, changed)
-        op = nv.ForOp(start, stop, stride, [initial[n] for n in changed], Region(body))
+        op = nv.ForOp(start, stop, stride, [initial[n] for n in changed], Region(body), bind)
         self._leave(initial, changed, op.results)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Inserts the block barriers that a kernel's accesses need, each as late and as far out as it can."""
+"""Inserts the block barriers that accesses need, each as late and as far out as it can."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -4,6 +4,8 @@ Control that may differ between threads is flattened around a meeting: all threa
 and those that would not have skip all but the meeting.
 """
 
+from typing import cast
+
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -175,8 +177,7 @@ class _Mapper:
 
 
 def _condition_of(op: nv.WhileOp) -> nv.ConditionOp:
-    assert isinstance(test := op.before.block.last_op, nv.ConditionOp)
-    return test
+    return cast(nv.ConditionOp, op.before.block.last_op)
 
 
 def _both(build: Build, active: SSAValue | None, condition: SSAValue) -> SSAValue:

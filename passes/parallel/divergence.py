@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import cast
 
 from xdsl.ir import Operation, SSAValue
 
@@ -84,7 +85,6 @@ def _evaluator(axis: ParallelType, thread: int) -> Callable[[SSAValue], Constant
             return op.evaluate(*map(value, op.operands))
         if isinstance(op, nv.CastOp):
             return value(op.input).cast(of.type, op.mode and op.mode.data)
-        assert (known := constant_of(of)) is not None
-        return known
+        return cast(Constant, constant_of(of))
 
     return value

@@ -26,7 +26,7 @@ class Executors:
     ) -> None:
         """`each` adds to what the ops' own marks say."""
         self.only: dict[Operation, ParallelTypeBitmap] = {}
-        """The axes along which only position 0 runs it: it writes, or none of the others need it."""
+        """The axes along which only position 0 runs it: it writes, or no other needs it."""
         self.wanted_elsewhere: dict[Operation, ParallelTypeBitmap] = {}
         """Those of them along which the others need its results all the same."""
         self._axes, self._each = axes, each

@@ -71,7 +71,7 @@ class GridReductions:
         inner = build.inside(build.add(branch).then_region.block)
         inner.add(nv.StoreOp(inner.constant(0), arrived, [instance]))
         first = inner.apply(nv.MulOp, instance, blocks)
-        helpers = ParallelTypeBitmap.of([*free][0]) if free else NO_AXES
+        helpers = ParallelTypeBitmap.of(next(iter(free))) if free else NO_AXES
         total = self._join_shares(inner, monoids, shares, first, blocks, helpers)
         for op in later:
             inner.move(op)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -113,7 +114,7 @@ class _StagePass(ModulePass):
         device, block = find_device_code(module), module.body.block
         for_host = [symbol_name(function) for function in device.needed_by_host]
         results = run_stages(device.functions, self.name, self.index_bits, True, for_host)
-        for previous, function in zip(results, results[1:], strict=False):
+        for previous, function in pairwise(results):
             if function.parent is None:
                 block.insert_op_after(function, previous)
         for function in set(device.functions).difference(results):

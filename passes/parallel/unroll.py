@@ -1,5 +1,7 @@
 """Unswitch and Unroll loops."""
 
+from typing import cast
+
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
@@ -84,8 +86,7 @@ def _unswitch(loop: nv.ForOp, polynomials: Polynomials) -> bool:
     )
     copies = list(ops_within(unchecked))
     for position in reversed(hoisted):
-        assert isinstance(copy := copies[position], nv.IfOp)
-        take_first_branch(copy)
+        take_first_branch(cast(nv.IfOp, copies[position]))
     for result in loop.results:
         joined = add_result(branch, result.type)
         joined.name_hint, result.name_hint = result.name_hint, None

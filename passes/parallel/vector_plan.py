@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
@@ -80,8 +80,8 @@ def plan_vectors(loop: nv.ForOp, polynomials: Polynomials) -> VectorPlan:
             if all(fixed) and isinstance(op, nv.LoadOp):
                 fixed_loads.add(op)
             elif fixed and is_lane((op.results or op.operands)[0]) and _last_stride(op.memref) == 1:
-                if (offset := counter_offset(op.subscripts[-1], loop, polynomials)) is not None:
-                    offsets[op] = offset
+                offset = counter_offset(op.subscripts[-1], loop, polynomials)
+                offsets |= {} if offset is None else {op: offset}
     if loop.binding.spreads and not any(_is_global(op) for op in offsets):
         offsets.clear()
     lanes = _lanes(loop, offsets, polynomials)
@@ -129,8 +129,8 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials) -> Ite
         return 1 if not is_moved else 2 if touch.writes else 0
 
     def is_same_place(a: Operation, b: Operation) -> bool:
-        assert isinstance(a, AccessOp) and isinstance(b, AccessOp)
-        return [*map(polynomials.of, a.subscripts)] == [*map(polynomials.of, b.subscripts)]
+        one, other = ([*map(polynomials.of, cast(AccessOp, op).subscripts)] for op in (a, b))
+        return one == other
 
     ops = (op for op in ops_within(loop) if not isinstance(op, CONTROL) and not is_speculatable(op))
     touches = [Touch(op, *each) for op in ops for each in touched(op)]

@@ -187,7 +187,8 @@ class _Vectorizer:
             assert isinstance(op, nv.LoadOp)
             start = self._address(op, plan, lower)
             return start, build.apply(nv.AddOp, start, 8 * nv.layout_of(op.result.type).size)
-        assert root is not None and is_memref(root.type)
+        assert root is not None
+        assert is_memref(root.type)
         zeros = [build.constant(0)] * len(root.type.shape)
         start = build.value(nv.BitAddressOp(root, zeros))
         if not zeros:

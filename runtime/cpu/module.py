@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 
+import numpy as np
+
 from ...dialect import Arch
 from ...lowering import CudaOptions
 from ...passes.lower import lower_for_cpu
@@ -14,10 +16,11 @@ from ..cache import Cache
 from ..errors import CompileError, MissingDependency, Position
 from ..launch_shape import LaunchShape
 from ..source import ParsedProgram
-from ..views import HOST
+from ..views import HOST, Stream, View, view_of
 from .build import BuildError, build_library
 from .faults import Explainer
 
+_ALIGNMENT = 256
 _STACK_FOR_RECURSION = 256 << 10
 _STACK_FOR_LIBRARIES = 128 << 10
 
@@ -98,14 +101,23 @@ class CpuModule:
     def stream_for(self, values: Sequence[object], stream: object) -> None:
         """A launch ends before it returns, which keeps the order of any stream."""
 
+    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
+        """A new one for each call, since a fault leaves one in any state."""
+        memory = np.zeros(size + _ALIGNMENT, np.uint8)
+        return view_of(memory[-memory.ctypes.data % _ALIGNMENT :], None)
+
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
+        for stream in range(shape.streams):
+            self._launch(kernel, arguments, shape, bytes(arguments.for_stream(stream)))
+
+    def _launch(self, kernel: str, arguments: Arguments, shape: LaunchShape, data: bytes) -> None:
         regions = [
             _Region(buffer.span.start, len(buffer.span), ~number, buffer.is_written)
             for number, buffer in enumerate(arguments.buffers)
         ]
         launch = _Launch(
             ctypes.cast(self._library[f"__run_{kernel}"], ctypes.c_void_p),
-            bytes(arguments.data),
+            data,
             (_Region * len(regions))(*regions),
             self._stack,
             self._reserve,

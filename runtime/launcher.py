@@ -1,0 +1,104 @@
+"""One launch of a call: its arguments, the shape that its loops imply, and its workspaces."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..dialect import KernelAbi, Kind, dtype_of
+from ..dialect.formula import evaluate
+from ..dialect.layout import element_bits, is_memref
+from .arguments import Arguments, Signature
+from .launch_shape import LaunchShape, ShapeRules, Size
+from .views import Stream, View
+
+
+class Request(NamedTuple):
+    """What a caller says besides the arguments."""
+
+    grid: Size | None
+    block: Size | None
+    shared: int | None
+    rank: int
+    ranks: int
+    streams: int | None
+
+
+class Launcher:
+    def __init__(self, abi: KernelAbi, index_bits: int, shared_limit: int) -> None:
+        self.abi = abi
+        self._index_bits = index_bits
+        self._signature = Signature(abi, index_bits)
+        self._shapes = ShapeRules(abi, index_bits, shared_limit)
+        self._computed = [argument for argument in abi.arguments if argument.computed]
+        self._is_planned = bool(abi.grid or abi.block or abi.idle or self._computed)
+        dtypes = [dtype_of(argument.type) for argument in abi.given]
+        self._integers = [n for n, d in enumerate(dtypes) if d and d.kind in Kind.INTEGER]
+        # Launch after launch passes arrays of the same few shapes.
+        self._plan = lru_cache(64)(self._work_out)
+
+    def prepare(
+        self,
+        values: Sequence[Any],
+        request: Request,
+        device: int,
+        stream: Stream | None,
+        workspace: Callable[[str, int], View],
+    ) -> tuple[Arguments, LaunchShape]:
+        bound = self._signature.bind(values, device, stream)
+        if not self._is_planned:
+            return bound, self._shapes.check(request.grid, request.block, request.shared)
+        shape, numbers = self._plan(
+            tuple((buffer.offset, buffer.extent.shape) for buffer in bound.buffers),
+            tuple(int(values[n]) for n in self._integers),
+            self._shapes.asked(request.grid, request.block, request.shared),
+            *request[3:],
+        )
+        for argument, number in zip(self._computed, numbers, strict=True):
+            if is_memref(argument.type):
+                bits = element_bits(argument.type.element_type, self._index_bits)
+                # Whole words, since that is what the atomics of a packed store reach.
+                memory = workspace(argument.name, -(-max(number, 1) * bits // 32) * 4)
+                self._signature.bind_workspace(bound, argument, memory, number)
+            else:
+                self._signature.bind_number(bound, argument, number)
+        return bound, shape
+
+    def _work_out(
+        self,
+        shapes: tuple[tuple[int, tuple[int, ...]], ...],
+        integers: tuple[int, ...],
+        asked: tuple[tuple[int, ...] | None, tuple[int, ...] | None, int | None],
+        rank: int,
+        ranks: int,
+        streams: int | None,
+    ) -> tuple[LaunchShape, list[int]]:
+        abi, by_offset = self.abi, dict(shapes)
+        blocks, threads = (list(numbers or ()) for numbers in asked[:2])
+
+        def size(argument: int, dimension: int) -> int:
+            return by_offset[abi.arguments[argument].offset][dimension]
+
+        launch: dict[str, Callable[..., int]] = {
+            "size": size,
+            "argument": dict(zip(self._integers, integers, strict=True)).__getitem__,
+            "threads": lambda axis: (*threads, 1, 1, 1)[axis],
+            "blocks": lambda axis: (*blocks, 1, 1, 1)[axis],
+            "rank": lambda: rank,
+            "ranks": lambda: ranks,
+            "stream": lambda: 0,
+            "streams": lambda: count,
+        }
+        count = 1
+        for given, numbers, formulas in (
+            (asked[1], threads, abi.block),
+            (asked[0], blocks, abi.grid),
+        ):
+            for formula in formulas if given is None else ():
+                numbers.append(evaluate(formula, launch))
+        if abi.streams:
+            count = streams or evaluate(abi.streams, launch)
+        shape = self._shapes.checked(tuple(blocks), tuple(threads), asked[2])._replace(
+            streams=count
+        )
+        blocks[:], threads[:] = shape.grid, shape.block
+        return shape, [evaluate(argument.computed, launch) for argument in self._computed]
