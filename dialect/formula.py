@@ -12,17 +12,32 @@ from .layout import is_memref
 
 MAX_LENGTH = 4096
 
+
+def _ceildiv(a: int, b: int) -> int:
+    return -(-a // b) if b else 0
+
+
+def _quotient(a: int, b: int) -> int:
+    return a // b if a * b > 0 else _ceildiv(a, b)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
 _ARITHMETIC: dict[str, Callable[..., int]] = {
     "min": min,
     "max": max,
-    "ceildiv": lambda a, b: -(-a // b) if b else 0,
-    "quotient": lambda a, b: (-(-a // b) if a * b < 0 else a // b) if b else 0,
-    "power_of_two": lambda n: 1 << max(n - 1, 0).bit_length(),
+    "ceildiv": _ceildiv,
+    "quotient": _quotient,
+    "power_of_two": _power_of_two,
 }
 # The others come from the launch: size(argument, dimension), argument(position), threads(axis)...
-_ARITIES = {"min": 2, "max": 2, "ceildiv": 2, "quotient": 2, "power_of_two": 1}
-_ARITIES |= {"size": 2, "argument": 1, "threads": 1, "blocks": 1}
-_ARITIES |= dict.fromkeys(("rank", "ranks", "stream", "streams"), 0)
+_ARITIES = {
+    **dict.fromkeys(("min", "max", "ceildiv", "quotient", "size"), 2),
+    **dict.fromkeys(("power_of_two", "argument", "threads", "blocks"), 1),
+    **dict.fromkeys(("rank", "ranks", "stream", "streams"), 0),
+}
 _SYNTAX = (ast.Expression, ast.BinOp, ast.UnaryOp, ast.Add, ast.Sub, ast.Mult, ast.USub, ast.Load)
 
 

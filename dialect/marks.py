@@ -17,6 +17,8 @@ APART = "nv.apart"
 # On a kernel.
 STAGE = "nv.stage"
 """The last of the passes on bound loops that has run."""
+ONCE = "nv.once"
+"""Its spread loops were folded away, but what was outside them must still run once."""
 BOUND, BY_HAND, IDLE, STREAM = "nv.bound", "nv.by_hand", "nv.idle", "nv.stream"
 """The axes that loops bind; whose ids it reads; that it has no use for; that Stream stands in."""
 GRID, BLOCK, STREAMS, THEN = "nv.grid", "nv.block", "nv.streams", "nv.then"
@@ -59,5 +61,5 @@ def texts_in(attribute: Attribute | None) -> tuple[str, ...]:
 
 
 def numbers_in(attribute: Attribute | None) -> tuple[int, ...]:
-    integers = (item for item in _items(attribute) if isinstance(item, IntegerAttr))
-    return tuple(cast(IntegerAttr, item).value.data for item in integers)  # pyright: ignore[reportUnknownVariableType]
+    items = _items(attribute)
+    return tuple(cast(IntegerAttr, n).value.data for n in items if n.__class__ is IntegerAttr)

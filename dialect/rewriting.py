@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from .base import NvOp
 from .constant_syntax import ConstantAttr
 from .constants import Constant, Unspecified
-from .control import ConditionOp, YieldOp
+from .control import ConditionOp, ForOp, YieldOp
 from .folding import Inlined, constant_of
+from .marks import ONCE
 from .values import ConstantOp
 
 
@@ -35,9 +37,16 @@ def replacement_for(op: NvOp) -> Replacement | None:
     if isinstance(simpler, Operation):
         simpler.location = op.location
         return Replacement((simpler,), simpler.results)
-    if isinstance(simpler, Inlined):
-        return _take_out(simpler)
-    return None if simpler is None else Replacement((), simpler)
+    if simpler is None:
+        return None
+    replacement = _take_out(simpler) if isinstance(simpler, Inlined) else Replacement((), simpler)
+    if op.regions and any(isinstance(o, ForOp) and o.binding.spreads for o in op.walk()):
+        function: Operation | None = op
+        while function is not None and "sym_name" not in function.properties:
+            function = function.parent_op()
+        if function is not None:
+            function.attributes[ONCE] = UnitAttr()
+    return replacement
 
 
 def _take_out(inlined: Inlined) -> Replacement:

@@ -92,7 +92,9 @@ def _print(
     if not isinstance(function, KernelOp):
         out.line(*out.probes.guard("Call", function))
     if idle := axes_in(function, IDLE):
-        out.line(f"if ({' | '.join(axis.spelling for axis in idle)}) return;  // No loop's axes.")
+        out.line(
+            f"if ({' | '.join(axis.spelling for axis in idle)}) return;  // No work lies there."
+        )
     if not out.probes.is_cpu and any(op not in usage.dead for op in shared.offsets):
         # All extern shared arrays of one name must agree, so the name tells the alignment.
         array = out.names.fresh(f"shared_bytes_{shared.dynamic_alignment}")

@@ -18,7 +18,7 @@ from .probes import Probes
 _ARCH_ORDER = sorted(ARCHS.values())
 # As CUDA and PTX name them.
 _BLOCK_IDS = re.compile(r"blockIdx|gridDim|%n?ctaid")
-_THREAD_IDS = re.compile(r"threadIdx|blockDim|%n?tid|%lane|%warpid|_sync\(|electSync")
+_THREAD_IDS = re.compile(r"threadIdx|blockDim|%n?tid|%lane|%warpid|_sync\(|electSync|reduce[A-Z]")
 
 
 def emit_cuda(functions: Sequence[Operation], options: CudaOptions) -> CudaSourceOp:
@@ -88,7 +88,9 @@ class Unit:
 
     def _mentioning(self, pattern: re.Pattern[str]) -> dict[str, int]:
         """Goes by the text, since users' own rules, helpers and PTX can read ids too."""
-        in_helpers = any(map(pattern.search, self._helpers))
+        # Our own reductions are found by their names, and do not count against other kernels.
+        others = (text for text in self._helpers if "inline T reduce" not in text)
+        in_helpers = any(map(pattern.search, others))
         found: dict[str, int] = {
             name: in_helpers or pattern.search(function.body) is not None
             for name, function in self.functions.items()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ..dialect import (
     CombineOp,
@@ -83,7 +83,9 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
     counter, *carried = op.body.block.args
     lower, upper, step = out.value(op.lower), out.named(op.upper), out.named(op.step)
     variables = [
-        _declare(out, [argument, result], out.value(initial))
+        out.bind(argument, out.value(initial)).text
+        if _has_spare_variable(initial, op)
+        else _declare(out, [argument, result], out.value(initial))
         for argument, result, initial in zip(carried, op.results, op.initial, strict=True)
     ]
     for remark in texts_in(op.attributes.get(REMARK)):
@@ -101,10 +103,31 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
         _region(out, op.body, variables)
     out.names.leave_scope(mark)
     for result, variable in zip(op.results, variables, strict=True):
-        if result.name_hint and out.usage.is_used(result):
+        is_renamed = result.name_hint not in (None, carried[result.index].name_hint)
+        if is_renamed and out.usage.is_used(result) and not _is_only_passed_on(result):
             out.constant(result, atom(variable))
         else:
             out.bind(result, atom(variable))
+
+
+def _is_only_passed_on(value: SSAValue) -> bool:
+    use = value.get_unique_use()
+    return use is not None and (
+        isinstance(use.operation, YieldOp) or (isinstance(use.operation, ForOp) and use.index > 2)
+    )
+
+
+def _has_spare_variable(initial: SSAValue, loop: ForOp) -> bool:
+    """Whether it is in a variable that nothing else reads, so that the loop can go on in it."""
+    owner = initial.owner
+    if isinstance(owner, Block):
+        outer = owner.parent_op()
+        is_variable = (
+            owner is loop.parent and isinstance(outer, ForOp) and initial is not outer.counter
+        )
+    else:
+        is_variable = owner.parent is loop.parent and isinstance(owner, ForOp | IfOp)
+    return is_variable and _is_only_passed_on(initial)
 
 
 def _gains_nothing_from_unrolling(op: ForOp, out: Emitter) -> bool:

@@ -1,7 +1,7 @@
 """One launch of a call: its arguments, the shape that its loops imply, and its workspaces."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ..dialect import KernelAbi, Kind, dtype_of
@@ -81,8 +81,8 @@ class Launcher:
         launch: dict[str, Callable[..., int]] = {
             "size": size,
             "argument": dict(zip(self._integers, integers, strict=True)).__getitem__,
-            "threads": lambda axis: (*threads, 1, 1, 1)[axis],
-            "blocks": lambda axis: (*blocks, 1, 1, 1)[axis],
+            "threads": partial(_along, threads),
+            "blocks": partial(_along, blocks),
             "rank": lambda: rank,
             "ranks": lambda: ranks,
             "stream": lambda: 0,
@@ -102,3 +102,7 @@ class Launcher:
         )
         blocks[:], threads[:] = shape.grid, shape.block
         return shape, [evaluate(argument.computed, launch) for argument in self._computed]
+
+
+def _along(extents: Sequence[int], axis: int) -> int:
+    return extents[axis] if axis < len(extents) else 1

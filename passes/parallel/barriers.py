@@ -12,7 +12,7 @@ from ...dialect.parallel import TIDS
 from .axes import Axes
 from .building import Build, block_of, blocks_of, is_terminator
 from .dependence import Access, Accesses, Dependences
-from .effects import BARRIERS, CONTROL, memory_at
+from .effects import BARRIERS, memory_at
 from .polynomials import Polynomials
 
 
@@ -56,7 +56,7 @@ class _Inserter:
     def _op(self, op: Operation) -> _Summary:
         if isinstance(op, nv.IfOp):
             return self._branch(op)
-        if isinstance(op, CONTROL):
+        if isinstance(op, nv.ForOp | nv.WhileOp):
             return self._loop(op)
         accesses = self._dependences.of[op]
         if isinstance(op, BARRIERS):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, SSAValue
@@ -31,7 +31,10 @@ def packed(build: Build, values: Values, type: Attribute | None = None) -> SSAVa
 
 
 def unpacked(build: Build, value: SSAValue, count: int) -> Values:
-    return [value] if count == 1 else [build.value(nv.ExtractOp(value, n)) for n in range(count)]
+    if count == 1:
+        return [value]
+    names = cast(nv.StructType, value.type).names
+    return [build.value(nv.ExtractOp(value, name), f"{value.name_hint}_{name}") for name in names]
 
 
 class BlockReductions:

@@ -72,7 +72,7 @@ class Build:
 
     def all(self, conditions: Iterable[SSAValue], name: str | None = None) -> SSAValue:
         first, *others = list(conditions) or [self.value(nv.ConstantOp(True))]
-        result = reduce(lambda a, b: self.apply(nv.LogicalAndOp, a, b), others, first)
+        result = reduce(lambda a, b: self.apply(nv.LogicalAndOp, a, b, name), others, first)
         result.name_hint = result.name_hint or name
         return result
 

@@ -56,7 +56,7 @@ class CallGraph:
         self.inlined: set[str] = set()
         callers: dict[str, set[str]] = defaultdict(set)
         for name, function in functions.items():
-            held = 0
+            held = _ALL_BUT_BARRIER.value if marks.ONCE in function.attributes else 0
             for op in ops_within(function):
                 if (callee := callee_name(op)) is not None:
                     self.calls[name].append(op)
@@ -107,4 +107,6 @@ class CallGraph:
             if count > _MOST_INLINED_OPS:
                 raise OpError(call, f"inlining takes the kernel past {_MOST_INLINED_OPS} ops")
             replace(call, values)
+            if marks.ONCE in self._functions[callee].attributes:
+                self._functions[name].attributes[marks.ONCE] = UnitAttr()
             self.inlined.add(callee)

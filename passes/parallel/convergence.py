@@ -11,7 +11,6 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
 from ...dialect.control import yielded
-from ...dialect.layout import is_memref
 from ...dialect.threads import WarpOp
 from .axes import Axes
 from .building import (
@@ -64,11 +63,11 @@ class _Mapper:
     def block(self, block: Block, active: SSAValue | None, first: Operation | None = None) -> None:
         """`active` says whether this thread is to run the block's ops, from `first` on."""
         ops = body_of(block)
-        run: list[Operation] = []
+        run: dict[Operation, None] = {}
 
         def close() -> None:
-            if active is not None and not all(map(is_speculatable, run)):
-                guard(run, active, nv.Predicate.Inline)
+            if active is not None and run:
+                guard(list(run), active, nv.Predicate.Inline)
             for op in run:
                 for loop in (op, *loops_in(op)):
                     if isinstance(loop, nv.ForOp) and loop.binding.spreads:
@@ -80,10 +79,12 @@ class _Mapper:
                 close()
                 if isinstance(op, CONTROL):
                     self._control(op, active)
-            elif not any(map(is_memref, op.result_types)):
-                run.append(op)
-            elif run:
-                Build.before(run[0]).move(op)
+            elif not (is_speculatable(op) or isinstance(op, nv.AllocOp)) or any(
+                operand.owner in run for operand in op.operands
+            ):
+                run[op] = None
+            elif run and active is not None:
+                Build.before(next(iter(run))).move(op)
         close()
 
     def _control(self, op: nv.ForOp | nv.IfOp | nv.WhileOp, active: SSAValue | None) -> None:

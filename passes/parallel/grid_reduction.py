@@ -69,7 +69,7 @@ class GridReductions:
         # What is left between the later ops depends on none of them, but they may need it.
         build = build.at(block_of(root.loop), later[-1].next_op) if later else build
         inner = build.inside(build.add(branch).then_region.block)
-        inner.add(nv.StoreOp(inner.constant(0), arrived, [instance]))
+        inner.add(nv.AtomicOp("exchange", inner.constant(0), arrived, [instance]))
         first = inner.apply(nv.MulOp, instance, blocks)
         helpers = ParallelTypeBitmap.of(next(iter(free))) if free else NO_AXES
         total = self._join_shares(inner, monoids, shares, first, blocks, helpers)
@@ -93,6 +93,8 @@ class GridReductions:
             loop.attributes |= {marks.PRIVATE: UnitAttr(), marks.ANY_SHAPE: UnitAttr()}
         inner, (block, *carried) = build.inside(loop.body.block), loop.body.block.args
         block.name_hint = "block"
+        for value, result in zip(carried, loop.results, strict=True):
+            value.name_hint, result.name_hint = "joined", "of_thread"
         share = inner.value(nv.LoadOp(shares, [inner.apply(nv.AddOp, first, block)]), "share")
         inner.end(join_each(monoids, inner, carried, unpacked(inner, share, len(identity))))
         return self._in_block.reduce(build, along, loop.results, partial(join_each, monoids))

@@ -7,11 +7,11 @@ from ... import dialect as nv
 from ...dialect.dtypes import INDEX
 from ...dialect.layout import is_memref
 from ...dialect.threads import AxisOp
+from ...dialect.values import ConversionOp
 from .building import Build, blocks_of
 from .effects import memory_at
 
-_MOVABLE = (nv.ConstantOp, nv.ScalarOp, nv.CastOp, nv.BitcastOp, nv.WhereOp, nv.SplatOp)
-_MOVABLE += (nv.DimOp, AxisOp, nv.BufferCastOp)
+_MOVABLE = (nv.ConstantOp, nv.ScalarOp, ConversionOp, nv.WhereOp, nv.SplatOp, nv.DimOp, AxisOp)
 
 
 def hoist(function: Operation) -> None:

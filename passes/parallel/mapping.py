@@ -1,6 +1,6 @@
 """Gives each thread, block, stream and process its iterations."""
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ... import dialect as nv
 from ...dialect import ParallelType, ParallelTypeBitmapAttr, marks
@@ -11,7 +11,7 @@ from .axes import Axes
 from .building import Build, add_computed, replace, unbind
 
 _DEVICE = nv.StructType({"x": INDEX.type})
-_FROM_THE_LAUNCHER = {
+_FROM_THE_LAUNCHER: dict[tuple[ParallelType, type], tuple[str, Attribute, str]] = {
     (ParallelType.DIDx, nv.IdOp): ("deviceIdx", _DEVICE, "rank()"),
     (ParallelType.DIDx, nv.ExtentOp): ("deviceDim", _DEVICE, "ranks()"),
     (ParallelType.Stream, nv.IdOp): ("stream", INDEX.type, "stream()"),

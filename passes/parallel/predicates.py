@@ -8,6 +8,7 @@ from ... import dialect as nv
 from ...dialect import ParallelTypeBitmap, ParallelTypeBitmapAttr, marks
 from ...dialect.layout import is_memref
 from ...dialect.parallel import NO_AXES
+from ...dialect.scalar import ComparisonOp
 from .axes import Axes
 from .block_reduction import BlockReductions
 from .building import Build, block_of, blocks_of, body_of, guard
@@ -30,6 +31,9 @@ def add_predicates(kernel: nv.KernelOp, axes: Axes) -> None:
 
 def _broadcast(op: Operation, along: ParallelTypeBitmap, reductions: BlockReductions) -> None:
     """Hands the first thread's results to the others, as late as it can."""
+    user = op.results[0].get_user_of_unique_use() if len(op.results) == 1 else None
+    if isinstance(user, ComparisonOp) and user.parent is op.parent:
+        op = user  # Its answer takes less room.
     uses = [(result.index, use) for result in op.results for use in result.uses]
     users = {block_of(op).find_ancestor_op_in_block(use.operation) for _, use in uses}
     first: Operation | None = op

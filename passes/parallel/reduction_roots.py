@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from ... import dialect as nv
 from ...dialect import OpError, ParallelType, ParallelTypeBitmap, marks
@@ -31,7 +31,7 @@ class Root(NamedTuple):
         return self.axes & BIDS
 
     @property
-    def results(self) -> list[SSAValue]:
+    def results(self) -> list[OpResult]:
         return [self.loop.results[n] for each in self.reductions for n in each.reduction.slots]
 
     def left_to_last_block(self) -> list[Operation]:

@@ -52,7 +52,8 @@ def _expand(root: Root, axes: Axes, in_block: BlockReductions, in_grid: GridRedu
         finished += monoid.finish(build, total[: len(monoid.identity)], counts)
         total = total[len(monoid.identity) :]
     for result, value, name, its_uses in zip(results, finished, names, uses, strict=True):
-        result.name_hint, value.name_hint = None, name
+        result.name_hint = root.loop.body.block.args[result.index + 1].name_hint
+        value.name_hint = name
         for use in its_uses:
             use.operation.operands[use.index] = value
     for monoid, each in zip(monoids, root.reductions, strict=True):

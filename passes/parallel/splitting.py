@@ -20,7 +20,8 @@ MOST_LAUNCHES = 64
 
 
 def spreads(function: Operation) -> bool:
-    return any(loop.binding.spreads for loop in loops_in(function))
+    is_marked_so = marks.ONCE in function.attributes
+    return is_marked_so or any(loop.binding.spreads for loop in loops_in(function))
 
 
 def split(kernel: nv.KernelOp, taken_names: set[str]) -> list[nv.KernelOp]:

@@ -141,7 +141,9 @@ class VectorBody:
             new.name_hint = old.name_hint
         mapping[loop.counter] = inner.apply(nv.AddOp, counter, lane)
         for value, vector in self._vectors.items():
-            mapping[value] = inner.value(nv.ExtractOp(vector, lane))
+            mapping[value] = inner.value(
+                nv.ExtractOp(vector, lane), value.name_hint and f"{value.name_hint}_k"
+            )
         inner.copy(ops, mapping)
         for draw in neighbouring_draws(loop, self._plan, polynomials):
             if draw.result in mapping and isinstance(copy := mapping[draw.result].owner, RandomOp):

@@ -70,6 +70,8 @@ def plan_vectors(loop: nv.ForOp, polynomials: Polynomials) -> VectorPlan:
         raise NotVectorizable("its step is not 1")
     if any(isinstance(op, (*BARRIERS, WarpOp, nv.FenceOp)) for op in ops_within(loop)):
         raise NotVectorizable("threads meet in it")
+    if loop.binding.spreads and any(_is_kept_by_thread(op, loop) for op in ops_within(loop)):
+        raise NotVectorizable("a register buffer counts on each thread keeping its elements")
     offsets: dict[Operation, Polynomial] = {}
     fixed_loads: set[Operation] = set()
     for op in body_of(loop.body.block):
@@ -91,6 +93,11 @@ def plan_vectors(loop: nv.ForOp, polynomials: Polynomials) -> VectorPlan:
     plan = VectorPlan(lanes, offsets, fixed_loads)
     plan.overlaps += _overlaps(loop, plan, polynomials)
     return plan
+
+
+def _is_kept_by_thread(op: Operation, loop: nv.ForOp) -> bool:
+    is_own = isinstance(op, AccessOp) and memory_of(op.memref) is nv.Memory.REGISTER
+    return is_own and not is_inside(cast(AccessOp, op).accessed, loop)
 
 
 def _is_global(op: Operation) -> bool:

@@ -84,7 +84,7 @@ class _Vectorizer:
         loop, build, polynomials = self._loop, self._build, self._polynomials
         upper = loop.upper
         for last in check.margins:
-            upper = build.apply(nv.MinOp, upper, polynomials.build(last + 1, build))
+            upper = build.apply(nv.MinOp, upper, polynomials.build(last + 1, build), "end")
         if loop.binding is ParallelType.MisalignedVectorize:
             self._peel_head(plan)
         lower, trips = loop.lower, polynomials.trips(loop)

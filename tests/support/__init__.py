@@ -15,7 +15,7 @@ from .numbers import bits, width
 
 ROOT = Path(__file__).parents[2]
 LAYERS = ["dialect", "lowering", "passes", "runtime", "tools"]
-EXAMPLES = sorted((ROOT / "examples").glob("*.mlir"))
+EXAMPLES = sorted((ROOT / "examples").rglob("*.mlir"))
 SCALAR_OPS = [op for op in NV.operations if issubclass(op, ScalarOp)]
 VALUE_DTYPES = [dtype for dtype in DTYPES if dtype.kind is not Kind.ADDRESS]
 ARITHMETIC_DTYPES = [dtype for dtype in DTYPES if any(op.spelling(dtype) for op in SCALAR_OPS)]

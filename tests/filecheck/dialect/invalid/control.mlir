@@ -29,9 +29,9 @@ nv.kernel @k(%i: index) {
 
 // -----
 
-// CHECK: nv.for: only Serial loops are supported, not TIDx; index threads with nv.id and nv.extent
+// CHECK: nv.for: a loop cannot be bound to Bulk, which has no lowering
 nv.kernel @k(%i: index) {
-  nv.for TIDx %j = %i to %i step %i {}
+  nv.for Bulk %j = %i to %i step %i {}
 }
 
 // -----
