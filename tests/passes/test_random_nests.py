@@ -43,5 +43,5 @@ def check_seeds(seeds, device, **options):
     ("batch", "options"), list(enumerate([{}, {}, {"index_bits": 32}, {"fold": False}])), ids=str
 )
 def test_loops_bound_at_random_give_the_serial_result(batch, options, device):
-    nests = check_seeds(range(batch, 56, 4), device, **options)
+    nests = check_seeds(range(batch, 48, 4), device, **options)
     assert compile_cubin("".join(nest.text for nest in list(nests.values())[:3]), **options).data

@@ -40,7 +40,8 @@ class RandomNest:
         self.loops, self.bindings, self.values = [], [], ["k1", "k7"]
         self.outputs, self.readable = {}, []
         self.share_of_blocks = self.random.choice([0, 0.3])
-        for _ in range(self.random.randint(1, 3)):
+        self.spreads, least = False, self.random.randint(1, 3)
+        while (least := least - 1) >= 0 or not self.spreads:
             self.loop()
             self.statements(1)
         arguments = {"x": "memref<?x?xi32>", "n": "index", "m": "index", **self.outputs}
@@ -220,6 +221,7 @@ class RandomNest:
 
         self.loops.append(counter)
         self.bindings.append(binding)
+        self.spreads |= binding not in LOCAL
         self.inside(body)
         del self.loops[-1], self.bindings[-1]
         if kind:
