@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-NAMES = ("compile_time", "pass_time", "cpu_run", "cache", "packed_instructions")
+NAMES = ("compile_time", "pass_time", "cpu_run", "cache", "packed_instructions", "row_kernels")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks")

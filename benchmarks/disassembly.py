@@ -11,17 +11,37 @@ TOOLKIT = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
 INCLUDES = [f"-I{TOOLKIT / 'include'}", f"-I{TOOLKIT / 'include/cccl'}"]
 
 
-def machine_code(cubin: bytes) -> dict[str, list[str]]:
-    """Each kernel's instructions, without the padding after its end."""
+_INSTRUCTION = re.compile(r"/\*[0-9a-f]{4,}\*/\s+(.*?) ?;")
+
+
+def _listings(cubin: bytes) -> dict[str, str]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
         listing = subprocess.check_output([TOOLKIT / "bin/nvdisasm", "-c", file.name], text=True)
     parts = re.split(r"^\.text\.(\w+):", listing, flags=re.MULTILINE)[1:]
-    return {
-        name: [i for i in re.findall(r"/\*[0-9a-f]{4,}\*/\s+(.*?) ?;", body) if i != "NOP"][:-1]
-        for name, body in zip(parts[::2], parts[1::2], strict=True)
-    }
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _instructions(listing: str) -> list[str]:
+    return [instruction for instruction in _INSTRUCTION.findall(listing) if instruction != "NOP"]
+
+
+def machine_code(cubin: bytes) -> dict[str, list[str]]:
+    """Each kernel's instructions, without the padding after its end."""
+    return {name: _instructions(listing)[:-1] for name, listing in _listings(cubin).items()}
+
+
+def innermost_loops(cubin: bytes) -> list[list[str]]:
+    """The instructions from each backward branch's target to the branch, if no other is between."""
+    (listing,) = _listings(cubin).values()
+    loops, end = [], 0
+    for branch in re.finditer(r"BRA[^;]*\((\.L\w+)\)[^;]*;", listing):
+        start = listing.find(f"\n{branch[1]}:", 0, branch.start())
+        if start >= end:
+            loops.append(_instructions(listing[start : branch.end()]))
+        end = branch.end() if start >= 0 else end
+    return loops
 
 
 def opcodes(instructions: Iterable[str]) -> list[str]:

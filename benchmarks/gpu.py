@@ -9,19 +9,10 @@ from examples import block_formats as formats
 from xdsl_nv.dialect import traits_of
 from xdsl_nv.runtime import load, torch_dtype
 
-from .measure import QUANTIZE, medians, verdict
+from . import gpu_bound_loops
+from .gpu_timing import copy_of, seconds_each
+from .measure import QUANTIZE, verdict
 from .quantize_triton import BLOCK, quantize
-
-
-def repeat(launch: Callable[[], object], times: int) -> None:
-    for _ in range(times):
-        launch()
-    torch.cuda.synchronize()
-
-
-def seconds_each(launches: dict[str, Callable[[], object]], times: int) -> dict[str, float]:
-    batches = {name: partial(repeat, launch, times) for name, launch in launches.items()}
-    return {name: total / times for name, total in medians(batches, 9).items()}
 
 
 def quantizers(count: int) -> dict[str, Callable[[], object]]:
@@ -35,12 +26,6 @@ def quantizers(count: int) -> dict[str, Callable[[], object]]:
         "xdsl-nv": lambda: ours(x, y, 0.5, grid=grid, block=128),
         "Triton": lambda: quantize[(grid,)](x, y, 0.5, count, BLOCK),
     }
-
-
-def copy_of(size: int) -> Callable[[], object]:
-    """Reads and writes this many bytes in all."""
-    source, target = torch.empty((2, size // 2), dtype=torch.uint8, device="cuda")
-    return lambda: target.copy_(source)
 
 
 def block_formats(count: int) -> None:
@@ -78,3 +63,4 @@ def main() -> None:
     ours, theirs = (times[name] * 1e6 for name in ("xdsl-nv", "Triton"))
     print(f"  A launch takes {ours:.1f} us, Triton's {theirs:.1f}: {verdict(ours / theirs, 1)}")
     block_formats(count)
+    gpu_bound_loops.main()

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import MemRefType, UnitAttr, VectorType, i1
+from xdsl.dialects.builtin import MemRefType, StringAttr, UnitAttr, VectorType, i1
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
 from ...dialect import marks
 from ...dialect.control import yielded
+from ...dialect.layout import memory_of
 from ...dialect.memory import TransferOp
 from ...dialect.random import RandomOp
 from ..device_code import ops_within
@@ -100,17 +101,20 @@ class VectorBody:
         return self._vectors[value]
 
     def _as_vector(self, op: Operation, build: Build, counter: SSAValue) -> None:
-        attributes = dict(op.attributes)
+        attributes, properties = dict(op.attributes), dict(op.properties)
         if isinstance(op, TransferOp):
             stored = [self._vector(op.value, build)] if isinstance(op, nv.StoreOp) else []
             indices = indices_at(op, counter, self._plan, self._polynomials, build)
             operands, attributes[marks.GUARDED] = [*stored, op.accessed, *indices], UnitAttr()
+            if stored and memory_of(op.memref) is nv.Memory.GLOBAL and self._loop.binding.spreads:
+                # NVRTC may split a plain store in a strided loop into words, but not one in PTX.
+                properties.setdefault("hint", StringAttr("wb"))
         else:
             operands = [self._vector(operand, build) for operand in op.operands]
         vector = op.create(
             operands=operands,
             result_types=[VectorType(type, [self._plan.lanes]) for type in op.result_types],
-            properties=op.properties,
+            properties=properties,
             attributes=attributes,
             location=op.location,
         )
@@ -151,7 +155,7 @@ class VectorBody:
                 at = Build.before(copy)
                 first = polynomials.build(offset + polynomials.of(counter), at)
                 whole = at.apply(nv.BitwiseAndOp, first, -PHILOX_WORDS)
-                copy.operands[2] = at.apply(nv.AddOp, whole, lane)
+                copy.operands[2] = at.apply(nv.BitwiseOrOp, whole, lane, "element")
         for value, buffer in zip(kept, buffers, strict=True):
             inner.add(nv.StoreOp(mapping[value], buffer, [lane]))
             self._vectors[value] = build.value(nv.LoadOp(buffer, [zero], lanes), value.name_hint)

@@ -1,0 +1,98 @@
+"""examples/parallel on a GPU, beside a copy, PyTorch, torch.compile and Triton."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch.nn import functional
+
+from examples.parallel.check import CHECKS, EPSILON, FOLDER
+from xdsl_nv.runtime import load
+
+from . import bound_loops_triton as theirs
+from .gpu_timing import copy_of, seconds_each
+from .measure import verdict
+
+ROWS, COLS = 16384, 4096
+COUNT = ROWS * COLS
+
+
+class Case(NamedTuple):
+    arguments: tuple[object, ...]
+    in_torch: Callable[[], torch.Tensor]
+    in_triton: Callable[[], object]
+
+
+def cases(device: str) -> dict[str, Case]:
+    x, (weight, bias) = torch.randn(ROWS, COLS, device=device), torch.randn(2, COLS, device=device)
+    half, gain, flat = x.bfloat16(), weight.bfloat16(), x.view(-1)
+    y, half_y, fp8 = torch.empty_like(x), torch.empty_like(half), x.to(torch.float8_e4m3fn)
+    sums, total, turned = torch.zeros_like(bias), torch.zeros((), device=device), y.view(COLS, ROWS)
+    return {
+        "bias_gelu": Case(
+            (half, gain, half_y),
+            lambda: functional.gelu(half + gain),
+            lambda: theirs.bias_gelu[(ROWS,)](half, gain, half_y, COLS, 1024),
+        ),
+        "softmax": Case(
+            (half, half_y),
+            lambda: half.softmax(1),
+            lambda: theirs.softmax[(ROWS,)](half, half_y, COLS, 1024),
+        ),
+        "rms_norm": Case(
+            (half, gain, fp8, EPSILON),
+            lambda: functional.rms_norm(half, [COLS], gain, EPSILON).to(fp8.dtype),
+            lambda: theirs.rms_norm[(ROWS,)](half, gain, fp8, EPSILON, COLS, 2048),
+        ),
+        "layer_norm": Case(
+            (x, weight, bias, y, EPSILON),
+            lambda: functional.layer_norm(x, [COLS], weight, bias, EPSILON),
+            lambda: theirs.layer_norm[(ROWS,)](x, weight, bias, y, EPSILON, COLS, 1024),
+        ),
+        "column_sums": Case(
+            (x, sums),
+            lambda: x.sum(0),
+            lambda: theirs.column_sums[COLS // 32, ROWS // 256](x, sums.zero_(), ROWS, COLS, 256),
+        ),
+        "sum_all": Case(
+            (flat, total),
+            lambda: flat.sum(),
+            lambda: theirs.sum_all[(COUNT // 8192,)](flat, total.zero_(), COUNT, 8192),
+        ),
+        "tiled_transpose": Case(
+            (x, turned),
+            lambda: x.T.contiguous(),
+            lambda: theirs.tiled_transpose[COLS // 32, ROWS // 32](x, turned, ROWS, COLS, 32),
+        ),
+        "dropout": Case(
+            (flat, y.view(-1), 0.25, 1, 0),
+            lambda: functional.dropout(flat, 0.25),
+            lambda: theirs.dropout[(COUNT // 2048,)](flat, y, 0.25, 1, COUNT, 2048),
+        ),
+    }
+
+
+def main() -> None:
+    print(f"\nBound loops on {ROWS} x {COLS} elements, with fast-math")
+    all_cases = cases("cuda")
+    for check in CHECKS:
+        name, path = check.__name__, FOLDER / f"{check.__name__}.mlir"
+        check(load(path, "cuda")[name], 37, 1000)
+        case = all_cases[name]
+        size = sum(each.nbytes for each in case.arguments if isinstance(each, torch.Tensor))
+        launches = {
+            "xdsl-nv": partial(load(path, "cuda", fast_math=True)[name], *case.arguments),
+            "copy": copy_of(size),
+            "PyTorch": case.in_torch,
+            "torch.compile": torch.compile(case.in_torch),
+            "Triton": case.in_triton,
+        }
+        times = seconds_each(launches, 20)
+        own, copy = times.pop("xdsl-nv"), times.pop("copy")
+        rivals = ", ".join(f"{rival} {time / own:.2f}x" for rival, time in times.items())
+        share = verdict(copy / own, at_least=0.9)
+        print(f"  {name:16}{size / own / 1e9:6.0f} GB/s, {share} of the copy")
+        print(
+            f"  {'':16}their times: {rivals}; best {verdict(min(times.values()) / own, at_least=1)}"
+        )

@@ -1,0 +1,91 @@
+"""Softmax and RMSNorm beside Triton, without a GPU: compile time, and the machine code."""
+
+import os
+import re
+import subprocess
+import tempfile
+from functools import partial
+from typing import NamedTuple
+
+from triton import compile
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+from xdsl_nv.runtime import compile_cubin
+
+from . import bound_loops_triton
+from .disassembly import TOOLKIT, innermost_loops, opcodes
+from .measure import ROOT, medians, verdict
+
+
+class Rival(NamedTuple):
+    types: dict[str, str]
+    block: int
+    """With four warps, what gives its widest accesses."""
+    inputs: list[int]
+    """How many bf16 buffers each pass reads."""
+
+
+RIVALS = {
+    "softmax": Rival({"x": "*bf16", "y": "*bf16", "cols": "i32"}, 1024, [1, 1, 1]),
+    "rms_norm": Rival(
+        {"x": "*bf16", "weight": "*bf16", "y": "*fp8e4nv", "epsilon": "fp32", "cols": "i32"},
+        2048,
+        [1, 2],
+    ),
+}
+
+
+def ours(name: str) -> bytes:
+    return compile_cubin((ROOT / f"examples/parallel/{name}.mlir").read_text(), fast_math=True).data
+
+
+def triton(name: str) -> bytes:
+    """Triton is told that pointers and lengths are aligned, which our kernels test for."""
+    types, block, _ = RIVALS[name]
+    aligned = {(n,): [["tt.divisibility", 16]] for n, t in enumerate(types.values()) if t != "fp32"}
+    function = getattr(bound_loops_triton, name)
+    source = ASTSource(function, types | {"BLOCK": "constexpr"}, {"BLOCK": block}, aligned)
+    return compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]
+
+
+def instructions_per_element(cubin: bytes, inputs: list[int]) -> float:
+    """Over all passes, in the longest loop of each that loads 128 bits at a time."""
+    loops = [opcodes(loop) for loop in innermost_loops(cubin)]
+    loads = [sum(bool(re.match(r"LDG.*\.128", opcode)) for opcode in loop) for loop in loops]
+    main = [(len(loop), count) for loop, count in zip(loops, loads, strict=True) if count]
+    assert len(main) == len(inputs), main
+    return sum(n / (8 * count / buffers) for (n, count), buffers in zip(main, inputs, strict=True))
+
+
+def resources(cubin: bytes) -> tuple[int, int]:
+    """Registers, and bytes of local memory."""
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(cubin)
+        file.flush()
+        text = subprocess.check_output(
+            [TOOLKIT / "bin/cuobjdump", "-res-usage", file.name], text=True
+        )
+    registers, stack = re.findall(r"REG:(\d+) STACK:(\d+)", text)[0]
+    return int(registers), int(stack)
+
+
+def main() -> None:
+    print("\nBound loops beside Triton, for sm_90 with fast-math")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(
+            TRITON_ALWAYS_COMPILE="1", TRITON_DEFAULT_FP_FUSION="1", TRITON_CACHE_DIR=folder
+        )
+        for name, rival in RIVALS.items():
+            compilers = {"xdsl-nv": partial(ours, name), "Triton": partial(triton, name)}
+            times, cubins = medians(compilers, 15), {n: run() for n, run in compilers.items()}
+            counts = {n: instructions_per_element(cubins[n], rival.inputs) for n in cubins}
+            print(f"  {name}")
+            for who, cubin in cubins.items():
+                registers, stack = resources(cubin)
+                print(
+                    f"    {who:8}{times[who] * 1000:5.0f} ms, {registers} registers, {stack} bytes "
+                    f"spilled, {counts[who]:.1f} instructions an element, in 128-bit accesses"
+                )
+            print(f"    compile time {verdict(times['xdsl-nv'] / times['Triton'], 1.0)}")
+            print(f"    instructions {verdict(counts['xdsl-nv'] / counts['Triton'], 1.1)}")
