@@ -22,7 +22,7 @@ __device__ inline void writePartial(T& slot, T value) {
 
 //@ own reduceNeighbours
 // Joins each run of threads that differ only along the first `Axes` axes. A run may start anywhere
-// in a warp, and the last warp may lack lanes.
+// in a warp, and the last warp may lack lanes, which a shuffle does not wait for.
 template <int Axes, typename T, typename Combine>
 __device__ inline T reduceNeighbours(T value, T* partials, Combine combine) {
   const unsigned width = blockDim.x, area = width * blockDim.y, threads = area * blockDim.z;
@@ -30,16 +30,14 @@ __device__ inline T reduceNeighbours(T value, T* partials, Combine combine) {
   const unsigned first = Axes == 1 ? thread - threadIdx.x : Axes == 2 ? thread - inPlane : 0;
   const unsigned end = first + (Axes == 1 ? width : Axes == 2 ? area : threads);
   const unsigned warp = thread & ~31u, leader = first > warp ? first : warp;
-  const unsigned mask = threads - warp < 32 ? (1u << (threads - warp)) - 1 : ~0u;
   const unsigned room = (end < warp + 32 ? end : warp + 32) - thread;
 #pragma unroll
   for (unsigned distance = 1; distance < 32; distance *= 2) {
-    const T other = shuffleWords(value, [=](uint32_t word) {
-      return __shfl_down_sync(mask, word, distance);
-    });
+    const auto down = [=](uint32_t word) { return __shfl_down_sync(~0u, word, distance); };
+    const T other = shuffleWords(value, down);
     if (distance < room) value = combine(value, other);
   }
-  value = shuffleWords(value, [=](uint32_t word) { return __shfl_sync(mask, word, leader % 32); });
+  value = shuffleWords(value, [=](uint32_t word) { return __shfl_sync(~0u, word, leader % 32); });
   // Only a warp's first and last runs can go on in another warp, so it needs two slots.
   const bool spansWarps = first / 32 != (end - 1) / 32;
   if (spansWarps && thread == leader) writePartial(partials[warp / 16 + (leader != warp)], value);

@@ -58,7 +58,8 @@ class Build:
         return result
 
     def constant(self, value: Plain, type: Attribute = INDEX.type) -> SSAValue:
-        return self.value(nv.ConstantOp(value, type))
+        properties = {"value": nv.ConstantAttr(nv.Constant.of(value, type))}
+        return self.value(nv.ConstantOp.create(result_types=[type], properties=properties))
 
     def apply(
         self,
@@ -68,7 +69,9 @@ class Build:
         name: str | None = None,
     ) -> SSAValue:
         second = self.constant(second, first.type) if isinstance(second, int) else second
-        return self.value(op(first, second), name)
+        # xDSL's constructors take three times as long, and these passes make many ops.
+        types = [op.result_type(first.type)]
+        return self.value(op.create(operands=[first, second], result_types=types), name)
 
     def all(self, conditions: Iterable[SSAValue], name: str | None = None) -> SSAValue:
         first, *others = list(conditions) or [self.value(nv.ConstantOp(True))]

@@ -38,9 +38,8 @@ def map_loops(kernel: nv.KernelOp, axes: Axes, index_bits: int) -> None:
 class _Mapper:
     def __init__(self, kernel: nv.KernelOp, axes: Axes, index_bits: int) -> None:
         self._axes, self._index_bits = axes, index_bits
-        self._variation = Variation(kernel, axes)
         self._meetings: set[Operation] = set()
-        self._find_meetings(kernel)
+        self._variation = Variation(kernel, axes) if self._find_meetings(kernel) else None
         self._flattened: Operation | None = None
         """The outermost op that only some threads would run. Its values are void in the others."""
 
@@ -55,6 +54,7 @@ class _Mapper:
 
     def _is_uniform(self, *values: SSAValue) -> bool:
         outer = self._flattened
+        assert self._variation is not None
         return not any(
             self._variation.of(value).has_tid() or (outer is not None and is_inside(value, outer))
             for value in values

@@ -26,12 +26,12 @@ class Variation:
         self._found: dict[_Node, ParallelTypeBitmap] = {}
         self._edges: dict[_Node, list[tuple[_Node, ParallelTypeBitmap]]] = defaultdict(list)
         self._visit(function.regions[0].block)
-        pending = list(self._found)
+        pending = [node for node, axes in self._found.items() if axes.bits]
         while pending:
             source = pending.pop()
             for target, kept in self._edges.get(source, ()):
-                if new := (self._found[source] & kept) - self._found[target]:
-                    self._found[target] |= new
+                if self._found[source].bits & kept.bits & ~self._found[target].bits:
+                    self._found[target] |= self._found[source] & kept
                     pending.append(target)
 
     def of(self, value: SSAValue) -> ParallelTypeBitmap:
