@@ -32,6 +32,7 @@ from ..dialect.layout import (
     sizes_of,
     span_of,
 )
+from ..dialect.marks import UNSPLIT
 from ..dialect.memory import TransferOp
 from ..dialect.types import representation
 from .buffers import Buffer
@@ -123,7 +124,8 @@ def _packed_element(op: TransferOp, out: Emitter, use: Use) -> list[Expr] | None
 
 
 def _hint(op: TransferOp) -> str:
-    assert op.hint is not None
+    if op.hint is None:
+        return "hint::none"
     return "hint::volatileAccess" if op.hint.data == "volatile" else f"hint::{op.hint.data}"
 
 
@@ -151,7 +153,7 @@ def store(op: StoreOp, out: Emitter) -> Expr | str:
         is_own = memory_of(op.memref) is Memory.REGISTER
         return out.call(f"storePacked<{'false' if is_own else 'true'}>", [*packed, value])
     place = _place(op, out, "VolatileWrite" if op.is_volatile else "Write")
-    if op.hint is not None:
+    if op.hint is not None or (UNSPLIT in op.attributes and memory_of(op.memref) is Memory.GLOBAL):
         return out.call(f"storeWith<{_hint(op)}>", [address_of(place), value])
     return f"{place.text} = {value.plain}"
 

@@ -1,5 +1,8 @@
 // Loads and stores with cache hints, and shared memory.
 
+//@ own hint::none
+constexpr char none[] = ".global";
+
 //@ own hint::ca
 constexpr char ca[] = ".global.ca";
 

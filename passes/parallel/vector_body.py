@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import MemRefType, StringAttr, UnitAttr, VectorType, i1
+from xdsl.dialects.builtin import MemRefType, UnitAttr, VectorType, i1
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
@@ -101,20 +101,19 @@ class VectorBody:
         return self._vectors[value]
 
     def _as_vector(self, op: Operation, build: Build, counter: SSAValue) -> None:
-        attributes, properties = dict(op.attributes), dict(op.properties)
+        attributes = dict(op.attributes)
         if isinstance(op, TransferOp):
             stored = [self._vector(op.value, build)] if isinstance(op, nv.StoreOp) else []
             indices = indices_at(op, counter, self._plan, self._polynomials, build)
             operands, attributes[marks.GUARDED] = [*stored, op.accessed, *indices], UnitAttr()
             if stored and memory_of(op.memref) is nv.Memory.GLOBAL and self._loop.binding.spreads:
-                # NVRTC may split a plain store in a strided loop into words, but not one in PTX.
-                properties.setdefault("hint", StringAttr("wb"))
+                attributes[marks.UNSPLIT] = UnitAttr()
         else:
             operands = [self._vector(operand, build) for operand in op.operands]
         vector = op.create(
             operands=operands,
             result_types=[VectorType(type, [self._plan.lanes]) for type in op.result_types],
-            properties=properties,
+            properties=op.properties,
             attributes=attributes,
             location=op.location,
         )

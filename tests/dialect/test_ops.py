@@ -28,7 +28,7 @@ def program_around(op):
     example, name = example_of(op), op.name.replace(".", "_")
     if op in (nv.KernelOp, nv.CudaSourceOp):
         return example
-    if op is nv.AllocOp:
+    if op in (nv.AllocOp, nv.SegmenterSetOp):
         return f"nv.kernel @{name}() {{\n{example}\n}}"
     parser = Parser(make_context(), example)
     results = [r for parsed in iter(parser.parse_optional_operation, None) for r in parsed.results]

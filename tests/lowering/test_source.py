@@ -16,9 +16,16 @@ from xdsl_nv.runtime.source import read
 
 
 def test_the_source_does_not_depend_on_hashing():
-    text = "".join(path.read_text() for path in EXAMPLES)
+    text = "// -----\n".join(path.read_text() for path in EXAMPLES)
     outputs = {
-        run("xdsl-opt", "-p", "lower-nv-to-cuda", input=text, env=os.environ | seed).stdout
+        run(
+            "xdsl-opt",
+            "--split-input-file",
+            "-p",
+            "lower-nv-to-cuda",
+            input=text,
+            env=os.environ | seed,
+        ).stdout
         for seed in ({"PYTHONHASHSEED": "1"}, {"PYTHONHASHSEED": "2"})
     }
     assert len(outputs) == 1

@@ -66,6 +66,28 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream) {
   return memcpy(to, (void*)from, bytes), LOG("copy out %zu", bytes);
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr, unsigned char value, size_t bytes, CUstream stream) {
+  return LOG("set %zu bytes to %d on %zu", bytes, value, (size_t)stream);
+}
+
+static size_t streams = 100, events = 200;
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  IN_CONTEXT;
+  *stream = (CUstream)++streams;
+  return flags == CU_STREAM_NON_BLOCKING ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned) { return *event = (CUevent)++events, CUDA_SUCCESS; }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return LOG("record %zu on %zu", (size_t)event, (size_t)stream);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  return LOG("%zu waits for %zu", (size_t)stream, (size_t)event);
+}
+
 CUresult cuStreamSynchronize(CUstream stream) {
   return sticky ? sticky : LOG("wait for %zu", (size_t)stream);
 }
@@ -73,6 +95,11 @@ CUresult cuStreamSynchronize(CUstream stream) {
 CUresult cuLaunchKernel(CUfunction, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                         unsigned bz, unsigned shared, CUstream stream, void** each, void** extra) {
   IN_CONTEXT;
+  if (*(size_t*)extra[3] > 36) {
+    // Some other kernel, of which only the last two parameters are shown.
+    const long long* end = (const long long*)((const char*)extra[1] + *(size_t*)extra[3]);
+    return LOG("launch %u of %u on %zu with %lld, %lld", gx, bx, (size_t)stream, end[-2], end[-1]);
+  }
   if (each || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE ||
       extra[4] != CU_LAUNCH_PARAM_END || *(size_t*)extra[3] != 36 || (int)shared > sharedLimit) {
     return CUDA_ERROR_INVALID_VALUE;
@@ -96,6 +123,7 @@ CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuui
   OFFER(cuModuleLoadData); OFFER(cuModuleGetFunction);
   OFFER(cuFuncGetAttribute); OFFER(cuFuncSetAttribute); OFFER(cuMemAlloc); OFFER(cuMemFree);
   OFFER(cuMemcpyHtoDAsync); OFFER(cuMemcpyDtoHAsync); OFFER(cuStreamSynchronize);
-  OFFER(cuLaunchKernel);
+  OFFER(cuMemsetD8Async); OFFER(cuStreamCreate); OFFER(cuEventCreate); OFFER(cuEventRecord);
+  OFFER(cuStreamWaitEvent); OFFER(cuLaunchKernel);
   return CUDA_SUCCESS;
 }

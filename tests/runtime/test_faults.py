@@ -255,9 +255,11 @@ def test_an_unwritten_read_is_a_race_if_the_write_is_unordered():
 
 
 def branching(inside, outside=""):
+    """With the block's id in it, lowering cannot prove that threads disagree."""
     return kernel("", f"""
       %c48 = nv.constant 48 : index
-      %low = nv.lt %t, %c48 : index
+      %limit = nv.add %c48, %b : index
+      %low = nv.lt %t, %limit : index
       nv.if %low {{
         {inside}
       }} else {{

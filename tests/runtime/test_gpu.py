@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from support import shared
+from support import ROOT, shared
 from support.toolkit import INCLUDES, run
 from xdsl_nv.runtime import load
 
@@ -151,3 +151,38 @@ def test_jax_arrays():
     x = pytest.importorskip("jax.numpy").arange(4, dtype="int32") * 2
     load(ADD, "cuda")["add"](x, y := np.zeros(4, "i4"), 1, grid=4)
     assert y.tolist() == [1, 3, 5, 7]
+
+
+def test_a_workspace_is_zeroed_once_for_each_stream(mocked):
+    lines = mocked(f"""
+from pathlib import Path
+total = load(Path({str(ROOT / "examples/parallel/sum_all.mlir")!r}))["sum_all"]
+for stream in (5, 5, 6):
+    total(OnGpu(np.ones(9000, "f4")), OnGpu(np.ones((), "f4")), stream=stream)
+""")
+    steps = [line.partition(" with")[0] for line in lines if line.startswith(("set", "launch"))]
+    assert steps == [
+        *["set 256 bytes to 0 on 5"] * 2,
+        *["launch 3 of 256 on 5"] * 2,
+        *["set 256 bytes to 0 on 6"] * 2,
+        "launch 3 of 256 on 6",
+    ]
+
+
+def test_a_stream_loops_launches_lie_between_the_callers_work(mocked):
+    source = """nv.kernel @k(%y: memref<?xi32>, %n: index, %v: index) {
+      nv.for Stream %i = %v to %n step %v {
+        %w = nv.cast %i : index to i32
+        nv.store %w, %y[%i] : memref<?xi32>
+      }
+    }"""
+    lines = mocked(f"load({source!r})['k'](OnGpu(y), 3, 1, stream=7)")
+    assert lines[2:] == [
+        "record 201 on 7",
+        "101 waits for 201",
+        "launch 1 of 1 on 101 with 1, 2",
+        "record 201 on 101",
+        "launch 1 of 1 on 7 with 0, 2",
+        "7 waits for 201",
+        "wait for 7",
+    ]

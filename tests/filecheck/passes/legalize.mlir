@@ -2,13 +2,13 @@
 
 // CHECK-LABEL: @rounds_after_each_op
 // CHECK-NEXT: %x_f32 = nv.cast %x : vector<2xf16> to vector<2xf32>
-// CHECK-NEXT: %square_f32 = nv.mul %x_f32, %x_f32 : vector<2xf32>
-// CHECK-NEXT: %square = nv.cast %square_f32 : vector<2xf32> to vector<2xf16>
-// CHECK-NEXT: %[[WIDE:.*]] = nv.cast %square : vector<2xf16> to vector<2xf32>
+// CHECK-NEXT: %ratio_f32 = nv.div %x_f32, %x_f32 : vector<2xf32>
+// CHECK-NEXT: %ratio = nv.cast %ratio_f32 : vector<2xf32> to vector<2xf16>
+// CHECK-NEXT: %[[WIDE:.*]] = nv.cast %ratio : vector<2xf16> to vector<2xf32>
 // CHECK-NEXT: %odd = nv.isnan %[[WIDE]] : vector<2xf32>
 func.func @rounds_after_each_op(%x: vector<2xf16>) -> vector<2xi1> {
-  %square = nv.mul %x, %x : vector<2xf16>
-  %odd = nv.isnan %square : vector<2xf16>
+  %ratio = nv.div %x, %x : vector<2xf16>
+  %odd = nv.isnan %ratio : vector<2xf16>
   func.return %odd : vector<2xi1>
 }
 

@@ -1,13 +1,13 @@
 // RUN: %errors %s | filecheck %s
 
-// CHECK: nv.id: expected an axis: BIDx, BIDy, BIDz, TIDx, TIDy or TIDz, not 'TIDw'
+// CHECK: nv.id: expected an axis: BIDx, BIDy, BIDz, TIDx, TIDy, TIDz, DIDx or Stream, not 'TIDw'
 nv.kernel @k() {
   %i = nv.id TIDw
 }
 
 // -----
 
-// CHECK: nv.extent: the axis must be BIDx, BIDy, BIDz, TIDx, TIDy or TIDz, not Serial
+// CHECK: nv.extent: the axis must be BIDx, BIDy, BIDz, TIDx, TIDy, TIDz, DIDx or Stream, not Serial
 nv.kernel @k() {
   %i = "nv.extent"() <{axis = #nv.parallel<Serial>}> : () -> index
 }
