@@ -3,7 +3,15 @@
 import argparse
 from importlib import import_module
 
-NAMES = ("compile_time", "pass_time", "cpu_run", "cache", "packed_instructions", "row_kernels")
+NAMES = (
+    "compile_time",
+    "pass_time",
+    "cpu_run",
+    "cache",
+    "packed_instructions",
+    "row_kernels",
+    "dispatch",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks")

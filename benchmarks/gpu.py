@@ -1,5 +1,6 @@
 """On a GPU: bandwidth beside a device-to-device copy, and the cost of a launch beside Triton's."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -11,7 +12,7 @@ from xdsl_nv.runtime import load, torch_dtype
 
 from . import gpu_bound_loops
 from .gpu_timing import copy_of, seconds_each
-from .measure import QUANTIZE, verdict
+from .measure import QUANTIZE, ROOT, verdict
 from .quantize_triton import BLOCK, quantize
 
 
@@ -47,6 +48,22 @@ def block_formats(count: int) -> None:
             print(f"  {name:18}{size / times[name] / 1e9:6.0f} GB/s, {share} of the copy")
 
 
+def nearest_neighbours() -> None:
+    """The unspecialised rival has buffers of the largest sizes, which it indexes at run time."""
+    text = (ROOT / "examples/nearest.mlir").read_text()
+    plain = re.sub(r" \{nv.specialize.*?\}| \(%[dk]\)", "", text)
+    plain = re.sub(r"\?(x\w+, #nv.memory<register>)", r"32\1", plain)
+    kernels = {"specialised": load(text, "cuda"), "unspecialised": load(plain, "cuda")}
+    print("\nNearest neighbours of 131,072 queries among 4,096 points")
+    for d, k in ((3, 1), (3, 8), (8, 32)):
+        queries, points = (torch.randn(count, d, device="cuda") for count in (1 << 17, 1 << 12))
+        distances = torch.empty(len(queries), k, device="cuda")
+        arguments = queries, points, distances, torch.empty_like(distances, dtype=torch.int32), d, k
+        times = seconds_each({n: partial(p["nearest"], *arguments) for n, p in kernels.items()}, 5)
+        gain = verdict(times["unspecialised"] / times["specialised"])
+        print(f"  d {d}, k {k:2}: {times['specialised'] * 1000:.2f} ms, faster by {gain}")
+
+
 def main() -> None:
     if not torch.cuda.is_available():
         print("The GPU benchmarks are skipped: PyTorch finds no GPU.")
@@ -64,3 +81,4 @@ def main() -> None:
     print(f"  A launch takes {ours:.1f} us, Triton's {theirs:.1f}: {verdict(ours / theirs, 1)}")
     block_formats(count)
     gpu_bound_loops.main()
+    nearest_neighbours()

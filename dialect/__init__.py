@@ -41,7 +41,7 @@ from .constant_syntax import ConstantAttr
 from .constants import Constant
 from .control import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
 from .cuda_source import CudaSourceOp
-from .dtypes import DTYPES, DType, Kind, SmemAddressType, dtype_of
+from .dtypes import DTYPES, DType, GenericType, Kind, SmemAddressType, dtype_of
 from .errors import OpError
 from .inline_ptx import InlinePtxOp
 from .kernel import KernelOp
@@ -128,6 +128,7 @@ from .printing import PrintOp
 from .promotion import promote_types
 from .random import RngNormalGeneralOp, RngNormalStandardOp, RngUniformOp, RngUniformRangeOp
 from .scalar import BinaryOp, ScalarOp, TernaryOp, UnaryOp
+from .specialization import RangeAttr, ValuesAttr
 from .spelling import Call, Operator
 from .threads import (
     BarrierAnyOp,
@@ -216,6 +217,7 @@ __all__ = [
     "GcdOp",
     "GeOp",
     "GeluOp",
+    "GenericType",
     "GtOp",
     "IdOp",
     "IfOp",
@@ -276,6 +278,7 @@ __all__ = [
     "Predicate",
     "PrintOp",
     "RShiftOp",
+    "RangeAttr",
     "RealOp",
     "ReciprocalOp",
     "ReluOp",
@@ -309,6 +312,7 @@ __all__ = [
     "TruncOp",
     "TypeTraits",
     "UnaryOp",
+    "ValuesAttr",
     "VoteOp",
     "WarpBarrierOp",
     "WhereOp",

@@ -32,6 +32,10 @@ class ArgumentAbi:
     kernels that follow this one."""
     apart: tuple[int, ...] = ()
     """The positions of the arguments that it must not overlap."""
+    fixed: tuple[int, ...] = ()
+    """In a variant, the one value that it is compiled for."""
+    decides: str = ""
+    """In a variant, the generic type that this buffer's dtype settles."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class KernelAbi:
     """A formula for how many launches, each on its own stream, should share a Stream loop."""
     then: tuple[str, ...] = ()
     """The kernels that must follow this one, in order, with the same arguments from the caller."""
+    family: str = ""
+    """The specialised kernel of which it is a variant."""
 
     @property
     def given(self) -> tuple[ArgumentAbi, ...]:

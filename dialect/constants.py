@@ -21,6 +21,7 @@ from .dtypes import (
     I64,
     INDEX,
     DType,
+    GenericType,
     Kind,
     dtype_of,
     lane_count,
@@ -309,6 +310,11 @@ def _encode(value: object, type: Attribute) -> Iterator[int]:
             yield from _encode(item, element)
     elif isinstance(value, list):
         raise ValueError(f"{type} takes one value, not a list")
+    elif isinstance(type, GenericType):
+        first, *others = (Constant.of(cast(Plain, value), option) for option in type.options)
+        if not all(other.value == first.value or first.value != first.value for other in others):
+            raise ValueError(f"the types of {type} round this differently; nv.cast it from f64")
+        yield from first.codes
     elif dtype.part:
         parts = (value.real, value.imag) if isinstance(value, complex) else value
         pair = cast(tuple[object, ...], parts) if isinstance(parts, tuple) else (parts, 0)

@@ -1,14 +1,26 @@
 """One row for each scalar type. Rules ask about a row's kind, never its name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import cached_property
 from typing import cast
 
 from xdsl.dialects import builtin
-from xdsl.dialects.builtin import ComplexType, IndexType, IntegerType, Signedness, VectorType
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    ComplexType,
+    IndexType,
+    IntegerType,
+    Signedness,
+    StringAttr,
+    VectorType,
+)
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from .float_format import FloatFormat, PowerOfTwoFormat, Specials
 
@@ -18,6 +30,40 @@ class SmemAddressType(ParametrizedAttribute, TypeAttribute):
     """A 32-bit address in shared memory, as PTX takes it. Example: !nv.smem_address"""
 
     name = "nv.smem_address"
+
+
+@irdl_attr_definition
+class GenericType(ParametrizedAttribute, TypeAttribute):
+    """A named choice among dtypes. A kernel whose buffers hold one has a variant for each.
+
+    Example: !nv.generic<T: f16, bf16, f32>
+    """
+
+    name = "nv.generic"
+
+    variable: StringAttr
+    options: ArrayAttr[Attribute]
+
+    def __init__(self, variable: str, options: Sequence[Attribute]) -> None:
+        super().__init__(StringAttr(variable), ArrayAttr(options))
+
+    def verify(self) -> None:
+        rows = [None if isinstance(t, GenericType) else dtype_of(t) for t in self.options]
+        if not rows or any(row is None or row.array_name is None for row in rows):
+            raise VerifyException("!nv.generic takes one or more scalar types, but not index")
+        if len(set(rows)) < len(rows) or not self.variable.data.isidentifier():
+            raise VerifyException("!nv.generic takes a plain name, and each type once")
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            variable = parser.parse_identifier(context_msg=", as in !nv.generic<T: f16, f32>")
+            parser.parse_punctuation(":", ", as in !nv.generic<T: f16, f32>")
+            options = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+        return StringAttr(variable), ArrayAttr(options)
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.variable.data}: {', '.join(map(str, self.options))}>")
 
 
 class Kind(Flag):
@@ -163,7 +209,8 @@ def _key(attribute: Attribute) -> object:
         return width if is_plain else -width
     if cls is ComplexType:
         return cls, type(cast(ComplexType, attribute).element_type)
-    return cls
+    # Its other options are verified one by one, in copies of the kernel.
+    return _key(cast(GenericType, attribute).options.data[0]) if cls is GenericType else cls
 
 
 _ROWS = {_key(dtype.type): dtype for dtype in DTYPES}

@@ -1,8 +1,11 @@
 """Rules about a whole device function, which xDSL does not check."""
 
-from xdsl.ir import Block, Operation, SSAValue
+from collections.abc import Container
+
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from .errors import OpError, describe
+from .generics import generics_of
 from .layout import is_memref, type_problem
 
 MAX_NESTING = 64
@@ -21,7 +24,7 @@ def verify_device_function(function: Operation) -> None:
             raise OpError(function, f"argument {argument.index + 1}: {problem}")
     if (last := body.last_op) is not None and last.name == "func.return":
         reject_memrefs(last, "return")
-    _verify_block(body, set(), 1)
+    _verify_block(body, set(), 1, generics_of(body.arg_types))
 
 
 def reject_memrefs(op: Operation, verb: str) -> None:
@@ -33,7 +36,9 @@ def reject_memrefs(op: Operation, verb: str) -> None:
             )
 
 
-def _verify_block(block: Block, visible: set[SSAValue], depth: int) -> None:
+def _verify_block(
+    block: Block, visible: set[SSAValue], depth: int, generics: Container[Attribute]
+) -> None:
     defined: list[SSAValue] = list(block.args)
     visible.update(defined)
     for op in block.ops:
@@ -44,7 +49,12 @@ def _verify_block(block: Block, visible: set[SSAValue], depth: int) -> None:
             if depth == MAX_NESTING:
                 raise OpError(op, f"regions are nested more than {MAX_NESTING} deep")
             for inner in region.blocks:
-                _verify_block(inner, visible, depth + 1)
+                _verify_block(inner, visible, depth + 1, generics)
+        for generic in generics_of(op.result_types):
+            if generic not in generics:
+                raise OpError(
+                    op, f"{generic} is in none of this function's arguments, which settle it"
+                )
         defined += op.results
         visible.update(op.results)
     visible.difference_update(defined)

@@ -1,6 +1,7 @@
 """The kernel: a function that the host launches."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from typing import Self
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, ModuleOp, StringAttr, UnitAttr
@@ -17,10 +18,26 @@ from .bindings import verify_bindings
 from .errors import OpError, describe
 from .formula import check_formula
 from .functions import verify_device_function
+from .generics import instantiate
 from .layout import is_memref, memory_of
-from .marks import APART, BLOCK, COMPUTED, GRID, RESTRICT, STREAMS, texts_in
+from .marks import (
+    APART,
+    BLOCK,
+    COMPUTED,
+    DECIDES,
+    FALLBACK,
+    FIXED,
+    GRID,
+    RESTRICT,
+    SPECIALIZE,
+    STREAMS,
+    texts_in,
+)
 from .memory import AllocOp
 from .shared_memory import plan_shared_memory
+from .specialization import Family, family_of, generic_choices
+
+_ARGUMENT_MARKS = (RESTRICT, SPECIALIZE, COMPUTED, APART, FIXED, DECIDES)
 
 
 @irdl_op_definition
@@ -29,7 +46,8 @@ class KernelOp(NvOp):
 
     `{nv.restrict}` promises that a buffer overlaps no other argument. `launch_bounds` gives the
     most threads that a block will have and, optionally, how many blocks a multiprocessor should
-    hold at once.
+    hold at once. `{nv.specialize = #nv.range<1, 4>}` on an integer asks for a variant for each
+    value, and `attributes {nv.fallback}` for one more that takes any other.
 
     Example:
         nv.kernel @fill(%y: memref<?xf32> {nv.restrict}, %value: f32) launch_bounds(256, 2) {
@@ -82,6 +100,17 @@ class KernelOp(NvOp):
     def is_restrict(self, argument: BlockArgument) -> bool:
         return RESTRICT in self.marks_of(argument)
 
+    @property
+    def family(self) -> Family | None:
+        """The variants that it asks for, if any."""
+        names = [argument.name_hint or f"arg{argument.index}" for argument in self.args]
+        marks = [self.marks_of(argument).get(SPECIALIZE) for argument in self.args]
+        types = self.body.block.arg_types
+        try:
+            return family_of(self.sym_name.data, names, types, marks, FALLBACK in self.attributes)
+        except ValueError as error:
+            self.fail(str(error))
+
     def check(self) -> None:
         parent = self.parent_op()
         if parent is not None and not isinstance(parent, ModuleOp):
@@ -93,6 +122,10 @@ class KernelOp(NvOp):
             raise OpError(last, "a kernel has no terminator; it ends with its last op")
         self._check_arguments()
         self._check_formulas()
+        if self.family:
+            generics = generic_choices(self.body.block.arg_types)
+            for dtypes in product(*(generic.options for generic in generics)) if generics else ():
+                instantiate(self, dict(zip(generics, dtypes, strict=True)))
         if (
             self.max_threads is not None
             and not 1 <= self.max_threads.data <= THREADS_PER_BLOCK_LIMIT
@@ -146,8 +179,11 @@ class KernelOp(NvOp):
                 )
             marks = self.marks_of(argument)
             for mark in marks:
-                if mark.startswith("nv.") and mark not in (RESTRICT, COMPUTED, APART):
-                    self.fail(f"{describe(argument)} has an unknown mark {mark}; use {RESTRICT}")
+                if mark.startswith("nv.") and mark not in _ARGUMENT_MARKS:
+                    self.fail(
+                        f"{describe(argument)} has an unknown mark {mark}; "
+                        f"use {RESTRICT} or {SPECIALIZE}"
+                    )
             if RESTRICT in marks and not (is_memref(type) and marks[RESTRICT] == UnitAttr()):
                 self.fail(
                     f"{{{RESTRICT}}} takes no value and marks a memref, "

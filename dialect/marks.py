@@ -1,4 +1,4 @@
-"""The attributes by which one pass tells a later one, or the launcher, what it found."""
+"""The attributes by which a user or a pass tells a later pass, or the launcher, something."""
 
 from typing import cast
 
@@ -9,12 +9,18 @@ from .parallel import NO_AXES, ParallelTypeBitmap, ParallelTypeBitmapAttr
 
 # On a kernel's argument.
 RESTRICT = "nv.restrict"
+SPECIALIZE = "nv.specialize"
+FIXED, DECIDES = "nv.fixed", "nv.decides"
+"""In a variant: the value that it is for; the name of the generic type that its dtype settles."""
 COMPUTED = "nv.computed"
 """The launcher passes it: a formula for a number, or for the elements of a workspace."""
 APART = "nv.apart"
 """The positions of the arguments that it must not overlap."""
 
 # On a kernel.
+FALLBACK = "nv.fallback"
+FAMILY = "nv.family"
+"""The kernel of which it is a variant."""
 STAGE = "nv.stage"
 """The last of the passes on bound loops that has run."""
 ONCE = "nv.once"

@@ -62,7 +62,8 @@ class AllocOp(NvOp):
 
     A block has 48 KiB of static shared memory; `dynamic` buffers come from the memory given at
     launch, up to the architecture's limit. One of them may have `?` as its first size, and takes
-    what the others leave.
+    what the others leave. Any other `?` takes a size in brackets, which must be a constant once the
+    kernel is specialised.
 
     Example:
         %sums = nv.alloc : memref<8xf32, #nv.memory<register>>
@@ -75,14 +76,20 @@ class AllocOp(NvOp):
 
     dynamic = opt_prop_def(UnitAttr)
     alignment = opt_prop_def(IntAttr)
+    sizes = var_operand_def()
     result = result_def()
 
     traits = traits_def(_AllocatesResult())
 
     def __init__(
-        self, type: Attribute, dynamic: bool = False, alignment: int | None = None
+        self,
+        type: Attribute,
+        dynamic: bool = False,
+        alignment: int | None = None,
+        sizes: Sequence[Value] = (),
     ) -> None:
         super().__init__(
+            operands=[sizes],
             result_types=[type],
             properties={
                 "dynamic": UnitAttr() if dynamic else None,
@@ -96,7 +103,7 @@ class AllocOp(NvOp):
 
     @property
     def takes_the_rest(self) -> bool:
-        return None in sizes_of(self.memref)
+        return None in sizes_of(self.memref) and not self.sizes
 
     def layout(self, index_bits: int = 64) -> Layout:
         """The size of the buffer, or of one row of a buffer that takes the rest."""
@@ -117,10 +124,16 @@ class AllocOp(NvOp):
         sizes, strides = sizes_of(type), given_strides(type)
         if 0 in sizes:
             self.fail(f"{type} is empty; every size must be at least 1")
-        if None in sizes and (not self.dynamic or None in sizes[1:] or strides is not None):
+        if self.sizes and (len(self.sizes) != sizes.count(None) or strides is not None):
+            self.fail(
+                f"takes one size for each ? of a row-major memref, not {len(self.sizes)} for {type}"
+            )
+        for size in self.sizes:
+            self.require_type(size, INDEX.type, "a size")
+        if self.takes_the_rest and (not self.dynamic or None in sizes[1:] or strides is not None):
             self.fail(
                 f"{type} needs static sizes; only the first size of a row-major shared buffer "
-                "can be ?, with `nv.alloc dynamic`"
+                "can be ?, with `nv.alloc dynamic`, unless the sizes are given: `nv.alloc (%n)`"
             )
         if strides is not None and (type.get_offset() != 0 or any((s or 0) < 1 for s in strides)):
             self.fail(f"{type} needs static, positive strides and no offset")
@@ -144,14 +157,22 @@ class AllocOp(NvOp):
         if parser.parse_optional_keyword("align"):
             with parser.in_parens():
                 alignment = parser.parse_integer(allow_boolean=False)
+        sizes = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.PAREN,
+            lambda: cls.resolve_any(parser, parser.parse_unresolved_operand(), INDEX.type),
+        )
         attributes, type = parse_attributes_and_type(parser)
-        return cls(type, dynamic, alignment).with_attributes(attributes)
+        return cls(type, dynamic, alignment, sizes or ()).with_attributes(attributes)
 
     def print(self, printer: Printer) -> None:
         if self.dynamic:
             printer.print_string(" dynamic")
         if self.alignment is not None:
             printer.print_string(f" align({self.alignment.data})")
+        if self.sizes:
+            printer.print_string(" ")
+            with printer.in_parens():
+                printer.print_list(self.sizes, printer.print_ssa_value)
         self.print_syntax(printer, (), [self.result.type])
 
 

@@ -5,7 +5,17 @@ from functools import cache
 from xdsl.ir import Attribute
 
 from .cast_rules import is_lossless
-from .dtypes import DTYPES, INDEX, DType, Kind, dtype_of, lane_count, lane_type, shaped_like
+from .dtypes import (
+    DTYPES,
+    INDEX,
+    DType,
+    GenericType,
+    Kind,
+    dtype_of,
+    lane_count,
+    lane_type,
+    shaped_like,
+)
 
 _CATEGORIES = (Kind.BOOL, Kind.INTEGER | Kind.SMALL, Kind.FLOAT | Kind.STORAGE, Kind.COMPLEX)
 
@@ -22,6 +32,9 @@ def promote_types(a: Attribute, b: Attribute) -> Attribute:
     two different fp8, fp6 or fp4 types meet in one that has arithmetic. A scalar meets a vector in
     each lane.
     """
+    for one, other in ((a, b), (b, a)):
+        if isinstance(generic := lane_type(one), GenericType):
+            return _promote_generic(one, generic, other)
     dtypes: list[DType] = []
     for type in (a, b):
         dtype = dtype_of(lane_type(type))
@@ -33,6 +46,20 @@ def promote_types(a: Attribute, b: Attribute) -> Attribute:
     if len(lanes) > 1 or dtype is None or (lanes and dtype.part):
         raise TypeError(f"no type holds both {a} and {b}; cast one of them")
     return shaped_like(a if lane_count(a) else b, dtype.type)
+
+
+def _promote_generic(type: Attribute, generic: GenericType, other: Attribute) -> Attribute:
+    """The answer must be one type for all its options, or each option itself."""
+    options = [shaped_like(type, option) for option in generic.options]
+    is_same = lane_type(other) == generic
+    results = [
+        promote_types(o, shaped_like(other, lane_type(o)) if is_same else other) for o in options
+    ]
+    if list(map(lane_type, results)) == list(generic.options):
+        return shaped_like(results[0], generic)
+    if len(set(results)) > 1:
+        raise TypeError(f"what holds both {type} and {other} depends on the variant; cast one")
+    return results[0]
 
 
 @cache

@@ -12,6 +12,7 @@ from .constants import Constant, Unspecified
 from .control import ConditionOp, ForOp, YieldOp
 from .folding import Inlined, constant_of
 from .marks import ONCE
+from .types import generics_in
 from .values import ConstantOp
 
 
@@ -23,6 +24,9 @@ class Replacement(NamedTuple):
 
 def replacement_for(op: NvOp) -> Replacement | None:
     """Takes an inlined block's ops out of `op`, so the replacement must then be made."""
+    # What is simpler for one dtype need not be for another.
+    if any(generics_in(value.type) for value in (*op.operands, *op.results)):
+        return None
     try:
         simpler = op.simplified()
     except Unspecified:

@@ -11,7 +11,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from .dtypes import DTYPES, Kind, dtype_of, lane_count, lane_type
+from .dtypes import DTYPES, GenericType, Kind, dtype_of, lane_count, lane_type
 from .errors import either
 
 MAX_LANES = 256
@@ -212,6 +212,14 @@ def parts_of(type: Attribute) -> Sequence[Attribute]:
             return fields.data
         case _:
             return ()
+
+
+def generics_in(type: Attribute) -> Sequence[GenericType]:
+    """Those in a value's type."""
+    if (lane := lane_type(type)).__class__ is GenericType:
+        return (cast(GenericType, lane),)
+    is_compound = type.__class__ in (PointerType, ArrayType, StructType)
+    return [each for part in parts_of(type) for each in generics_in(part)] if is_compound else ()
 
 
 def element_types(type: Attribute) -> Sequence[Attribute]:

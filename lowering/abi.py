@@ -43,6 +43,8 @@ def kernel_abi(
             bool(module.buffers.written.get(argument)) or _holds_pointer(argument.type),
             "".join(texts_in(kernel.marks_of(argument).get(marks.COMPUTED))),
             numbers_in(kernel.marks_of(argument).get(marks.APART)),
+            numbers_in(kernel.marks_of(argument).get(marks.FIXED)),
+            "".join(texts_in(kernel.marks_of(argument).get(marks.DECIDES))),
         )
         for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
     )
@@ -62,6 +64,7 @@ def kernel_abi(
         tuple(axis.value for axis in marks.axes_in(kernel, marks.IDLE)),
         "".join(texts_in(kernel.attributes.get(marks.STREAMS))),
         texts_in(kernel.attributes.get(marks.THEN)),
+        "".join(texts_in(kernel.attributes.get(marks.FAMILY))),
     )
 
 

@@ -12,6 +12,7 @@ from .parallel.pipeline import (
     VectorizePass,
 )
 from .parallel.variation import Variation
+from .specialize import SpecializePass
 
 __all__ = [
     "AddPredicatesPass",
@@ -21,6 +22,7 @@ __all__ = [
     "LegalizePass",
     "LowerNvToCudaPass",
     "MapLoopsPass",
+    "SpecializePass",
     "SplitLaunchesPass",
     "UnrollPass",
     "Variation",

@@ -1,11 +1,12 @@
 """Finds a module's device code."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import cast
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Operation
+from xdsl.utils.exceptions import PassFailedException
 
 from ..dialect import CudaSourceOp, KernelOp, NvOp, OpError
 from ..lowering.call_graph import callee_name, symbol_name
@@ -79,6 +80,25 @@ def find_device_code(module: ModuleOp) -> DeviceCode:
     host = [op for op in module.ops if op not in device and not isinstance(op, CudaSourceOp)]
     ordered = [op for op in functions.values() if op in device]
     return DeviceCode(ordered, _referenced_from(host, functions) & device)
+
+
+def rewrite_device_code(
+    root: ModuleOp, rewrite: Callable[[list[Operation], list[str]], list[Operation]]
+) -> None:
+    """For a pass. `rewrite` takes the functions and the names of those that the host needs."""
+    try:
+        for module in list(modules_in(root)):
+            device, block = find_device_code(module), module.body.block
+            functions = rewrite(device.functions, [*map(symbol_name, device.needed_by_host)])
+            previous = device.functions[0] if device.functions else None
+            for function in functions:
+                if previous is not None and function.parent is None:
+                    block.insert_op_after(function, previous)
+                previous = function
+            for function in set(device.functions).difference(functions):
+                block.erase_op(function)
+    except OpError as error:
+        error.op.emit_error(str(error), PassFailedException(str(error)))
 
 
 def _reject_stray_device_code(op: Operation) -> None:

@@ -13,6 +13,7 @@ from xdsl.utils.target import Target
 
 from ..dialect import CudaSourceOp, KernelOp, OpError
 from ..dialect.functions import verify_device_function
+from ..dialect.marks import FAMILY
 from ..lowering import CudaOptions, emit_cuda
 from ..lowering.call_graph import symbol_name
 from ..lowering.cpu import CpuSource, emit_for_cpu
@@ -20,6 +21,7 @@ from .device_code import WHAT_IS_DEVICE_CODE, DeviceCode, find_device_code, modu
 from .legalize import legalize
 from .parallel.pipeline import STAGES, run_stages
 from .simplify import simplify
+from .specialize import Specializer
 
 
 def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
@@ -29,9 +31,11 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
         if not isinstance(function, KernelOp):
             verify_device_function(function)
         functions.append(function.clone() if function in device.needed_by_host else function)
-        if options.fold:
-            simplify(functions[-1], options.index_bits)
     for_host = [symbol_name(function) for function in device.needed_by_host]
+    functions = Specializer(functions, options.index_bits).all_variants(for_host)
+    for function in functions:
+        if options.fold and FAMILY not in function.attributes:
+            simplify(function, options.index_bits)
     functions = run_stages(functions, STAGES[-1], options.index_bits, options.fold, for_host)
     for function in functions:
         legalize(function)

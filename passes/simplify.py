@@ -2,11 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
-from ..dialect import ConstantOp, NvOp
+from ..dialect import AllocOp, BufferCastOp, ConstantOp, DimOp, NvOp
+from ..dialect.access import AccessOp
 from ..dialect.folding import constant_of
+from ..dialect.layout import sizes_of
 from ..dialect.rewriting import Replacement, replacement_for
+from ..dialect.values import constant_integer
 from ..lowering.usage import is_pure
 from .signs import Signs
 
@@ -58,6 +62,8 @@ class _Simplifier:
             op.check_index_width(self._index_bits)
             self._numbers[result] = self._first_constants.setdefault(constant_of(result), result)
             return None
+        if isinstance(op, AllocOp) and op.sizes:
+            return _with_static_sizes(op)
         if self._folds and isinstance(op, NvOp) and (found := self._folded(op)):
             return found
         if op.regions or not op.results or not is_pure(op.__class__):
@@ -71,6 +77,26 @@ class _Simplifier:
         )
         first = self._available.setdefault(key, op)
         return None if first is op else Replacement((), first.results)
+
+
+def _with_static_sizes(op: AllocOp) -> Replacement | None:
+    numbers = [n for n in map(constant_integer, op.sizes) if n is not None]
+    if len(numbers) < len(op.sizes):
+        return None
+    if min(numbers) < 1:
+        op.fail(f"every size must be at least 1, not {min(numbers)}")
+    shape = [size or numbers.pop(0) for size in sizes_of(op.memref)]
+    type = MemRefType(op.memref.element_type, shape, memory_space=op.memref.memory_space)
+    static = AllocOp.create(result_types=[type], properties=op.properties, location=op.location)
+    static.results[0].name_hint = op.result.name_hint
+    for use in list(op.result.uses):
+        if isinstance(use.operation, AccessOp | DimOp):
+            use.operation.operands[use.index] = static.results[0]
+    if op.result.first_use is None:
+        return Replacement([static], static.results)
+    cast = BufferCastOp(static, op.memref)
+    cast.location = op.location
+    return Replacement([static, cast], cast.results)
 
 
 def _replace(op: Operation, values: Sequence[SSAValue], block: Block) -> None:

@@ -16,8 +16,10 @@ from .nvrtc import Resources
 
 if TYPE_CHECKING:
     from .array_dtypes import ir_type, numpy_dtype, torch_dtype
+    from .dispatch import SpecializedKernel
+    from .kernel import Kernel
     from .packing import PackedArray, pack, unpack
-    from .program import Kernel, Program, load
+    from .program import Program, load
 
 __all__ = [
     "ArgumentError",
@@ -31,6 +33,7 @@ __all__ = [
     "PackedArray",
     "Program",
     "Resources",
+    "SpecializedKernel",
     "compile_cubin",
     "ir_type",
     "load",
@@ -45,7 +48,9 @@ __all__ = [
 _LAZY = {
     **dict.fromkeys(("ir_type", "numpy_dtype", "torch_dtype"), ".array_dtypes"),
     **dict.fromkeys(("PackedArray", "pack", "unpack"), ".packing"),
-    **dict.fromkeys(("Kernel", "Program", "load"), ".program"),
+    **dict.fromkeys(("Program", "load"), ".program"),
+    "Kernel": ".kernel",
+    "SpecializedKernel": ".dispatch",
 }
 
 

@@ -15,6 +15,7 @@ from .cache import Cache
 from .errors import CompileError, Position
 from .nvrtc import NvrtcError, Resources, compile_cuda, nvrtc_version
 from .source import ParsedProgram, Source, read
+from .variants import Variants
 
 _Result = TypeVar("_Result")
 
@@ -152,12 +153,16 @@ def compile_cubin(
     namespace: str = DEFAULT_NAMESPACE,
     fmad: bool = True,
     fold: bool = True,
+    specialize: Mapping[str, object] | None = None,
 ) -> Cubin:
     """Compiles MLIR text, a file or a module, with no need for a GPU or a driver.
 
     `arch` and `index_bits` default to sm_90 and 64, or to what a module was already lowered for.
-    `fmad=False` keeps multiplies and adds apart. Raises CompileError for a fault in the program.
+    `fmad=False` keeps multiplies and adds apart. `specialize` names values and dtypes, and compiles
+    only the variant for them. Raises CompileError for a fault in the program.
     """
     program = read(source)
     options = options_for(program, arch, index_bits, fast_math, namespace, fold=fold)
+    if specialize is not None:
+        program = Variants(program, options.index_bits).named(specialize)
     return compile_program(program, options, fmad)

@@ -1,130 +1,98 @@
-"""Loading a program onto a device, and calling its kernels."""
+"""Loading a program onto a device."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Protocol, cast
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from ..dialect import KernelAbi
+from ..dialect.specialization import Key, lowered_families
 from ..lowering.options import DEFAULT_ARCH
-from .arguments import Arguments
 from .cache import Cache
 from .compiler import options_for
 from .cpu import CpuModule
+from .dispatch import SpecializedKernel
 from .driver import Gpu
-from .errors import ArgumentError, DriverError, MissingDependency
+from .errors import DriverError, MissingDependency
 from .gpu import GpuModule
-from .launch_shape import LaunchShape, Size
-from .launcher import Launcher, Request
+from .kernel import DeviceModule, Kernel
 from .source import ParsedProgram, Source, read
-from .views import Stream, View
-
-MOST_STREAMS = 32
+from .variants import Variants, on_every_core, show_progress
 
 
-class _Module(Protocol):
-    """A program's kernels on one device: all that differs between the two kinds."""
-
-    device: int
-    source: str
-    abi: dict[str, KernelAbi]
-    index_bits: int
-    shared_limit: int
-
-    def stream_for(self, values: Sequence[object], stream: object) -> Stream | None: ...
-
-    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View: ...
-
-    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None: ...
-
-
-class Kernel:
-    def __init__(self, module: _Module, abi: KernelAbi) -> None:
-        parts = [abi, *(module.abi[name] for name in abi.then)]
-        written = [any(part.arguments[n].written for part in parts) for n in range(len(abi.given))]
-        arguments = (replace(a, written=w) for a, w in zip(abi.given, written, strict=True))
-        self.abi = replace(abi, arguments=tuple(arguments))
-        """As the caller sees it: with the arguments to pass, and all its launches' writes."""
-        self._module = module
-        self._launchers = [Launcher(part, module.index_bits, module.shared_limit) for part in parts]
-
-    def __call__(
-        self,
-        *arguments: object,
-        grid: Size | None = None,
-        block: Size | None = None,
-        shared: int | None = None,
-        stream: object = None,
-        rank: int = 0,
-        ranks: int = 1,
-        streams: int | None = None,
-    ) -> None:
-        """Launches the kernel. `shared` is the bytes of dynamic shared memory.
-
-        A DIDx loop takes the share of process `rank` among `ranks`, and a Stream loop is spread
-        over `streams`.
-
-        Raises ArgumentError before the launch, and KernelFault for a fault during it.
-        """
-        module, name = self._module, self.abi.name
-        if not (isinstance(cast(object, ranks), int) and rank in range(ranks)):
-            raise ArgumentError(f"@{name}: rank must be from 0 to ranks - 1, not {rank} of {ranks}")
-        if streams is not None and streams not in range(1, MOST_STREAMS + 1):
-            raise ArgumentError(f"@{name}: streams must be from 1 to {MOST_STREAMS}, not {streams}")
-        request = Request(grid, block, shared, int(rank), ranks, streams and int(streams))
-        on, workspaces = module.stream_for(arguments, stream), dict[str, View]()
-
-        def workspace(part: str, size: int) -> View:
-            if part not in workspaces or workspaces[part].form.shape[0] < size:
-                workspaces[part] = module.workspace((name, part), size, on)
-            return workspaces[part]
-
-        # All are checked before the first begins.
-        launches = [
-            (each.abi.name, *each.prepare(arguments, request, module.device, on, workspace))
-            for each in self._launchers
-        ]
-        for launch in launches:
-            if 0 not in launch[2].grid:
-                module.launch(*launch)
-
-    def __repr__(self) -> str:
-        arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.abi.arguments)
-        return f"<Kernel @{self.abi.name}({arguments})>"
-
-
-class Program(Mapping[str, Kernel]):
+class Program(Mapping[str, Kernel | SpecializedKernel]):
     """A module's kernels by name, as `load` gives them."""
 
-    def __init__(self, module: _Module, why_not_gpu: str | None) -> None:
-        self.device = "cuda" if isinstance(module, GpuModule) else "cpu"
+    def __init__(
+        self,
+        variants: Variants,
+        compile: Callable[[ParsedProgram], DeviceModule],
+        device: str,
+        index_bits: int,
+        why_not_gpu: str | None,
+    ) -> None:
+        self.device = device
         self.why_not_gpu = why_not_gpu
         """Why `device="auto"` took the CPU, if it did."""
-        self.source = module.source
-        """The C++ that was compiled."""
-        self.index_bits = module.index_bits
-        self._module = module
-        self._kernels: dict[str, Kernel] = {}
-        later_parts = {name for kernel in module.abi.values() for name in kernel.then}
-        self._names = dict.fromkeys(name for name in module.abi if name not in later_parts)
+        self.index_bits = index_bits
+        self._variants, self._compile = variants, compile
+        others = variants.others()
+        self._modules = [compile(others)] if others else []
+        self._kernels: dict[str, Kernel | SpecializedKernel] = {}
+        # Each is made when first asked for, so that an uncallable one spoils no other.
+        self._makers: dict[str, Callable[[], Kernel | SpecializedKernel]] = {}
+        for module in self._modules:
+            self._add_compiled(module)
+        for name, family in variants.families.items():
+            self._makers[name] = partial(SpecializedKernel, family, partial(self._build, name))
 
-    def __getitem__(self, name: str) -> Kernel:
+    def _add_compiled(self, module: DeviceModule) -> None:
+        families = lowered_families(list(module.abi.values()))
+        later_parts = {name for kernel in module.abi.values() for name in kernel.then}
+        for name, abi in module.abi.items():
+            if abi.family in families:
+                family, members = families[abi.family]
+                build = partial(_member, module, members)
+                self._makers[abi.family] = partial(SpecializedKernel, family, build)
+            elif name not in later_parts:
+                self._makers[name] = partial(Kernel, module, abi)
+
+    def _build(self, name: str, key: Key) -> Kernel:
+        module = self._compile(self._variants.only(name, key))
+        self._modules.append(module)
+        return Kernel(module, next(iter(module.abi.values())))
+
+    @property
+    def source(self) -> str:
+        """The C++ that has been compiled."""
+        return "\n".join(module.source for module in self._modules)
+
+    def compile_all(self, progress: Callable[[int, int], None] | None = show_progress) -> None:
+        """Compiles every variant now, on every core. `progress` is told how many of how many."""
+        kernels = [kernel for kernel in self.values() if isinstance(kernel, SpecializedKernel)]
+        jobs = [partial(k.for_key, key) for k in kernels for key in k.family.all_keys()]
+        on_every_core(jobs, progress)
+
+    def __getitem__(self, name: str) -> Kernel | SpecializedKernel:
         if name not in self._kernels:
-            if name not in self._names:
+            if name not in self._makers:
                 known = ", ".join(self) or "none, only device functions"
                 raise KeyError(f"there is no kernel named {name}; the program has {known}")
-            self._kernels[name] = Kernel(self._module, self._module.abi[name])
+            self._kernels.setdefault(name, self._makers[name]())
         return self._kernels[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._makers)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._makers)
 
     def __repr__(self) -> str:
         reason = f" ({self.why_not_gpu})" if self.why_not_gpu else ""
         return f"<Program {', '.join(self)} on {self.device}{reason}>"
+
+
+def _member(module: DeviceModule, members: Mapping[Key, KernelAbi], key: Key) -> Kernel:
+    return Kernel(module, members[key])
 
 
 def load(
@@ -159,6 +127,9 @@ def load(
     arch = arch or (gpu.arch.name if gpu else DEFAULT_ARCH)
     options = options_for(program, arch, index_bits, fast_math, fold=fold)
     store = Cache.from_environment(cache)
+    variants, bits = Variants(program, options.index_bits), options.index_bits
     if gpu is None:
-        return Program(CpuModule(program, options, checks, store), why_not_gpu)
-    return Program(GpuModule(program, options, fmad, gpu, store), None)
+        on_cpu = partial(CpuModule, options=options, checks=checks, cache=store)
+        return Program(variants, on_cpu, "cpu", bits, why_not_gpu)
+    on_gpu = partial(GpuModule, options=options, fmad=fmad, gpu=gpu, cache=store)
+    return Program(variants, on_gpu, "cuda", bits, None)

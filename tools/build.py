@@ -5,7 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..dialect.errors import either
+from ..lowering.host import host_code
 from ..lowering.options import DEFAULT_NAMESPACE
+from ..passes.lower import cuda_source_of
 from ..runtime.compiler import compile_program, lower, options_for
 from ..runtime.files import write_atomically
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
@@ -19,6 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o", "--output", default="-", help="a .cu, .ptx or .cubin file (default: standard output)"
     )
     parser.add_argument("--emit", choices=_FORMATS, help="the format, if the name does not say")
+    parser.add_argument(
+        "--header",
+        type=Path,
+        metavar="FILE.h",
+        help="add host functions that launch the kernels to the .cu, and declare them here",
+    )
     parser.add_argument("--namespace", default=DEFAULT_NAMESPACE)
     parser.add_argument(
         "--no-helpers",
@@ -41,8 +49,12 @@ def execute(arguments: Namespace) -> None:
         )
     if format == "cu" and not arguments.fmad:
         raise UsageError("source cannot carry --no-fmad; give --fmad=false to its compiler")
-    if output is not None:
-        refuse_to_overwrite(output, [Path(arguments.input), *arguments.include])
+    if arguments.header and format != "cu":
+        raise UsageError("--header adds host code, which only a .cu file can hold")
+    if arguments.header and output and arguments.header.resolve() == output.resolve():
+        raise UsageError("--header and -o name the same file")
+    for path in filter(None, (output, arguments.header)):
+        refuse_to_overwrite(path, [Path(arguments.input), *arguments.include])
     program = read_program(arguments)
     try:
         options = options_for(
@@ -68,6 +80,11 @@ def execute(arguments: Namespace) -> None:
                 f"{used.spill_store_bytes} spilled, {used.spill_load_bytes} reloaded",
                 file=sys.stderr,
             )
+    if arguments.header:
+        with program.locating_errors():
+            host = host_code(cuda_source_of(program.module))
+        data += host.launchers.encode()
+        write_atomically(arguments.header, host.header.encode())
     if output is None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()

@@ -11,6 +11,7 @@ __all__ = ["UNIVERSE"]
 
 _PASSES = {
     "lower-nv-to-cuda": "LowerNvToCudaPass",
+    "nv-specialize": "SpecializePass",
     "nv-split-launches": "SplitLaunchesPass",
     "nv-expand-reductions": "ExpandReductionsPass",
     "nv-add-predicates": "AddPredicatesPass",

@@ -26,6 +26,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="each argument, by name or in order: FILE.npy, zeros, zeros:4x8, or a scalar",
     )
     parser.add_argument("--kernel", help="which kernel, if there are several")
+    parser.add_argument(
+        "--type",
+        action="append",
+        default=[],
+        metavar="NAME=DTYPE",
+        help="the dtype for a generic type, such as T=f16 (default: its first)",
+    )
     parser.add_argument("--grid", type=_size, help="blocks, such as 4 or 4x2")
     parser.add_argument("--block", type=_size, help="threads in a block, such as 128 or 32x8")
     parser.add_argument("--shared", type=int, help="bytes of dynamic shared memory")
@@ -48,7 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     # These need NumPy, which `xdsl-nv build` does not.
-    from ..runtime import load
+    from ..runtime import SpecializedKernel, load
     from .values import assign, read_value, save
 
     try:
@@ -69,12 +76,25 @@ def execute(arguments: Namespace) -> None:
         choice = f"--kernel must be {either(program)}"
         raise UsageError(choice if program else "there is no nv.kernel to run")
     kernel = program[names[0]]
-    texts = assign(kernel.abi, arguments.values)
+    dtypes = dict(text.partition("=")[::2] for text in arguments.type)
+    if dtypes and not isinstance(kernel, SpecializedKernel):
+        raise UsageError(f"--type is for a generic kernel, unlike @{names[0]}")
+    try:
+        abi = kernel.variant(**dtypes).abi if isinstance(kernel, SpecializedKernel) else kernel.abi
+    except ArgumentError as error:
+        raise UsageError(error) from None
+    texts = assign(abi, arguments.values)
     values = [read_value(a, text, program.index_bits) for a, text in texts]
+    if isinstance(kernel, SpecializedKernel):
+        # Folding may have left the first variant fewer writes than this one.
+        try:
+            abi = kernel.chosen_by(values).abi
+        except ArgumentError as error:
+            raise UsageError(error) from None
 
     inputs = [Path(text) for _, text in texts]
     outputs: dict[Path, object] = {}
-    for number, (argument, value) in enumerate(zip(kernel.abi.arguments, values, strict=True)):
+    for number, (argument, value) in enumerate(zip(abi.arguments, values, strict=True)):
         if argument.written:
             path = arguments.output / f"{argument.name}.npy"
             outputs[path.with_stem(f"{path.stem}_{number}") if path in outputs else path] = value

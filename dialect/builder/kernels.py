@@ -1,14 +1,15 @@
 """A kernel's loops and branches as `with` blocks, and the variables that they carry."""
 
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, Self, cast
 
 from xdsl.builder import ImplicitBuilder
-from xdsl.dialects.builtin import MemRefType, i1
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, UnitAttr, i1
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ... import dialect as nv
+from .. import marks
 from ..dtypes import INDEX, dtype_of, lane_type
 from ..promotion import category
 from .terms import Operand, Term, as_indices, as_term, as_type, checked, placed, require_type
@@ -75,6 +76,8 @@ class KernelBuilder:
         *,
         restrict: Collection[str] = (),
         max_threads: int | None = None,
+        specialize: Mapping[str, Sequence[int]] = {},
+        fallback: bool = False,
         **arguments: Attribute,
     ) -> None:
         """Each other keyword is an argument's name, with its type."""
@@ -85,6 +88,16 @@ class KernelBuilder:
         positions = [n for n, argument in enumerate(arguments) if argument in restrict]
         self.op = nv.KernelOp(name, list(arguments.values()), positions, max_threads)
         self.args = [Term(value).named(n) for value, n in zip(self.op.args, arguments, strict=True)]
+        for argument, values in specialize.items():
+            if argument not in arguments:
+                raise ValueError(f"@{name} has no argument {argument} to specialise")
+            if isinstance(values, range) and values.step == 1:
+                mark = nv.RangeAttr((values.start, values.stop - 1))
+            else:
+                mark = nv.ValuesAttr(tuple(values))
+            self.op.mark(self.op.args[list(arguments).index(argument)], marks.SPECIALIZE, mark)
+        if fallback:
+            self.op.attributes[marks.FALLBACK] = UnitAttr()
         self._variables: list[Variable] = []
         self._last_branch: _Branch | None = None
         self._blocks: list[Block] = []
@@ -108,6 +121,13 @@ class KernelBuilder:
     def shared(self, element: Attribute, *sizes: int) -> Term:
         space = nv.MemoryAttr(nv.Memory.SHARED)
         return checked(nv.AllocOp(MemRefType(element, sizes, memory_space=space)))
+
+    def registers(self, element: Attribute, *sizes: Operand) -> Term:
+        """A thread's own buffer. A size is a number, or follows from specialised arguments."""
+        shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes]
+        type = MemRefType(element, shape, memory_space=nv.MemoryAttr(nv.Memory.REGISTER))
+        given = as_indices(tuple(size for size in sizes if not isinstance(size, int)))
+        return checked(nv.AllocOp(type, sizes=given))
 
     def barrier(self) -> None:
         placed(nv.BarrierOp())

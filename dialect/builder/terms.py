@@ -54,13 +54,15 @@ def _applying(op: type[nv.ScalarOp]) -> Callable[[Operand, Operand], "Term"]:
 
 def _true_divide(a: Operand, b: Operand) -> "Term":
     type = _common_type((a, b))
-    if category(lane_dtype(type)) < category(F32):
+    if _least_category(type) < category(F32):
         a, b = (as_type(operand, shaped_like(type, F32.type)) for operand in (a, b))
     return apply(nv.DivOp, a, b)
 
 
 def _floor_divide(a: Operand, b: Operand) -> "Term":
     type = _working_type(nv.DivOp, (a, b))
+    if _is_generic(type):
+        raise TypeError(f"// differs between the options of {type}; cast the operands")
     kind = lane_dtype(type).kind
     a, b = (as_type(x, shaped_like(type, F32.type) if kind is Kind.HALF else type) for x in (a, b))
     quotient = a / b if kind in Kind.FLOAT else apply(nv.DivOp, a, b)
@@ -216,14 +218,27 @@ def as_term(operand: Operand) -> Term:
 
 def as_type(operand: Operand, type: Attribute) -> Term:
     """Casts an operand, and puts a scalar in every lane of a vector."""
-    if isinstance(operand := _plain(operand), Number):
+    if isinstance(operand := _plain(operand), Number) and not _is_generic(type):
         # As a cast would, but an integer out of an integer type's range is an error.
         is_cast = isinstance(operand, float) or lane_dtype(type).format is not None
         return constant(nv.Constant.of(operand).cast(lane_type(type)) if is_cast else operand, type)
-    term, lanes = as_term(operand), lane_count(type)
+    term = constant(operand) if isinstance(operand, Number) else as_term(operand)
+    lanes = lane_count(type)
     if lanes is None or lane_count(term.type) is not None:
         return term.to(type)
     return checked(nv.SplatOp(term.to(lane_type(type)).value, lanes))
+
+
+def _is_generic(type: Attribute) -> bool:
+    return isinstance(lane_type(type), nv.GenericType)
+
+
+def _least_category(type: Attribute) -> int:
+    lane = lane_type(type)
+    return min(
+        category(lane_dtype(t))
+        for t in (lane.options if isinstance(lane, nv.GenericType) else [lane])
+    )
 
 
 def as_indices(at: Indices) -> list[SSAValue]:
@@ -253,7 +268,7 @@ def _common_type(operands: Sequence[Operand]) -> Attribute:
     if len(types) == len(operands) and all(type == types[0] for type in types):
         return types[0]
     type = reduce(nv.promote_types, types, I1.type)
-    if category(weak) <= category(lane_dtype(type)):
+    if category(weak) <= _least_category(type):
         return type
     return nv.promote_types(type, (C64 if lane_dtype(type) is F64 else weak).type)
 
@@ -261,7 +276,7 @@ def _common_type(operands: Sequence[Operand]) -> Attribute:
 def _working_type(op: type[nv.ScalarOp], operands: Sequence[Operand]) -> Attribute:
     type = _common_type(operands)
     dtype = dtype_of(lane_type(type))
-    if dtype is not None and op.spelling(dtype) is None:
+    if dtype is not None and op.spelling(dtype) is None and not _is_generic(type):
         # A type without this op computes in the first of these that has it.
         wider = (I8, F32) if dtype.kind in Kind.BOOL | Kind.SMALL else (F32,)
         working = next((w for w in wider if op.spelling(w) and not dtype.part), dtype)
@@ -276,7 +291,12 @@ def apply(op: type[nv.ScalarOp], *operands: Operand) -> Term:
     operands = tuple(map(_plain, operands))
     wanted = working = _working_type(op, operands)
     dtype = dtype_of(lane_type(wanted))
-    if dtype and dtype.kind is Kind.HALF and op.result_type(wanted) == wanted:
+    if (
+        dtype
+        and dtype.kind is Kind.HALF
+        and op.result_type(wanted) == wanted
+        and not _is_generic(wanted)
+    ):
         # As in PyTorch, a number that the type cannot hold is not rounded to it first.
         numbers = (nv.Constant.of(n, F64.type) for n in operands if isinstance(n, Number))
         if any(number.cast(dtype.type).value != number.value for number in numbers):

@@ -2,20 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.utils.exceptions import PassFailedException
 
 from ... import dialect as nv
 from ...dialect import OpError, marks
 from ...dialect.bindings import verify_bindings
 from ...dialect.functions import verify_device_function
 from ...lowering.call_graph import callee_name, symbol_name
-from ..device_code import find_device_code, modules_in, ops_within
+from ..device_code import ops_within, rewrite_device_code
+from ..specialize import Specializer
 from .calls import CallGraph, Holds
 from .divergence import reject_divergent
 
@@ -104,21 +103,11 @@ class _StagePass(ModulePass):
     index_bits: int = 64
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        try:
-            for module in list(modules_in(op)):
-                self._apply(module)
-        except OpError as error:
-            error.op.emit_error(str(error), PassFailedException(str(error)))
+        def rewrite(functions: list[Operation], for_host: list[str]) -> list[Operation]:
+            variants = Specializer(functions, self.index_bits).all_variants(for_host)
+            return run_stages(variants, self.name, self.index_bits, True, for_host)
 
-    def _apply(self, module: ModuleOp) -> None:
-        device, block = find_device_code(module), module.body.block
-        for_host = [symbol_name(function) for function in device.needed_by_host]
-        results = run_stages(device.functions, self.name, self.index_bits, True, for_host)
-        for previous, function in pairwise(results):
-            if function.parent is None:
-                block.insert_op_after(function, previous)
-        for function in set(device.functions).difference(results):
-            block.erase_op(function)
+        rewrite_device_code(op, rewrite)
 
 
 @dataclass(frozen=True)

@@ -53,20 +53,25 @@ class _Launch(ctypes.Structure):
 
 
 _simulators: list[ctypes.CDLL] = []
+_building = Lock()
 
 
 def _simulator(cache: Cache) -> ctypes.CDLL:
     """One serves the whole process."""
-    if not _simulators:
-        try:
-            library = build_library("simulator/simulator.cuh", "", cache)
-        except BuildError as error:
-            raise MissingDependency(
-                f"running on the CPU needs Linux and a working C++17 compiler:\n{error}"
-            ) from None
-        library.xdsl_nv_run.restype = ctypes.POINTER(ctypes.c_char)
-        _simulators.append(library)
-    return _simulators[0]
+    with _building:
+        return _simulators[0] if _simulators else _build_simulator(cache)
+
+
+def _build_simulator(cache: Cache) -> ctypes.CDLL:
+    try:
+        library = build_library("simulator/simulator.cuh", "", cache)
+    except BuildError as error:
+        raise MissingDependency(
+            f"running on the CPU needs Linux and a working C++17 compiler:\n{error}"
+        ) from None
+    library.xdsl_nv_run.restype = ctypes.POINTER(ctypes.c_char)
+    _simulators.append(library)
+    return library
 
 
 class CpuModule:

@@ -59,7 +59,9 @@ def test_a_faulty_rule_is_told_what_to_call():
 
 @pytest.mark.parametrize("test", ["#if NV_SM >= 90  // Hopper", "  # if NV_SM>=90 /* new */"])
 def test_a_condition_may_be_spaced_and_commented(test, tmp_path):
-    (tmp_path / "a.cuh").write_text(f"//@ which_branch\n{test}\nNEW\n#else // old\nOLD\n  #endif // x\n")
+    (tmp_path / "a.cuh").write_text(
+        f"//@ which_branch\n{test}\nNEW\n#else // old\nOLD\n  #endif // x\n"
+    )
     register_helpers(tmp_path / "a.cuh")
     for arch, branch in (("sm_90", "NEW"), ("sm_80", "OLD")):
         source = cuda(module_with(lambda op, out: "which_branch"), arch=arch)

@@ -1,0 +1,156 @@
+#include <cstring>
+#include <deque>
+#include <initializer_list>
+#include <vector>
+
+#ifndef XDSL_NV_LAUNCH_CALL
+#define XDSL_NV_LAUNCH_CALL
+namespace xdsl_nv_host {
+
+using Number = long long;
+
+inline Number least(Number a, Number b) { return a < b ? a : b; }
+inline Number most(Number a, Number b) { return a > b ? a : b; }
+inline Number quotient(Number a, Number b) { return b ? a / b : 0; }
+inline Number ceildiv(Number a, Number b) { return b ? a / b + (a % b && (a < 0) == (b < 0)) : 0; }
+
+inline Number power_of_two(Number atLeast) {
+  Number power = 1;
+  while (power < atLeast && power < 1LL << 62) power *= 2;
+  return power;
+}
+
+inline cudaError_t refuse(const char* why) {
+  refusal() = why;
+  return cudaErrorInvalidValue;
+}
+
+// One call of a launcher, which may make several launches. After an error, it does nothing more.
+template <typename Index>
+class Call {
+ public:
+  cudaError_t status = cudaSuccess;
+  Number blocks[3], threads[3], streams;
+  const Options& options;
+
+  Call(cudaStream_t stream, const Options& options, std::initializer_list<const void*> given)
+      : options(options), stream(stream), parameters(given), givenCount(given.size()) {
+    refusal() = "";
+    require(0 <= options.rank && options.rank < options.ranks, "rank must be below ranks");
+    require(0 <= options.streams && options.streams <= 32, "streams must be from 0 to 32");
+  }
+
+  Call(const Call&) = delete;
+
+  ~Call() {
+    for (const Workspace& workspace : workspaces) cudaFreeAsync(workspace.memory, stream);
+  }
+
+  void require(bool holds, const char* why) {
+    if (!holds && !status) status = refuse(why);
+  }
+
+  bool choosesGrid() const { return !(options.grid.x | options.grid.y | options.grid.z); }
+  bool choosesBlock() const { return !(options.block.x | options.block.y | options.block.z); }
+
+  void begin() {
+    const dim3 grid = choosesGrid() ? dim3() : options.grid;
+    const dim3 block = choosesBlock() ? dim3() : options.block;
+    blocks[0] = grid.x, blocks[1] = grid.y, blocks[2] = grid.z;
+    threads[0] = block.x, threads[1] = block.y, threads[2] = block.z;
+    streams = 1;
+    streamNumber = nullptr;
+    parameters.resize(givenCount);
+  }
+
+  // Bits 0 to 5 are the axes of the grid and then of the block.
+  void cutIdle(int axes) {
+    for (int axis = 0; axis < 6; ++axis) {
+      Number& extent = axis < 3 ? blocks[axis] : threads[axis - 3];
+      if (axes >> axis & 1) extent = least(extent, 1);
+    }
+  }
+
+  void passNumber(Number number) {
+    require(number == (Index)number, "the launch is too large for the kernel's index type");
+    parameters.push_back(&numbers.emplace_back((Index)number));
+  }
+
+  void passStream() {
+    passNumber(0);
+    streamNumber = &numbers.back();
+  }
+
+  void passWorkspace(const char* name, Number bits, Number length) {
+    const size_t bytes = (most(length, 1) * bits + 31) / 32 * 4;
+    Workspace* found = nullptr;
+    for (Workspace& workspace : workspaces) {
+      if (!strcmp(workspace.name, name) && workspace.bytes >= bytes) found = &workspace;
+    }
+    void* memory = nullptr;
+    if (!found && !status && !(status = cudaMallocAsync(&memory, bytes, stream))) {
+      found = &workspaces.emplace_back(Workspace{name, memory, bytes});
+      status = cudaMemsetAsync(memory, 0, bytes, stream);
+    }
+    parameters.push_back(found ? &found->memory : nullptr);
+    passNumber(length);
+  }
+
+  void launch(const void* kernel, size_t leastShared) {
+    const size_t shared = options.shared ? options.shared : leastShared;
+    require(shared >= leastShared, "shared is less than the kernel's dynamic buffers need");
+    if (status || !blocks[0] || !blocks[1] || !blocks[2]) return;
+    // Without this, a block gets no more than 48 KiB.
+    if (shared) {
+      keep(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shared));
+    }
+    std::vector<cudaEvent_t> ends;
+    for (int number = 1; number < streams && !status; ++number) {
+      cudaStream_t side = nullptr;
+      cudaEvent_t event = nullptr;
+      if (!keep(cudaEventCreateWithFlags(&event, cudaEventDisableTiming))) break;
+      ends.push_back(event);
+      if (!keep(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking))) break;
+      if (keep(cudaEventRecord(event, stream)) && keep(cudaStreamWaitEvent(side, event, 0))) {
+        enqueue(kernel, shared, side, number);
+      }
+      keep(cudaEventRecord(event, side));
+      cudaStreamDestroy(side);
+    }
+    if (!status) enqueue(kernel, shared, stream, 0);
+    for (const cudaEvent_t event : ends) {
+      keep(cudaStreamWaitEvent(stream, event, 0));
+      cudaEventDestroy(event);
+    }
+  }
+
+ private:
+  struct Workspace {
+    const char* name;
+    void* memory;
+    size_t bytes;
+  };
+
+  const cudaStream_t stream;
+  std::vector<const void*> parameters;
+  const size_t givenCount;
+  // A deque keeps its elements where they are, and `parameters` points to them.
+  std::deque<Index> numbers;
+  std::deque<Workspace> workspaces;
+  Index* streamNumber = nullptr;
+
+  bool keep(cudaError_t result) {
+    if (!status) status = result;
+    return !result;
+  }
+
+  void enqueue(const void* kernel, size_t shared, cudaStream_t on, int number) {
+    if (streamNumber) *streamNumber = number;
+    const dim3 grid((unsigned)blocks[0], (unsigned)blocks[1], (unsigned)blocks[2]);
+    const dim3 block((unsigned)threads[0], (unsigned)threads[1], (unsigned)threads[2]);
+    keep(cudaLaunchKernel(kernel, grid, block, (void**)parameters.data(), shared, on));
+  }
+};
+
+}  // namespace xdsl_nv_host
+#endif

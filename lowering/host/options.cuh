@@ -1,0 +1,24 @@
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#ifndef XDSL_NV_LAUNCH_OPTIONS
+#define XDSL_NV_LAUNCH_OPTIONS
+namespace xdsl_nv_host {
+
+struct Options {
+  // Left at 0, they follow from the kernel's loops. An empty grid is one with only some 0.
+  dim3 grid = {0, 0, 0}, block = {0, 0, 0};
+  size_t shared = 0;        // The bytes of all dynamic shared buffers, if one has a ? size.
+  int rank = 0, ranks = 1;  // For a loop bound to DIDx.
+  int streams = 0;          // For a loop bound to Stream.
+};
+
+// Why this thread's last launcher refused its arguments; empty if it did not.
+inline const char*& refusal() {
+  static thread_local const char* why = "";
+  return why;
+}
+
+}  // namespace xdsl_nv_host
+#endif

@@ -1,0 +1,106 @@
+"""Calling a specialised kernel: the arguments pick a variant, which is compiled on first use."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from operator import index
+from threading import Lock
+from typing import Any
+
+from ..dialect import KernelAbi
+from ..dialect.errors import counted
+from ..dialect.specialization import Family, Key, TypeChoice
+from .array_dtypes import ir_type
+from .errors import ArgumentError
+from .kernel import Kernel
+from .variants import key_by_name
+from .views import Refusal, view_of
+
+
+class SpecializedKernel:
+    """It is called as a `Kernel` is."""
+
+    def __init__(self, family: Family, build: Callable[[Key], Kernel]) -> None:
+        self.family = family
+        self.compiled: dict[Key, Kernel] = {}
+        self._build = build
+        self._buffers = [choice.position for choice in family.types]
+        self._numbers = [choice.position for choice in family.values]
+        self._by_arguments: dict[tuple[object, ...], Kernel] = {}
+        self._locks: dict[Key, Lock] = {}
+
+    def __call__(self, *arguments: Any, **options: Any) -> None:
+        try:
+            seen = (
+                *[arguments[n].dtype for n in self._buffers],
+                *[arguments[n] for n in self._numbers],
+            )
+            kernel = self._by_arguments[seen]
+        except (LookupError, AttributeError, TypeError):
+            kernel = self.chosen_by(arguments)
+        kernel(*arguments, **options)
+
+    def chosen_by(self, arguments: Sequence[Any]) -> Kernel:
+        family = self.family
+        if len(arguments) != len(family.arguments):
+            names = ", ".join(f"%{name}" for name in family.arguments)
+            count = counted(len(family.arguments), "argument")
+            raise ArgumentError(f"@{family.name} takes {count} ({names}), not {len(arguments)}")
+        wanted = [
+            (_dtype_in if isinstance(choice, TypeChoice) else _integer)(arguments[choice.position])
+            for choice in family.choices
+        ]
+        try:
+            key = family.key_for(wanted)
+        except ValueError as error:
+            raise ArgumentError(error) from None
+        kernel = self.for_key(key)
+        # There is no end to the values that the fallback may see.
+        if None not in key:
+            with suppress(AttributeError, TypeError):
+                dtypes = [arguments[n].dtype for n in self._buffers]
+                self._by_arguments[*dtypes, *key[len(dtypes) :]] = kernel
+        return kernel
+
+    def for_key(self, key: Key) -> Kernel:
+        with self._locks.setdefault(key, Lock()):
+            if key not in self.compiled:
+                self.compiled[key] = self._build(key)
+        return self.compiled[key]
+
+    def variant(self, **options: object) -> Kernel:
+        """The one for these values and dtypes, by name; the first for any that is left out."""
+        if unknown := set(options).difference(choice.name for choice in self.family.choices):
+            raise ArgumentError(f"@{self.family.name} is not specialised on {min(unknown)}")
+        try:
+            key = key_by_name(self.family, options)
+        except ValueError as error:
+            raise ArgumentError(error) from None
+        return self.for_key(key)
+
+    @property
+    def abi(self) -> KernelAbi:
+        """That of the first variant."""
+        return self.variant().abi
+
+    def __repr__(self) -> str:
+        choices = "; ".join(f"{choice.name} {choice.legal}" for choice in self.family.choices)
+        counts = f"{len(self.compiled)} of {self.family.size} compiled"
+        return f"<SpecializedKernel @{self.family.name}: {choices}; {counts}>"
+
+
+def _integer(value: Any) -> object:
+    try:
+        return index(value)
+    except TypeError:
+        return repr(value)
+
+
+def _dtype_in(array: object) -> object:
+    try:
+        dtype = view_of(array, None).form.dtype
+    except Refusal:
+        return array.__class__.__name__
+    try:
+        return ir_type(str(dtype).removesuffix("_x2"))
+    except (ValueError, TypeError):
+        return dtype

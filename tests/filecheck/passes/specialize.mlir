@@ -1,0 +1,16 @@
+// RUN: xdsl-opt -p nv-specialize %s | xdsl-opt | filecheck %s
+
+// CHECK: nv.kernel @fill_n2(%x: f32, %n: index {nv.fixed = [2 : i64]}) attributes {nv.family = "fill"}
+// CHECK: %own = nv.alloc : memref<2xf32, #nv.memory<register>>
+// CHECK: nv.for Unroll
+// CHECK: nv.kernel @fill_n5(
+// CHECK: memref<5xf32, #nv.memory<register>>
+// CHECK-NOT: nv.kernel
+nv.kernel @fill(%x: f32, %n: index {nv.specialize = #nv.values<2, 5>}) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %own = nv.alloc (%n) : memref<?xf32, #nv.memory<register>>
+  nv.for %i = %c0 to %n step %c1 {
+    nv.store %x, %own[%i] : memref<?xf32, #nv.memory<register>>
+  }
+}

@@ -1,0 +1,31 @@
+// A user's program, which sees only the header.
+#include <cstdio>
+
+#include "kernels.h"
+
+extern int shownFrom, shownTo;
+
+void report(cudaError_t status) {
+  if (status) printf("%s: %s\n", cudaGetErrorName(status), xdsl_nv_host::refusal());
+}
+
+int main() {
+  const cudaStream_t stream = (cudaStream_t)7;
+  alignas(16) float x[4];
+  shownFrom = 1, shownTo = 3;
+  report(launch_row_power_sums(x, 50, 130, x, 50, 3, stream));
+  report(launch_row_power_sums(x, 50, 130, x, 50, 5, stream));
+
+  shownFrom = 3, shownTo = 7;
+  report(launch_sum_all(x, 9000, x, stream));
+
+  shownFrom = shownTo = 0;
+  report(launch_scale_bf16(x, 100, 0x3f80, 8, stream));
+  report(launch_scale_f32(x, 100, 1.0f, 9, stream));
+
+  xdsl_nv_host::Options options;
+  report(launch_quantize(x, 4096, x, 4096, 0.5f, stream, options));
+  options.grid = 2, options.block = 128;
+  report(launch_quantize(x + 1, 4096, x, 4096, 0.5f, stream, options));
+  report(launch_quantize(x, 4096, x, 4096, 0.5f, stream, options));
+}

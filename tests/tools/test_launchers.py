@@ -1,0 +1,39 @@
+import re
+from pathlib import Path
+
+from support import ROOT
+from support.specialized import SCALE
+from support.toolkit import INCLUDES, nvcc, run
+
+HERE = Path(__file__).parent
+EXAMPLES = ["row_power_sums", "parallel/sum_all", "quantize"]
+STRICT = ["-Werror=all-warnings", "-Xcompiler=-Wall,-Wno-unknown-pragmas,-Werror"]
+
+
+def test_a_cpp_program_links_with_the_launchers_and_calls_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = [(ROOT / f"examples/{name}.mlir").read_text() for name in EXAMPLES]
+    Path("kernels.mlir").write_text("".join([SCALE, *texts]))
+    run("xdsl-nv", "build", "kernels.mlir", "-o", "kernels.cu", "--header", "kernels.h")
+    for name in ("caller", "mock_runtime"):
+        run("g++", "-c", "-Wall", "-Werror", "-I.", *INCLUDES, "-xc++", HERE / f"{name}.cuh")
+    wrapped = re.findall(r"__wrap_(\w+)", (HERE / "mock_runtime.cuh").read_text())
+    linker = ",".join(["--export-dynamic", *(f"--wrap={name}" for name in wrapped)])
+    visible = "--device-entity-has-hidden-visibility=false"
+    sources = ["kernels.cu", "caller.o", "mock_runtime.o"]
+    nvcc("-arch=sm_90", *STRICT, visible, *sources, f"-Xlinker={linker}", "-o", "program")
+    assert run("./program").stdout.splitlines() == [
+        "row_power_sums_power3 50x1 of 32x1 on 7: 50 130",
+        "cudaErrorInvalidValue: @row_power_sums: %power must be from 1 to 4",
+        # Three blocks of 4096 elements leave three f32, and count themselves in one index.
+        "set 12 bytes to 0",
+        "set 8 bytes to 0",
+        "sum_all 3x1 of 256x1 on 7: 12 3 8 1",
+        "free 12",
+        "free 8",
+        "scale_bf16_n8 1x1 of 16x1 on 7:",
+        "scale_f32_any 1x1 of 32x1 on 7:",
+        "cudaErrorInvalidValue: options.block is needed",
+        "cudaErrorInvalidValue: %x must be aligned to 16 bytes",
+        "quantize 2x1 of 128x1 on 7:",
+    ]
