@@ -10,7 +10,11 @@ class OpError(VerifyException):
     """A fault in the user's program, with the op to show them."""
 
     def __init__(self, op: Operation, message: str) -> None:
-        super().__init__(f"{op.name}: {message}")
+        outer: Operation | None = op
+        while outer is not None and "nv.family" not in outer.attributes:
+            outer = outer.parent_op()
+        name = outer and getattr(outer.properties.get("sym_name"), "data", None)
+        super().__init__(f"{op.name}: {message}" + (f" (in the variant @{name})" if name else ""))
         self.op = op
 
 

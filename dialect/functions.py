@@ -5,7 +5,7 @@ from collections.abc import Container
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from .errors import OpError, describe
-from .generics import generics_of
+from .generics import generics_of, verify_each_dtype
 from .layout import is_memref, type_problem
 
 MAX_NESTING = 64
@@ -25,6 +25,7 @@ def verify_device_function(function: Operation) -> None:
     if (last := body.last_op) is not None and last.name == "func.return":
         reject_memrefs(last, "return")
     _verify_block(body, set(), 1, generics_of(body.arg_types))
+    verify_each_dtype(function)
 
 
 def reject_memrefs(op: Operation, verb: str) -> None:

@@ -1,7 +1,6 @@
 """The kernel: a function that the host launches."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import product
 from typing import Self
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, ModuleOp, StringAttr, UnitAttr
@@ -16,9 +15,9 @@ from .attributes import Memory
 from .base import NvOp
 from .bindings import verify_bindings
 from .errors import OpError, describe
+from .folding import constant_of
 from .formula import check_formula
 from .functions import verify_device_function
-from .generics import instantiate
 from .layout import is_memref, memory_of
 from .marks import (
     APART,
@@ -28,16 +27,18 @@ from .marks import (
     FALLBACK,
     FIXED,
     GRID,
+    ON_KERNELS,
     RESTRICT,
     SPECIALIZE,
     STREAMS,
+    TEMPORARY,
     texts_in,
 )
 from .memory import AllocOp
 from .shared_memory import plan_shared_memory
-from .specialization import Family, family_of, generic_choices
+from .specialization import Family, family_of
 
-_ARGUMENT_MARKS = (RESTRICT, SPECIALIZE, COMPUTED, APART, FIXED, DECIDES)
+_ARGUMENT_MARKS = (RESTRICT, SPECIALIZE, COMPUTED, TEMPORARY, APART, FIXED, DECIDES)
 
 
 @irdl_op_definition
@@ -122,10 +123,7 @@ class KernelOp(NvOp):
             raise OpError(last, "a kernel has no terminator; it ends with its last op")
         self._check_arguments()
         self._check_formulas()
-        if self.family:
-            generics = generic_choices(self.body.block.arg_types)
-            for dtypes in product(*(generic.options for generic in generics)) if generics else ():
-                instantiate(self, dict(zip(generics, dtypes, strict=True)))
+        self._check_variants()
         if (
             self.max_threads is not None
             and not 1 <= self.max_threads.data <= THREADS_PER_BLOCK_LIMIT
@@ -150,6 +148,17 @@ class KernelOp(NvOp):
         # The narrowest index and the roomiest GPU; lowering checks again for the real ones.
         allocs = (op for op in self.walk() if isinstance(op, AllocOp))
         plan_shared_memory(allocs, 32, SHARED_LIMIT, "any architecture")
+
+    def _check_variants(self) -> None:
+        for mark, value in self.attributes.items():
+            if mark.startswith("nv.") and mark not in ON_KERNELS:
+                self.fail(f"has an unknown attribute {mark}; the only one to write is {FALLBACK}")
+            if mark == FALLBACK and value != UnitAttr():
+                self.fail(f"{{{FALLBACK}}} takes no value; leave it out for none")
+        family = self.family
+        for op in self.walk() if family and family.has_fallback else ():
+            if isinstance(op, AllocOp) and not all(map(constant_of, op.sizes)):
+                op.fail("needs constant sizes, which a fallback lacks; give it its largest size")
 
     def _check_formulas(self) -> None:
         holders = [self.attributes.get(mark) for mark in (GRID, BLOCK, STREAMS)]

@@ -14,6 +14,8 @@ FIXED, DECIDES = "nv.fixed", "nv.decides"
 """In a variant: the value that it is for; the name of the generic type that its dtype settles."""
 COMPUTED = "nv.computed"
 """The launcher passes it: a formula for a number, or for the elements of a workspace."""
+TEMPORARY = "nv.temporary"
+"""The workspace is one of the program's own buffers."""
 APART = "nv.apart"
 """The positions of the arguments that it must not overlap."""
 
@@ -29,6 +31,20 @@ BOUND, BY_HAND, IDLE, STREAM = "nv.bound", "nv.by_hand", "nv.idle", "nv.stream"
 """The axes that loops bind; whose ids it reads; that it has no use for; that Stream stands in."""
 GRID, BLOCK, STREAMS, THEN = "nv.grid", "nv.block", "nv.streams", "nv.then"
 """As in KernelAbi."""
+ON_KERNELS = (
+    FALLBACK,
+    FAMILY,
+    STAGE,
+    ONCE,
+    BOUND,
+    BY_HAND,
+    IDLE,
+    STREAM,
+    GRID,
+    BLOCK,
+    STREAMS,
+    THEN,
+)
 
 # On a loop.
 PRIVATE = "nv.private"

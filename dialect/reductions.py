@@ -132,7 +132,7 @@ def reductions_of(loop: ForOp, all_must_be: bool) -> list[Reduction]:
                 loop,
                 f"a loop bound to {loop.binding} spreads its iterations, so it can carry only "
                 f"reductions, but {describe(loop.body.block.args[slot + 1])} {why}; use it once, "
-                f"in nv.combine or in {ops}",
+                f"in nv.combine or in {ops}, and put any nv.neg or nv.where on the other operand",
             )
 
     for slot in range(len(loop.results)):

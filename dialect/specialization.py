@@ -1,10 +1,13 @@
 """The variants that a kernel asks for, and which of them a call wants."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, product
 from math import prod
-from typing import TypeAlias
+from operator import index
+from typing import SupportsIndex, TypeAlias, cast
 
 from xdsl.ir import Attribute, Data
 from xdsl.irdl import irdl_attr_definition
@@ -17,7 +20,7 @@ from .errors import either
 from .generics import generics_of
 from .layout import is_memref
 
-MOST_VARIANTS, MOST_DTYPE_VARIANTS = 4096, 64
+MOST_VARIANTS = 4096
 
 Key: TypeAlias = tuple[int | Attribute | None, ...]
 """An option for each choice. In the fallback, the integers are None."""
@@ -90,6 +93,7 @@ class TypeChoice:
 class Family:
     name: str
     arguments: Sequence[str]
+    signature: Sequence[Attribute]
     types: Sequence[TypeChoice]
     values: Sequence[ValueChoice]
     has_fallback: bool
@@ -114,9 +118,11 @@ class Family:
         """Takes something for each choice. Raises ValueError if no variant serves."""
         key: list[int | Attribute | None] = []
         for choice, option in zip(self.choices, wanted, strict=True):
+            with suppress(TypeError):
+                option = int(index(cast(SupportsIndex, option)))
             if isinstance(option, int | Attribute) and option in choice.options:
                 key.append(option)
-            elif self.has_fallback and isinstance(choice, ValueChoice):
+            elif self.has_fallback and isinstance(choice, ValueChoice) and isinstance(option, int):
                 return (*key[: len(self.types)], *[None] * len(self.values))
             else:
                 verb = "be" if isinstance(choice, ValueChoice) else "hold"
@@ -125,6 +131,16 @@ class Family:
                     f"@{self.name}: %{argument} must {verb} {choice.legal}, not {option}"
                 )
         return tuple(key)
+
+
+def told_apart(names: Sequence[str]) -> list[str]:
+    """xDSL drops the number from %tile_0 and %tile_1, so names that repeat get theirs back."""
+    counts, seen = Counter(names), Counter[str]()
+    unique: list[str] = []
+    for name in names:
+        unique.append(f"{name}_{seen[name]}" if counts[name] > 1 else name)
+        seen[name] += 1
+    return unique
 
 
 def element_of(type: Attribute) -> Attribute | None:
@@ -149,7 +165,7 @@ def family_of(
     has_fallback: bool,
 ) -> Family | None:
     """From a kernel's arguments and their `nv.specialize` marks, or raises ValueError."""
-    generics = generic_choices(types)
+    generics, arguments = generic_choices(types), told_apart(arguments)
     values = [
         ValueChoice(arguments[n], n, _options(mark, types[n], f"%{arguments[n]}"))
         for n, mark in enumerate(marks)
@@ -160,16 +176,12 @@ def family_of(
             raise ValueError(f"{generic} must be the element of a memref, whose dtype settles it")
     if has_fallback and not values:
         raise ValueError("nv.fallback is for a kernel with an argument marked nv.specialize")
-    family = Family(name, arguments, list(generics.values()), values, has_fallback)
+    family = Family(name, arguments, types, list(generics.values()), values, has_fallback)
     names = [choice.name for choice in family.choices]
     for repeated in (name for name in names if names.count(name) > 1):
         raise ValueError(f"two of the things that it is specialised on are named {repeated}")
-    dtypes = prod(len(choice.options) for choice in family.types)
-    if family.size > MOST_VARIANTS or dtypes > MOST_DTYPE_VARIANTS:
-        raise ValueError(
-            f"asks for {family.size} variants, past the limit of {MOST_VARIANTS}, or of "
-            f"{MOST_DTYPE_VARIANTS} combinations of dtypes; specialise on less, with nv.fallback"
-        )
+    if family.size > MOST_VARIANTS:
+        raise ValueError(f"asks for {family.size} variants, past the limit of {MOST_VARIANTS}")
     return family if names else None
 
 
@@ -182,7 +194,11 @@ def _options(mark: Attribute, type: Attribute, name: str) -> Sequence[int]:
     if not mark.data or (isinstance(mark, RangeAttr) and mark.data[0] > mark.data[1]):
         raise ValueError(f"{name} has no value in {mark}, so there would be no variant")
     for value in mark.data:
-        if value not in dtype.integer_range() or abs(value) >= 1 << 62:
+        if (
+            value.__class__ is not int
+            or value not in dtype.integer_range()
+            or abs(value) >= 1 << 62
+        ):
             raise ValueError(f"{name} is {type}, and cannot be specialised on {value}")
     if isinstance(mark, RangeAttr):
         return range(mark.data[0], mark.data[1] + 1)
@@ -215,15 +231,17 @@ def _family_of(name: str, variants: Sequence[KernelAbi]) -> tuple[Family, dict[K
         for n, argument in enumerate(arguments)
         if argument.fixed
     }
+    names = told_apart([argument.name for argument in arguments])
     family = Family(
         name,
-        [argument.name for argument in arguments],
+        names,
+        [argument.type for argument in arguments],
         [
             TypeChoice(arguments[n].decides, n, [*dict.fromkeys(found)])
             for n, found in dtypes.items()
         ],
         [
-            ValueChoice(arguments[n].name, n, [v for v in dict.fromkeys(found) if v is not None])
+            ValueChoice(names[n], n, [v for v in dict.fromkeys(found) if v is not None])
             for n, found in numbers.items()
         ],
         any(None in found for found in numbers.values()),

@@ -84,6 +84,8 @@ def _print(
     for argument in arguments_of(function):
         if is_memref(type := argument.type):
             is_restrict = isinstance(function, KernelOp) and function.is_restrict(argument)
+            # `__restrict__` would let the compiler assume that no other thread writes it.
+            is_restrict &= not (module.buffers.written[argument] and usage.may_meet_others)
             _check_span(function, type, module)
             parameters += _buffer_parameters(out, argument, type, is_restrict)
         else:

@@ -52,10 +52,7 @@ _FENCES = {
 @lowers(AllocOp)
 def alloc(op: AllocOp, out: Emitter) -> None:
     if op.sizes:
-        op.fail(
-            "needs constant sizes; mark the arguments that they come from nv.specialize. "
-            "A fallback has no such constants, so give a buffer that it uses its largest size"
-        )
+        op.fail("needs constant sizes; mark the arguments that they come from nv.specialize")
     memref, name = op.memref, out.name_of(op.result)
     element, layout = out.module.types.stored(memref), op.layout(out.options.index_bits)
     sizes = [index_literal(size or 0) for size in sizes_of(memref)]

@@ -6,9 +6,21 @@ from typing import cast
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, MemoryEffectKind, Pure, get_effects
 
-from ..dialect import AllocOp
+from ..dialect import (
+    AllocOp,
+    AssignOp,
+    AtomicOp,
+    ConditionOp,
+    ForOp,
+    IfOp,
+    PrintOp,
+    StoreOp,
+    WhileOp,
+    YieldOp,
+)
 
 _MANY = -1
+_SOLITARY = (StoreOp, AssignOp, AtomicOp, PrintOp, ForOp, IfOp, WhileOp, YieldOp, ConditionOp)
 
 
 class Usage:
@@ -20,6 +32,8 @@ class Usage:
         self._stretch_of_use: dict[SSAValue, int] = {}
         self._stretches = 0
         self.allocs: list[AllocOp] = []
+        self.may_meet_others = False
+        """Whether it has an op, or a call, that could make it see another thread's writes."""
         self._scan(body)
         self.allocs.reverse()
 
@@ -37,6 +51,7 @@ class Usage:
                 self.allocs.append(cast(AllocOp, op))
             if _must_stay(op):
                 stretch = self._stretches = self._stretches + 1
+                self.may_meet_others = self.may_meet_others or not isinstance(op, _SOLITARY)
                 for region in op.regions:
                     for inner in region.blocks:
                         self._scan(inner)

@@ -61,6 +61,7 @@ class Signature:
         self._index_bits = index_bits
         self._packers = [(a, self._packer(a.type, a)) for a in abi.given]
         self._has_restrict = any(argument.restrict or argument.apart for argument in abi.given)
+        self._fixed = [(n, argument) for n, argument in enumerate(abi.given) if argument.fixed]
         self._index = struct.Struct("q" if index_bits == 64 else "i")
 
     def bind(self, values: Sequence[object], device: int, stream: Stream | None) -> Arguments:
@@ -77,6 +78,12 @@ class Signature:
                 packer(value, argument.offset, bound)
             except Refusal as refusal:
                 raise ArgumentError(f"@{abi.name}: %{argument.name} {refusal}") from None
+        for position, argument in self._fixed:
+            if values[position] not in argument.fixed:
+                raise ArgumentError(
+                    f"@{abi.name}: this variant is for %{argument.name} = {argument.fixed[0]}, "
+                    f"not {values[position]}"
+                )
         if self._has_restrict:
             self._check_restrict(bound.buffers)
         return bound

@@ -154,15 +154,17 @@ def compile_cubin(
     fmad: bool = True,
     fold: bool = True,
     specialize: Mapping[str, object] | None = None,
+    kernel: str | None = None,
 ) -> Cubin:
     """Compiles MLIR text, a file or a module, with no need for a GPU or a driver.
 
     `arch` and `index_bits` default to sm_90 and 64, or to what a module was already lowered for.
     `fmad=False` keeps multiplies and adds apart. `specialize` names values and dtypes, and compiles
-    only the variant for them. Raises CompileError for a fault in the program.
+    only the variant for them, of `kernel` if several have variants.
+    Raises CompileError for a fault in the program.
     """
     program = read(source)
     options = options_for(program, arch, index_bits, fast_math, namespace, fold=fold)
     if specialize is not None:
-        program = Variants(program, options.index_bits).named(specialize)
+        program = Variants(program, options.index_bits).named(specialize, kernel)
     return compile_program(program, options, fmad)

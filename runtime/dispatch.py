@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from operator import index
 from threading import Lock
 from typing import Any
 
-from ..dialect import KernelAbi
 from ..dialect.errors import counted
-from ..dialect.specialization import Family, Key, TypeChoice
+from ..dialect.specialization import Family, Key
 from .array_dtypes import ir_type
 from .errors import ArgumentError
 from .kernel import Kernel
@@ -45,10 +43,8 @@ class SpecializedKernel:
             names = ", ".join(f"%{name}" for name in family.arguments)
             count = counted(len(family.arguments), "argument")
             raise ArgumentError(f"@{family.name} takes {count} ({names}), not {len(arguments)}")
-        wanted = [
-            (_dtype_in if isinstance(choice, TypeChoice) else _integer)(arguments[choice.position])
-            for choice in family.choices
-        ]
+        wanted = [_dtype_in(arguments[n]) for n in self._buffers]
+        wanted += [arguments[n] for n in self._numbers]
         try:
             key = family.key_for(wanted)
         except ValueError as error:
@@ -67,32 +63,18 @@ class SpecializedKernel:
                 self.compiled[key] = self._build(key)
         return self.compiled[key]
 
-    def variant(self, **options: object) -> Kernel:
-        """The one for these values and dtypes, by name; the first for any that is left out."""
-        if unknown := set(options).difference(choice.name for choice in self.family.choices):
-            raise ArgumentError(f"@{self.family.name} is not specialised on {min(unknown)}")
+    def variant(self, /, **options: object) -> Kernel:
+        """The one for these values and dtypes, by name."""
         try:
             key = key_by_name(self.family, options)
         except ValueError as error:
             raise ArgumentError(error) from None
         return self.for_key(key)
 
-    @property
-    def abi(self) -> KernelAbi:
-        """That of the first variant."""
-        return self.variant().abi
-
     def __repr__(self) -> str:
         choices = "; ".join(f"{choice.name} {choice.legal}" for choice in self.family.choices)
         counts = f"{len(self.compiled)} of {self.family.size} compiled"
         return f"<SpecializedKernel @{self.family.name}: {choices}; {counts}>"
-
-
-def _integer(value: Any) -> object:
-    try:
-        return index(value)
-    except TypeError:
-        return repr(value)
 
 
 def _dtype_in(array: object) -> object:

@@ -1,6 +1,7 @@
 """A program's specialised kernels, each of whose variants can be made on its own."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -8,7 +9,7 @@ from dataclasses import replace
 from threading import Lock
 
 from ..dialect import KernelOp
-from ..dialect.errors import either
+from ..dialect.errors import either, listed
 from ..dialect.specialization import Family, Key, TypeChoice
 from ..passes.device_code import find_device_code, modules_in
 from ..passes.specialize import Specializer
@@ -48,25 +49,28 @@ class Variants:
             variant = specializer.variant(self.kernels[name], self.families[name], key)
             return replace(self._program, module=specializer.alone([variant]))
 
-    def named(self, options: Mapping[str, object]) -> ParsedProgram:
+    def named(self, options: Mapping[str, object], kernel: str | None) -> ParsedProgram:
         """The one variant that these values and dtypes pick."""
-        for name, family in self.families.items():
-            if set(options) == {choice.name for choice in family.choices}:
-                return self.only(name, key_by_name(family, options))
-        wanted = (", ".join(c.name for c in family.choices) for family in self.families.values())
-        needs = f"needs {either(f'({names})' for names in wanted)}" if self.families else ""
-        raise ValueError(
-            f"specialize {needs or 'needs a specialised kernel'}, not ({', '.join(options)})"
-        )
+        names = [name for name in self.families if kernel in (None, name)]
+        if len(names) != 1:
+            raise ValueError(
+                f"specialize needs kernel= to be {either(self.families)}"
+                if self.families
+                else "specialize needs a specialised kernel that is not yet lowered"
+            )
+        return self.only(names[0], key_by_name(self.families[names[0]], options))
 
 
 def key_by_name(family: Family, options: Mapping[str, object]) -> Key:
-    """A dtype may be given as its name in the IR. A value left out is the first."""
+    """A dtype may be given as its name in the IR."""
+    names = [choice.name for choice in family.choices]
+    given = {n if n in names else re.sub(r"_\d+$", "", n): option for n, option in options.items()}
+    if set(given) != set(names):
+        raise ValueError(f"@{family.name} is specialised on {listed(names)}, not {listed(options)}")
     wanted: list[object] = []
     for choice in family.choices:
-        option = options.get(choice.name, choice.options[0])
-        names = {str(t): t for t in choice.options} if isinstance(choice, TypeChoice) else {}
-        wanted.append(names.get(str(option), option))
+        dtypes = {str(t): t for t in choice.options} if isinstance(choice, TypeChoice) else {}
+        wanted.append(dtypes.get(str(given[choice.name]), given[choice.name]))
     return family.key_for(wanted)
 
 

@@ -5,7 +5,12 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
+from xdsl.ir import Attribute
+
+from ..dialect import ArgumentAbi, GenericType, KernelAbi
 from ..dialect.errors import either
+from ..dialect.generics import generics_of, substituted
+from ..dialect.specialization import Family
 from ..runtime import ArgumentError
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
 
@@ -53,6 +58,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def _outline(family: Family, dtypes: dict[str, str]) -> KernelAbi:
+    """The arguments' names and types, which are known before a variant is chosen."""
+    chosen: dict[GenericType, Attribute] = {}
+    for generic in generics_of(family.signature):
+        options = {str(option): option for option in generic.options}
+        name = dtypes.pop(generic.variable.data, next(iter(options)))
+        if name not in options:
+            raise UsageError(f"{generic.variable.data} must be {either(options)}, not {name}")
+        chosen[generic] = options[name]
+    if dtypes:
+        raise UsageError(f"@{family.name} has no generic type {min(dtypes)}")
+    types = (substituted(type, chosen) for type in family.signature)
+    arguments = (ArgumentAbi(*pair, 0, 1) for pair in zip(family.arguments, types, strict=True))
+    return KernelAbi(family.name, "", 0, tuple(arguments))
+
+
 def execute(arguments: Namespace) -> None:
     # These need NumPy, which `xdsl-nv build` does not.
     from ..runtime import SpecializedKernel, load
@@ -79,14 +100,10 @@ def execute(arguments: Namespace) -> None:
     dtypes = dict(text.partition("=")[::2] for text in arguments.type)
     if dtypes and not isinstance(kernel, SpecializedKernel):
         raise UsageError(f"--type is for a generic kernel, unlike @{names[0]}")
-    try:
-        abi = kernel.variant(**dtypes).abi if isinstance(kernel, SpecializedKernel) else kernel.abi
-    except ArgumentError as error:
-        raise UsageError(error) from None
+    abi = _outline(kernel.family, dtypes) if isinstance(kernel, SpecializedKernel) else kernel.abi
     texts = assign(abi, arguments.values)
     values = [read_value(a, text, program.index_bits) for a, text in texts]
     if isinstance(kernel, SpecializedKernel):
-        # Folding may have left the first variant fewer writes than this one.
         try:
             abi = kernel.chosen_by(values).abi
         except ArgumentError as error:

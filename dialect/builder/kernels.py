@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from operator import index
 from typing import NamedTuple, Self, cast
 
 from xdsl.builder import ImplicitBuilder
@@ -94,7 +95,7 @@ class KernelBuilder:
             if isinstance(values, range) and values.step == 1:
                 mark = nv.RangeAttr((values.start, values.stop - 1))
             else:
-                mark = nv.ValuesAttr(tuple(values))
+                mark = nv.ValuesAttr(tuple(map(index, values)))
             self.op.mark(self.op.args[list(arguments).index(argument)], marks.SPECIALIZE, mark)
         if fallback:
             self.op.attributes[marks.FALLBACK] = UnitAttr()
@@ -118,16 +119,13 @@ class KernelBuilder:
         self._variables.append(Variable(term.value, type is not None))
         return self._variables[-1]
 
-    def shared(self, element: Attribute, *sizes: int) -> Term:
-        space = nv.MemoryAttr(nv.Memory.SHARED)
-        return checked(nv.AllocOp(MemRefType(element, sizes, memory_space=space)))
+    def shared(self, element: Attribute, *sizes: Operand) -> Term:
+        """A size is a number, or follows from specialised arguments."""
+        return _allocate(element, sizes, nv.Memory.SHARED)
 
     def registers(self, element: Attribute, *sizes: Operand) -> Term:
-        """A thread's own buffer. A size is a number, or follows from specialised arguments."""
-        shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes]
-        type = MemRefType(element, shape, memory_space=nv.MemoryAttr(nv.Memory.REGISTER))
-        given = as_indices(tuple(size for size in sizes if not isinstance(size, int)))
-        return checked(nv.AllocOp(type, sizes=given))
+        """A thread's own buffer, sized as for `shared`."""
+        return _allocate(element, sizes, nv.Memory.REGISTER)
 
     def barrier(self) -> None:
         placed(nv.BarrierOp())
@@ -284,3 +282,10 @@ class KernelBuilder:
     ) -> None:
         updates = dict(zip(changed, results, strict=True))
         self._rebind([updates.get(n, value) for n, value in enumerate(before)])
+
+
+def _allocate(element: Attribute, sizes: Sequence[Operand], memory: nv.Memory) -> Term:
+    shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes]
+    given = as_indices(tuple(size for size in sizes if not isinstance(size, int)))
+    type = MemRefType(element, shape, memory_space=nv.MemoryAttr(memory))
+    return checked(nv.AllocOp(type, sizes=given))

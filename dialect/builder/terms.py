@@ -55,6 +55,8 @@ def _applying(op: type[nv.ScalarOp]) -> Callable[[Operand, Operand], "Term"]:
 def _true_divide(a: Operand, b: Operand) -> "Term":
     type = _common_type((a, b))
     if _least_category(type) < category(F32):
+        if _is_generic(type):
+            raise TypeError(f"/ differs between the options of {type}; cast the operands")
         a, b = (as_type(operand, shaped_like(type, F32.type)) for operand in (a, b))
     return apply(nv.DivOp, a, b)
 
@@ -218,12 +220,13 @@ def as_term(operand: Operand) -> Term:
 
 def as_type(operand: Operand, type: Attribute) -> Term:
     """Casts an operand, and puts a scalar in every lane of a vector."""
-    if isinstance(operand := _plain(operand), Number) and not _is_generic(type):
+    if isinstance(operand := _plain(operand), Number):
+        if _is_generic(type):
+            return constant(operand, type)
         # As a cast would, but an integer out of an integer type's range is an error.
         is_cast = isinstance(operand, float) or lane_dtype(type).format is not None
         return constant(nv.Constant.of(operand).cast(lane_type(type)) if is_cast else operand, type)
-    term = constant(operand) if isinstance(operand, Number) else as_term(operand)
-    lanes = lane_count(type)
+    term, lanes = as_term(operand), lane_count(type)
     if lanes is None or lane_count(term.type) is not None:
         return term.to(type)
     return checked(nv.SplatOp(term.to(lane_type(type)).value, lanes))

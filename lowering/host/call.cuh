@@ -54,10 +54,9 @@ class Call {
   bool choosesBlock() const { return !(options.block.x | options.block.y | options.block.z); }
 
   void begin() {
-    const dim3 grid = choosesGrid() ? dim3() : options.grid;
-    const dim3 block = choosesBlock() ? dim3() : options.block;
-    blocks[0] = grid.x, blocks[1] = grid.y, blocks[2] = grid.z;
-    threads[0] = block.x, threads[1] = block.y, threads[2] = block.z;
+    const dim3 grid = options.grid, block = options.block;
+    blocks[0] = most(grid.x, 1), blocks[1] = most(grid.y, 1), blocks[2] = most(grid.z, 1);
+    threads[0] = most(block.x, 1), threads[1] = most(block.y, 1), threads[2] = most(block.z, 1);
     streams = 1;
     streamNumber = nullptr;
     parameters.resize(givenCount);
@@ -99,7 +98,7 @@ class Call {
   void launch(const void* kernel, size_t leastShared) {
     const size_t shared = options.shared ? options.shared : leastShared;
     require(shared >= leastShared, "shared is less than the kernel's dynamic buffers need");
-    if (status || !blocks[0] || !blocks[1] || !blocks[2]) return;
+    if (status) return;
     // Without this, a block gets no more than 48 KiB.
     if (shared) {
       keep(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shared));

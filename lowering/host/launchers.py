@@ -135,6 +135,8 @@ class _Launcher:
                 why = _literal(f"%{argument.name} must be aligned to {alignment} bytes")
                 name = self._parameters.names[position]
                 yield f"call.require((uintptr_t){name} % {alignment} == 0, {why});"
+        if sizes := [size for size in self._parameters.sizes.values() if not size.isdecimal()]:
+            yield f'call.require(({" | ".join(sizes)}) >= 0, "a size is negative");'
         for number, part in enumerate(parts):
             yield "call.begin();"
             yield from self._shape(part)

@@ -7,7 +7,7 @@
 namespace xdsl_nv_host {
 
 struct Options {
-  // Left at 0, they follow from the kernel's loops. An empty grid is one with only some 0.
+  // Left at 0, they follow from the kernel's loops. Beside an axis that is set, a 0 counts as 1.
   dim3 grid = {0, 0, 0}, block = {0, 0, 0};
   size_t shared = 0;        // The bytes of all dynamic shared buffers, if one has a ? size.
   int rank = 0, ranks = 1;  // For a loop bound to DIDx.

@@ -13,7 +13,7 @@ from ..names import Names
 # What a launcher's own text declares or calls.
 _OWN = re.compile(
     r"stream|options|call|kernels|variant|run\d+|least|most|quotient|ceildiv|power_of_two|refuse"
-    r"|Call|Number|xdsl_nv_host|std|u?int(\d+|ptr)_t|cuda(Stream_t|ErrorInvalidValue)"
+    r"|XDSL_NV_\w+|Call|Number|xdsl_nv_host|std|u?int(\d+|ptr)_t|cuda(Stream_t|ErrorInvalidValue)"
 )
 
 

@@ -58,7 +58,9 @@ class _Inserter:
             return self._branch(op)
         if isinstance(op, nv.ForOp | nv.WhileOp):
             return self._loop(op)
-        accesses = self._dependences.of[op]
+        accesses = [
+            a for a in self._dependences.of[op] if memory_at(a.root) is not nv.Memory.REGISTER
+        ]
         if isinstance(op, BARRIERS):
             written = [access._replace(owners=()) for access in accesses]
             read = (access._replace(writes=False) for access in written)

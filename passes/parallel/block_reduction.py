@@ -1,7 +1,8 @@
 """Makes `nv.block_reduce` ops, and the shared buffers that they go through."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias, cast
 
 from xdsl.dialects.builtin import MemRefType
@@ -12,7 +13,7 @@ from ...dialect import ParallelTypeBitmap
 from ...dialect.arch import THREADS_PER_BLOCK_LIMIT
 from ...dialect.combining import partials_needed
 from .building import Build
-from .monoid import Values
+from .monoid import Monoid, Values, join_each
 
 Join: TypeAlias = Callable[[Build, Values, Values], Values]
 ROOM_FOR_PARTIALS = 16 * 1024
@@ -60,6 +61,18 @@ class BlockReductions:
         left, right = (unpacked(inner, side, count) for side in sides)
         inner.end([packed(inner, join(inner, left, right), value.type)])
         return unpacked(build, op.results[0], count)
+
+    def reduce_each(
+        self, build: Build, axes: ParallelTypeBitmap, values: Values, monoids: Sequence[Monoid]
+    ) -> Values:
+        """All at once, unless their partial results would take too much room."""
+        if sum(self.bytes_for(axes, value.type) for value in values) <= ROOM_FOR_PARTIALS:
+            return self.reduce(build, axes, values, partial(join_each, monoids))
+        totals: list[SSAValue] = []
+        for monoid in monoids:
+            own = values[len(totals) : len(totals) + len(monoid.identity)]
+            totals += self.reduce(build, axes, own, monoid.join)
+        return totals
 
     def _buffer(self, build: Build, axes: ParallelTypeBitmap, element: Attribute) -> SSAValue:
         """Sharing one can cost a barrier, so that begins only when they grow large."""

@@ -13,7 +13,7 @@ from ...dialect.memory import TransferOp
 from ...dialect.parallel import NO_AXES
 from .axes import Axes
 from .building import blocks_of
-from .effects import CONTROL, is_marked, is_sole_name, may_alias, memory_at, touched
+from .effects import CONTROL, is_protocol, is_sole_name, may_alias, touched
 from .polynomials import Polynomial, Polynomials
 
 _Owner: TypeAlias = nv.ForOp | Literal["first"]
@@ -26,8 +26,8 @@ class Access(NamedTuple):
     op: Operation
     root: SSAValue | None
     writes: bool
-    indices: tuple[Polynomial, ...]
-    """None at all where they are not known."""
+    indices: tuple[Polynomial | None, ...]
+    """As far as they are known."""
     lanes: int
     owners: tuple[tuple[ParallelType, _Owner], ...]
     """What picks its position along each axis. Along any other, all positions make the access."""
@@ -54,7 +54,7 @@ class Accesses:
             group = self._by_memory.setdefault(memory, {})
             group.setdefault(access[1:], access)
             if len(group) > self._limits.get(memory, _MOST_TOLD_APART):
-                vague = [_vague(each, access) for each in group.values()]
+                vague = _merged(group.values(), access)
                 group = self._by_memory[memory] = {each[1:]: each for each in vague}
                 self._limits[memory] = _MOST_TOLD_APART + 2 * len(group)
 
@@ -71,14 +71,19 @@ def _memory(access: Access) -> SSAValue | None:
     return access.root if is_sole_name(access.root) else None
 
 
-def _vague(access: Access, newest: Access) -> Access:
-    owners = tuple(pair for pair in access.owners if pair[1] == "first" or pair in newest.owners)
-    return access._replace(indices=(), lanes=1, owners=owners)
+def _merged(accesses: Iterable[Access], newest: Access) -> list[Access]:
+    """One for each kind of access, with the indices that all of that kind have in common."""
+    kinds: dict[object, Access] = {}
+    for access in accesses:
+        owners = tuple(p for p in access.owners if p[1] == "first" or p in newest.owners)
+        access = access._replace(owners=owners)
+        first = kinds.setdefault(key := access._replace(indices=())[1:], access)
+        pairs = zip(first.indices, access.indices, strict=False)
+        kinds[key] = first._replace(indices=tuple(a if a == b else None for a, b in pairs))
+    return list(kinds.values())
 
 
 def _manner(op: Operation) -> str | None:
-    if isinstance(op, TransferOp) and op.is_volatile:
-        return "volatile"
     if isinstance(op, nv.AtomicOp) and op.kind.data != "exchange":
         return op.kind.data if op.result.first_use is None else f"{op.kind.data} {id(op)}"
     return None
@@ -125,7 +130,7 @@ class Dependences:
             self.of[op] = [
                 Access(op, root, writes, indices, lanes, tuple(owners.items()), after, _manner(op))
                 for root, writes in touched(op)
-                if memory_at(root) is not nv.Memory.REGISTER and not is_marked(root, marks.COMPUTED)
+                if not is_protocol(root)
             ]
 
     def stays_within(
@@ -156,7 +161,7 @@ class Dependences:
         """The loops that are in the same trip if the two meet; None if they never meet."""
         matched: _Pairs = []
         for n, pair in enumerate(zip(a.indices, b.indices, strict=False), 1):
-            one, other = (self._as_digits(index, depth) for index in pair)
+            one, other = (index and self._as_digits(index, depth) for index in pair)
             if one is None or other is None or (gap := (one[0] - other[0]).constant) is None:
                 continue
             overhang = max(a.lanes, b.lanes) - 1 if n == len(a.indices) else 0

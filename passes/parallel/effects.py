@@ -1,23 +1,29 @@
 """What an op does besides giving its results, read from xDSL's effect traits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from typing import cast
 
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import MemoryEffectKind, get_effects
 
 from ... import dialect as nv
-from ...dialect import marks
+from ...dialect import OpError, marks
 from ...dialect.access import AccessOp
 from ...dialect.aggregates import ElementOp
+from ...dialect.control import yielded
+from ...dialect.dtypes import lane_dtype
 from ...dialect.layout import is_memref, memory_of
 from ...dialect.mbarrier import MBarrierOp
 from ...dialect.threads import WarpOp
+from ...dialect.values import constant_integer
 from ...lowering.usage import is_pure
 
 CONTROL = (nv.ForOp, nv.IfOp, nv.WhileOp)
 BARRIERS = (nv.BarrierOp, nv.BarrierAnyOp, nv.BlockReduceOp)
 _WAITS = (nv.MBarrierWaitOp, nv.MBarrierWaitParityOp)
+_MOST_TRACED = 256
+_DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp, nv.CeilDivOp)
 _DERIVED = (nv.BufferCastOp, nv.AddressOp, nv.SmemAddressOp, nv.OffsetOp)
 
 
@@ -37,13 +43,40 @@ _REACHES = {
 }
 
 
+def roots_of(value: SSAValue) -> list[SSAValue | None]:
+    """The arguments and allocations that a buffer or an address may lie in; None for unknown."""
+    roots: dict[SSAValue | None, None] = {}
+    seen = [value]
+    for each in seen:
+        sources = _sources(each)
+        seen += [source for source in sources if source not in seen]
+        if len(seen) > _MOST_TRACED:
+            return [None]
+        if not sources:
+            is_root = isinstance(each, BlockArgument) or isinstance(each.owner, nv.AllocOp)
+            roots[each if is_root else None] = None
+    return list(roots) or [None]
+
+
+def _sources(value: SSAValue) -> Sequence[SSAValue]:
+    """The values that an address is passed on from."""
+    op = value.block.parent_op() if isinstance(value, BlockArgument) else value.owner
+    if isinstance(op, _DERIVED):
+        return op.operands[:1]
+    if isinstance(op, nv.WhereOp):
+        return op.operands[1:]
+    if not isinstance(op, CONTROL):
+        return ()
+    ends = (block.last_op for region in op.regions for block in region.blocks)
+    passed = (*op.operands, *(operand for end in ends if end for operand in end.operands))
+    if isinstance(op, nv.IfOp):
+        return [yielded(region)[cast(OpResult, value).index] for region in op.regions]
+    return [each for each in passed if each.type == value.type]
+
+
 def root_of(value: SSAValue) -> SSAValue | None:
-    """The argument or allocation that a buffer or an address lies in, if that is known."""
-    while isinstance(value, OpResult) and isinstance(value.op, _DERIVED):
-        value = value.op.operands[0]
-    if isinstance(value, BlockArgument):
-        return None if isinstance(value.block.parent_op(), CONTROL) else value
-    return value if isinstance(value.owner, nv.AllocOp) else None
+    root, *others = roots_of(value)
+    return None if others else root
 
 
 def memory_at(root: SSAValue | None) -> nv.Memory:
@@ -60,12 +93,16 @@ def is_marked(root: SSAValue | None, mark: str) -> bool:
     return bool(kernel and isinstance(root, BlockArgument) and mark in kernel.marks_of(root))
 
 
+def is_protocol(root: SSAValue | None) -> bool:
+    """Whether it is a workspace that these passes made, and order the accesses to themselves."""
+    return is_marked(root, marks.COMPUTED) and not is_marked(root, marks.TEMPORARY)
+
+
 def is_sole_name(root: SSAValue | None) -> bool:
     """Whether its memory can be reached in no other way."""
-    if root is None or not isinstance(root.owner, nv.AllocOp):
-        return is_marked(root, marks.RESTRICT)
-    takers = (nv.AddressOp, nv.SmemAddressOp, nv.BufferCastOp)
-    return not any(isinstance(use.operation, takers) for use in root.uses)
+    if root is None or not (isinstance(root.owner, nv.AllocOp) or is_marked(root, marks.RESTRICT)):
+        return False
+    return not any(isinstance(use.operation, _DERIVED) for use in root.uses)
 
 
 def may_alias(a: SSAValue | None, b: SSAValue | None) -> bool:
@@ -101,7 +138,8 @@ def touched(op: Operation) -> Iterator[tuple[SSAValue | None, bool]]:
         addresses = (nv.PointerType, nv.SmemAddressType)
         places = [v for v in op.operands if is_memref(v.type) or isinstance(v.type, addresses)]
     for place in places:
-        yield root_of(place), MemoryEffectKind.WRITE in kinds
+        for root in roots_of(place):
+            yield root, MemoryEffectKind.WRITE in kinds
 
 
 def reach_of(op: Operation) -> Reach:
@@ -111,12 +149,22 @@ def reach_of(op: Operation) -> Reach:
         return Reach.THREAD
     if isinstance(op, MBarrierOp):
         return Reach.BLOCK
-    if isinstance(op, AccessOp | nv.AssignOp):
-        return _REACHES[memory_at(next(touched(op))[0])]
-    return Reach.GRID
+    memories = {memory_at(root) for root, _ in touched(op)} or {nv.Memory.GLOBAL}
+    is_plain = isinstance(op, AccessOp | nv.AssignOp)
+    is_opaque = op.name == "func.call" and memories != {nv.Memory.GLOBAL}
+    if is_opaque or (is_plain and len(memories) > 1):
+        raise OpError(
+            op,
+            "may write to more than global memory, so it is not known how many threads are to run "
+            "it; use each buffer directly, in a branch of its own",
+        )
+    return _REACHES[memories.pop()] if is_plain else Reach.GRID
 
 
 def is_speculatable(op: Operation) -> bool:
     """Whether it is harmless to run on any operands."""
+    if isinstance(op, _DIVISIONS) and lane_dtype(op.result.type).format is None:
+        # C++ may take a division as proof that its divisor is not zero.
+        return (constant_integer(op.rhs) or 0) > 0
     is_indexed = isinstance(op, ElementOp) and op.position is None
     return is_pure(type(op)) and not op.regions and not is_indexed

@@ -1,7 +1,6 @@
 """Each block leaves its share in a workspace, and the last to arrive joins them all in order."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import count
 
 from xdsl.dialects.builtin import UnitAttr
@@ -97,7 +96,7 @@ class GridReductions:
             value.name_hint, result.name_hint = "joined", "of_thread"
         share = inner.value(nv.LoadOp(shares, [inner.apply(nv.AddOp, first, block)]), "share")
         inner.end(join_each(monoids, inner, carried, unpacked(inner, share, len(identity))))
-        return self._in_block.reduce(build, along, loop.results, partial(join_each, monoids))
+        return self._in_block.reduce_each(build, along, loop.results, monoids)
 
     def _instance(self, build: Build, loop: nv.ForOp) -> tuple[SSAValue, list[str]]:
         """Numbers the times that the loop is reached, and gives formulas for how many there are."""

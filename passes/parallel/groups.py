@@ -6,11 +6,12 @@ from functools import partial
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
+from ...dialect.access import AccessOp
 from ...dialect.control import yielded
 from ..device_code import ops_within
 from .block_reduction import ROOM_FOR_PARTIALS, BlockReductions
 from .building import Build, block_of, body_of, loops_in, replace, unbind
-from .effects import CONTROL, memory_at, touched
+from .effects import CONTROL, touched
 from .monoid import Values
 from .polynomials import Polynomials
 
@@ -48,6 +49,7 @@ def _problem(loop: nv.ForOp, size: int, in_block: BlockReductions) -> str | None
     carried = set(loop.body.block.args[1:])
     users: dict[SSAValue | None, set[int]] = {}
     written: set[SSAValue | None] = set()
+    by_counter: dict[SSAValue | None, set[int]] = {}
     count = 0
     for number, phase in enumerate(phases):
         for op in (inner for top in phase for inner in (top, *ops_within(top))):
@@ -59,10 +61,12 @@ def _problem(loop: nv.ForOp, size: int, in_block: BlockReductions) -> str | None
                     return "the partial results would take too much shared memory"
                 continue
             for root, writes in () if isinstance(op, CONTROL) else touched(op):
-                if memory_at(root) is not nv.Memory.GLOBAL:
-                    users.setdefault(root, set()).add(number)
-                    written |= {root} if writes else set()
-    if any(len(users[root]) > 1 for root in written):
+                users.setdefault(root, set()).add(number)
+                written |= {root} if writes else set()
+                subscripts = op.subscripts if isinstance(op, AccessOp) else ()
+                own = {n for n, index in enumerate(subscripts) if index is loop.counter}
+                by_counter[root] = by_counter.get(root, own) & own
+    if any(len(users[root]) > 1 and not by_counter[root] for root in written):
         return "its iterations share a buffer across a reduction"
     return "its body is too long" if count > _MOST_OPS else None
 

@@ -9,7 +9,7 @@ from ...dialect.layout import is_memref
 from ...dialect.threads import AxisOp
 from ...dialect.values import ConversionOp
 from .building import Build, blocks_of
-from .effects import memory_at
+from .effects import is_speculatable, memory_at
 
 _MOVABLE = (nv.ConstantOp, nv.ScalarOp, ConversionOp, nv.WhereOp, nv.SplatOp, nv.DimOp, AxisOp)
 
@@ -24,7 +24,7 @@ def _hoist(block: Block, around: list[Operation], depths: dict[SSAValue, int]) -
         depth = len(around)
         # Shared memory is there for the whole launch wherever it is written.
         is_shared = isinstance(op, nv.AllocOp) and memory_at(op.result) is nv.Memory.SHARED
-        if is_shared or isinstance(op, _MOVABLE):
+        if is_shared or (isinstance(op, _MOVABLE) and is_speculatable(op)):
             least = max((depths[operand] for operand in op.operands), default=0)
             type = op.results[0].type
             is_cheap = isinstance(op, nv.ConstantOp) or type in (INDEX.type, i1) or is_memref(type)

@@ -42,6 +42,8 @@ def _broadcast(op: Operation, along: ParallelTypeBitmap, reductions: BlockReduct
         first = first.next_op
     assert first is not None
     shared = reductions.reduce(Build.before(first), along, op.results, lambda _, a, b: a)
+    for value in shared:
+        value.name_hint = "from_first"
     for index, use in uses:
         use.operation.operands[use.index] = shared[index]
 

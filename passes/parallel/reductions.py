@@ -1,7 +1,6 @@
 """Lets each thread reduce its own iterations, and then joins the threads' and blocks' shares."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from xdsl.dialects.builtin import UnitAttr, i1
 from xdsl.ir import SSAValue
@@ -15,7 +14,7 @@ from .block_reduction import BlockReductions
 from .building import Build, add_argument, add_result, block_of, blocks_of, loops_in
 from .grid_reduction import GridReductions
 from .groups import merge_groups
-from .monoid import Monoid, join_each
+from .monoid import Monoid
 from .reduction_roots import Root, Spread, find_roots
 
 
@@ -42,7 +41,7 @@ def _expand(root: Root, axes: Axes, in_block: BlockReductions, in_grid: GridRedu
         monoids.append(monoid)
         own += values
     build = Build.after(loop)
-    total = in_block.reduce(build, root.axes & TIDS, own, partial(join_each, monoids))
+    total = in_block.reduce_each(build, root.axes & TIDS, own, monoids)
     if root.grid_axes:
         build, total = in_grid.reduce(build, root, monoids, total, later)
     finished: list[SSAValue] = []

@@ -10,6 +10,7 @@ from xdsl.ir import Block, BlockArgument, Operation
 from ... import dialect as nv
 from ...dialect import OpError, ParallelTypeBitmap, marks
 from ...dialect.errors import describe
+from ...dialect.memory import TransferOp
 from ...dialect.parallel import BIDS, NO_AXES
 from .axes import Axes
 from .building import block_of, blocks_of, loops_in
@@ -98,19 +99,23 @@ class Cuts:
         for a, b in pairs:
             if self._dependences.stays_within(a, b, along, block, loop) is not None:
                 continue
-            if a.root is b.root and a.root is not None:
+            if _is_volatile(a) and _is_volatile(b):
+                continue  # Blocks that meet this way order themselves.
+            if a.root is b.root or None in (a.root, b.root):
                 if can_cut:
                     return True
-                raise OpError(
-                    b.op,
-                    f"may meet another block's {a.op.name} in {describe(a.root)}; {_ADVICE}",
-                )
+                place = describe(a.root) if a.root else "memory"
+                raise OpError(b.op, f"may meet another block's {a.op.name} in {place}; {_ADVICE}")
             if can_cut and _is_spread(a) and _is_spread(b):
                 return True
             # A launch more, only in case two arguments overlap, would cost every caller.
             if isinstance(a.root, BlockArgument) and isinstance(b.root, BlockArgument):
                 self._apart[a.root].add(b.root.index)
         return False
+
+
+def _is_volatile(access: Access) -> bool:
+    return isinstance(access.op, TransferOp) and access.op.is_volatile
 
 
 def _is_spread(access: Access) -> bool:

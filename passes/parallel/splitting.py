@@ -9,10 +9,12 @@ from xdsl.ir import Block, Operation, SSAValue
 from ... import dialect as nv
 from ...dialect import OpError, marks
 from ...dialect.errors import describe
+from ...lowering.usage import is_pure
 from ..device_code import ops_within
 from .axes import Axes
 from .building import Build, add_workspace, block_of, guard, loops_in
-from .effects import is_marked, is_speculatable
+from .effects import is_protocol
+from .own_memory import check_own_memory
 from .segments import Cuts
 from .variation import Variation
 
@@ -27,6 +29,8 @@ def spreads(function: Operation) -> bool:
 def split(kernel: nv.KernelOp, taken_names: set[str]) -> list[nv.KernelOp]:
     """The kernel itself is the first; the others are in no module yet."""
     is_managed = spreads(kernel)
+    if is_managed:
+        check_own_memory(kernel, Axes.found_in(kernel))
     done: list[nv.KernelOp] = []
     pending, numbers = [kernel], count()
     while pending:
@@ -89,9 +93,14 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
         if not any(result.first_use for result in op.results):
             block_of(op).erase_op(op)
         elif isinstance(op, nv.AllocOp):
-            op.fail(
-                "is used on both sides of a split into two launches, which only arguments outlive"
-            )
+            user = next(each for each in users if known[op.result] in each.operands)
+            if not isinstance(user, nv.StoreOp):
+                raise OpError(
+                    user,
+                    f"needs {describe(op.result)} from before a split into two launches, which "
+                    "only arguments outlive. A kernel is split at nv.segmenter_set, and between "
+                    "loops over blocks whose buffers may overlap, which nv.restrict rules out",
+                )
     return second
 
 
@@ -104,8 +113,10 @@ def _needed_from(
     saved: list[SSAValue] = []
     for op in reversed(first.body.block.ops):
         results = [result for result in op.results if result in wanted]
-        is_reload = isinstance(op, nv.LoadOp) and is_marked(op.buffer, marks.COMPUTED)
-        if results and (is_speculatable(op) or is_reload or isinstance(op, nv.AllocOp)):
+        is_reload = isinstance(op, nv.LoadOp) and is_protocol(op.buffer)
+        if results and (
+            (is_pure(type(op)) and not op.regions) or is_reload or isinstance(op, nv.AllocOp)
+        ):
             remade.append(op)
             wanted.update(op.operands)
         else:

@@ -12,7 +12,7 @@ from ...dialect.layout import memory_of
 from ...dialect.memory import TransferOp
 from ...dialect.random import RandomOp
 from ..device_code import ops_within
-from .building import Build, body_of, is_inside, set_unroll
+from .building import Build, ancestors, body_of, is_inside, set_unroll
 from .effects import is_speculatable
 from .monoid import Values
 from .polynomials import Polynomials
@@ -49,6 +49,8 @@ def neighbouring_draws(
 class VectorBody:
     def __init__(self, loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials) -> None:
         self._loop, self._plan, self._polynomials = loop, plan, polynomials
+        around = (op for op in (loop, *ancestors(loop)) if isinstance(op, nv.ForOp))
+        self._is_strided = any(op.binding.spreads for op in around)
         self._scalars: dict[SSAValue, SSAValue] = {}
         """What is the same in all lanes."""
         self._vectors: dict[SSAValue, SSAValue] = {}
@@ -106,7 +108,7 @@ class VectorBody:
             stored = [self._vector(op.value, build)] if isinstance(op, nv.StoreOp) else []
             indices = indices_at(op, counter, self._plan, self._polynomials, build)
             operands, attributes[marks.GUARDED] = [*stored, op.accessed, *indices], UnitAttr()
-            if stored and memory_of(op.memref) is nv.Memory.GLOBAL and self._loop.binding.spreads:
+            if stored and memory_of(op.memref) is nv.Memory.GLOBAL and self._is_strided:
                 attributes[marks.UNSPLIT] = UnitAttr()
         else:
             operands = [self._vector(operand, build) for operand in op.operands]

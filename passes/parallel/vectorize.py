@@ -1,5 +1,7 @@
 """Puts a vector loop before a loop, which stays to take the tail, or all if vectors cannot."""
 
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
 from xdsl.ir import Operation, SSAValue
 
@@ -22,18 +24,18 @@ _ASKED = (ParallelType.Vectorize, ParallelType.MisalignedVectorize)
 
 def vectorize_loops(function: Operation) -> None:
     polynomials = Polynomials()
+    for axis in THREAD_AXES[3:]:
+        tied = [o for o in loops_in(function) if marks.TIED in o.attributes and o.binding is axis]
+        _share_out_alike(tied, polynomials)
     loops = loops_in(function)
-    innermost = {
-        loop
-        for loop in loops
-        if (loop.binding in _ASKED or loop.binding in THREAD_AXES[3:])
-        and not any(inner.binding.spreads or inner.binding in _ASKED for inner in loops_in(loop))
-    }
+    innermost = set(filter(_is_innermost, loops))
     for loop in loops:
         is_asked = loop.binding in _ASKED
         try:
             if marks.TIED in loop.attributes:
-                raise NotVectorizable("another loop counts on each thread keeping its elements")
+                raise NotVectorizable(
+                    "each thread must keep its elements, as in a loop that is not"
+                )
             if loop not in innermost:
                 raise NotVectorizable("it holds another bound loop")
             if marks.ANY_SHAPE not in loop.attributes:
@@ -43,6 +45,38 @@ def vectorize_loops(function: Operation) -> None:
                 loop.attributes[marks.REMARK] = StringAttr(f"Not vectorised: {reason}.")
         if is_asked:
             unbind(loop)
+
+
+def _is_innermost(loop: nv.ForOp) -> bool:
+    return (loop.binding in _ASKED or loop.binding in THREAD_AXES[3:]) and not any(
+        inner.binding.spreads or inner.binding in _ASKED for inner in loops_in(loop)
+    )
+
+
+def _share_out_alike(tied: Sequence[nv.ForOp], polynomials: Polynomials) -> None:
+    """Gives each thread the same runs of trips in all these loops, as Vectorize loops inside."""
+    if not tied or not all(map(_is_innermost, tied)):
+        return
+    try:
+        lanes = max(plan_vectors(loop, polynomials).lanes for loop in tied)
+    except NotVectorizable:
+        return
+    for loop in tied:
+        build = Build.before(loop)
+        outer = nv.ForOp(
+            loop.lower, loop.upper, build.constant(lanes), loop.initial, None, loop.binding
+        )
+        build.add(outer).attributes, loop.attributes = loop.attributes, {}
+        for old, new in zip(loop.results, outer.results, strict=True):
+            old.replace_all_uses_with(new)
+        inner, (first, *carried) = build.inside(outer.body.block), outer.body.block.args
+        first.name_hint = "first"
+        end = inner.apply(nv.MinOp, inner.apply(nv.AddOp, first, lanes), loop.upper, "end")
+        inner.move(loop)
+        loop.operands = [first, end, loop.step, *carried]
+        loop.parallel = nv.ParallelTypeAttr(ParallelType.Vectorize)
+        inner.end(loop.results)
+        set_unroll(outer, 1)
 
 
 class _Vectorizer:
@@ -171,8 +205,9 @@ class _Vectorizer:
             conditions.append(build.apply(nv.EqOp, within, 0))
         for first, second, may_coincide in plan.overlaps:
             (a, a_end), (b, b_end) = (self._range(t, plan, lower, upper) for t in (first, second))
-            apart = build.apply(nv.LeOp, a_end, b), build.apply(nv.LeOp, b_end, a)
-            safe = build.apply(nv.LogicalOrOp, *apart, "are_apart")
+            apart = [build.apply(nv.LeOp, *pair, "is_before") for pair in ((a_end, b), (b_end, a))]
+
+            safe = build.apply(nv.LogicalOrOp, apart[0], apart[1], "are_apart")
             same = may_coincide and build.apply(nv.EqOp, a, b)
             conditions.append(build.apply(nv.LogicalOrOp, safe, same) if same else safe)
         return conditions

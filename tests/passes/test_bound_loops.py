@@ -14,7 +14,7 @@ from support import cuda, launch, lowered, shared
 from support.numbers import NUMPY, differences, edge_values
 from support.oracle import compute
 from xdsl_nv.dialect.builder import KernelBuilder, where
-from xdsl_nv.runtime import ArgumentError, compile_cubin, load
+from xdsl_nv.runtime import ArgumentError, CompileError, compile_cubin, load
 
 ROW = "memref<?xi32>"
 
@@ -343,3 +343,77 @@ def test_unrolling_is_capped():
 
     assert "#pragma unroll 160" in source(0)
     assert "#pragma unroll 2\n" in source(50)
+
+
+def test_a_restrict_buffer_is_read_again_after_a_barrier():
+    body = f"""%old = nv.load %count[%c0] : {ROW}
+    %new = nv.add %old, %one : i32
+    nv.store %new, %count[%c0] : {ROW}
+    %again = nv.load %count[%c0] : {ROW}
+    %both = nv.add %old, %again : i32
+    """ + loop("TIDx", f"nv.store %both, %y[%i] : {ROW}")
+    ptx = compile_cubin(
+        kernel(f"%y: {ROW} {{nv.restrict}}, %count: {ROW} {{nv.restrict}}", body)
+    ).ptx
+    assert "ld.global" in ptx.rpartition("bar.sync")[2]
+
+
+@pytest.mark.parametrize(("binding", "memory"), [("BIDx", "shared"), ("TIDx", "register")])
+def test_a_scattered_buffer_is_read_only_by_its_writers(binding, memory):
+    own = f"memref<8xi32, #nv.memory<{memory}>>"
+
+    def source(index):
+        fill = f"%v = nv.load %x[%i] : {ROW} nv.store %v, %own[%i] : {own}"
+        use = f"%v = nv.load %own[{index}] : {own} nv.store %v, %y[%i] : {ROW}"
+        body = f"%own = nv.alloc : {own}\n{loop(binding, fill)}{loop(binding, use)}"
+        return kernel(f"%x: {ROW} {{nv.restrict}}, %y: {ROW} {{nv.restrict}}", body)
+
+    load(source("%i"), "cpu")["k"](
+        np.arange(8, dtype="i4"), y := np.zeros(8, "i4"), grid=3, block=3
+    )
+    assert y.tolist() == list(range(8))
+    with pytest.raises(
+        CompileError, match="has its own copy of %own, and this may read what an earlier"
+    ):
+        cuda(source("%c0"))
+
+
+def test_a_chosen_pointer_into_shared_memory_is_written_in_every_block():
+    tile = shared("2xi32")
+    body = f"""%tile = nv.alloc : {tile}
+    %a = nv.address %tile[%c0] : {tile}
+    %b = nv.address %tile[%c1] : {tile}
+    %long = nv.gt %n, %c1 : index
+    %p = nv.where %long, %a, %b : !nv.ptr<i32>
+    nv.assign %one, %p : !nv.ptr<i32>
+    """ + loop("BIDx", f"%v = nv.dereference %p : !nv.ptr<i32> nv.store %v, %y[%i] : {ROW}")
+    load(kernel(f"%y: {ROW}", body), "cpu")["k"](y := np.zeros(5, "i4"))
+    assert y.tolist() == [1] * 5
+
+
+def test_loops_that_keep_to_their_own_cells_are_vectorised_alike():
+    types = {"x": MemRefType(f32, [DYNAMIC_INDEX] * 2), "y": MemRefType(f32, [DYNAMIC_INDEX])}
+    with KernelBuilder("k", restrict=types, **types) as k:
+        x, y = k.args
+        with k.loop(0, x.dim(0)) as r, k.loop(0, x.dim(1), bind="TIDx") as c:
+            y[c] += x[r, c]
+    source, x = cuda(module := ModuleOp([k.op])), np.arange(515, dtype="f4").reshape(5, 103)
+    assert ("Array<float, 4, 4>" in source, "__syncthreads" in source) == (True, False)
+    load(module, "cpu")["k"](x, y := np.zeros(103, "f4"), block=7)
+    assert y.tolist() == x.sum(0).tolist()
+
+
+def test_many_accesses_and_many_reductions():
+    with KernelBuilder("k", y=MemRefType(f32, [6, 70])) as k:
+        (y,) = k.args
+        with k.loop(0, 2), k.loop(0, 6, bind="BIDx") as r:
+            for column in range(70):
+                y[r, column] += 1
+        sums = [k.variable(0, f32) for _ in range(14)]
+        with k.loop(0, 6, bind="TIDy") as r:
+            for column, total in enumerate(sums):
+                total += y[r, column]
+        for column, total in enumerate(sums):
+            y[0, column] = total
+    load(ModuleOp([k.op]), "cpu")["k"](y := np.zeros((6, 70), "f4"))
+    assert y[0].tolist() == [12] * 14 + [2] * 56

@@ -112,3 +112,35 @@ def test_a_fallback_cannot_size_its_buffers():
     text = NEAREST.read_text().replace("32>})", "2>}) attributes {nv.fallback}")
     with pytest.raises(CompileError, match=r"nv\.alloc: needs constant sizes"):
         cuda(text)
+
+
+def test_a_variant_by_name_takes_any_integer_and_refuses_other_values():
+    variant = load(SCALE, "cpu")["scale"].variant(T="f32", n=np.int64(8))
+    with pytest.raises(ArgumentError, match="this variant is for %n = 8, not 3"):
+        variant(np.zeros(3, "f4"), 1.0, 3)
+
+
+def test_numbered_names_and_a_generic_struct():
+    text = """!T = !nv.generic<T: f16, f32>
+    nv.kernel @k(%y: memref<!T>, %p: !nv.struct<"P", v: !T>,
+        %tile_0: i32 {nv.specialize = #nv.range<1, 2>},
+        %tile_1: i32 {nv.specialize = #nv.values<0>}) {
+      %v = nv.extract %p[v] : !nv.struct<"P", v: !T>
+      nv.store %v, %y[] : memref<!T>
+    }"""
+    assert len(compile_cubin(text).resources) == 4
+    one = compile_cubin(text, specialize={"T": "f16", "tile_0": 2, "tile_1": 0})
+    assert list(one.resources) == ["k_f16_tile_02_tile_10"]
+
+
+def test_the_builder_refuses_what_would_differ_between_dtypes():
+    with KernelBuilder("k", x=MemRefType(GenericType("T", [i32, f16]), [1])) as k:
+        with pytest.raises(ValueError, match="out of range for f16"):
+            k.args[0][0] + 100_000
+        with pytest.raises(TypeError, match="differs between the options"):
+            k.args[0][0] / 3
+
+
+def test_an_error_names_its_variant():
+    with pytest.raises(CompileError, match=r"at least 1, not 0 \(in the variant @nearest_d0_k1\)"):
+        cuda(NEAREST.read_text().replace("range<1, 8>", "range<0, 1>"))

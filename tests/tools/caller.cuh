@@ -25,7 +25,7 @@ int main() {
 
   xdsl_nv_host::Options options;
   report(launch_quantize(x, 4096, x, 4096, 0.5f, stream, options));
-  options.grid = 2, options.block = 128;
+  options.grid.x = 2, options.block = 128;
   report(launch_quantize(x + 1, 4096, x, 4096, 0.5f, stream, options));
   report(launch_quantize(x, 4096, x, 4096, 0.5f, stream, options));
 }

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from support import ROOT, map_kernel
+from support.specialized import SCALE
 from xdsl_nv.tools.cli import main
 
 QUANTIZE, TRANSPOSE = (str(ROOT / f"examples/{name}.mlir") for name in ("quantize", "transpose"))
@@ -104,3 +105,8 @@ def test_a_fault_is_printed_as_a_compiler_would(run):
     status, error = run(TRANSPOSE, "x.npy zeros --block 32x16 --device cpu")
     assert (status, Path("results").exists()) == (1, False)
     assert error.startswith(f"{TRANSPOSE}:19:3: error: deadlock in @transpose")
+
+
+def test_a_generic_kernel_is_told_its_dtype(run):
+    assert run(SCALE, "zeros:3 0.5 8 --type T=f32")[0] == 0
+    assert np.load("results/x.npy").tobytes() == np.full(3, 8, "f4").tobytes()

@@ -22,8 +22,9 @@ func.func @swapped(%a: f32, %b: f32, %n: index) -> (f32, f32) {
   func.return %0, %1 : f32, f32
 }
 
+// The call might wait for another thread's write, which __restrict__ would rule out.
 // CHECK-LABEL: void strided(
-// CHECK-NEXT: float* __restrict__ x,
+// CHECK-NEXT: float* x,
 // CHECK-NEXT: nvfuser_index_t x_size0,
 // CHECK-NEXT: nvfuser_index_t x_stride0,
 // CHECK: results = swapped(

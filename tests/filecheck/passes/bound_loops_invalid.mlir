@@ -70,7 +70,7 @@ nv.kernel @k(%y: memref<index>, %n: index, %m: index, %c: i1) {
 
 // -----
 
-// CHECK: nv.alloc: is used on both sides of a split into two launches
+// CHECK: nv.load: needs %s from before a split into two launches
 nv.kernel @k(%y: memref<f32>, %x: f32) {
   %s = nv.alloc : memref<f32, #nv.memory<shared>>
   nv.store %x, %s[] : memref<f32, #nv.memory<shared>>
