@@ -28,6 +28,7 @@ bench-gpu: $(VENV)/installed-bench-gpu
 
 docs: $(VENV)/installed-dev
 	python scripts/reference.py > docs/reference.md
+	python scripts/upstream_ops.py
 
 clean:
 	rm -rf $(VENV) build *.egg-info

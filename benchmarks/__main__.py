@@ -11,6 +11,7 @@ NAMES = (
     "packed_instructions",
     "row_kernels",
     "dispatch",
+    "fusion",
 )
 
 if __name__ == "__main__":

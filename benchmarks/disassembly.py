@@ -46,3 +46,24 @@ def innermost_loops(cubin: bytes) -> list[list[str]]:
 
 def opcodes(instructions: Iterable[str]) -> list[str]:
     return [re.sub(r"^@\S+ ", "", instruction).split()[0] for instruction in instructions]
+
+
+def instructions_per_element(cubin: bytes, inputs: list[int]) -> float:
+    """Over all passes, in the longest loop of each that loads 128 bits at a time."""
+    loops = [opcodes(loop) for loop in innermost_loops(cubin)]
+    loads = [sum(bool(re.match(r"LDG.*\.128", opcode)) for opcode in loop) for loop in loops]
+    main = [(len(loop), count) for loop, count in zip(loops, loads, strict=True) if count]
+    assert len(main) == len(inputs), main
+    return sum(n / (8 * count / buffers) for (n, count), buffers in zip(main, inputs, strict=True))
+
+
+def resources(cubin: bytes) -> tuple[int, int]:
+    """Registers, and bytes of local memory."""
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(cubin)
+        file.flush()
+        text = subprocess.check_output(
+            [TOOLKIT / "bin/cuobjdump", "-res-usage", file.name], text=True
+        )
+    registers, stack = re.findall(r"REG:(\d+) STACK:(\d+)", text)[0]
+    return int(registers), int(stack)

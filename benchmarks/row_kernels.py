@@ -1,8 +1,6 @@
 """Softmax and RMSNorm beside Triton, without a GPU: compile time, and the machine code."""
 
 import os
-import re
-import subprocess
 import tempfile
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +12,7 @@ from triton.compiler import ASTSource
 from xdsl_nv.runtime import compile_cubin
 
 from . import bound_loops_triton
-from .disassembly import TOOLKIT, innermost_loops, opcodes
+from .disassembly import instructions_per_element, resources
 from .measure import ROOT, medians, verdict
 
 
@@ -47,27 +45,6 @@ def triton(name: str) -> bytes:
     function = getattr(bound_loops_triton, name)
     source = ASTSource(function, types | {"BLOCK": "constexpr"}, {"BLOCK": block}, aligned)
     return compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]
-
-
-def instructions_per_element(cubin: bytes, inputs: list[int]) -> float:
-    """Over all passes, in the longest loop of each that loads 128 bits at a time."""
-    loops = [opcodes(loop) for loop in innermost_loops(cubin)]
-    loads = [sum(bool(re.match(r"LDG.*\.128", opcode)) for opcode in loop) for loop in loops]
-    main = [(len(loop), count) for loop, count in zip(loops, loads, strict=True) if count]
-    assert len(main) == len(inputs), main
-    return sum(n / (8 * count / buffers) for (n, count), buffers in zip(main, inputs, strict=True))
-
-
-def resources(cubin: bytes) -> tuple[int, int]:
-    """Registers, and bytes of local memory."""
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(cubin)
-        file.flush()
-        text = subprocess.check_output(
-            [TOOLKIT / "bin/cuobjdump", "-res-usage", file.name], text=True
-        )
-    registers, stack = re.findall(r"REG:(\d+) STACK:(\d+)", text)[0]
-    return int(registers), int(stack)
 
 
 def main() -> None:

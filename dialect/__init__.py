@@ -12,6 +12,7 @@ from .arithmetic import (
     ClampOp,
     ComplexOp,
     DivOp,
+    FmaOp,
     FmaxOp,
     FminOp,
     FmodOp,
@@ -51,6 +52,7 @@ from .logic import (
     BitwiseNotOp,
     BitwiseOrOp,
     BitwiseXorOp,
+    ClzOp,
     EqOp,
     GeOp,
     GtOp,
@@ -67,6 +69,7 @@ from .logic import (
     LShiftOp,
     LtOp,
     NeOp,
+    PopcountOp,
     RShiftOp,
     SignbitOp,
 )
@@ -78,6 +81,7 @@ from .math_functions import (
     Atan2Op,
     AtanhOp,
     AtanOp,
+    CbrtOp,
     CeilOp,
     CoshOp,
     CosOp,
@@ -130,6 +134,7 @@ from .random import RngNormalGeneralOp, RngNormalStandardOp, RngUniformOp, RngUn
 from .scalar import BinaryOp, ScalarOp, TernaryOp, UnaryOp
 from .specialization import RangeAttr, ValuesAttr
 from .spelling import Call, Operator
+from .table import TableOp
 from .threads import (
     BarrierAnyOp,
     BarrierOp,
@@ -179,9 +184,11 @@ __all__ = [
     "BufferCastOp",
     "Call",
     "CastOp",
+    "CbrtOp",
     "CeilDivOp",
     "CeilOp",
     "ClampOp",
+    "ClzOp",
     "CombineOp",
     "ComplexOp",
     "ConditionOp",
@@ -209,6 +216,7 @@ __all__ = [
     "ExtractOp",
     "FenceOp",
     "FloorOp",
+    "FmaOp",
     "FmaxOp",
     "FminOp",
     "FmodOp",
@@ -274,6 +282,7 @@ __all__ = [
     "ParallelTypeBitmapAttr",
     "ParallelTypeMap",
     "PointerType",
+    "PopcountOp",
     "PowOp",
     "Predicate",
     "PrintOp",
@@ -304,6 +313,7 @@ __all__ = [
     "StoreOp",
     "StructType",
     "SubOp",
+    "TableOp",
     "TanOp",
     "TanhOp",
     "TernaryOp",

@@ -1,5 +1,6 @@
 """How to launch a lowered kernel. These field names are stored in users' files."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias, TypeVar, cast
@@ -68,6 +69,21 @@ class KernelAbi:
     """The kernels that must follow this one, in order, with the same arguments from the caller."""
     family: str = ""
     """The specialised kernel of which it is a variant."""
+    equal: tuple[str, ...] = ()
+    """Formulas for sizes, in pairs. A launch is refused unless the two of each pair are equal."""
+
+    @property
+    def equal_sizes(self) -> list[tuple[str, str]]:
+        return list(zip(self.equal[::2], self.equal[1::2], strict=False))
+
+    def in_words(self, formula: str) -> str:
+        """For a message: with the arguments' names for their positions."""
+
+        def named(call: re.Match[str]) -> str:
+            name = f"%{self.arguments[int(call[1])].name}"
+            return name if call[2] is None else f"dimension {call[2]} of {name}"
+
+        return re.sub(r"(?:size|argument)\((\d+)(?:, *(\d+))?\)", named, formula)
 
     @property
     def given(self) -> tuple[ArgumentAbi, ...]:
@@ -82,7 +98,7 @@ class KernelAbi:
         """Raises ValueError if the attribute does not describe a kernel."""
         abi = _from_dictionary(KernelAbi, attribute)
         formulas = (*abi.grid, *abi.block, abi.streams, *(a.computed for a in abi.arguments))
-        for formula in filter(None, formulas):
+        for formula in (*filter(None, formulas), *abi.equal):
             check_formula(formula, [argument.type for argument in abi.given])
         return abi
 

@@ -247,6 +247,15 @@ class LerpOp(TernaryOp):
 
 
 @irdl_op_definition
+class FmaOp(TernaryOp):
+    """a * b + c, rounded once. Example: %r = nv.fma %a, %b, %c : f32"""
+
+    name = "nv.fma"
+    CUDA: ClassVar[Spellings] = {Kind.WIDE: Call("fma", "f")}
+    EXACT: ClassVar[Functions] = {Kind.WIDE: exact.fused}
+
+
+@irdl_op_definition
 class RealOp(PartOp):
     """The real part. Example: %r = nv.real %x : complex<f32>"""
 

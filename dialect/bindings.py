@@ -10,6 +10,7 @@ from .layout import memory_of
 from .marks import PRIVATE
 from .memory import AllocOp
 from .reductions import reductions_of
+from .upstream import holds_upstream
 
 
 def verify_bindings(function: Operation) -> None:
@@ -24,7 +25,8 @@ def _verify(block: Block, outer: tuple[ParallelType, ...]) -> None:
         if isinstance(op, ForOp) and op.binding.spreads:
             if op.binding in outer:
                 op.fail(f"is bound to {op.binding}, as a loop around it is; use another axis")
-            if PRIVATE not in op.attributes:
+            # Upstream's ops may reduce too, which is checked when they have been converted.
+            if PRIVATE not in op.attributes and not (op.results and holds_upstream(op)):
                 reductions_of(op, all_must_be=True)
             inner = (*outer, op.binding)
         elif threads and isinstance(op, AllocOp) and memory_of(op.memref) is Memory.SHARED:

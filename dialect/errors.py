@@ -2,8 +2,14 @@
 
 from collections.abc import Iterable
 
+from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
+
+
+def name_of(op: Operation) -> str:
+    """As it was written, also where xDSL has no class for it."""
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
 
 
 class OpError(VerifyException):
@@ -14,7 +20,9 @@ class OpError(VerifyException):
         while outer is not None and "nv.family" not in outer.attributes:
             outer = outer.parent_op()
         name = outer and getattr(outer.properties.get("sym_name"), "data", None)
-        super().__init__(f"{op.name}: {message}" + (f" (in the variant @{name})" if name else ""))
+        super().__init__(
+            f"{name_of(op)}: {message}" + (f" (in the variant @{name})" if name else "")
+        )
         self.op = op
 
 

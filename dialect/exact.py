@@ -7,9 +7,10 @@ wrapped or rounded to the result's type. None stands for an unspecified value.
 import math
 import struct
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import Any, TypeAlias
 
-from .dtypes import DType, Kind
+from .dtypes import INDEX, DType, Kind
 
 Number: TypeAlias = int | float | complex
 Function: TypeAlias = Callable[..., Number | None]
@@ -147,6 +148,25 @@ def lerp(dtype: DType, start: float, end: float, weight: float) -> float:
     if abs(weight) < 0.5:
         return start + rounded(dtype, weight * span)
     return end - rounded(dtype, span * rounded(dtype, 1 - weight))
+
+
+def fused(dtype: DType, a: float, b: float, c: float) -> float:
+    if not (math.isfinite(a) and math.isfinite(b)):
+        return a * b + c
+    if not math.isfinite(c):
+        return c
+    total = Fraction(a) * Fraction(b) + Fraction(c)
+    assert dtype.format is not None
+    return dtype.format.decode(dtype.format.convert(total)) if total else a * b + c
+
+
+def set_bits(dtype: DType, x: int) -> int | None:
+    return None if dtype is INDEX and x < 0 else (x % (1 << dtype.width())).bit_count()
+
+
+def leading_zeros(dtype: DType, x: int) -> int | None:
+    """That of an index depends on its width."""
+    return None if dtype is INDEX else dtype.width() - (x % (1 << dtype.width())).bit_length()
 
 
 def complex_product(dtype: DType, a: complex, b: complex) -> complex:

@@ -24,6 +24,7 @@ from .marks import (
     BLOCK,
     COMPUTED,
     DECIDES,
+    EQUAL,
     FALLBACK,
     FIXED,
     GRID,
@@ -161,7 +162,7 @@ class KernelOp(NvOp):
                 op.fail("needs constant sizes, which a fallback lacks; give it its largest size")
 
     def _check_formulas(self) -> None:
-        holders = [self.attributes.get(mark) for mark in (GRID, BLOCK, STREAMS)]
+        holders = [self.attributes.get(mark) for mark in (GRID, BLOCK, STREAMS, EQUAL)]
         holders += [self.marks_of(argument).get(COMPUTED) for argument in self.args]
         try:
             for formula in (text for holder in holders for text in texts_in(holder)):

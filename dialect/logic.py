@@ -230,3 +230,21 @@ class RShiftOp(BinaryOp):
     CUDA: ClassVar[Spellings] = {Kind.INTEGER: Operator(">>")}
     EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.shift_right}
     LAWS: ClassVar[Laws | None] = Laws(neutral=0)
+
+
+@irdl_op_definition
+class PopcountOp(UnaryOp):
+    """How many bits are set. Example: %r = nv.popcount %x : i32"""
+
+    name = "nv.popcount"
+    CUDA: ClassVar[Spellings] = {Kind.INTEGER: Call("popcount")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.set_bits}
+
+
+@irdl_op_definition
+class ClzOp(UnaryOp):
+    """How many zero bits come before the highest set one. Example: %r = nv.clz %x : i32"""
+
+    name = "nv.clz"
+    CUDA: ClassVar[Spellings] = {Kind.INTEGER: Call("leadingZeros")}
+    EXACT: ClassVar[Functions] = {Kind.INTEGER: exact.leading_zeros}

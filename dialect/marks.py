@@ -29,7 +29,7 @@ ONCE = "nv.once"
 """Its spread loops were folded away, but what was outside them must still run once."""
 BOUND, BY_HAND, IDLE, STREAM = "nv.bound", "nv.by_hand", "nv.idle", "nv.stream"
 """The axes that loops bind; whose ids it reads; that it has no use for; that Stream stands in."""
-GRID, BLOCK, STREAMS, THEN = "nv.grid", "nv.block", "nv.streams", "nv.then"
+GRID, BLOCK, STREAMS, THEN, EQUAL = "nv.grid", "nv.block", "nv.streams", "nv.then", "nv.equal"
 """As in KernelAbi."""
 ON_KERNELS = (
     FALLBACK,
@@ -44,6 +44,7 @@ ON_KERNELS = (
     BLOCK,
     STREAMS,
     THEN,
+    EQUAL,
 )
 
 # On a loop.

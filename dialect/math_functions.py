@@ -273,6 +273,14 @@ class FracOp(UnaryOp):
 
 
 @irdl_op_definition
+class CbrtOp(UnaryOp):
+    """Cube root. Example: %r = nv.cbrt %x : f32"""
+
+    name = "nv.cbrt"
+    CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("cbrt")}
+
+
+@irdl_op_definition
 class Atan2Op(BinaryOp):
     """The angle of the point whose y is a and whose x is b. Example: %r = nv.atan2 %a, %b : f32"""
 

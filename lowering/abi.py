@@ -65,6 +65,7 @@ def kernel_abi(
         "".join(texts_in(kernel.attributes.get(marks.STREAMS))),
         texts_in(kernel.attributes.get(marks.THEN)),
         "".join(texts_in(kernel.attributes.get(marks.FAMILY))),
+        texts_in(kernel.attributes.get(marks.EQUAL)),
     )
 
 

@@ -56,6 +56,10 @@ def _rule_for(cls: type[Operation]) -> tuple[Rule[Any] | None, list[NeedsArch]]:
     return rule, cls.get_traits_of_type(NeedsArch)
 
 
+def has_rule(op: Operation) -> bool:
+    return _rule_for(type(op))[0] is not None
+
+
 @cache
 def _tags(dtype: DType, index_bits: int) -> frozenset[str]:
     if dtype.part:

@@ -1,6 +1,7 @@
 """CUDA for buffers, pointers and atomics."""
 
 from dataclasses import replace
+from math import isfinite
 
 from xdsl.ir import SSAValue
 
@@ -20,9 +21,11 @@ from ..dialect import (
     OffsetOp,
     SmemAddressOp,
     StoreOp,
+    TableOp,
     dtype_of,
 )
 from ..dialect.access import AccessOp
+from ..dialect.dtypes import lane_dtype
 from ..dialect.layout import (
     element_bits,
     given_strides,
@@ -38,7 +41,7 @@ from ..dialect.types import representation
 from .buffers import Buffer
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, atom, infix, prefix
-from .literals import index_literal
+from .literals import index_literal, literal
 from .probes import CpuProbes, Use
 
 _ATOMICS = {"and": "bitAnd", "or": "bitOr", "xor": "bitXor"}
@@ -87,6 +90,28 @@ def alloc(op: AllocOp, out: Emitter) -> None:
         sizes[:1] if op.takes_the_rest else (),
         is_restrict=True,
     )
+
+
+@lowers(TableOp)
+def table(op: TableOp, out: Emitter) -> None:
+    memref, values, name = op.memref, op.values.data, out.name_of(op.result)
+    element, dtype = out.module.types.stored(memref), lane_dtype(memref.element_type)
+    if out.options.index_bits < 64 and values.wide_index is not None:
+        op.fail(f"{values.wide_index} does not fit an index with index-bits=32")
+    # A static array cannot be initialised by calls, which the other literals are.
+    is_plain = dtype.is_native and not dtype.part and all(map(isfinite, values.numbers))
+    if is_plain:
+        array, type, items = name, element, [literal(code, dtype).plain for code in values.codes]
+    else:
+        bits = values.code_dtypes[0].width() if not dtype.is_sub_byte else 8
+        size = -(-len(values.codes) * values.code_dtypes[0].width() // 8)
+        words = values.bits.to_bytes(size, "little") if dtype.is_sub_byte else values.codes
+        array, type, items = out.names.fresh(f"{name}_bits"), f"uint{bits}_t", map(hex, words)
+    out.line(f"alignas(16) static const {type} {array}[] = {{{', '.join(items)}}};")
+    if not is_plain:
+        out.line(f"const {element}* const {name} = (const {element}*){array};")
+    sizes = [index_literal(size or 0) for size in sizes_of(memref)]
+    out.buffers[op.result] = Buffer(atom(name), sizes, None, is_restrict=True)
 
 
 @lowers(DimOp)

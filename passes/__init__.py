@@ -1,5 +1,6 @@
-"""Passes on nv IR, ending in `lower-nv-to-cuda`."""
+"""Passes to nv IR and on it, ending in `lower-nv-to-cuda`."""
 
+from .conversion import ConvertLinalgToNvPass, ConvertToNvPass
 from .legalize import LegalizePass
 from .lower import CudaTarget, LowerNvToCudaPass
 from .parallel.pipeline import (
@@ -16,6 +17,8 @@ from .specialize import SpecializePass
 
 __all__ = [
     "AddPredicatesPass",
+    "ConvertLinalgToNvPass",
+    "ConvertToNvPass",
     "CudaTarget",
     "ExpandReductionsPass",
     "InsertBarriersPass",

@@ -1,6 +1,7 @@
 """Finds a module's device code."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
@@ -12,7 +13,9 @@ from ..dialect import CudaSourceOp, KernelOp, NvOp, OpError
 from ..lowering.call_graph import callee_name, symbol_name
 
 WHAT_IS_DEVICE_CODE = (
-    "device code is every nv.kernel, every func.func that holds an nv op, and all that these call"
+    "device code is every nv.kernel, every func.func that holds an nv op, and all that these call; "
+    "also what gpu.func and gpu.launch hold, and what convert-linalg-to-nv makes of linalg and "
+    "scf.parallel"
 )
 
 
@@ -86,7 +89,7 @@ def rewrite_device_code(
     root: ModuleOp, rewrite: Callable[[list[Operation], list[str]], list[Operation]]
 ) -> None:
     """For a pass. `rewrite` takes the functions and the names of those that the host needs."""
-    try:
+    with shown_by_xdsl():
         for module in list(modules_in(root)):
             device, block = find_device_code(module), module.body.block
             functions = rewrite(device.functions, [*map(symbol_name, device.needed_by_host)])
@@ -97,6 +100,13 @@ def rewrite_device_code(
                 previous = function
             for function in set(device.functions).difference(functions):
                 block.erase_op(function)
+
+
+@contextmanager
+def shown_by_xdsl() -> Generator[None]:
+    """For a pass: makes xDSL show the op at fault."""
+    try:
+        yield
     except OpError as error:
         error.op.emit_error(str(error), PassFailedException(str(error)))
 
@@ -104,7 +114,7 @@ def rewrite_device_code(
 def _reject_stray_device_code(op: Operation) -> None:
     for inner in (op, *ops_within(op)):
         if inner.name == "gpu.func":
-            raise OpError(inner, "is not supported; write an nv.kernel or a func.func")
+            raise OpError(inner, "must be in a gpu.module, and go through convert-to-nv first")
         if isinstance(inner, NvOp):
             raise OpError(inner, "must be inside an nv.kernel or a func.func of a builtin.module")
 
@@ -114,14 +124,17 @@ def _referenced_from(
 ) -> set[Operation]:
     pending, reached = list(host), set(host)
     while pending:
-        for op in pending.pop().walk():
-            for name in _symbols_in((*op.properties.values(), *op.attributes.values())):
-                function = functions.get(name)
-                # The host finds a kernel by its name in nv.cuda_source.
-                if function and function not in reached and not isinstance(function, KernelOp):
-                    reached.add(function)
-                    pending.append(function)
+        for function in map(functions.get, symbols_used(pending.pop())):
+            # The host finds a kernel by its name in nv.cuda_source.
+            if function and function not in reached and not isinstance(function, KernelOp):
+                reached.add(function)
+                pending.append(function)
     return reached
+
+
+def symbols_used(root: Operation) -> Iterator[str]:
+    for op in root.walk():
+        yield from _symbols_in((*op.properties.values(), *op.attributes.values()))
 
 
 def _symbols_in(attributes: Iterable[Attribute]) -> Iterator[str]:

@@ -8,7 +8,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.utils.exceptions import PassFailedException
 from xdsl.utils.target import Target
 
 from ..dialect import CudaSourceOp, KernelOp, OpError
@@ -17,7 +16,14 @@ from ..dialect.marks import FAMILY
 from ..lowering import CudaOptions, emit_cuda
 from ..lowering.call_graph import symbol_name
 from ..lowering.cpu import CpuSource, emit_for_cpu
-from .device_code import WHAT_IS_DEVICE_CODE, DeviceCode, find_device_code, modules_in
+from .conversion import convert_to_nv
+from .device_code import (
+    WHAT_IS_DEVICE_CODE,
+    DeviceCode,
+    find_device_code,
+    modules_in,
+    shown_by_xdsl,
+)
 from .legalize import legalize
 from .parallel.pipeline import STAGES, run_stages
 from .simplify import simplify
@@ -44,6 +50,7 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
 
 def lower_module(root: ModuleOp, options: CudaOptions) -> None:
     """Replaces the device code of a verified module. Raises OpError for a fault in it."""
+    convert_to_nv(root, options.index_bits)
     for module in list(modules_in(root)):
         device = find_device_code(module)
         if not device.functions:
@@ -93,10 +100,8 @@ class LowerNvToCudaPass(CudaOptions, ModulePass):
     name = "lower-nv-to-cuda"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        try:
+        with shown_by_xdsl():
             lower_module(op, CudaOptions(**asdict(self)))
-        except OpError as error:
-            error.op.emit_error(str(error), PassFailedException(str(error)))
 
 
 @dataclass(frozen=True)

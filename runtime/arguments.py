@@ -127,7 +127,8 @@ class Signature:
         if overlap(buffer, other):
             one, two = f"@{self._abi.name}: %{buffer.argument.name}", f"%{other.argument.name}"
             raise ArgumentError(
-                f"{one} is marked nv.restrict, but overlaps {two}"
+                f"{one} is marked nv.restrict, but overlaps {two}; pass a copy. "
+                "Fusing linalg ops marks so each argument that they write"
                 if buffer.argument.restrict
                 else f"{one} overlaps {two}, and different blocks use the two with nothing to "
                 "order them; pass a copy, or put nv.segmenter_set between their uses"

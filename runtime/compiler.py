@@ -47,6 +47,7 @@ class Cubin:
 
 def lower(program: ParsedProgram, options: CudaOptions) -> CudaSourceOp:
     """Lowers the program's module; source that was lowered before must suit `options.arch`."""
+    program.convert(options.index_bits)
     with program.locating_errors():
         lower_module(program.module, options)
         source = cuda_source_of(program.module)

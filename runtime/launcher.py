@@ -8,6 +8,7 @@ from ..dialect import KernelAbi, Kind, dtype_of
 from ..dialect.formula import evaluate
 from ..dialect.layout import element_bits, is_memref
 from .arguments import Arguments, Signature
+from .errors import ArgumentError
 from .launch_shape import LaunchShape, ShapeRules, Size
 from .views import Stream, View
 
@@ -30,7 +31,7 @@ class Launcher:
         self._signature = Signature(abi, index_bits)
         self._shapes = ShapeRules(abi, index_bits, shared_limit)
         self._computed = [argument for argument in abi.arguments if argument.computed]
-        self._is_planned = bool(abi.grid or abi.block or abi.idle or self._computed)
+        self._is_planned = bool(abi.grid or abi.block or abi.idle or abi.equal or self._computed)
         dtypes = [dtype_of(argument.type) for argument in abi.given]
         self._integers = [n for n, d in enumerate(dtypes) if d and d.kind in Kind.INTEGER]
         # Launch after launch passes arrays of the same few shapes.
@@ -89,6 +90,12 @@ class Launcher:
             "streams": lambda: count,
         }
         count = 1
+        for pair in abi.equal_sizes:
+            if len(set(sizes := [evaluate(formula, launch) for formula in pair])) > 1:
+                one, other = map(abi.in_words, pair)
+                raise ArgumentError(
+                    f"@{abi.name}: {other} must equal {one}, which is {sizes[0]}, not {sizes[1]}"
+                )
         for given, numbers, formulas in (
             (asked[1], threads, abi.block),
             (asked[0], blocks, abi.grid),

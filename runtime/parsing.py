@@ -7,7 +7,6 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Self, TypeVar
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import Parser, ParserState, UnresolvedOperand
@@ -17,6 +16,7 @@ from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
 from ..dialect.functions import MAX_NESTING
+from .upstream_parsing import UpstreamContext, UpstreamParser
 
 _Parsed = TypeVar("_Parsed")
 _Type = TypeVar("_Type", bound=Attribute)
@@ -59,9 +59,9 @@ def _universe() -> Universe:
     return Universe.get_multiverse()
 
 
-def make_context() -> Context:
+def make_context() -> UpstreamContext:
     """Knows every installed dialect, and imports one only when the input uses it."""
-    context = Context()
+    context = UpstreamContext()
     for name, factory in _universe().all_dialects.items():
         context.register_dialect(name, factory)
     return context
@@ -84,7 +84,7 @@ class Lines:
         return self._text[start:end]
 
 
-class LocatingParser(Parser):
+class LocatingParser(UpstreamParser):
     """Gives every op the `file:line:col` at which it starts."""
 
     def __init__(self, text: str, name: str, lines: Lines) -> None:

@@ -74,6 +74,8 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
 
     def __getitem__(self, name: str) -> Kernel | SpecializedKernel:
         if name not in self._kernels:
+            if name in self._variants.failures:
+                raise self._variants.failures[name]
             if name not in self._makers:
                 known = ", ".join(self) or "none, only device functions"
                 raise KeyError(f"there is no kernel named {name}; the program has {known}")

@@ -13,8 +13,13 @@ from xdsl.ir import Operation
 from xdsl.utils.exceptions import ParseError
 
 from ..dialect import OpError
+from ..dialect.upstream import holds_upstream
+from ..passes.conversion import convert_linalg_to_nv, convert_to_nv
+from ..passes.device_code import find_device_code, modules_in
+from ..passes.lower import sources_in
 from .errors import CompileError, Position
 from .parsing import Lines, LocatingParser
+from .upstream_parsing import GENERIC_ADVICE
 
 Source: TypeAlias = str | PathLike[str] | ModuleOp
 """MLIR text, the path of a file of it, or a module, which is left as it is."""
@@ -47,20 +52,48 @@ class ParsedProgram:
 
     def verify(self) -> None:
         with self.locating_errors():
-            try:
-                self.module.verify()
-            except OpError:
-                raise
-            # Other dialects' verifiers raise all sorts, and do not say at which op.
-            except Exception as error:
-                raise OpError(_first_invalid(self.module), str(error)) from None
+            _verify(self.module)
+
+    def convert(self, index_bits: int) -> dict[str, CompileError]:
+        """Brings its device code into nv.
+
+        A function of linalg that cannot become a kernel is an error if there is no other device
+        code. Otherwise it may be meant for the host, and the result has the error by its name.
+        """
+        if not holds_upstream(self.module):
+            return {}
+        with self.locating_errors():
+            convert_to_nv(self.module, index_bits)
+            has_own = sources_in(self.module) or any(
+                find_device_code(module).functions for module in modules_in(self.module)
+            )
+            failures = convert_linalg_to_nv(self.module, index_bits)
+            for error in () if has_own else failures.values():
+                raise error
+        return {name: CompileError(str(e), self.position_of(e.op)) for name, e in failures.items()}
+
+
+def _verify(op: Operation) -> None:
+    """xDSL's rules for upstream ops are not MLIR's, so the conversion checks those instead."""
+    is_whole = not holds_upstream(op)
+    try:
+        if is_whole or isinstance(op, ModuleOp):
+            op.verify(verify_nested_ops=is_whole)
+    except OpError:
+        raise
+    # Other dialects' verifiers raise all sorts, and do not say at which op.
+    except Exception as error:
+        raise OpError(_first_invalid(op), str(error)) from None
+    for inner in op.ops if isinstance(op, ModuleOp) and not is_whole else ():
+        _verify(inner)
 
 
 def _first_invalid(op: Operation) -> Operation:
     names: set[object] = set()
     for inner in (o for region in op.regions for block in region.blocks for o in block.ops):
         try:
-            inner.verify()
+            if not holds_upstream(inner):
+                inner.verify()
         except Exception:
             return _first_invalid(inner)
         if (name := inner.properties.get("sym_name")) is not None and name in names:
@@ -114,5 +147,7 @@ def _parse(text: str, name: str, lines: Lines) -> ModuleOp:
     # Types and attributes refuse bad parameters with plain exceptions.
     except Exception as error:
         message, offset = str(error) or repr(error), parser.pos if parser else 0
+    if parser and parser.blames_custom_syntax(offset):
+        message = message.rstrip(".!") + GENERIC_ADVICE
     line, column = lines.locate(min(offset, len(text.rstrip())))
     raise CompileError(message, Position(name, line, column, lines[line]))

@@ -20,6 +20,8 @@ class Variants:
     def __init__(self, program: ParsedProgram, index_bits: int) -> None:
         self._program, self._index_bits = program, index_bits
         self._lock = Lock()
+        self.failures = program.convert(index_bits)
+        """Why each function that could have been a kernel is none."""
         self.kernels = {
             op.sym_name.data: op
             for module in modules_in(program.module)

@@ -11,6 +11,8 @@ __all__ = ["UNIVERSE"]
 
 _PASSES = {
     "lower-nv-to-cuda": "LowerNvToCudaPass",
+    "convert-to-nv": "ConvertToNvPass",
+    "convert-linalg-to-nv": "ConvertLinalgToNvPass",
     "nv-specialize": "SpecializePass",
     "nv-split-launches": "SplitLaunchesPass",
     "nv-expand-reductions": "ExpandReductionsPass",

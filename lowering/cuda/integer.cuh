@@ -93,3 +93,17 @@ template <typename T>
 __device__ inline T relu(T x) {
   return signbit(x) ? (T)0 : x;
 }
+
+//@ own popcount
+template <typename T>
+__device__ inline T popcount(T x) {
+  const int spare = 64 - 8 * sizeof(T);
+  return (T)(spare ? __popc((unsigned)x & (unsigned)(~0ULL >> spare)) : __popcll(x));
+}
+
+//@ own leadingZeros
+template <typename T>
+__device__ inline T leadingZeros(T x) {
+  const int spare = 64 - 8 * sizeof(T);
+  return (T)(spare ? __clz((unsigned)x & (unsigned)(~0ULL >> spare)) + 32 - spare : __clzll(x));
+}

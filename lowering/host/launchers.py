@@ -137,6 +137,9 @@ class _Launcher:
                 yield f"call.require((uintptr_t){name} % {alignment} == 0, {why});"
         if sizes := [size for size in self._parameters.sizes.values() if not size.isdecimal()]:
             yield f'call.require(({" | ".join(sizes)}) >= 0, "a size is negative");'
+        for pair in parts[0].equal_sizes:
+            why = _literal(" must equal ".join(map(parts[0].in_words, pair)))
+            yield f"call.require({' == '.join(map(self._formula, pair))}, {why});"
         for number, part in enumerate(parts):
             yield "call.begin();"
             yield from self._shape(part)

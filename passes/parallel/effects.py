@@ -24,6 +24,7 @@ BARRIERS = (nv.BarrierOp, nv.BarrierAnyOp, nv.BlockReduceOp)
 _WAITS = (nv.MBarrierWaitOp, nv.MBarrierWaitParityOp)
 _MOST_TRACED = 256
 _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp, nv.CeilDivOp)
+_OWN = (nv.AllocOp, nv.TableOp)
 _DERIVED = (nv.BufferCastOp, nv.AddressOp, nv.SmemAddressOp, nv.OffsetOp)
 
 
@@ -53,7 +54,7 @@ def roots_of(value: SSAValue) -> list[SSAValue | None]:
         if len(seen) > _MOST_TRACED:
             return [None]
         if not sources:
-            is_root = isinstance(each, BlockArgument) or isinstance(each.owner, nv.AllocOp)
+            is_root = isinstance(each, BlockArgument) or isinstance(each.owner, _OWN)
             roots[each if is_root else None] = None
     return list(roots) or [None]
 
@@ -100,7 +101,7 @@ def is_protocol(root: SSAValue | None) -> bool:
 
 def is_sole_name(root: SSAValue | None) -> bool:
     """Whether its memory can be reached in no other way."""
-    if root is None or not (isinstance(root.owner, nv.AllocOp) or is_marked(root, marks.RESTRICT)):
+    if root is None or not (isinstance(root.owner, _OWN) or is_marked(root, marks.RESTRICT)):
         return False
     return not any(isinstance(use.operation, _DERIVED) for use in root.uses)
 

@@ -49,6 +49,9 @@ class Trips:
         span, step = self._ceiling(self._polynomials.span(loop), 0), self._exact(loop.step, 0)
         return span if span is None or step in (None, "1") else f"ceildiv({span}, {step})"
 
+    def formula(self, value: SSAValue) -> str | None:
+        return self._exact(value, 0)
+
     def _ceiling(self, polynomial: Polynomial, depth: int) -> str | None:
         if polynomial not in self._ceilings:
             formula = self._spelled(polynomial)

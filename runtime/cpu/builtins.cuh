@@ -22,6 +22,11 @@ inline void __threadfence_block() { __cpu::machine->fence(__cpu::BlockScope); }
 inline void __threadfence() { __cpu::machine->fence(__cpu::DeviceScope); }
 inline void __threadfence_system() { __cpu::machine->fence(__cpu::DeviceScope); }
 
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+
 inline unsigned __cvta_generic_to_shared(const void* address) {
   return __cpu::machine->sharedAddress(address);
 }

@@ -37,12 +37,12 @@ NUMBER = INTEGER + FLOAT + COMPLEX
 SPECIFIED = {
     "acos acosh asin asinh atan atanh cosh sinh tan exp2 expm1 log10 log1p log2 rsqrt erf erfc "
     "erfinv erfcinv lgamma ceil floor trunc atan2": FLOAT,
-    "round frac sigmoid silu gelu lerp fmax fmin": FLOAT,
+    "cbrt round frac sigmoid silu gelu lerp fmax fmin": FLOAT,
     "cos sin tanh exp log sqrt reciprocal": FLOAT + COMPLEX,
-    "nextafter complex": ["f32", "f64"],
+    "nextafter complex fma": ["f32", "f64"],
     "relu signbit remainder clamp threshold fmod ceildiv lt le gt ge": INTEGER + FLOAT,
     "abs pow isfinite isinf isnan isneginf isposinf isreal neg add sub mul div eq ne": NUMBER,
-    "mod lshift rshift gcd": INTEGER,
+    "mod lshift rshift gcd popcount clz": INTEGER,
     "max min": BOOL + INTEGER + FLOAT,
     "bitwise_not bitwise_and bitwise_or bitwise_xor": BOOL + INTEGER,
     "logical_not logical_and logical_or": BOOL,

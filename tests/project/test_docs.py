@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts import upstream_ops
 from support import ROOT
 from support.toolkit import run
 
@@ -55,3 +56,7 @@ def test_links_lead_to_files(page):
 def test_the_reference_is_current():
     written = run(sys.executable, ROOT / "scripts/reference.py").stdout
     assert written == (ROOT / "docs/reference.md").read_text(), "run `make docs`"
+
+
+def test_the_table_of_upstream_ops_is_current():
+    assert upstream_ops.updated() == upstream_ops.PAGE.read_text(), "run `make docs`"

@@ -101,6 +101,7 @@ def test_the_folder_gives_the_bits_that_the_kernel_does(dtype, device):
         program[kernel](*operands, run, grid=len(run))
         found, is_folded = folded(op.evaluate, dtype.type, operands, run.dtype)
         should_fold = is_exact(name, values.dtype) or name in ("lerp", "mul")
+        should_fold &= (name, dtype.name) != ("clz", "index")  # It depends on the width.
         assert is_folded.any() == should_fold, name
         specified = compute(name, *operands)[1]
         assert not (is_folded & ~specified).any(), name

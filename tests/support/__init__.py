@@ -16,7 +16,10 @@ from .numbers import bits, width
 ROOT = Path(__file__).parents[2]
 LAYERS = ["dialect", "lowering", "passes", "runtime", "tools"]
 # Lowering all 256 variants of the one left out would take too long.
-EXAMPLES = sorted(set((ROOT / "examples").rglob("*.mlir")) - {ROOT / "examples/nearest.mlir"})
+EXAMPLES = sorted(
+    {*ROOT.glob("examples/*.mlir"), *ROOT.glob("examples/parallel/*.mlir")}
+    - {ROOT / "examples/nearest.mlir"}
+)
 SCALAR_OPS = [op for op in NV.operations if issubclass(op, ScalarOp)]
 VALUE_DTYPES = [dtype for dtype in DTYPES if dtype.kind is not Kind.ADDRESS]
 ARITHMETIC_DTYPES = [dtype for dtype in DTYPES if any(op.spelling(dtype) for op in SCALAR_OPS)]

@@ -1,5 +1,6 @@
 """What each scalar op gives, by Python's integers, NumPy and PyTorch."""
 
+import ctypes
 import math
 import operator
 from fractions import Fraction
@@ -38,6 +39,7 @@ INTEGER = INTEGER_TESTS | {
     "logical_not": operator.invert, "logical_and": operator.and_, "logical_or": operator.or_,
 }
 # fmt: on
+BIT_COUNTS = {"popcount": lambda bits: bits.count("1"), "clz": lambda bits: (bits + "1").find("1")}
 DIVISIONS = ("div", "ceildiv", "mod", "fmod", "remainder")
 
 
@@ -52,7 +54,8 @@ def _integers(name, operands):
         return "shift" not in name or 0 <= b < width
 
     specified = np.array([is_specified(*row) for row in rows])
-    values = [INTEGER[name](*map(int, row)) if is_specified(*row) else 0 for row in rows]
+    function = INTEGER.get(name) or (lambda a: BIT_COUNTS[name](f"{a % 2**width:0{width}b}"))
+    values = [function(*map(int, row)) if is_specified(*row) else 0 for row in rows]
     wrapped = np.array([value % 2**width for value in values], np.uint64)
     return wrapped.astype(bool if name in INTEGER_TESTS else dtype), specified
 
@@ -63,6 +66,15 @@ def _torch(function):
 
 def _ordering_zeros(choose, pick_zero):
     return lambda a, b: np.where((a == 0) & (b == 0), pick_zero(a, b), choose(a, b))
+
+
+def _fused(*operands):
+    """By the C library."""
+    number = np.ctypeslib.as_ctypes_type(operands[0].dtype)
+    function = ctypes.CFUNCTYPE(*[number] * 4)(
+        ("fmaf" if number is ctypes.c_float else "fma", ctypes.CDLL("libm.so.6"))
+    )
+    return np.array([*map(function, *(x.tolist() for x in operands))], operands[0].dtype)
 
 
 def _larger_zero(a, b):
@@ -83,7 +95,7 @@ EXACT = COMPARISONS | {
     "fmin": _ordering_zeros(np.fmin, _smaller_zero),
     "relu": _torch(torch.relu), "clamp": _torch(torch.clamp),
     "threshold": lambda x, limit, value: np.where(x <= limit, value, x),
-    "complex": _torch(torch.complex),
+    "complex": _torch(torch.complex), "fma": _fused,
     "isneginf": lambda x: x == -np.inf, "isposinf": lambda x: x == np.inf,
 } | {
     name: getattr(np, name) for name in (
@@ -104,6 +116,7 @@ APPROXIMATE = {
     name: getattr(np, name) for name in (
         "acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "sin", "sinh", "tan",
         "tanh", "exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "atan2", "pow",
+        "cbrt",
     )
 }
 # fmt: on

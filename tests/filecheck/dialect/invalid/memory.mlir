@@ -325,3 +325,18 @@ nv.kernel @k(%x: memref<?xi4>, %i: index) {
 nv.kernel @k() {
   nv.fence cluster
 }
+
+// -----
+
+// CHECK: nv.table: a table is a static, row-major, global memref of scalars, not memref<?xi32>
+nv.kernel @k() {
+  %t = nv.table [1, 2] : memref<?xi32>
+}
+
+// -----
+
+// CHECK: nv.store: cannot take an nv.table, which is only for nv.load
+nv.kernel @k(%i: index, %v: i32) {
+  %t = nv.table [1, 2] : memref<2xi32>
+  nv.store %v, %t[%i] : memref<2xi32>
+}

@@ -1,0 +1,56 @@
+"""The passes from upstream's dialects to nv. Their rules are imported only when there is a use."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ..dialect import OpError
+from ..dialect.upstream import holds_upstream
+from .device_code import modules_in, shown_by_xdsl
+
+
+def convert_to_nv(root: ModuleOp, index_bits: int, all_functions: bool = False) -> None:
+    if holds_upstream(root):
+        from .upstream.functions import convert_module
+
+        for module in list(modules_in(root)):
+            convert_module(module, index_bits, all_functions)
+
+
+def convert_linalg_to_nv(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
+    """Gives the reason for each function that could not become a kernel."""
+    if not holds_upstream(root):
+        return {}
+    from .linalg.kernels import make_kernels
+
+    modules = list(modules_in(root))
+    return {name: why for each in modules for name, why in make_kernels(each, index_bits).items()}
+
+
+@dataclass(frozen=True)
+class ConvertToNvPass(ModulePass):
+    """Rewrites upstream's ops as nv's, in all code but the host's."""
+
+    name = "convert-to-nv"
+
+    index_bits: int = 64
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        with shown_by_xdsl():
+            convert_to_nv(op, self.index_bits, all_functions=True)
+
+
+@dataclass(frozen=True)
+class ConvertLinalgToNvPass(ModulePass):
+    """Turns each function of linalg ops or parallel loops into a fused kernel of bound loops."""
+
+    name = "convert-linalg-to-nv"
+
+    index_bits: int = 64
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        with shown_by_xdsl():
+            for error in convert_linalg_to_nv(op, self.index_bits).values():
+                raise error

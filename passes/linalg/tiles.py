@@ -1,0 +1,117 @@
+"""Which loops go to which blocks and threads."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from math import inf, prod
+from typing import NamedTuple, TypeAlias
+
+from ...dialect import ParallelType
+from ...dialect.builder import Term, extent, minimum
+from ..upstream.indices import Terms, index, known, unflattened
+from ..upstream.structure import loop
+from .groups import Schedule
+from .statements import MOST_IN_A_THREAD
+
+BIDX, BIDY, BIDZ = ParallelType.BIDx, ParallelType.BIDy, ParallelType.BIDz
+TIDX, TIDY = ParallelType.TIDx, ParallelType.TIDy
+
+WIDE = 4096
+"""A block's 256 threads times the most lanes of whole bytes in a vector."""
+NARROW = 256
+WARP = 32
+_TALL = 512
+
+Sizes: TypeAlias = Mapping[int, Term]
+Inside: TypeAlias = Callable[[Mapping[int, Term], Terms], Terms]
+"""Takes each axis's counter, and the carried values."""
+
+
+class Tile(NamedTuple):
+    """Axes that are counted as one, in chunks for blocks, and within a chunk by threads."""
+
+    axes: Sequence[int]
+    blocks: ParallelType | None = None
+    threads: ParallelType | None = None
+    chunk: int | None = None
+    """By default, as many as there are threads."""
+
+
+def count_of(axes: Sequence[int], sizes: Sizes) -> float:
+    numbers = [known(sizes[axis]) for axis in axes]
+    return prod(inf if number is None else max(number, 1) for number in numbers)
+
+
+def _others(sizes: Sizes, *axes: int) -> list[int]:
+    return [axis for axis in sizes if axis not in axes]
+
+
+def _rows(axes: Sequence[int], blocks: ParallelType, length: float) -> Tile:
+    """Where a row is too short for a block, TIDy gives it several."""
+    return Tile(axes, blocks, None if WIDE <= length < inf else TIDY)
+
+
+def for_points(sizes: Sizes, innermost: Sequence[int], chunk: int = WIDE) -> list[Tile]:
+    """A thread takes a point. `innermost` has the axes that accesses prefer, the best first."""
+    wanted = [axis for axis in innermost if axis in sizes] or list(sizes)[-1:]
+    if not wanted:
+        return []
+    dense = wanted[0]
+    if len(sizes) > 1 and count_of([dense], sizes) <= MOST_IN_A_THREAD // 2:
+        # The components of a vector, such as x, y and z, stay together.
+        rest = {axis: size for axis, size in sizes.items() if axis != dense}
+        return [*for_points(rest, wanted[1:], NARROW), Tile([dense], None, ParallelType.Unroll)]
+    outer = [*_others(sizes, *wanted[:2]), *wanted[1:2]]
+    if not outer:
+        return [Tile([dense], BIDX, TIDX, chunk)]
+    # In a transposition a narrow tile leaves TIDy to go along the other side's neighbours.
+    chunk = WARP if len(wanted) > 1 else chunk
+    length = count_of([dense], sizes) if chunk == WIDE else 0
+    return [_rows(outer, BIDX, length), Tile([dense], BIDY, TIDX, chunk)]
+
+
+def for_rows(
+    schedule: Schedule, sizes: Sizes, innermost: Sequence[int], length: float
+) -> list[Tile]:
+    if schedule is Schedule.COLUMNS:
+        return [Tile(_others(sizes, innermost[0]), BIDZ), Tile(innermost[:1], BIDX, TIDX, WARP)]
+    return [_rows(list(sizes), BIDX, length)]
+
+
+def within_a_row(schedule: Schedule, sizes: Sizes, innermost: Sequence[int]) -> list[Tile]:
+    dense = ([axis for axis in innermost if axis in sizes] or list(sizes)[-1:])[:1]
+    outer = _others(sizes, *dense)
+    if schedule is Schedule.POINTS:
+        return [Tile([axis]) for axis in sizes]
+    if schedule is Schedule.COLUMNS:
+        return [Tile([*outer, *dense], BIDY, TIDY, _TALL)]
+    if schedule is Schedule.WHOLE:
+        return [_rows(outer, BIDY, count_of(dense, sizes)), Tile(dense, BIDX, TIDX, WIDE)]
+    if count_of(dense, sizes) < 4 * WARP:
+        return [Tile([*outer, *dense], None, TIDX)]
+    return [Tile(outer), Tile(dense, None, TIDX)]
+
+
+def run_tiles(tiles: Sequence[Tile], sizes: Sizes, initial: Terms, inside: Inside) -> Terms:
+    def enter(rest: Sequence[Tile], counters: Mapping[int, Term], carried: Terms) -> Terms:
+        if not rest:
+            return inside(counters, carried)
+        (axes, blocks, threads, chunk), one = rest[0], index(1)
+        own = [sizes[axis] for axis in axes]
+        total = reduce(Term.__mul__, own)
+
+        def point(arguments: Terms) -> Terms:
+            found = dict(zip(axes, unflattened(arguments[0].named("i"), own), strict=True))
+            return enter(rest[1:], {**counters, **found}, arguments[1:])
+
+        if not (blocks and threads) or count_of(axes, sizes) <= (chunk or 0):
+            return loop([index(0), total, one], carried, point, threads or blocks)
+        step = index(chunk) if chunk else extent(threads)
+
+        def part(arguments: Terms) -> Terms:
+            begin = arguments[0].named("begin")
+            end = minimum(begin + step, total).named("end")
+            return loop([begin, end, one], arguments[1:], point, threads)
+
+        return loop([index(0), total, step], carried, part, blocks)
+
+    return enter([tile for tile in tiles if tile.axes], {}, initial)

@@ -1,0 +1,24 @@
+"""From MLIR's own dialects to nv.
+
+Ops are read by their names and properties, so xDSL need not have a class for one.
+"""
+
+from . import (
+    rules_arith,
+    rules_control,
+    rules_gpu,
+    rules_linalg,
+    rules_math,
+    rules_memory,
+    rules_vector,
+)
+
+__all__ = [
+    "rules_arith",
+    "rules_control",
+    "rules_gpu",
+    "rules_linalg",
+    "rules_math",
+    "rules_memory",
+    "rules_vector",
+]

@@ -1,0 +1,25 @@
+"""linalg, as the loops of one thread."""
+
+from xdsl.ir import Operation
+
+from ...dialect.builder import Term
+from .converter import NO_CONVERSION, RULES, Converter, converts
+from .properties import Unsupported, integers, need
+from .structured import STRUCTURED, is_structured, structured
+
+
+@converts("memref", "copy")
+@converts("linalg", "*")
+def loop_nest(op: Operation, c: Converter) -> None:
+    if not is_structured(op):
+        raise Unsupported(NO_CONVERSION)
+    c.spread(op, structured(op, c).as_nest(c))
+
+
+RULES.update(dict.fromkeys(STRUCTURED, loop_nest))
+
+
+@converts("linalg", "index")
+def loop_index(op: Operation, c: Converter) -> Term:
+    (axis,) = integers(need(op, "dim"))
+    return c.loop_indices[axis]

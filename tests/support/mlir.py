@@ -1,0 +1,63 @@
+"""MLIR 21 as an oracle: its own lowering to the CPU, called with NumPy's arrays."""
+
+import ctypes
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from .toolkit import run
+
+_LOWERING = """
+    convert-linalg-to-loops scf-forall-to-parallel convert-vector-to-scf expand-strided-metadata
+    lower-affine convert-complex-to-standard convert-math-to-llvm convert-math-to-funcs
+    convert-math-to-libm convert-arith-to-llvm convert-vector-to-llvm memref-expand
+    convert-scf-to-cf convert-to-llvm reconcile-unrealized-casts
+"""
+
+
+def _prefix():
+    """CI names the installation, so that there its absence is a failure."""
+    if given := os.environ.get("MLIR_PREFIX"):
+        return Path(given)
+    found = shutil.which("mlir-opt")
+    if not found or "version 21" not in run(found, "--version").stdout:
+        pytest.skip("needs MLIR 21; put its mlir-opt on the PATH, or set MLIR_PREFIX")
+    return Path(found).parents[1]
+
+
+def mlir_opt(text, *flags):
+    return run(_prefix() / "bin/mlir-opt", *flags, input=text).stdout
+
+
+def generic(text, *flags):
+    return mlir_opt(text, *flags, "--mlir-print-op-generic")
+
+
+class OnTheHost:
+    """A module's functions, as MLIR compiles them."""
+
+    def __init__(self, text):
+        prefix = _prefix()
+        lowered = mlir_opt(text, *(f"--{name}" for name in _LOWERING.split()))
+        llvm = run(prefix / "bin/mlir-translate", "--mlir-to-llvmir", input=lowered).stdout
+        with tempfile.TemporaryDirectory() as folder:
+            flags = ["-O0", "-relocation-model=pic", "-filetype=obj", "-o", f"{folder}/a.o"]
+            run(prefix / "bin/llc", *flags, input=llvm)
+            utilities = [*prefix.glob("lib/libmlir_[cf]*_utils.so.21*"), f"-Wl,-rpath,{prefix}/lib"]
+            run("gcc", "-shared", f"{folder}/a.o", *utilities, "-lm", "-o", f"{folder}/a.so")
+            self._library = ctypes.CDLL(f"{folder}/a.so")
+
+    def __getitem__(self, name):
+        return lambda *values: self._library[name](*(c for v in values for c in _passed(v)))
+
+
+def _passed(value):
+    if not isinstance(value, np.ndarray):
+        return [ctypes.c_float(value) if isinstance(value, float) else ctypes.c_int64(value)]
+    strides = [stride // value.itemsize for stride in value.strides]
+    address = value.ctypes.data
+    return map(ctypes.c_int64, (address, address, 0, *value.shape, *strides))

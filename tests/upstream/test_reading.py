@@ -1,0 +1,134 @@
+"""Reading upstream's text, and what is said of what cannot be converted."""
+
+import re
+
+import numpy as np
+import pytest
+
+from support import cuda
+from support.mlir import generic
+from xdsl_nv.runtime import CompileError, load
+
+COPY = "linalg.copy ins(%x : memref<4xf32>) outs(%y : memref<4xf32>)"
+
+
+def function(body, arguments="%x: memref<4xf32>, %y: memref<4xf32>", name="f"):
+    return f"func.func @{name}({arguments}) {{\n{body}\nfunc.return\n}}\n"
+
+
+def kernel(body):
+    return f"nv.kernel @k(%x: memref<4xf32>, %f: f32, %n: i32, %i: index) {{\n{body}\n}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            kernel('%r = "vector.outerproduct"(%f) : (f32) -> f32'),
+            "vector.outerproduct: has no conv",
+        ),
+        (kernel("%r = arith.remf %f, %f : f32"), "no op named arith.remf.*--mlir-print-op-generic"),
+        (kernel("%t = gpu.thread_id x"), "--mlir-print-op-generic"),
+        (kernel("%r = arith.truncf %f : f32 to f64"), "arith.truncf: cannot take f32 to f64"),
+        (kernel("%r = arith.trunci %n : i32 to i7"), "arith.trunci: cannot be converted for i7"),
+        (kernel('%r = "arith.addi"(%n, %i) : (i32, index) -> i32'), "one type, not i32 and index"),
+        (kernel('%r = "arith.addf"(%f) : (f32) -> f32'), "arith.addf: cannot be converted"),
+        (kernel('%r = "arith.cmpi"(%n, %n) : (i32, i32) -> i1'), "needs its property predicate"),
+        (kernel("%r = arith.addi %r, %n : i32"), "%r is used before it is defined"),
+        (kernel("%r = memref.load %x[%i, %i] : memref<4xf32>"), "needs 1 indices, not 2"),
+        (kernel("%r = memref.get_global @g : memref<4xf32>"), "@g must be a constant"),
+        (kernel("%r = arith.constant dense<1.0> : vector<2x2xf32>"), "vector<2x2xf32>"),
+        (
+            function(
+                COPY.replace("y : memref<4", "y : memref<5"), "%x: memref<4xf32>, %y: memref<5xf32>"
+            ),
+            "give 4 and 5",
+        ),
+    ],
+)
+def test_a_fault_is_named_and_located(text, message):
+    with pytest.raises(CompileError, match=f"^<string>:2:[0-9]+: error: .*{message}"):
+        load(text, "cpu")
+
+
+def test_nv_syntax_gets_no_advice_about_mlir():
+    with pytest.raises(CompileError) as error:
+        load(kernel("scf.for %j = %i to %i step %i {\n%r = nv.add %f : f32\n}"), "cpu")
+    assert "mlir-opt" not in str(error.value)
+
+
+def test_the_dialects_mix_in_a_reduction(device):
+    text = """nv.kernel @k(%x: memref<?xf32>, %y: memref<f32>) {
+      %c0 = arith.constant 0 : index  %c1 = nv.constant 1 : index  %zero = arith.constant 0.0 : f32
+      %n = memref.dim %x, %c0 : memref<?xf32>
+      %sum = nv.for TIDx %i = %c0 to %n step %c1 iter_args(%so_far = %zero) -> (f32) {
+        %view = memref.subview %x[%i][1][1]
+          : memref<?xf32> to memref<1xf32, strided<[1], offset: ?>>
+        %v = nv.load %view[%c0] : memref<1xf32, strided<[1], offset: ?>>
+        %more = arith.addf %so_far, %v : f32
+        nv.yield %more : f32
+      }
+      memref.store %sum, %y[] : memref<f32>
+    }"""
+    load(text, device)["k"](np.arange(1000, dtype="f4"), y := np.zeros((), "f4"))
+    assert y == 999 * 500
+    with pytest.raises(CompileError, match=r":4:7: .* can carry only reductions"):
+        load(text.replace("addf", "subf"), "cpu")
+
+
+RETURNS = f"""func.func @f(%x: memref<4xf32>, %y: memref<4xf32>) -> memref<4xf32> {{
+  {COPY}
+  func.return %y : memref<4xf32>
+}}
+"""
+
+
+def test_a_function_that_cannot_be_a_kernel_spoils_no_kernel_beside_it():
+    with pytest.raises(CompileError, match="a kernel returns nothing"):
+        load(RETURNS, "cpu")
+    program = load(RETURNS + kernel(""), "cpu")
+    assert list(program) == ["k"]
+    with pytest.raises(CompileError, match="a kernel returns nothing"):
+        program["f"]
+
+
+def test_one_op_may_work_in_place(device):
+    x = np.arange(4, dtype="f4")
+    add = "linalg.add ins(%x, %x : memref<4xf32>, memref<4xf32>) outs(%y : memref<4xf32>)"
+    load(function(add), device)["f"](x, x)
+    assert x.tolist() == [0, 2, 4, 6]
+
+
+@pytest.mark.parametrize("type", ["f32", "bf16", "i1", "i4", "i64", "complex<f32>"])
+def test_long_tables_are_read_from_hexadecimal(type, device):
+    values = np.random.default_rng(0).integers(-8, 8, 120) % (2 if type == "i1" else 99) - 0
+    values = values % 8 if type == "i4" else values
+    form = {"i1": lambda n: str(bool(n)).lower(), "complex<f32>": "({}.0, 1.0)".format}.get(
+        type, ("{}" if type[0] == "i" else "{}.0").format
+    )
+    widen = {"complex<f32>": "complex.re %v : complex<f32>", "f32": "math.absf %v : f32"}.get(
+        type, f"arith.{'uitofp' if type[0] == 'i' else 'extf'} %v : {type} to f32"
+    )
+    table = f"memref<120x{type}>"
+    text = generic(
+        f"memref.global constant @t : {table} = dense<[{', '.join(map(form, values))}]>\n"
+        + function(
+            f"""%t = memref.get_global @t : {table}
+            linalg.map ins(%t : {table}) outs(%y : memref<120xf32>) (%v: {type}) {{
+              %w = {widen}
+              linalg.yield %w : f32
+            }}""",
+            "%y: memref<120xf32>",
+        )
+    )
+    assert 'dense<"0x' in text
+    load(text, device)["f"](y := np.zeros(120, "f4"))
+    assert (y == values).all()
+
+
+def test_a_long_chain_is_one_loop_and_needs_no_memory():
+    step = "linalg.mul ins(%t, %t : memref<4xf32>, memref<4xf32>) outs(%t : memref<4xf32>)\n"
+    body = f"%t = memref.alloc() : memref<4xf32>\n{COPY.replace('%y', '%t')}\n{step * 300}"
+    source = cuda(function(body + COPY.replace("%x", "%t")))
+    assert len(re.findall("__global__", source)) == 1
+    assert "_buffer" not in source
