@@ -6,7 +6,7 @@ from .base import NvOp
 from .errors import name_of
 
 UPSTREAM_DIALECTS = (
-    *("arith", "math", "complex", "scf", "affine", "memref", "vector", "gpu", "linalg", "ub"),
+    *("arith", "math", "complex", "scf", "affine", "memref", "vector", "gpu", "linalg", "cf", "ub"),
 )
 
 

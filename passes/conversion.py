@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 
 from ..dialect import OpError
 from ..dialect.upstream import holds_upstream
+from ..lowering import CudaOptions
 from .device_code import modules_in, shown_by_xdsl
 
 
@@ -38,6 +39,7 @@ class ConvertToNvPass(ModulePass):
     index_bits: int = 64
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        CudaOptions(index_bits=self.index_bits)  # Checks it.
         with shown_by_xdsl():
             convert_to_nv(op, self.index_bits, all_functions=True)
 
@@ -51,6 +53,7 @@ class ConvertLinalgToNvPass(ModulePass):
     index_bits: int = 64
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        CudaOptions(index_bits=self.index_bits)  # Checks it.
         with shown_by_xdsl():
             for error in convert_linalg_to_nv(op, self.index_bits).values():
                 raise error

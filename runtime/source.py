@@ -77,7 +77,7 @@ def _verify(op: Operation) -> None:
     """xDSL's rules for upstream ops are not MLIR's, so the conversion checks those instead."""
     is_whole = not holds_upstream(op)
     try:
-        if is_whole or isinstance(op, ModuleOp):
+        if is_whole or op.name in ("builtin.module", "func.func"):
             op.verify(verify_nested_ops=is_whole)
     except OpError:
         raise

@@ -19,9 +19,11 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Operation
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap, AffineSet
 from xdsl.parser import Parser
+from xdsl.parser.affine_parser import AffineParser
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.mlir_lexer import MLIRTokenKind
+from xdsl.utils.mlir_lexer import MLIRToken, MLIRTokenKind
 
 from ..dialect import ArrayType, Bits, Constant, ConstantAttr, DType, Kind, dtype_of
 from ..dialect.constant_syntax import parse_literal
@@ -46,11 +48,14 @@ def is_upstream_name(name: str) -> bool:
 class UpstreamContext(Context):
     """Outside custom syntax, upstream's attributes are kept as text, since xDSL lacks some."""
 
-    is_in_custom_syntax = False
+    is_in_custom_syntax = is_in_upstream_op = False
 
     def get_optional_attr(self, name: str) -> type[Attribute] | None:
         if not is_upstream_name(name):
-            return super().get_optional_attr(name)
+            known = super().get_optional_attr(name)
+            # Such as a gpu.module's #nvvm.target, which has no bearing on us.
+            is_passed_over = self.is_in_upstream_op and not name.startswith("nv.")
+            return known or (_unregistered_attribute(name, False) if is_passed_over else None)
         known = super().get_optional_attr(name) if self.is_in_custom_syntax else None
         return known or _unregistered_attribute(name, False)
 
@@ -61,6 +66,16 @@ class _ConstantOp(UnregisteredOp.with_name("arith.constant")):
         attributes = parser.parse_optional_attr_dict()
         value, type = cast(UpstreamParser, parser).parse_numbers()
         return cls.create(result_types=[type], properties={"value": value}, attributes=attributes)
+
+
+class _SemiAffineParser(AffineParser):
+    def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
+        try:
+            return super()._create_binop_expr(lhs, rhs, binop)
+        # xDSL will not multiply or divide by a symbol, though it can hold the result.
+        except NotImplementedError:
+            (kind,) = (kind for kind in AffineBinaryOpKind if kind.get_token() == binop.text)
+            return AffineBinaryOpExpr(kind, lhs, rhs)
 
 
 class UpstreamParser(Parser):
@@ -81,14 +96,15 @@ class UpstreamParser(Parser):
 
     def parse_operation(self) -> Operation:
         self._open.append(("", False))
-        outer = self._context.is_in_custom_syntax
+        outer = self._context.is_in_custom_syntax, self._context.is_in_upstream_op
         op = super().parse_operation()
-        self._context.is_in_custom_syntax = outer
+        self._context.is_in_custom_syntax, self._context.is_in_upstream_op = outer
         self._open.pop()
         return op
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         self._context.is_in_custom_syntax = False
+        self._context.is_in_upstream_op = is_upstream_name(name)
         if not is_upstream_name(name):
             return super()._get_op_by_name(name)
         text = self.lexer.input.content
@@ -98,6 +114,12 @@ class UpstreamParser(Parser):
             return _unregistered_op(name)
         self._context.is_in_custom_syntax, self._last_custom = True, self.pos
         return _ConstantOp if name == "arith.constant" else super()._get_op_by_name(name)
+
+    def parse_affine_map(self) -> AffineMap:
+        return _SemiAffineParser(self._parser_state).parse_affine_map()
+
+    def parse_affine_set(self) -> AffineSet:
+        return _SemiAffineParser(self._parser_state).parse_affine_set()
 
     def parse_optional_location(self) -> LocationAttr | None:
         """Passed over: they may be aliases that are defined last, and ops get ours anyway."""

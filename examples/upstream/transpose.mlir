@@ -5,9 +5,9 @@
 
 "builtin.module"() ({
   "gpu.module"() <{sym_name = "kernels"}> ({
-    "gpu.func"() <{function_type = (!matrix, !matrix) -> (),
-                   known_block_size = array<i32: 32, 8, 1>}> ({
-    ^bb0(%x: !matrix, %y: !matrix, %tile: !tile):
+    "gpu.func"() <{function_type = (!matrix, !matrix) -> ()}> ({
+    ^bb0(%x: !matrix, %y: !matrix):
+      %tile = memref.alloc() : !tile
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
       %c8 = arith.constant 8 : index
@@ -46,6 +46,6 @@
         }
       }
       "gpu.return"() : () -> ()
-    }) {gpu.kernel, sym_name = "transpose", workgroup_attributions = 1 : i64} : () -> ()
+    }) {gpu.kernel, sym_name = "transpose", gpu.known_block_size = array<i32: 32, 8, 1>} : () -> ()
   }) : () -> ()
 }) {gpu.container_module} : () -> ()

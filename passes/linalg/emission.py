@@ -1,12 +1,13 @@
 """Writes a group of statements as bound loops."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 from itertools import islice
 
 from ...dialect.builder import Term
 from ..upstream.converter import Converter, on_behalf_of
 from ..upstream.indices import Indices, Terms, substituted, worked_out
-from ..upstream.kinds import accumulated
+from ..upstream.kinds import accumulated, joined
 from . import tiles
 from .groups import Group, Schedule, innermost_axes
 from .sharing import Sharing
@@ -110,8 +111,9 @@ class _Scope:
             if parts is None:
                 return nest.results(c, counters, inputs, totals)
             nest.run_body(c, counters, inputs, totals, [part.op for part in parts])
-            pairs = zip(parts, totals, strict=True)
-            return [accumulated(part.kind, total, c.term(part.share), c) for part, total in pairs]
+            shares = (reduce(partial(joined, "mul", c=c), c.terms(p.factors)) for p in parts)
+            triples = zip((part.kind for part in parts), totals, shares, strict=True)
+            return [accumulated(*triple, c) for triple in triples]
 
     def _compute(self, statement: Statement, at: Indices, root: Statement) -> Terms:
         if (statement, at) not in self._computed:

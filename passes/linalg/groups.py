@@ -8,6 +8,10 @@ from ..upstream.indices import counters_in, followed, known
 from .sharing import AxisMap, Sharing
 from .statements import MOST_IN_A_THREAD, Access, Statement, Write
 
+TALL = 512
+"""The most of a column that one block takes."""
+_MOST_FOR_ONE_BLOCK = 1 << 15
+
 
 class Schedule(Enum):
     POINTS = auto()
@@ -15,7 +19,9 @@ class Schedule(Enum):
     ROWS = auto()
     """Neighbouring threads share a row."""
     COLUMNS = auto()
-    """Neighbouring threads take neighbouring rows, and blocks may share one."""
+    """Neighbouring threads take neighbouring rows."""
+    LONG_COLUMNS = auto()
+    """Likewise, and blocks share a row."""
     WHOLE = auto()
     """There is one row, which all blocks share."""
 
@@ -41,9 +47,12 @@ def _dense_axis(access: Access) -> int | None:
 def _schedule(statement: Statement) -> Schedule:
     if statement.accumulations is None:
         return Schedule.POINTS
+    length = statement.elements(statement.reduced)
     if not statement.parallel:
-        return Schedule.WHOLE
-    return Schedule.ROWS if innermost_axes(statement)[0] in statement.reduced else Schedule.COLUMNS
+        return Schedule.ROWS if length <= _MOST_FOR_ONE_BLOCK else Schedule.WHOLE
+    if innermost_axes(statement)[0] in statement.reduced:
+        return Schedule.ROWS
+    return Schedule.COLUMNS if length <= TALL else Schedule.LONG_COLUMNS
 
 
 class Group:
@@ -75,7 +84,7 @@ class Group:
         in_loop = self._match_last_loop(statement, rows, own)
         # Only the last block to arrive has such a reduction's result, so little can follow it.
         is_late = len(own) < len(statement.axes) if in_loop is None else len(self.loops) > 1
-        if is_late and schedule in (Schedule.COLUMNS, Schedule.WHOLE):
+        if is_late and schedule in (Schedule.LONG_COLUMNS, Schedule.WHOLE):
             return False
         if schedule is not self.schedule:
             self.schedule, self.leader = schedule, statement
@@ -115,7 +124,9 @@ def _fits(statement: Statement, rows: list[int], schedule: Schedule) -> bool:
     if statement.accumulations is not None:
         return not rest and _schedule(statement) is schedule
     if schedule is not Schedule.POINTS:
-        return not statement.reduced
+        is_for_one_block = schedule is Schedule.ROWS and not rows
+        is_too_large = is_for_one_block and statement.elements(rest) > _MOST_FOR_ONE_BLOCK
+        return not (statement.reduced or is_too_large)
     return statement.elements(rest) <= MOST_IN_A_THREAD and not (rest and statement.reduced)
 
 

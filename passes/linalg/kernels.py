@@ -1,19 +1,22 @@
 """Finds the functions that stand for a grid's work, and replaces them with kernels."""
 
+from functools import partial
+
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Operation
 
 from ... import dialect as nv
 from ...dialect import OpError
-from ...dialect.errors import listed
+from ...dialect.errors import listed, name_of
 from ..parallel.building import Build, block_of
 from ..upstream.converter import on_behalf_of
-from ..upstream.functions import Functions, tidy
+from ..upstream.functions import tidy
 from ..upstream.properties import Unsupported, find, items
+from ..upstream.purity import only_computes
 from ..upstream.structure import building, terms_of
-from ..upstream.symbols import Symbols, fresh_name, is_private, symbol_of
+from ..upstream.symbols import Symbols, erase_if_unused, fresh_name, is_private, symbol_of
 from ..upstream.views import converted_type
-from .planner import Planner, is_parallel_work
+from .planner import Callees, Planner, is_parallel_work
 
 
 def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
@@ -24,22 +27,17 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
     host = symbols.host_only() - device
     candidates = with_work - device - host
     inlined = {symbols.callee(op) for function in candidates for op in function.walk()}
-    for_host = symbols.reached_from(host)
-    functions = Functions(module, symbols, index_bits, for_host, set(symbols.by_name))
-    kernels, failures, callees = (
-        dict[Operation, nv.KernelOp](),
-        dict[str, OpError](),
-        list[Operation](),
-    )
+    callees = Callees(with_work, symbols.reaching(partial(_has_effect, symbols)))
+    kernels: dict[Operation, nv.KernelOp] = {}
+    failures: dict[str, OpError] = {}
+    absorbed: set[Operation] = set()
     for old in (function for function in symbols.functions if function in candidates):
         if old in inlined and (is_private(old) or _returned(old)):
             continue
         try:
             with on_behalf_of(old):
                 kernel = _empty_kernel(old)
-                c = Planner(
-                    kernel, symbols, index_bits, with_work | functions.must_inline, with_work
-                )
+                c = Planner(kernel, symbols, index_bits, callees)
                 with building(kernel.body.block):
                     c.block(old.regions[0], terms_of(kernel.args))
                     c.finish()
@@ -48,7 +46,7 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
             failures[symbol_of(old) or ""] = error
         else:
             kernels[old] = kernel
-            callees += functions.learn_from(c)
+            absorbed |= c.absorbed
     still_called = symbols.reached_from([*host, *(symbols.by_name[name] for name in failures)])
     taken, renamed = set(symbols.by_name), dict[Operation, str]()
     for old, kernel in kernels.items():
@@ -61,9 +59,12 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
     for call in (op for function in still_called for op in function.walk()):
         if (callee := symbols.callee(call)) and callee in renamed:
             call.properties["callee"] = SymbolRefAttr(renamed[callee])
-    functions.convert(callees)
-    functions.finish()
+    erase_if_unused(module, absorbed)
     return failures
+
+
+def _has_effect(symbols: Symbols, op: Operation) -> bool:
+    return not (only_computes(op) or symbols.callee(op) or name_of(op) in ("func.func", "scf.if"))
 
 
 def _returned(function: Operation) -> list[object]:

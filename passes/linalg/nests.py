@@ -29,6 +29,13 @@ def mapping_of(op: Operation) -> list[ParallelType | None]:
     return bindings
 
 
+def linear_mapping_of(op: Operation) -> str | None:
+    """`block` or `thread`, if all its loops are counted as one over those."""
+    found = [re.search(r"(block|thread)<linear_dim", str(a)) for a in items(find(op, "mapping"))]
+    levels = {match and match[1] for match in found}
+    return levels.pop() if len(levels) == 1 else None
+
+
 def _innermost(op: Operation, rank: int) -> int:
     """The loop whose counter is most often an access's last index."""
     is_loop = not name_of(op).startswith(("linalg", "memref"))

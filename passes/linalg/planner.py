@@ -3,7 +3,7 @@
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from functools import reduce
-from typing import cast
+from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import ArrayAttr, MemRefType, StringAttr, UnitAttr
 from xdsl.ir import BlockArgument, Operation
@@ -15,85 +15,90 @@ from ...dialect.errors import name_of
 from ...dialect.layout import memory_of, sizes_of
 from ...dialect.parallel import TIDS
 from ..parallel.building import add_workspace
-from ..parallel.splitting import spreads
+from ..parallel.splitting import MOST_LAUNCHES, spreads
 from ..parallel.trips import Trips
 from ..upstream.converter import Converted, Converter, allocated, on_behalf_of
 from ..upstream.indices import Terms, index
-from ..upstream.properties import DYNAMIC, Unsupported
+from ..upstream.properties import DYNAMIC, Unsupported, find, items
+from ..upstream.purity import only_computes
 from ..upstream.rules_control import PARALLEL_LOOPS, mixed
 from ..upstream.structure import BLOCK, Nest, building, nested_loops
 from ..upstream.structured import is_structured, structured
 from ..upstream.symbols import Symbols
 from ..upstream.views import Storage, View, converted_type
 from .emission import emit_group
-from .groups import group_roots
-from .inlining import inline_producers
-from .nests import mapping_of, spread_nest
+from .groups import Group
+from .nests import linear_mapping_of, mapping_of, spread_nest
+from .runs import Run
 from .statements import Statement
 
-_IN_NO_ORDER = (
-    *("arith.", "math.", "complex.", "affine.apply", "affine.min", "affine.max", "func.call"),
-    *("scf.execute_region", "memref.alloc", "memref.dealloc", "memref.get_global", "memref.dim"),
-    *("memref.rank", "memref.subview", "memref.cast", "memref.assume_alignment"),
-    *("memref.expand_shape", "memref.collapse_shape"),
-)
-"""Statements may pass these. What a call or a region holds is looked at op by op."""
+_OPENED = ("func.call", "scf.execute_region", "memref.alloca_scope")
+"""What these hold is converted in their place, op by op."""
+_UNSEEN = ("memref.alloc", "memref.alloca", "memref.dealloc", "cf.assert")
 
 
 def is_parallel_work(op: Operation) -> bool:
-    return name_of(op) in PARALLEL_LOOPS or name_of(op).startswith("linalg.") or is_structured(op)
+    is_linalg = name_of(op).startswith("linalg.") and not only_computes(op)
+    return is_linalg or name_of(op) in PARALLEL_LOOPS or is_structured(op)
+
+
+class Callees(NamedTuple):
+    """The functions that hold each thing, themselves or through calls."""
+
+    with_work: Collection[Operation]
+    with_effects: Collection[Operation]
 
 
 class Planner(Converter):
     """Linalg ops that follow each other are gathered into runs, and fused when all are known."""
 
     def __init__(
-        self,
-        kernel: nv.KernelOp,
-        symbols: Symbols,
-        index_bits: int,
-        must_inline: Collection[Operation],
-        with_work: Collection[Operation],
+        self, kernel: nv.KernelOp, symbols: Symbols, index_bits: int, callees: Callees
     ) -> None:
-        super().__init__(symbols, index_bits, must_inline)
-        self._kernel, self._with_work, self._trips = kernel, with_work, Trips(())
+        super().__init__(symbols, index_bits, must_inline=set(symbols.functions))
+        self._kernel, self._callees, self._trips = kernel, callees, Trips(())
         self._memory = Memory.GLOBAL
         """Whose code this is: the grid's, a block's or a thread's."""
-        self._run: list[Statement] = []
-        self._written: set[Storage] = set()
-        self._is_reordered = False
-        self._runs: list[tuple[list[Statement], Operation]] = []
+        self._run = Run()
+        self._runs: list[tuple[Run, Operation]] = []
+        """Each with the op before which its code belongs."""
         self._equal: dict[tuple[str, str], None] = {}
 
     def convert(self, op: Operation) -> None:
-        if BLOCK.get() is not self._kernel.body.block or self._memory is not Memory.GLOBAL:
-            return super().convert(op)
-        with on_behalf_of(op):
-            if is_structured(op):
-                statement = Statement(structured(op, self))
-                self._require_equal(statement.nest.agreements)
-                if statement.is_regular:
-                    self._run.append(statement)
-                    self._written.update(write.access.storage for write in statement.writes)
+        if BLOCK.get() is self._kernel.body.block and self._memory is Memory.GLOBAL:
+            with on_behalf_of(op):
+                if is_structured(op) and self._join_run(op):
                     return
-            if (
-                name_of(op) == "memref.load"
-                and self.view(op.operands[0]).storage not in self._written
-            ):
-                self._is_reordered |= bool(self._run)
-            elif not name_of(op).startswith(_IN_NO_ORDER):
-                self._end_run()
-                if self._holds_work(op, with_itself=True):
-                    nv.SegmenterSetOp()
+                if not self._may_pass_run(op):
+                    self._end_run()
+                    if self._holds_work(op, with_itself=True):
+                        nv.SegmenterSetOp()
         super().convert(op)
+
+    def _join_run(self, op: Operation) -> bool:
+        statement = Statement(structured(op, self))
+        self._require_equal(statement.nest.agreements)
+        is_fusible = statement.is_regular and all(map(self._is_harmless, statement.ops))
+        if is_fusible:
+            self._run.add(statement)
+        return is_fusible
+
+    def _is_harmless(self, op: Operation) -> bool:
+        if (callee := self.symbols.callee(op)) is not None:
+            return callee not in self._callees.with_effects
+        return only_computes(op) or name_of(op) in ("scf.if", "memref.load")
+
+    def _may_pass_run(self, op: Operation) -> bool:
+        if name_of(op) != "memref.load":
+            return only_computes(op) or name_of(op) in (*_OPENED, *_UNSEEN)
+        is_untouched = self.view(op.operands[0]).storage not in self._run.written
+        self._run.was_passed |= is_untouched and bool(self._run.statements)
+        return is_untouched
 
     def _holds_work(self, op: Operation, with_itself: bool) -> bool:
         ops = (each for each in op.walk() if with_itself or each is not op)
-        return any(
-            (is_parallel_work(each) and name_of(each) not in ("linalg.yield", "linalg.index"))
-            or self.symbols.callee(each) in self._with_work
-            for each in ops
-        )
+        with_work = self._callees.with_work
+        return any(is_parallel_work(op) or self.symbols.callee(op) in with_work for op in ops)
 
     def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
         for a, b in pairs:
@@ -102,14 +107,9 @@ class Planner(Converter):
                 self._equal[one, other] = None
 
     def _end_run(self) -> None:
-        if self._run:
+        if self._run.statements:
             self._runs.append((self._run, nv.SegmenterSetOp()))
-        if len(self._run) > 1 or self._is_reordered:
-            for storage in self._written:
-                buffer = None if storage.is_temporary else storage.memory.value
-                if isinstance(buffer, BlockArgument):
-                    self._kernel.mark(buffer, marks.RESTRICT, UnitAttr())
-        self._run, self._written, self._is_reordered = [], set(), False
+            self._run = Run()
 
     @contextmanager
     def _within(self, memory: Memory) -> Generator[None]:
@@ -119,6 +119,10 @@ class Planner(Converter):
 
     def spread(self, op: Operation, nest: Nest) -> Terms:
         has_inner = self._holds_work(op, with_itself=False)
+        if level := linear_mapping_of(op):
+            is_block = level == "block"
+            with self._within(Memory.SHARED if is_block and has_inner else Memory.REGISTER):
+                return spread_nest(op, nest, is_block, not is_block)
         if bindings := mapping_of(op):
             has_threads = self._memory is Memory.REGISTER or any(b in TIDS for b in bindings if b)
             inside = Memory.SHARED if any(bindings) else self._memory
@@ -126,7 +130,7 @@ class Planner(Converter):
                 return nested_loops(nest, bindings)
         # Blocks cannot wait for each other inside a loop or a branch, so one does all there.
         has_blocks = BLOCK.get() is self._kernel.body.block
-        is_mapped_inside = any(map(mapping_of, op.walk()))
+        is_mapped_inside = any(items(find(each, "mapping")) for each in op.walk())
         if self._memory is Memory.REGISTER or is_mapped_inside or (has_inner and not has_blocks):
             return nested_loops(nest)
         with self._within(Memory.SHARED if has_inner else Memory.REGISTER):
@@ -153,18 +157,27 @@ class Planner(Converter):
     def finish(self) -> None:
         """Call it while building the kernel's block."""
         self._end_run()
-        block, read_later = self._kernel.body.block, set[Storage]()
+        block, read_later, fused = self._kernel.body.block, set[Storage](), list[list[Group]]()
         for run, _ in reversed(self._runs):
-            inline_producers(run, lambda storage: storage.has_memory or storage in read_later)
-            read_later.update(read.access.storage for each in run for read in each.reads)
+            fused.append(run.fuse(lambda storage: storage.has_memory or storage in read_later))
+            read_later.update(run.read)
         self._memory = Memory.REGISTER
-        for run, end in self._runs:
+        for (run, end), groups in zip(self._runs, reversed(fused), strict=True):
             with building(block, end):
-                for group in group_roots(run):
+                for group in groups:
                     nv.SegmenterSetOp()
                     emit_group(group, self)
             block.erase_op(end)
+            for storage in run.needs_to_be_apart(groups):
+                if not storage.is_temporary and isinstance(storage.memory.value, BlockArgument):
+                    self._kernel.mark(storage.memory.value, marks.RESTRICT, UnitAttr())
         _drop_needless_splits(self._kernel)
+        launches = 1 + sum(isinstance(op, nv.SegmenterSetOp) for op in block.ops)
+        if launches > MOST_LAUNCHES:
+            raise Unsupported(
+                f"needs {launches} launches, but a kernel can make {MOST_LAUNCHES}; "
+                "split it into functions, and call them in turn"
+            )
         self._kernel.attributes[marks.ONCE] = UnitAttr()
         if self._equal:
             formulas = (StringAttr(formula) for pair in self._equal for formula in pair)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from ..upstream.indices import is_same
 from ..upstream.views import Storage
 from .statements import Access, Statement
 
@@ -14,6 +15,11 @@ AxisMap: TypeAlias = Mapping[int, int]
 def _touches(statement: Statement) -> Iterator[tuple[Access, bool]]:
     yield from ((leaf.access, False) for leaf in statement.leaves)
     yield from ((write.access, True) for write in statement.writes)
+
+
+def _has_sizes_of(one: Statement, other: Statement) -> bool:
+    a, b = ([each.nest.sizes[axis] for axis in each.axes] for each in (one, other))
+    return len(a) == len(b) and all(map(is_same, a, b))
 
 
 class Sharing:
@@ -33,7 +39,8 @@ class Sharing:
     def match(self, statement: Statement) -> AxisMap:
         """The loops in which it depends on the members only within one iteration.
 
-        Where it does not depend on them at all, those that go through the same data.
+        Where it does not depend on them at all, those that go through the same data, or
+        else all of them if the sizes are the same.
         """
         binding, free = list[AxisMap](), list[AxisMap]()
         for (storage, indices), writes in _touches(statement):
@@ -41,6 +48,8 @@ class Sharing:
                 pairs = zip(loops, indices, strict=False)
                 exact = {loop: n for loop, n in pairs if loop is not None and isinstance(n, int)}
                 (binding if writes or wrote else free).append(exact)
+        if not (binding or free) and _has_sizes_of(statement, self.first):
+            return dict(zip(self.first.axes, statement.axes, strict=True))
         first, *others = binding or [max(free, key=len, default=dict[int, int]())]
         found = {loop: n for loop, n in first.items() if all(o.get(loop) == n for o in others)}
         return found if len(set(found.values())) == len(found) else {}

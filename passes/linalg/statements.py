@@ -11,14 +11,12 @@ from ...dialect.builder import Term
 from ...dialect.errors import name_of
 from ..upstream.indices import Index, Indices, counters_in, known, substituted
 from ..upstream.kinds import kind_of
+from ..upstream.purity import is_costly
 from ..upstream.structured import Operand, Structured
 from ..upstream.views import Storage, View
 
 MOST_IN_A_THREAD = 8
 """So few elements are not worth sharing out."""
-_COMPUTING = ("arith", "math", "complex", "affine.apply", "affine.min", "affine.max", "scf.if")
-_HARMLESS = (*_COMPUTING, "scf.yield", "linalg.index", "linalg.yield", "memref.dim", "memref.load")
-_COSTLY = ("math", "complex", "arith.div", "arith.rem")
 
 
 class AxisKind(Enum):
@@ -77,7 +75,8 @@ class Read:
 class Accumulation(NamedTuple):
     kind: str
     op: Operation
-    share: SSAValue
+    factors: list[SSAValue]
+    """Their product is what it adds to the total."""
 
 
 class Statement:
@@ -112,12 +111,12 @@ class Statement:
             for n, operand in enumerate(nest.outputs)
         ]
         self.writes = [Write(self, self._access(operand)) for operand in nest.outputs]
-        self._ops = [op for outer in nest.body for op in outer.walk()]
+        self.ops = [op for outer in nest.body for op in outer.walk()]
         loaded = (
-            nest.captured.get(op.operands[0]) for op in self._ops if name_of(op) == "memref.load"
+            nest.captured.get(op.operands[0]) for op in self.ops if name_of(op) == "memref.load"
         )
         self.gathers = [Read(Access(view.storage, ())) for view in loaded if isinstance(view, View)]
-        self.is_costly = any(name_of(op).startswith(_COSTLY) for op in self._ops)
+        self.is_costly = any(map(is_costly, self.ops))
         self.accumulations = self._accumulations() if self._is_worth_spreading() else None
         """One for each output, if threads are to share the reduction."""
 
@@ -133,8 +132,8 @@ class Statement:
 
     @property
     def is_regular(self) -> bool:
-        """Whether it only computes, and gives each output one value a parallel iteration."""
-        return all(name_of(op).startswith(_HARMLESS) for op in self._ops) and all(
+        """Whether each output gets one value for each parallel iteration."""
+        return all(
             counters_in(substituted(operand.indices, self.own)) == set(self.parallel)
             for operand in self.nest.outputs
         )
@@ -159,17 +158,19 @@ class Statement:
         return any(set(self.axes) <= set(operand.indices) for operand in self.nest.inputs)
 
     def _accumulations(self) -> list[Accumulation] | None:
-        found: list[Accumulation] = []
-        for position, total in enumerate(self.nest.totals):
-            op = total.get_user_of_unique_use()
-            kind = op and kind_of(op)
-            use = op.results[0].get_unique_use() if op and kind else None
-            if not (op and kind and use and use.operation is self.nest.body[-1]):
+        nest, found = self.nest, list[Accumulation]()
+        for total, end in zip(nest.totals, nest.ends, strict=False):
+            users = [use.operation for use in total.uses if nest.is_needed(use)]
+            if (
+                len(users) != 1
+                or users[0] is not end.owner
+                or sum(map(nest.is_needed, end.uses)) > 1
+            ):
                 return None
-            (share,) = (value for value in op.operands if value is not total)
-            if use.index != position or share in self.nest.totals:
+            is_fused = name_of(op := users[0]) == "math.fma" and op.operands[2] is total
+            if (kind := "add" if is_fused else kind_of(op)) is None:
                 return None
-            found.append(Accumulation(kind, op, share))
+            found.append(Accumulation(kind, op, [v for v in op.operands if v is not total]))
         return found or None
 
 

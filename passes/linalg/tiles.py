@@ -9,7 +9,7 @@ from ...dialect import ParallelType
 from ...dialect.builder import Term, extent, minimum
 from ..upstream.indices import Terms, index, known, unflattened
 from ..upstream.structure import loop
-from .groups import Schedule
+from .groups import TALL, Schedule
 from .statements import MOST_IN_A_THREAD
 
 BIDX, BIDY, BIDZ = ParallelType.BIDx, ParallelType.BIDy, ParallelType.BIDz
@@ -19,7 +19,6 @@ WIDE = 4096
 """A block's 256 threads times the most lanes of whole bytes in a vector."""
 NARROW = 256
 WARP = 32
-_TALL = 512
 
 Sizes: TypeAlias = Mapping[int, Term]
 Inside: TypeAlias = Callable[[Mapping[int, Term], Terms], Terms]
@@ -72,7 +71,7 @@ def for_points(sizes: Sizes, innermost: Sequence[int], chunk: int = WIDE) -> lis
 def for_rows(
     schedule: Schedule, sizes: Sizes, innermost: Sequence[int], length: float
 ) -> list[Tile]:
-    if schedule is Schedule.COLUMNS:
+    if schedule in (Schedule.COLUMNS, Schedule.LONG_COLUMNS):
         return [Tile(_others(sizes, innermost[0]), BIDZ), Tile(innermost[:1], BIDX, TIDX, WARP)]
     return [_rows(list(sizes), BIDX, length)]
 
@@ -83,7 +82,9 @@ def within_a_row(schedule: Schedule, sizes: Sizes, innermost: Sequence[int]) -> 
     if schedule is Schedule.POINTS:
         return [Tile([axis]) for axis in sizes]
     if schedule is Schedule.COLUMNS:
-        return [Tile([*outer, *dense], BIDY, TIDY, _TALL)]
+        return [Tile([*outer, *dense], None, TIDY)]
+    if schedule is Schedule.LONG_COLUMNS:
+        return [Tile([*outer, *dense], BIDY, TIDY, TALL)]
     if schedule is Schedule.WHOLE:
         return [_rows(outer, BIDY, count_of(dense, sizes)), Tile(dense, BIDX, TIDX, WIDE)]
     if count_of(dense, sizes) < 4 * WARP:

@@ -28,7 +28,13 @@ Converted: TypeAlias = Term | View
 Rule: TypeAlias = Callable[[Operation, "Converter"], Converted | Sequence[Converted] | None]
 
 RULES: dict[str, Rule] = {}
-NO_CONVERSION = "has no conversion to nv; docs/upstream.md lists the ops that have"
+_BEFORE_METADATA = "convert the program before expand-strided-metadata runs"
+_ADVICE = {
+    "linalg.softmax": "decompose it first, as transform.structured.decompose_interface does",
+    "memref.reinterpret_cast": _BEFORE_METADATA,
+    "memref.extract_strided_metadata": _BEFORE_METADATA,
+    "memref.view": "allocate the buffer with the type that it is used as",
+}
 _TERMINATORS = {
     *("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return", "scf.forall.in_parallel"),
     *("affine.yield", "linalg.yield", "memref.alloca_scope.return", "memref.atomic_yield"),
@@ -42,6 +48,11 @@ def converts(dialect: str, names: str) -> Callable[[Rule], Rule]:
         return rule
 
     return register
+
+
+def no_conversion(op: Operation) -> Unsupported:
+    advice = _ADVICE.get(name_of(op), "docs/upstream.md lists the ops that have")
+    return Unsupported(f"has no conversion to nv; {advice}")
 
 
 class _Refusal(OpError):
@@ -99,7 +110,10 @@ class Converter:
 
     def term(self, value: SSAValue) -> Term:
         if isinstance(found := self.get(value), View):
-            raise Unsupported(f"cannot take a memref ({value.type}) here")
+            raise Unsupported(
+                f"cannot take or yield a memref ({value.type}); where a branch only broadcasts a "
+                "size that may be 1, static sizes and canonicalize take it out"
+            )
         return found
 
     def terms(self, values: Sequence[SSAValue]) -> list[Term]:
@@ -157,7 +171,7 @@ class Converter:
             return self.copy(op)
         name = name_of(op)
         if (rule := RULES.get(name) or RULES.get(f"{name.partition('.')[0]}.*")) is None:
-            raise Unsupported(NO_CONVERSION)
+            raise no_conversion(op)
         results = rule(op, self)
         self.bind(op.results, [results] if isinstance(results, Term | View) else results or ())
 

@@ -35,9 +35,11 @@ def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> No
     symbols = Symbols(module)
     own = {*symbols.holding(lambda op: isinstance(op, nv.NvOp)), *filter(has_body, moved)}
     if all_functions:
-        own |= set(symbols.functions) - symbols.reached_from(symbols.host_only())
+        # Linalg stands for a whole grid's work, which convert-linalg-to-nv spreads.
+        others = symbols.host_only() | symbols.reaching(lambda op: "linalg." in name_of(op))
+        own |= set(symbols.functions) - symbols.reached_from(others)
     for_host = symbols.reached_from(set(symbols.functions) - symbols.reached_from(own))
-    functions = Functions(module, symbols, index_bits, for_host - own, taken)
+    functions = _Functions(module, symbols, index_bits, for_host - own, taken)
     functions.convert([f for f in symbols.functions if f in own and f not in functions.must_inline])
     functions.finish([op for op in moved if not has_body(op) or op in functions.must_inline])
 
@@ -52,7 +54,7 @@ def _needs_a_kernel(op: Operation) -> bool:
         return memory_of(cast(MemRefType, converted_type(op.results[0].type))) is nv.Memory.SHARED
 
 
-class Functions:
+class _Functions:
     """Converts functions and all that they call. One that the host calls too gets a copy."""
 
     def __init__(
@@ -80,13 +82,9 @@ class Functions:
             if (old := pending.pop()) in self._stale and old not in self._made:
                 c = Converter(self._symbols, self._index_bits, self.must_inline)
                 self._made[old] = self._rebuilt(old, c)
-                pending += self.learn_from(c)
-
-    def learn_from(self, c: Converter) -> list[Operation]:
-        """Gives the functions that are still called."""
-        self._calls += c.calls
-        self._absorbed |= c.absorbed
-        return [callee for _, callee in c.calls]
+                self._calls += c.calls
+                self._absorbed |= c.absorbed
+                pending += [callee for _, callee in c.calls]
 
     def _rebuilt(self, old: Operation, c: Converter) -> Operation:
         new = old.clone_without_regions()

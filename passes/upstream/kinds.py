@@ -6,7 +6,7 @@ from xdsl.ir import Attribute, Operation
 
 from ... import dialect as nv
 from ...dialect.builder import Term, constant
-from ...dialect.dtypes import lane_dtype
+from ...dialect.dtypes import lane_dtype, lane_type
 from ...dialect.errors import name_of
 from .converter import Converter
 from .properties import Unsupported
@@ -33,7 +33,10 @@ _BY_OP = {
 
 def kind_of(op: Operation) -> str | None:
     """For an op that is associative and commutative."""
-    return _BY_OP.get(name_of(op))
+    dtype = nv.dtype_of(lane_type(op.results[0].type)) if op.results else None
+    is_of_floats = name_of(op).endswith("f") or name_of(op).startswith("complex")
+    fits = dtype is not None and is_of_floats == bool(dtype.format or dtype.part)
+    return _BY_OP.get(name_of(op)) if fits and len(op.operands) == 2 else None
 
 
 def accumulated(kind: str, total: Term, share: Term, c: Converter) -> Term:

@@ -73,7 +73,9 @@ def groups(things: Sequence[_Item], sizes: Iterable[int]) -> list[Sequence[_Item
 
 def segments(op: Operation, things: Sequence[_Item]) -> list[Sequence[_Item]]:
     """One thing for each operand, in the op's groups."""
-    return groups(things, integers(need(op, "operandSegmentSizes")))
+    if sum(sizes := integers(need(op, "operandSegmentSizes"))) != len(things):
+        raise Unsupported(f"has {len(things)} operands, but operandSegmentSizes of {sizes}")
+    return groups(things, sizes)
 
 
 def numbers_of(attribute: Attribute) -> list[Plain]:

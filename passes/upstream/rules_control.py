@@ -8,12 +8,13 @@ from xdsl.ir import Attribute, Operation, Region
 
 from ... import dialect as nv
 from ...dialect.builder import Term, constant, maximum, minimum
+from ...dialect.builder.terms import placed
 from ...dialect.dtypes import INDEX
 from ...dialect.errors import name_of
 from ...lowering.call_graph import callee_name
 from .affine import applied, evaluated
 from .converter import Converted, Converter, converts, whole
-from .indices import Terms, index
+from .indices import Terms, flattened, index
 from .kinds import ATOMIC_KINDS, accumulated, identity_of, kind_of
 from .properties import DYNAMIC, Unsupported, affine_map, find, groups, integers, need, segments
 from .rules_arith import INTEGERS, require, signed, unsigned
@@ -148,6 +149,28 @@ def parallel_loop(op: Operation, c: Converter) -> Terms:
 def affine_value(op: Operation, c: Converter) -> Term:
     results = applied(affine_map(need(op, "map")), c.terms(op.operands))
     return reduce(minimum if name_of(op) == "affine.min" else maximum, results)
+
+
+@converts("affine", "linearize_index delinearize_index")
+def change_basis(op: Operation, c: Converter) -> Terms:
+    """The outermost size may be left out, and counts for nothing."""
+    static, terms = integers(need(op, "static_basis")), c.terms(op.operands)
+    count = len(terms) - static.count(DYNAMIC)
+    basis, is_joining = [index(1), *mixed(static, terms[count:])], len(op.results) == 1
+    if is_joining:
+        return [flattened(terms[:count], basis[-count:])]
+    position, digits = terms[0], list[Term]()
+    for size in basis[: -len(op.results) : -1]:
+        position, digits = position // size, [position % size, *digits]
+    return [position, *digits]
+
+
+@converts("cf", "assert")
+def assertion(op: Operation, c: Converter) -> None:
+    """A kernel cannot abort its caller, so it prints, and goes on."""
+    text = getattr(need(op, "msg"), "data", "")
+    message = f"assertion failed: {text}".replace("{", "{{").replace("}", "}}")
+    branch(~c.term(op.operands[0]), lambda: placed(nv.PrintOp([], message)))
 
 
 @converts("affine", "for")

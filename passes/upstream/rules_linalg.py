@@ -3,8 +3,8 @@
 from xdsl.ir import Operation
 
 from ...dialect.builder import Term
-from .converter import NO_CONVERSION, RULES, Converter, converts
-from .properties import Unsupported, integers, need
+from .converter import RULES, Converter, converts, no_conversion
+from .properties import integers, need
 from .structured import STRUCTURED, is_structured, structured
 
 
@@ -12,7 +12,7 @@ from .structured import STRUCTURED, is_structured, structured
 @converts("linalg", "*")
 def loop_nest(op: Operation, c: Converter) -> None:
     if not is_structured(op):
-        raise Unsupported(NO_CONVERSION)
+        raise no_conversion(op)
     c.spread(op, structured(op, c).as_nest(c))
 
 

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
+from ...dialect.arch import LOCAL_MEMORY_LIMIT
 from ...dialect.atomics import ATOMIC_DTYPES, AtomicKind
 from ...dialect.builder import Term, where
 from ...dialect.builder.terms import checked
@@ -175,17 +176,23 @@ def _digit(sizes: Terms, which: int, position: Terms) -> Term:
 
 
 @converts("memref", "get_global")
-def get_global(op: Operation, c: Converter) -> Term:
+def get_global(op: Operation, c: Converter) -> Term | View:
     name, type = cast(SymbolRefAttr, need(op, "name")).root_reference.data, memref_of(op.results[0])
     symbol = c.symbols.by_name.get(name)
     is_constant = symbol is not None and find(symbol, "constant") is not None
     numbers = numbers_of(need(symbol, "initial_value")) if symbol and is_constant else []
     if symbol is None or not numbers:
-        raise Unsupported(f"@{name} must be a constant with a value; pass any other as an argument")
+        raise Unsupported(
+            f"@{name} must be a constant given by dense<...>; pass any other as an argument"
+        )
     if is_private(symbol):
         c.absorbed.add(symbol)
-    values = numbers if len(numbers) > 1 else numbers[0]
-    return checked(nv.TableOp(values, MemRefType(type.element_type, type.shape)))
+    if len(numbers) == 1:
+        single = View.of(checked(nv.TableOp(numbers[0], MemRefType(type.element_type, []))))
+        return single.through((), [index(size or 0) for size in sizes_of(type)])
+    if len(numbers) * nv.layout_of(type.element_type).size > LOCAL_MEMORY_LIMIT:
+        raise Unsupported(f"@{name} is past {LOCAL_MEMORY_LIMIT} bytes; pass it as an argument")
+    return checked(nv.TableOp(numbers, MemRefType(type.element_type, type.shape)))
 
 
 @converts("memref", "atomic_rmw")

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
-from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
+from xdsl.ir import Attribute, Operation, SSAValue, Use
+from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 
 from ... import dialect as nv
 from ...dialect.builder import Term, constant
 from ...dialect.errors import name_of
 from .affine import evaluated
 from .converter import Converted, Converter
-from .indices import Computed, Index, Indices, Terms, index, is_same, known, worked_out
-from .properties import Unsupported, affine_map, find, integers, items, need, word
+from .indices import Computed, Index, Indices, Terms, counters_in, index, is_same, known, worked_out
+from .properties import Unsupported, affine_map, find, integers, items, need, segments, word
+from .purity import only_computes
 from .structure import Nest, nested_loops
 from .views import View
 
@@ -61,17 +62,41 @@ class Structured:
     captured: dict[SSAValue, Converted] = field(default_factory=dict[SSAValue, Converted])
     """What the body uses from outside, which a later call of the same function would replace."""
 
-    @property
+    kept: Sequence[int] = ()
+    """The positions of `outputs` among the op's own, of which nothing may read some."""
+
+    @cached_property
     def body(self) -> list[Operation]:
-        return [op for region in self.op.regions for op in region.block.ops]
+        """Without its terminator, and without what only the dropped outputs need."""
+        wanted, needed = set(self.ends), list[Operation]()
+        for op in reversed([op for region in self.op.regions for op in region.block.ops][:-1]):
+            if not only_computes(op) or not wanted.isdisjoint(op.results):
+                needed.append(op)
+                wanted.update(value for inner in op.walk() for value in inner.operands)
+        return needed[::-1]
+
+    @cached_property
+    def _unneeded(self) -> set[Operation]:
+        return {op for region in self.op.regions for op in region.block.ops}.difference(self.body)
 
     @property
-    def totals(self) -> Sequence[SSAValue]:
+    def ends(self) -> list[SSAValue]:
+        """What the body yields for the outputs."""
+        last = self.op.regions[0].block.last_op if self.op.regions else None
+        return [last.operands[n] for n in self.kept] if last else []
+
+    @property
+    def totals(self) -> list[SSAValue]:
         """The body's arguments for what the outputs held."""
-        return self.op.regions[0].block.args[len(self.inputs) :] if self.op.regions else ()
+        held = self.op.regions[0].block.args[len(self.inputs) :] if self.op.regions else ()
+        return [held[n] for n in self.kept] if held else []
+
+    def is_needed(self, use: Use) -> bool:
+        is_end = use.operation is self.op.regions[0].block.last_op
+        return use.index in self.kept if is_end else use.operation not in self._unneeded
 
     def reads_output(self, position: int) -> bool:
-        return bool(self.totals) and self.totals[position].first_use is not None
+        return bool(self.totals) and any(map(self.is_needed, self.totals[position].uses))
 
     def run_body(
         self,
@@ -81,16 +106,17 @@ class Structured:
         held: Sequence[Term | None],
         skipping: Collection[Operation] = (),
     ) -> Sequence[SSAValue]:
-        """Gives the terminator's own operands. `held` needs only what the body reads."""
+        """Gives `ends`. `held` needs only what the body reads."""
         c.values.update(self.captured)
         outer, c.loop_indices = c.loop_indices, counters
-        pairs = zip(held, self.totals, strict=False)
-        totals = [constant(nv.Bits(0), t.type) if h is None else h for h, t in pairs]
-        ends = c.block(self.op.regions[0], [*inputs, *totals], skipping)
+        given = {t: term for t, term in zip(self.totals, held, strict=False) if term is not None}
+        totals = [
+            given[total] if total in given else constant(nv.Bits(0), total.type)
+            for total in self.op.regions[0].block.args[len(self.inputs) :]
+        ]
+        c.block(self.op.regions[0], [*inputs, *totals], self._unneeded.union(skipping))
         c.loop_indices = outer
-        if len(ends) != len(self.outputs):
-            raise Unsupported(f"yields {len(ends)} values for {len(self.outputs)} outputs")
-        return ends
+        return self.ends
 
     def results(
         self, c: Converter, counters: Terms, inputs: Terms, held: Sequence[Term | None]
@@ -139,30 +165,61 @@ def structured(op: Operation, c: Converter) -> Structured:
     maps = _maps(op, ranks, count)
     if [len(map.results) for map in maps] != ranks or len({map.num_dims for map in maps}) > 1:
         raise Unsupported(f"has operands of ranks {ranks}, which its indexing maps do not fit")
+    if any(isinstance(e, AffineSymExpr) for map in maps for r in map.results for e in r.dfs()):
+        raise Unsupported("cannot have symbols in its indexing maps")
     operands = [
         Operand(value, tuple(_as_index(expr, map.num_dims) for expr in map.results))
         for value, map in zip(values, maps, strict=True)
     ]
     sizes, agreements = _sizes(operands, maps[0].num_dims)
     declared = [word(kind) for kind in items(find(op, "iterator_types"))]
+    if len(declared) not in (0, len(sizes)):
+        raise Unsupported(f"needs {len(sizes)} iterator types, not {len(declared)}")
+    if op.regions and (not (end := op.regions[0].block.last_op) or len(end.operands) != count):
+        raise Unsupported(f"must yield a value for each of its {count} outputs")
+    kept = [n for n, out in enumerate(op.operands[-count:]) if not _is_never_read(out, op)] or [0]
+    outputs = [operands[-count:][n] for n in kept]
+    # Only a declared parallel axis promises that a computed index does not repeat.
+    moving = [counters_in(out.indices) if declared else out.indices for out in outputs]
     is_parallel = [
-        declared[axis : axis + 1] != ["reduction"]
-        and all(axis in operand.indices for operand in operands[-count:])
+        declared[axis : axis + 1] != ["reduction"] and all(axis in axes for axes in moving)
         for axis in range(len(sizes))
     ]
-    found = Structured(op, operands[:-count], operands[-count:], sizes, is_parallel, agreements)
-    for value in (
-        value for each in found.body for inner in each.walk() for value in inner.operands
-    ):
+    found = Structured(op, operands[:-count], outputs, sizes, is_parallel, agreements, kept=kept)
+    for value in (value for inner in op.walk() if inner is not op for value in inner.operands):
         if not op.is_ancestor(value.owner) or value.owner is op:
             found.captured[value] = c.get(value)
     return found
 
 
+def _is_never_read(buffer: SSAValue, writer: Operation) -> bool:
+    """As the indices that a front end computes beside every maximum."""
+    is_own = isinstance(buffer.owner, Operation) and name_of(buffer.owner) == "memref.alloc"
+    users = [use.operation for use in buffer.uses]
+    others = [user for user in users if name_of(user) not in ("linalg.fill", "memref.dealloc")]
+    if not is_own or others != [writer] or not writer.regions:
+        return False
+    # Another output may still depend on what this one has held so far.
+    block, position = writer.regions[0].block, writer.operands.index(buffer)
+    reached = list(block.args[position : position + 1])
+    for value in reached:
+        for use in value.uses:
+            if use.operation is block.last_op:
+                if use.index - len(use.operation.operands) != position - len(writer.operands):
+                    return False
+            elif not only_computes(use.operation) or use.operation.parent is not block:
+                return False
+            reached += [result for result in use.operation.results if result not in reached]
+    return True
+
+
 def _output_count(op: Operation) -> int:
     if name_of(op) == "linalg.reduce":
         return len(op.operands) // 2
-    return (integers(find(op, "operandSegmentSizes")) or [1])[-1] or 1
+    has_groups = find(op, "operandSegmentSizes") is not None
+    if not (count := len(segments(op, op.operands)[-1]) if has_groups else 1):
+        raise Unsupported("needs an output")
+    return count
 
 
 def _given_maps(op: Operation) -> Attribute | None:

@@ -7,7 +7,7 @@ import pytest
 
 from support import cuda
 from support.mlir import generic
-from xdsl_nv.runtime import CompileError, load
+from xdsl_nv.runtime import ArgumentError, CompileError, load
 
 COPY = "linalg.copy ins(%x : memref<4xf32>) outs(%y : memref<4xf32>)"
 
@@ -97,6 +97,27 @@ def test_one_op_may_work_in_place(device):
     add = "linalg.add ins(%x, %x : memref<4xf32>, memref<4xf32>) outs(%y : memref<4xf32>)"
     load(function(add), device)["f"](x, x)
     assert x.tolist() == [0, 2, 4, 6]
+    square = "memref<2x2xf32>"
+    turn = f"linalg.transpose ins(%x : {square}) outs(%y : {square}) permutation = [1, 0]"
+    with pytest.raises(ArgumentError, match="overlaps"):
+        load(function(turn, f"%x: {square}, %y: {square}"), device)["f"](*[x.reshape(2, 2)] * 2)
+
+
+def test_what_mlirs_own_gpu_passes_write_runs(device):
+    passes = "convert-linalg-to-parallel-loops gpu-map-parallel-loops convert-parallel-loops-to-gpu"
+    flags = (f"--{name}" for name in f"{passes} gpu-kernel-outlining nvvm-attach-target".split())
+    (f,) = load(generic(function(COPY), *flags), device).values()
+    x, y = np.arange(4, dtype="f4"), np.zeros(4, "f4")
+    f(1, 0, x, y, grid=4, block=1)  # The loop's step and start come first.
+    assert (x == y).all()
+
+
+def test_a_failed_assertion_prints(capfd):
+    body = f'cf.assert %fits, "sizes {{differ}}"\n{COPY}'
+    f = load(function(body, "%x: memref<4xf32>, %y: memref<4xf32>, %fits: i1"), "cpu")["f"]
+    for fits in True, False:
+        f(np.zeros(4, "f4"), np.zeros(4, "f4"), fits)
+    assert capfd.readouterr().out == "assertion failed: sizes {differ}\n"
 
 
 @pytest.mark.parametrize("type", ["f32", "bf16", "i1", "i4", "i64", "complex<f32>"])

@@ -270,3 +270,123 @@ func.func @time_steps(%x: memref<40x40xf32>) {
   }
   return
 }
+
+func.func private @twice(%x: f32) -> f32 {
+  %y = arith.addf %x, %x : f32
+  return %y : f32
+}
+
+func.func private @poke(%x: !m) {
+  %one = arith.constant 1.0 : f32
+  affine.store %one, %x[3, 4] : !m
+  return
+}
+
+// 2 0
+func.func @calls_keep_their_places(%x: !m, %y: !m) {
+  %t = memref.alloc() : !m
+  linalg.map ins(%x : !m) outs(%t : !m) (%value: f32) {
+    %more = func.call @twice(%value) : (f32) -> f32
+    linalg.yield %more : f32
+  }
+  linalg.negf ins(%t : !m) outs(%y : !m)
+  func.call @poke(%y) : (!m) -> ()
+  return
+}
+
+// 1 0
+func.func @one_row(%x: memref<1x1000xf32>, %top: memref<1xf32>) {
+  linalg.reduce { arith.maximumf } ins(%x : memref<1x1000xf32>) outs(%top : memref<1xf32>) dimensions = [1]
+  linalg.broadcast ins(%top : memref<1xf32>) outs(%x : memref<1x1000xf32>) dimensions = [1]
+  return
+}
+
+// 1 0
+func.func @short_columns(%x: !m, %top: memref<150xf32>) {
+  linalg.reduce { arith.maximumf } ins(%x : !m) outs(%top : memref<150xf32>) dimensions = [0]
+  linalg.broadcast ins(%top : memref<150xf32>) outs(%x : !m) dimensions = [0]
+  return
+}
+
+// 1 0
+func.func @unread_indices(%x: !m, %top: memref<37xf32>) {
+  %c0 = arith.constant 0 : index
+  %at = memref.alloc() : memref<37xindex>
+  linalg.fill ins(%c0 : index) outs(%at : memref<37xindex>)
+  linalg.generic {indexing_maps = [#all, #row, #row], iterator_types = ["parallel", "reduction"]}
+      ins(%x : !m) outs(%top, %at : memref<37xf32>, memref<37xindex>) {
+  ^bb0(%value: f32, %so_far: f32, %place: index):
+    %c = linalg.index 1 : index
+    %larger = arith.maximumf %value, %so_far : f32
+    %wins = arith.cmpf ogt, %value, %so_far : f32
+    %new_place = arith.select %wins, %c, %place : index
+    linalg.yield %larger, %new_place : f32, index
+  }
+  linalg.broadcast ins(%top : memref<37xf32>) outs(%x : !m) dimensions = [1]
+  return
+}
+
+// 1 0
+func.func @unread_maximum(%x: !m, %at: memref<37xindex>) {
+  %lowest = arith.constant -1.0e9 : f32
+  %top = memref.alloc() : memref<37xf32>
+  linalg.fill ins(%lowest : f32) outs(%top : memref<37xf32>)
+  linalg.generic {indexing_maps = [#all, #row, #row], iterator_types = ["parallel", "reduction"]}
+      ins(%x : !m) outs(%top, %at : memref<37xf32>, memref<37xindex>) {
+  ^bb0(%value: f32, %so_far: f32, %place: index):
+    %c = linalg.index 1 : index
+    %larger = arith.maximumf %value, %so_far : f32
+    %wins = arith.cmpf ogt, %value, %so_far : f32
+    %new_place = arith.select %wins, %c, %place : index
+    linalg.yield %larger, %new_place : f32, index
+  }
+  return
+}
+
+// 1 0
+func.func @fused_squares(%x: !m, %sums: memref<37xf32>) {
+  linalg.generic {indexing_maps = [#all, #row], iterator_types = ["parallel", "reduction"]}
+      ins(%x : !m) outs(%sums : memref<37xf32>) {
+  ^bb0(%value: f32, %sum: f32):
+    %more = math.fma %value, %value, %sum : f32
+    linalg.yield %more : f32
+  }
+  linalg.broadcast ins(%sums : memref<37xf32>) outs(%x : !m) dimensions = [1]
+  return
+}
+
+memref.global "private" constant @ones : memref<37x150xf32> = dense<1.5>
+
+// 1 0
+func.func @apart_but_alike(%x: !m, %y: !m) {
+  %two = arith.constant 2.0 : f32
+  %ones = memref.get_global @ones : !m
+  linalg.fill ins(%two : f32) outs(%x : !m)
+  linalg.copy ins(%ones : !m) outs(%y : !m)
+  return
+}
+
+// 1 0
+func.func @computed_places(%x: !m, %y: memref<5550xf32>) {
+  linalg.generic {indexing_maps = [#all, affine_map<(r, c) -> (r + 37 * c)>], iterator_types = ["parallel", "parallel"]}
+      ins(%x : !m) outs(%y : memref<5550xf32>) {
+  ^bb0(%value: f32, %old: f32):
+    linalg.yield %value : f32
+  }
+  return
+}
+
+// 1 0
+func.func @linear_mapping(%y: memref<6x50xindex>) {
+  %c7 = arith.constant 7 : index
+  scf.forall (%r) in (6) {
+    scf.forall (%a, %b) in (5, 10) {
+      %c = affine.linearize_index [%a, %b] by (5, 10) : index
+      %n = affine.apply affine_map<(r, c)[s] -> ((c - 20) * s + (c - 9) mod s + r ceildiv s)>(%r, %c)[%c7]
+      %d:3 = affine.delinearize_index %n into (%c7, 3) : index, index, index
+      %mixed = affine.apply affine_map<(a, b, c) -> (a * 10000 + b * 100 + c)>(%d#0, %d#1, %d#2)
+      memref.store %mixed, %y[%r, %c] : memref<6x50xindex>
+    } {mapping = [#gpu.thread<linear_dim_1>, #gpu.thread<linear_dim_0>]}
+  } {mapping = [#gpu.block<linear_dim_0>]}
+  return
+}

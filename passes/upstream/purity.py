@@ -1,0 +1,24 @@
+"""What upstream's ops do, as far as fusing must know it before they are converted."""
+
+from xdsl.ir import Operation
+
+from ...dialect.errors import name_of
+
+_DIALECTS = ("arith", "math", "complex", "ub")
+_OTHERS = {
+    *(f"affine.{name}" for name in ("apply", "min", "max", "linearize_index", "delinearize_index")),
+    *(f"memref.{name}" for name in ("dim", "rank", "get_global", "cast", "assume_alignment")),
+    *(f"memref.{name}" for name in ("subview", "expand_shape", "collapse_shape")),
+    *("linalg.index", "linalg.yield", "scf.yield", "func.return"),
+}
+_DIVISIONS = ("divf", "divsi", "divui", "remf", "remsi", "remui", "floordivsi", "ceildivsi")
+
+
+def only_computes(op: Operation) -> bool:
+    """Whether it has no region, and reaches no memory."""
+    return name_of(op).partition(".")[0] in _DIALECTS or name_of(op) in _OTHERS
+
+
+def is_costly(op: Operation) -> bool:
+    dialect, _, name = name_of(op).partition(".")
+    return dialect in ("math", "complex") or name in (*_DIVISIONS, "call")
