@@ -41,6 +41,17 @@ from .combining import BlockReduceOp, CombineOp
 from .constant_syntax import ConstantAttr
 from .constants import Constant
 from .control import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
+from .copies import (
+    BulkCommitOp,
+    BulkCopyOp,
+    BulkWaitOp,
+    CpAsyncCommitOp,
+    CpAsyncOp,
+    CpAsyncWaitOp,
+    ProxyFenceOp,
+    TileCopyOp,
+    TmaCopyOp,
+)
 from .cuda_source import CudaSourceOp
 from .dtypes import DTYPES, DType, GenericType, Kind, SmemAddressType, dtype_of
 from .errors import OpError
@@ -112,6 +123,7 @@ from .math_functions import (
     TanOp,
     TruncOp,
 )
+from .matrices import LdMatrixOp, MmaOp, StMatrixOp
 from .mbarrier import (
     MBarrierArriveExpectTxOp,
     MBarrierArriveOp,
@@ -134,6 +146,7 @@ from .random import RngNormalGeneralOp, RngNormalStandardOp, RngUniformOp, RngUn
 from .scalar import BinaryOp, ScalarOp, TernaryOp, UnaryOp
 from .specialization import RangeAttr, ValuesAttr
 from .spelling import Call, Operator
+from .swizzle import SwizzleAttr
 from .table import TableOp
 from .threads import (
     BarrierAnyOp,
@@ -182,6 +195,9 @@ __all__ = [
     "BitwiseXorOp",
     "BlockReduceOp",
     "BufferCastOp",
+    "BulkCommitOp",
+    "BulkCopyOp",
+    "BulkWaitOp",
     "Call",
     "CastOp",
     "CbrtOp",
@@ -198,6 +214,9 @@ __all__ = [
     "ConstructOp",
     "CosOp",
     "CoshOp",
+    "CpAsyncCommitOp",
+    "CpAsyncOp",
+    "CpAsyncWaitOp",
     "CudaSourceOp",
     "DType",
     "DereferenceOp",
@@ -243,6 +262,7 @@ __all__ = [
     "Kind",
     "LShiftOp",
     "Layout",
+    "LdMatrixOp",
     "LeOp",
     "LerpOp",
     "LgammaOp",
@@ -265,6 +285,7 @@ __all__ = [
     "Memory",
     "MemoryAttr",
     "MinOp",
+    "MmaOp",
     "ModOp",
     "MulOp",
     "NeOp",
@@ -286,6 +307,7 @@ __all__ = [
     "PowOp",
     "Predicate",
     "PrintOp",
+    "ProxyFenceOp",
     "RShiftOp",
     "RangeAttr",
     "RealOp",
@@ -310,15 +332,19 @@ __all__ = [
     "SmemAddressType",
     "SplatOp",
     "SqrtOp",
+    "StMatrixOp",
     "StoreOp",
     "StructType",
     "SubOp",
+    "SwizzleAttr",
     "TableOp",
     "TanOp",
     "TanhOp",
     "TernaryOp",
     "TextAttr",
     "ThresholdOp",
+    "TileCopyOp",
+    "TmaCopyOp",
     "TruncOp",
     "TypeTraits",
     "UnaryOp",

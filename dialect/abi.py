@@ -9,7 +9,9 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, String
 from xdsl.ir import Attribute, TypeAttribute
 
 from .formula import check_formula
+from .layout import is_memref
 from .marks import numbers_in, texts_in
+from .tensor_maps import TensorMap
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class ArgumentAbi:
     """In a variant, the one value that it is compiled for."""
     decides: str = ""
     """In a variant, the generic type that this buffer's dtype settles."""
+    tensor_map: tuple[int, ...] = ()
+    """If the launcher passes a CUtensorMap here: the position of its memref, the bytes of its
+    swizzle, 1 to fill with NaN or else 0, and then its box, outermost dimension first."""
 
 
 @dataclass(frozen=True)
@@ -83,12 +88,18 @@ class KernelAbi:
             name = f"%{self.arguments[int(call[1])].name}"
             return name if call[2] is None else f"dimension {call[2]} of {name}"
 
-        return re.sub(r"(?:size|argument)\((\d+)(?:, *(\d+))?\)", named, formula)
+        return re.sub(r"(?:size|argument)\((\d+)(?:, *(\d+))?\)", named, formula).replace(
+            "threads(0)", "block.x"
+        )
 
     @property
     def given(self) -> tuple[ArgumentAbi, ...]:
         """The arguments that the caller passes."""
-        return tuple(argument for argument in self.arguments if not argument.computed)
+        return tuple(
+            argument
+            for argument in self.arguments
+            if not (argument.computed or argument.tensor_map)
+        )
 
     def to_attribute(self) -> DictionaryAttr:
         return _to_dictionary(self)
@@ -100,6 +111,11 @@ class KernelAbi:
         formulas = (*abi.grid, *abi.block, abi.streams, *(a.computed for a in abi.arguments))
         for formula in (*filter(None, formulas), *abi.equal):
             check_formula(formula, [argument.type for argument in abi.given])
+        for numbers in filter(None, (argument.tensor_map for argument in abi.arguments)):
+            types = dict(enumerate(argument.type for argument in abi.given))
+            memref = types.get((map := TensorMap.from_numbers(numbers)).argument)
+            if memref is None or not is_memref(memref) or map.problem(memref):
+                raise ValueError(f"{list(numbers)} is no tensor map of an argument")
         return abi
 
 

@@ -9,6 +9,7 @@ from xdsl.irdl import irdl_op_definition
 
 from .base import Value
 from .layout import given_strides, is_memref, memory_of, sizes_of
+from .swizzle import swizzle_of
 from .values import ConversionOp
 
 
@@ -34,6 +35,8 @@ class BufferCastOp(ConversionOp):
             self.fail(f"takes a memref to a memref, not {before} to {after}")
         if before.element_type != after.element_type or memory_of(before) is not memory_of(after):
             self.fail(f"{before} and {after} must have the same elements and memory space")
+        if before != after and (swizzle_of(before) or swizzle_of(after)):
+            self.fail(f"cannot change a swizzled memref, so not {before} into {after}")
         strides, wanted = given_strides(before), given_strides(after)
         if not _forgets(sizes_of(before), sizes_of(after)) or not (
             strides is None if wanted is None else _forgets(strides or _row_major(before), wanted)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import StringAttr, i1
+from xdsl.dialects.builtin import IntAttr, StringAttr, i1
 from xdsl.ir import Attribute, Block, IRNode, Operation, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -31,6 +31,8 @@ from .errors import OpError, listed
 from .folding import Inlined, Simpler, Simplifies
 from .functions import reject_memrefs
 from .values import constant_integer
+
+_MOST_STAGES = 16
 
 
 class _TerminatorOp(NvOp):
@@ -202,7 +204,8 @@ class ForOp(RegionOp):
     """A loop over `index` values from a lower bound up to, not including, an upper one.
 
     The step must be positive. `iter_args` carries values from one trip to the next and out. A
-    parallel type before the counter binds the loop: `nv.for TIDx %i = ...`.
+    parallel type before the counter binds the loop: `nv.for TIDx %i = ...`. `stages(3)` after the
+    step pipelines the copies to shared memory with which the body starts.
 
     Example:
         %total = nv.for %i = %c0 to %n step %c1 iter_args(%sum = %zero) -> (f32) {
@@ -215,6 +218,7 @@ class ForOp(RegionOp):
     name = "nv.for"
 
     parallel = opt_prop_def(ParallelTypeAttr)
+    stages = opt_prop_def(IntAttr)
     lower = operand_def()
     upper = operand_def()
     step = operand_def()
@@ -229,6 +233,7 @@ class ForOp(RegionOp):
         initial: Sequence[Value] = (),
         body: Region | None = None,
         binding: ParallelType | str | None = None,
+        stages: int | None = None,
     ) -> None:
         """Without `body`, makes an empty one that takes the counter and the carried values."""
         types = [type_of(value) for value in initial]
@@ -236,7 +241,10 @@ class ForOp(RegionOp):
             operands=[lower, upper, step, initial],
             result_types=[types],
             regions=[body or Region(Block(arg_types=[INDEX.type, *types]))],
-            properties={"parallel": ParallelTypeAttr(ParallelType(binding)) if binding else None},
+            properties={
+                "parallel": ParallelTypeAttr(ParallelType(binding)) if binding else None,
+                "stages": None if stages is None else IntAttr(stages),
+            },
         )
 
     @property
@@ -249,8 +257,10 @@ class ForOp(RegionOp):
         return self.body.block.args[0]
 
     def check(self) -> None:
-        if self.binding in (ParallelType.Bulk, ParallelType.Mma):
-            self.fail(f"a loop cannot be bound to {self.binding}, which has no lowering")
+        if self.stages and self.stages.data not in range(1, _MOST_STAGES + 1):
+            self.fail(f"can have 1 to {_MOST_STAGES} stages, not {self.stages.data}")
+        if self.stages and self.binding is not ParallelType.Serial:
+            self.fail(f"only a serial loop can have stages, not one bound to {self.binding}")
         self.require_type(self.lower, INDEX.type, "the lower bound")
         self.require_type(self.upper, INDEX.type, "the upper bound")
         self.require_type(self.step, INDEX.type, "the step")
@@ -282,6 +292,12 @@ class ForOp(RegionOp):
         for word in ("=", "to", "step"):
             parser.parse_characters(word)
             bounds.append(cls.resolve_any(parser, parser.parse_unresolved_operand(), INDEX.type))
+        properties: dict[str, Attribute] = (
+            {"parallel": ParallelTypeAttr(binding)} if binding else {}
+        )
+        if parser.parse_optional_keyword("stages"):
+            with parser.in_parens():
+                properties["stages"] = IntAttr(parser.parse_integer(allow_boolean=False))
         carries = parser.parse_optional_keyword("iter_args")
         carried, operands = cls.parse_assignments(parser) if carries else ([], [])
         types = cls.parse_results(parser)
@@ -291,7 +307,7 @@ class ForOp(RegionOp):
         return cls.create(
             operands=[*bounds, *initial],
             result_types=types,
-            properties={"parallel": ParallelTypeAttr(binding)} if binding else {},
+            properties=properties,
             regions=[body],
             attributes=parser.parse_optional_attr_dict(),
         )
@@ -305,6 +321,8 @@ class ForOp(RegionOp):
         ):
             printer.print_string(word)
             printer.print_ssa_value(value)
+        if self.stages:
+            printer.print_string(f" stages({self.stages.data})")
         if carried:
             printer.print_string(" iter_args")
             self.print_assignments(printer, carried, self.initial)

@@ -14,6 +14,7 @@ from .arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCES
 from .attributes import Memory
 from .base import NvOp
 from .bindings import verify_bindings
+from .byte_counts import verify_byte_counts
 from .errors import OpError, describe
 from .folding import constant_of
 from .formula import check_formula
@@ -33,13 +34,14 @@ from .marks import (
     SPECIALIZE,
     STREAMS,
     TEMPORARY,
+    TENSOR_MAP,
     texts_in,
 )
 from .memory import AllocOp
 from .shared_memory import plan_shared_memory
 from .specialization import Family, family_of
 
-_ARGUMENT_MARKS = (RESTRICT, SPECIALIZE, COMPUTED, TEMPORARY, APART, FIXED, DECIDES)
+_ARGUMENT_MARKS = (RESTRICT, SPECIALIZE, COMPUTED, TEMPORARY, APART, FIXED, DECIDES, TENSOR_MAP)
 
 
 @irdl_op_definition
@@ -147,8 +149,9 @@ class KernelOp(NvOp):
                     f"holds more than {THREADS_PER_MULTIPROCESSOR_LIMIT}"
                 )
         # The narrowest index and the roomiest GPU; lowering checks again for the real ones.
-        allocs = (op for op in self.walk() if isinstance(op, AllocOp))
+        allocs = [op for op in self.walk() if isinstance(op, AllocOp)]
         plan_shared_memory(allocs, 32, SHARED_LIMIT, "any architecture")
+        verify_byte_counts(allocs)
 
     def _check_variants(self) -> None:
         for mark, value in self.attributes.items():

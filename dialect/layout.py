@@ -9,6 +9,7 @@ from xdsl.ir import Attribute
 
 from .attributes import Memory, MemoryAttr
 from .dtypes import I1, INDEX, UI8, UI16, UI32, dtype_of, lane_count, lane_dtype, lane_type
+from .swizzle import SwizzleAttr, swizzle_problem
 from .types import (
     ArrayType,
     OpaqueType,
@@ -161,6 +162,8 @@ def type_problem(type: Attribute) -> str | None:
             f"{memref} has an unknown memory space; use #nv.memory<register>, "
             "#nv.memory<shared> or #nv.memory<global>"
         )
+    if isinstance(memref.layout, SwizzleAttr):
+        return swizzle_problem(memref)
     if not isinstance(memref.layout, NoneAttr):
         strides = given_strides(memref)
         if strides is None or len(strides) != len(memref.shape):

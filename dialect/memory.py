@@ -43,6 +43,7 @@ from .layout import (
     sizes_of,
     span_of,
 )
+from .swizzle import CHUNK, swizzle_of
 
 LoadHint: TypeAlias = Literal["ca", "cg", "cs", "lu", "cv", "nc", "volatile"]
 StoreHint: TypeAlias = Literal["wb", "cg", "cs", "wt", "volatile"]
@@ -108,7 +109,9 @@ class AllocOp(NvOp):
     def layout(self, index_bits: int = 64) -> Layout:
         """The size of the buffer, or of one row of a buffer that takes the rest."""
         element = layout_of(self.memref.element_type, index_bits)
-        alignment = max(element.alignment, self.alignment.data if self.alignment else 16)
+        # A swizzle's pattern repeats every 8 rows, and TMA counts it from address 0.
+        least = max(element.alignment, 8 * swizzle_of(self.memref))
+        alignment = max(least, self.alignment.data if self.alignment else 16)
         bits = element_bits(self.memref.element_type, index_bits) * span_of(self.memref)
         return Layout(bits, alignment)
 
@@ -264,6 +267,8 @@ class TransferOp(AccessOp):
                 self.fail(f"a vector access needs a last dimension of stride 1, unlike {memref}")
             if sizes[-1] is not None and sizes[-1] < lanes:
                 self.fail(f"{moved} is longer than the last dimension of {memref}")
+        if lanes and swizzle_of(memref) and CHUNK % layout_of(moved).size:
+            self.fail(f"a swizzle keeps only {CHUNK} bytes together, which {moved} does not divide")
         if is_packed(memref) and (lanes or self.hint) and layout_of(moved).bits % 8:
             self.fail(
                 f"a vector access, or one with a hint, covers whole bytes, "

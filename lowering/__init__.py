@@ -22,5 +22,5 @@ __all__ = [
     "register_helpers",
 ]
 
-for _group in ("aggregates", "control", "memory", "random", "scalar", "text", "threads"):
+for _group in ("aggregates", "control", "copies", "memory", "random", "scalar", "text", "threads"):
     import_module(f".rules_{_group}", __name__)

@@ -45,6 +45,7 @@ def kernel_abi(
             numbers_in(kernel.marks_of(argument).get(marks.APART)),
             numbers_in(kernel.marks_of(argument).get(marks.FIXED)),
             "".join(texts_in(kernel.marks_of(argument).get(marks.DECIDES))),
+            numbers_in(kernel.marks_of(argument).get(marks.TENSOR_MAP)),
         )
         for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
     )

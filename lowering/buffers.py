@@ -1,10 +1,14 @@
 """A memref in CUDA: a pointer to its first element, with its sizes and strides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import gcd
 
-from .expr import Expr, infix, subscript
+from xdsl.dialects.builtin import MemRefType
+
+from ..dialect import layout_of
+from ..dialect.swizzle import swizzle_of
+from .expr import Expr, call, infix, subscript
 from .literals import index_literal
 
 
@@ -17,8 +21,15 @@ class Buffer:
     dynamic: Sequence[Expr] = field(default=())
     """The sizes and strides that are passed after the pointer."""
     is_restrict: bool = False
+    swizzle: str | None = None
+    """The function that takes a row's number and a column to where in the row that lies."""
 
     def offset(self, indices: Sequence[Expr]) -> Expr:
+        if self.swizzle:
+            # The pattern repeats after 8 rows. Without the outer indices, a loop can hoist it.
+            plain, repeats = replace(self, swizzle=None), int(self.sizes[-2].plain) % 8 == 0
+            row = indices[-2] if repeats else plain.offset(indices[:-1])
+            return plain.offset([*indices[:-1], call(self.swizzle, [row.plain, indices[-1].plain])])
         total: Expr | None = None
         for dimension, index in enumerate(indices):
             if self.strides is not None:
@@ -39,6 +50,11 @@ class Buffer:
 
     def element(self, indices: Sequence[Expr]) -> Expr:
         return subscript(self.pointer, self.offset(indices))
+
+
+def swizzle_function(memref: MemRefType) -> str | None:
+    span = swizzle_of(memref)
+    return f"asyncCopy::swizzled<{span}, {layout_of(memref.element_type).size}>" if span else None
 
 
 def _times(index: Expr, factor: Expr) -> Expr:

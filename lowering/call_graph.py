@@ -7,7 +7,8 @@ from typing import TypeVar, cast
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
 from xdsl.ir import BlockArgument, Operation, SSAValue, Use
 
-from ..dialect import BitAddressOp, BufferCastOp, DimOp, LoadOp, layout_of
+from ..dialect import BitAddressOp, BufferCastOp, DimOp, LdMatrixOp, LoadOp, layout_of
+from ..dialect.copies import CopyOp
 from ..dialect.layout import is_memref
 from ..dialect.marks import GUARDED
 from ..dialect.memory import TransferOp
@@ -69,7 +70,10 @@ class BufferFacts:
                     user = use.operation
                     if (callee := callee_name(user)) is not None:
                         passed_from[arguments_of(functions[callee])[use.index]].append(buffer)
-                    elif not isinstance(user, LoadOp | DimOp | BitAddressOp):
+                    elif isinstance(user, CopyOp):
+                        written |= use.index > 0
+                        alignment = max(alignment, user.global_alignment)
+                    elif not isinstance(user, LoadOp | LdMatrixOp | DimOp | BitAddressOp):
                         written = True
                     if (
                         isinstance(user, TransferOp)

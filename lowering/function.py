@@ -19,7 +19,8 @@ from ..dialect.layout import (
 )
 from ..dialect.marks import IDLE, axes_in
 from ..dialect.shared_memory import SharedPlan, plan_shared_memory
-from .buffers import Buffer
+from ..dialect.tensor_maps import TENSOR_MAP
+from .buffers import Buffer, swizzle_function
 from .call_graph import arguments_of, symbol_name
 from .context import ModuleContext
 from .emitter import Emitter, wrap_line
@@ -90,7 +91,9 @@ def _print(
             parameters += _buffer_parameters(out, argument, type, is_restrict)
         else:
             name = out.bind(argument, atom(out.name_of(argument)))
-            parameters.append(f"{out.type(type)} {name}")
+            # TMA needs its address, which would otherwise be that of a copy in local memory.
+            qualifiers = "const __grid_constant__ " if type == TENSOR_MAP else ""
+            parameters.append(f"{qualifiers}{out.type(type)} {name}")
     if not isinstance(function, KernelOp):
         out.line(*out.probes.guard("Call", function))
     if idle := axes_in(function, IDLE):
@@ -142,6 +145,7 @@ def _buffer_parameters(
         None if strides is None else expressions(strides, "stride"),
         dynamic,
         is_restrict or memory_of(memref) is Memory.REGISTER,
+        swizzle_function(memref),
     )
     pointee = element if out.module.buffers.written[argument] else const_qualified(element)
     pointer = f"{pointee}* {'__restrict__ ' if is_restrict else ''}{name}"

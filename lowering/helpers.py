@@ -47,6 +47,8 @@ _FILES = (
     "warp",
     "reduce",
     "mbarrier",
+    "copies",
+    "matrices",
     "random",
 )
 # These files are repeated for each dtype of these kinds, and give way to its own helpers.

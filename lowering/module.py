@@ -18,7 +18,9 @@ from .probes import Probes
 _ARCH_ORDER = sorted(ARCHS.values())
 # As CUDA and PTX name them.
 _BLOCK_IDS = re.compile(r"blockIdx|gridDim|%n?ctaid")
-_THREAD_IDS = re.compile(r"threadIdx|blockDim|%n?tid|%lane|%warpid|_sync\(|electSync|reduce[A-Z]")
+_THREAD_IDS = re.compile(
+    r"threadIdx|blockDim|%n?tid|%lane|%warpid|_sync\(|electSync|tensorCore|reduce[A-Z]"
+)
 
 
 def emit_cuda(functions: Sequence[Operation], options: CudaOptions) -> CudaSourceOp:

@@ -80,6 +80,8 @@ def branch(op: IfOp, out: Emitter) -> None:
 def counted_loop(op: ForOp, out: Emitter) -> None:
     if op.binding is not ParallelType.Serial:
         op.fail(f"is still bound to {op.binding}; run nv-unroll first")
+    if op.stages:
+        op.fail("still has stages; run nv-pipeline first")
     counter, *carried = op.body.block.args
     lower, upper, step = out.value(op.lower), out.named(op.upper), out.named(op.step)
     variables = [

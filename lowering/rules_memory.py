@@ -38,7 +38,7 @@ from ..dialect.layout import (
 from ..dialect.marks import UNSPLIT
 from ..dialect.memory import TransferOp
 from ..dialect.types import representation
-from .buffers import Buffer
+from .buffers import Buffer, swizzle_function
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, atom, infix, prefix
 from .literals import index_literal, literal
@@ -89,6 +89,7 @@ def alloc(op: AllocOp, out: Emitter) -> None:
         None if strides is None else [index_literal(stride or 0) for stride in strides],
         sizes[:1] if op.takes_the_rest else (),
         is_restrict=True,
+        swizzle=swizzle_function(memref),
     )
 
 

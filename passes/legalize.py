@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, i64
+from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ..dialect import CastOp, ConstantOp, DType, Kind, ScalarOp
+from ..dialect import CastOp, ConstantOp, DType, KernelOp, Kind, ScalarOp, TmaCopyOp, marks
 from ..dialect.cast_rules import is_lossless
 from ..dialect.dtypes import F16, F32, F64, lane_count, lane_dtype, shaped_like
+from ..dialect.errors import describe
+from ..dialect.tensor_maps import TENSOR_MAP
 from ..lowering.rules_scalar import pair_helper, paired_arithmetic
 from .device_code import modules_in, ops_within
 
@@ -24,6 +26,27 @@ def legalize(root: Operation) -> None:
                 _compute_in_f32(op)
         elif isinstance(op, CastOp) and (lane_count(op.input.type) or 0) > 1:
             _cast_through_pairs(op)
+        elif isinstance(op, TmaCopyOp) and op.map is None:
+            _pass_tensor_map(op)
+
+
+def _pass_tensor_map(op: TmaCopyOp) -> None:
+    array = op.in_global[0]
+    kernel = array.owner.parent_op()
+    if not (isinstance(array, BlockArgument) and isinstance(kernel, KernelOp)):
+        op.fail(f"needs an argument of the kernel, for a tensor map; {describe(array)} is none")
+    numbers = ArrayAttr(IntegerAttr(n, i64) for n in op.tensor_map(array.index).numbers)
+    map = next(
+        (a for a in kernel.args if kernel.marks_of(a).get(marks.TENSOR_MAP) == numbers), None
+    )
+    if map is None:
+        map = kernel.body.block.insert_arg(TENSOR_MAP, len(kernel.args))
+        map.name_hint = f"{array.name_hint or 'array'}_map"
+        kernel.mark(map, marks.TENSOR_MAP, numbers)
+    operands = op.source, op.source_indices, op.target, op.target_indices, None, op.barrier, map
+    mapped = op.build(operands=operands, properties={"nan": op.nan}, attributes=op.attributes)
+    mapped.location = op.location
+    Rewriter.replace_op(op, mapped)
 
 
 def _insert_cast(
@@ -94,7 +117,7 @@ def _cast_through_pairs(op: CastOp) -> None:
 
 @dataclass(frozen=True)
 class LegalizePass(ModulePass):
-    """Computes f16 and bf16 vectors in f32 if no paired instruction does, and pairs up casts."""
+    """Widens vectors of halves where needed, pairs up casts, and asks for tensor maps."""
 
     name = "nv-legalize"
 

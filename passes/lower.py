@@ -42,7 +42,7 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
     for function in functions:
         if options.fold and FAMILY not in function.attributes:
             simplify(function, options.index_bits)
-    functions = run_stages(functions, STAGES[-1], options.index_bits, options.fold, for_host)
+    functions = run_stages(functions, STAGES[-1], options, for_host)
     for function in functions:
         legalize(function)
     return functions

@@ -29,6 +29,7 @@ from ..dialect.types import representation
 from .array_dtypes import numpy_dtype
 from .buffers import Buffer, BufferType, Extent, overlap
 from .errors import ArgumentError
+from .tensor_maps import MapArgument, Tensor
 from .views import HOST, Refusal, Stream, View, view_of
 
 POINTER = struct.Struct("Q")
@@ -42,6 +43,14 @@ class Arguments:
     buffers: list[Buffer] = field(default_factory=list[Buffer])
     stream_offset: int | None = None
     """Of the parameter that tells the launches of a Stream loop apart."""
+    tensor_maps: Sequence[MapArgument] = ()
+
+    def encode_tensor_maps(self, encode: Callable[[Tensor, int], bytes]) -> None:
+        for offset, tensor, address in self.tensor_maps:
+            if isinstance(address, Buffer):
+                (address,) = POINTER.unpack_from(self.data, address.offset)
+            data = encode(tensor, address)
+            self.data[offset : offset + len(data)] = data
 
     def for_stream(self, number: int) -> bytearray:
         if number and self.stream_offset is not None:

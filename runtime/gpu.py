@@ -11,8 +11,8 @@ from operator import index
 from threading import get_ident
 from typing import Any, SupportsIndex
 
-from ..dialect import Arch
-from ..dialect.layout import round_up
+from ..dialect import Arch, KernelAbi
+from ..dialect.layout import dynamic_parameter_count, is_memref, layout_of, round_up
 from ..lowering import CudaOptions
 from .arguments import POINTER, Arguments
 from .buffers import Buffer
@@ -23,6 +23,7 @@ from .errors import ArgumentError, DriverError, FaultKind, KernelFault
 from .launch_shape import LaunchShape
 from .packing import PackedArray
 from .source import ParsedProgram
+from .tensor_maps import encode_for_gpu
 from .views import HOST, Form, Stream, View, library_of
 
 # cuLaunchKernel's `extra`: a key and a pointer for the parameters, the same for their size, the
@@ -37,6 +38,8 @@ _KERNEL_FAULTS = ("ILLEGAL_", "MISALIGNED_ADDRESS", "STACK_ERROR", "LAUNCH_FAILE
 class _Function:
     handle: Any
     max_threads: int
+    offsets: Sequence[int]
+    """Of each parameter, if the driver must lay them out itself."""
 
 
 class GpuModule:
@@ -70,7 +73,7 @@ class GpuModule:
             key = keys.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call("cuFuncSetAttribute", handle, key, self.shared_limit - static)
         most = call("cuFuncGetAttribute", keys.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle)
-        return _Function(handle, most)
+        return _Function(handle, most, _offsets_for_the_driver(abi, self.index_bits))
 
     def stream_for(self, values: Sequence[object], stream: Any) -> Stream:
         if stream is not None:
@@ -126,6 +129,7 @@ class GpuModule:
         self, function: _Function, arguments: Arguments, shape: LaunchShape, stream: Stream
     ) -> None:
         """The launches of a Stream loop all come after the stream's work, and before its next."""
+        arguments.encode_tensor_maps(encode_for_gpu)
         if shape.streams == 1:
             return self._enqueue_one(function, arguments.data, shape, stream.handle)
         sides = self._side_streams.setdefault(get_ident(), [])
@@ -146,12 +150,18 @@ class GpuModule:
     def _enqueue_one(
         self, function: _Function, data: bytearray, shape: LaunchShape, stream: int
     ) -> None:
-        extra = bytearray(_EXTRA.size) + data
-        start = ctypes.addressof(ctypes.c_char.from_buffer(extra))
-        end = start + _EXTRA.size
-        _EXTRA.pack_into(extra, 0, _BUFFER_POINTER, end, _BUFFER_SIZE, end - 8, _END, len(data))
         dimensions = (*shape.grid, *shape.block, shape.shared)
-        (status,) = self._launch(function.handle, *dimensions, stream, 0, start if data else 0)
+        if function.offsets:
+            start = ctypes.addressof(ctypes.c_char.from_buffer(data))
+            each = (ctypes.c_void_p * len(function.offsets))(*(start + n for n in function.offsets))
+            parameters = ctypes.addressof(each), 0
+        else:
+            extra = bytearray(_EXTRA.size) + data
+            start = ctypes.addressof(ctypes.c_char.from_buffer(extra))
+            end = start + _EXTRA.size
+            _EXTRA.pack_into(extra, 0, _BUFFER_POINTER, end, _BUFFER_SIZE, end - 8, _END, len(data))
+            parameters = 0, start if data else 0
+        (status,) = self._launch(function.handle, *dimensions, stream, *parameters)
         if status:
             raise DriverError(f"cuLaunchKernel failed with {status.name}")
 
@@ -180,6 +190,19 @@ class GpuModule:
 
 
 _DEFAULT_STREAM = Stream(0, "numpy")
+
+
+def _offsets_for_the_driver(abi: KernelAbi, index_bits: int) -> list[int]:
+    """ptxas aligns parameters in the constant bank, where they start at just a multiple of 16."""
+    values = (argument.type for argument in abi.arguments if not is_memref(argument.type))
+    if all(layout_of(type).alignment <= 16 for type in values):
+        return []
+    offsets: list[int] = []
+    for argument in abi.arguments:
+        count = dynamic_parameter_count(argument.type) if is_memref(argument.type) else 0
+        numbers = (POINTER.size + n * index_bits // 8 for n in range(count))
+        offsets += (argument.offset + offset for offset in (0, *numbers))
+    return offsets
 
 
 def _is_ordered(buffer: Buffer, stream: Stream) -> bool:

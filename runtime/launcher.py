@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from ..dialect import KernelAbi, Kind, dtype_of
+from ..dialect import ArgumentAbi, KernelAbi, Kind, dtype_of
 from ..dialect.formula import evaluate
 from ..dialect.layout import element_bits, is_memref
+from ..dialect.tensor_maps import TensorMap
 from .arguments import Arguments, Signature
+from .buffers import Buffer, Extent
 from .errors import ArgumentError
 from .launch_shape import LaunchShape, ShapeRules, Size
-from .views import Stream, View
+from .tensor_maps import MapArgument, map_argument
+from .views import Refusal, Stream, View
 
 
 class Request(NamedTuple):
@@ -31,6 +34,7 @@ class Launcher:
         self._signature = Signature(abi, index_bits)
         self._shapes = ShapeRules(abi, index_bits, shared_limit)
         self._computed = [argument for argument in abi.arguments if argument.computed]
+        self._maps = [argument for argument in abi.arguments if argument.tensor_map]
         self._is_planned = bool(abi.grid or abi.block or abi.idle or abi.equal or self._computed)
         dtypes = [dtype_of(argument.type) for argument in abi.given]
         self._integers = [n for n, d in enumerate(dtypes) if d and d.kind in Kind.INTEGER]
@@ -46,6 +50,8 @@ class Launcher:
         workspace: Callable[[str, int], View],
     ) -> tuple[Arguments, LaunchShape]:
         bound = self._signature.bind(values, device, stream)
+        if self._maps:
+            bound.tensor_maps = [self._map(each, bound, workspace) for each in self._maps]
         if not self._is_planned:
             return bound, self._shapes.check(request.grid, request.block, request.shared)
         shape, numbers = self._plan(
@@ -63,6 +69,29 @@ class Launcher:
             else:
                 self._signature.bind_number(bound, argument, number)
         return bound, shape
+
+    def _map(
+        self, argument: ArgumentAbi, bound: Arguments, workspace: Callable[[str, int], View]
+    ) -> MapArgument:
+        map = TensorMap.from_numbers(argument.tensor_map)
+        array = self.abi.arguments[map.argument]
+        buffer = next(buffer for buffer in bound.buffers if buffer.offset == array.offset)
+        try:
+            return map_argument(
+                argument.offset, map, buffer, partial(self._zeros, bound, argument, workspace)
+            )
+        except Refusal as refusal:
+            raise ArgumentError(f"@{self.abi.name}: %{array.name} {refusal}") from None
+
+    def _zeros(
+        self, bound: Arguments, argument: ArgumentAbi, workspace: Callable[[str, int], View]
+    ) -> View:
+        view = workspace(f"{argument.name} {argument.offset}", 16)
+        array = self.abi.arguments[argument.tensor_map[0]]
+        bound.buffers.append(
+            Buffer(array, argument.offset, view, Extent((16,), (1,), 8, 0, 16, b""), True)
+        )
+        return view
 
     def _work_out(
         self,
@@ -90,12 +119,6 @@ class Launcher:
             "streams": lambda: count,
         }
         count = 1
-        for pair in abi.equal_sizes:
-            if len(set(sizes := [evaluate(formula, launch) for formula in pair])) > 1:
-                one, other = map(abi.in_words, pair)
-                raise ArgumentError(
-                    f"@{abi.name}: {other} must equal {one}, which is {sizes[0]}, not {sizes[1]}"
-                )
         for given, numbers, formulas in (
             (asked[1], threads, abi.block),
             (asked[0], blocks, abi.grid),
@@ -108,6 +131,12 @@ class Launcher:
             streams=count
         )
         blocks[:], threads[:] = shape.grid, shape.block
+        for pair in abi.equal_sizes:
+            if len(set(sizes := [evaluate(formula, launch) for formula in pair])) > 1:
+                one, other = map(abi.in_words, pair)
+                raise ArgumentError(
+                    f"@{abi.name}: {other} must equal {one}, which is {sizes[0]}, not {sizes[1]}"
+                )
         return shape, [evaluate(argument.computed, launch) for argument in self._computed]
 
 

@@ -20,6 +20,7 @@ _PASSES = {
     "nv-insert-barriers": "InsertBarriersPass",
     "nv-vectorize": "VectorizePass",
     "nv-map-loops": "MapLoopsPass",
+    "nv-pipeline": "PipelinePass",
     "nv-unroll": "UnrollPass",
     "nv-legalize": "LegalizePass",
 }

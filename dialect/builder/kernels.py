@@ -155,6 +155,7 @@ class KernelBuilder:
         upper: Operand,
         step: Operand = 1,
         bind: nv.ParallelType | str | None = None,
+        stages: int | None = None,
     ) -> Generator[Term]:
         """Gives the counter."""
         start, stop, stride = as_indices((lower, upper, step))
@@ -167,7 +168,9 @@ class KernelBuilder:
         final = self._values()
         changed = self._keep_changed(initial, final, carried, [body])
         self._end(body, final, changed)
-        op = nv.ForOp(start, stop, stride, [initial[n] for n in changed], Region(body), bind)
+        op = nv.ForOp(
+            start, stop, stride, [initial[n] for n in changed], Region(body), bind, stages
+        )
         self._leave(initial, changed, op.results)
 
     @contextmanager

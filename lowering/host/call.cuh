@@ -25,6 +25,15 @@ inline cudaError_t refuse(const char* why) {
   return cudaErrorInvalidValue;
 }
 
+struct alignas(128) TensorMap {
+  char opaque[128];
+};
+
+// All but the bytes are values of cuda.h's enums.
+struct TensorForm {
+  int dataType, elementBytes, swizzle, fill;
+};
+
 // One call of a launcher, which may make several launches. After an error, it does nothing more.
 template <typename Index>
 class Call {
@@ -81,18 +90,38 @@ class Call {
   }
 
   void passWorkspace(const char* name, Number bits, Number length) {
-    const size_t bytes = (most(length, 1) * bits + 31) / 32 * 4;
-    Workspace* found = nullptr;
-    for (Workspace& workspace : workspaces) {
-      if (!strcmp(workspace.name, name) && workspace.bytes >= bytes) found = &workspace;
-    }
-    void* memory = nullptr;
-    if (!found && !status && !(status = cudaMallocAsync(&memory, bytes, stream))) {
-      found = &workspaces.emplace_back(Workspace{name, memory, bytes});
-      status = cudaMemsetAsync(memory, 0, bytes, stream);
-    }
+    Workspace* const found = workspace(name, (most(length, 1) * bits + 31) / 32 * 4);
     parameters.push_back(found ? &found->memory : nullptr);
     passNumber(length);
+  }
+
+  // The lists start with the innermost dimension, and the strides count elements.
+  void passTensorMap(const void* array, TensorForm form, const std::vector<Number>& sizes,
+                     const std::vector<Number>& strides, const std::vector<unsigned>& box,
+                     const char* why) {
+    bool isEmpty = false;
+    for (const Number size : sizes) isEmpty |= !size;
+    unsigned long long extents[5], steps[5];
+    for (size_t n = 0; n < sizes.size(); ++n) {
+      extents[n] = isEmpty ? 1 : sizes[n];
+      steps[n] = extents[n] == 1 ? 16 : strides[n] * form.elementBytes;
+      require(extents[n] <= 1ULL << 31 && (!n || (steps[n] % 16 == 0 && steps[n] < 1ULL << 40)), why);
+    }
+    // There is no tensor map for an empty array, so a zero stands in.
+    if (const Workspace* zero = isEmpty ? workspace(why, 16) : nullptr) array = zero->memory;
+    parameters.push_back(&tensorMaps.emplace_back());
+    void* found = nullptr;
+    const char* const name = "cuTensorMapEncodeTiled";
+    if (!status) keep(cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableDefault));
+    require(found, "the driver cannot make tensor maps");
+    // The signature of cuda.h, which is not included for the sake of one function.
+    using Encode = int (*)(void*, int, unsigned, const void*, const void*, const void*, const void*,
+                           const void*, int, int, int, int);
+    const unsigned ones[] = {1, 1, 1, 1, 1};
+    const int l2Promotion128B = 2;
+    require(status || !((Encode)found)(&tensorMaps.back(), form.dataType, sizes.size(), array, extents,
+                                       steps + 1, box.data(), ones, 0, form.swizzle, l2Promotion128B,
+                                       form.fill), why);
   }
 
   void launch(const void* kernel, size_t leastShared) {
@@ -136,7 +165,21 @@ class Call {
   // A deque keeps its elements where they are, and `parameters` points to them.
   std::deque<Index> numbers;
   std::deque<Workspace> workspaces;
+  std::deque<TensorMap> tensorMaps;
   Index* streamNumber = nullptr;
+
+  Workspace* workspace(const char* name, size_t bytes) {
+    Workspace* found = nullptr;
+    for (Workspace& each : workspaces) {
+      if (!strcmp(each.name, name) && each.bytes >= bytes) found = &each;
+    }
+    void* memory = nullptr;
+    if (!found && !status && !(status = cudaMallocAsync(&memory, bytes, stream))) {
+      found = &workspaces.emplace_back(Workspace{name, memory, bytes});
+      status = cudaMemsetAsync(memory, 0, bytes, stream);
+    }
+    return found;
+  }
 
   bool keep(cudaError_t result) {
     if (!status) status = result;

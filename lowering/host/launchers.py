@@ -6,11 +6,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+from xdsl.dialects.builtin import MemRefType
 
 from ...dialect import CudaSourceOp, KernelAbi, OpError, ParallelTypeBitmap
-from ...dialect.layout import element_bits, is_memref
+from ...dialect.layout import element_bits, given_strides, is_memref
 from ...dialect.specialization import Family, Key, ValueChoice, lowered_families
+from ...dialect.tensor_maps import TensorMap, element_code
 from ..emitter import wrap_line
 from .parameters import Parameters
 
@@ -137,14 +140,16 @@ class _Launcher:
                 yield f"call.require((uintptr_t){name} % {alignment} == 0, {why});"
         if sizes := [size for size in self._parameters.sizes.values() if not size.isdecimal()]:
             yield f'call.require(({" | ".join(sizes)}) >= 0, "a size is negative");'
-        for pair in parts[0].equal_sizes:
-            why = _literal(" must equal ".join(map(parts[0].in_words, pair)))
-            yield f"call.require({' == '.join(map(self._formula, pair))}, {why});"
         for number, part in enumerate(parts):
             yield "call.begin();"
             yield from self._shape(part)
+            for pair in part.equal_sizes:
+                why = _literal(" must equal ".join(map(part.in_words, pair)))
+                yield f"call.require({' == '.join(map(self._formula, pair))}, {why});"
             for argument in part.arguments[len(part.given) :]:
-                if is_memref(argument.type):
+                if argument.tensor_map:
+                    yield self._tensor_map(part, TensorMap.from_numbers(argument.tensor_map))
+                elif is_memref(argument.type):
                     bits = element_bits(argument.type.element_type, self._index_bits)
                     length = self._formula(argument.computed)
                     yield f"call.passWorkspace({_literal(argument.name)}, {bits}, {length});"
@@ -153,6 +158,34 @@ class _Launcher:
                 else:
                     yield f"call.passNumber({self._formula(argument.computed)});"
             yield f"call.launch(kernels[{number}], {part.dynamic_shared_bytes});"
+
+    def _tensor_map(self, part: KernelAbi, map: TensorMap) -> str:
+        memref, parameters = cast(MemRefType, part.arguments[map.argument].type), self._parameters
+        dimensions = range(len(map.box))
+        sizes = [f"(Number){parameters.sizes[map.argument, n]}" for n in dimensions]
+        strides = [
+            f"(Number){parameters.strides[map.argument, n]}"
+            if given_strides(memref)
+            else " * ".join(sizes[n + 1 :]) or "1"
+            for n in dimensions
+        ]
+        lists = (
+            f"{{{', '.join(reversed(each))}}}"
+            for each in (sizes, strides, [f"{n}" for n in map.box])
+        )
+        element = memref.element_type
+        codes = (
+            element_code(element),
+            element_bits(element) // 8,
+            map.swizzle_code,
+            int(map.fills_nan),
+        )
+        why = _literal(
+            f"%{part.arguments[map.argument].name} needs strides of multiples of 16 bytes for TMA"
+        )
+        form = ", ".join(f"{code}" for code in codes)
+        arguments = parameters.names[map.argument], f"{{{form}}}", *lists, why
+        return f"call.passTensorMap({', '.join(arguments)});"
 
     def _shape(self, part: KernelAbi) -> Iterator[str]:
         for half, extents, formulas, is_ignored in (

@@ -31,6 +31,7 @@ class Parameters:
         self.names: list[str] = []
         """Of each argument."""
         self.sizes: dict[tuple[int, int], str] = {}
+        self.strides: dict[tuple[int, int], str] = {}
         self._names = Names(_OwnNames(), namespace.split("::"))
         for position, argument in enumerate(arguments):
             self._add(position, argument)
@@ -70,5 +71,7 @@ class Parameters:
                     self._declare(self.index, f"{name}_size{n}") if is_passed else str(size)
                 )
             for n, stride in enumerate(given_strides(type) or ()):
-                if stride is None:
-                    self._declare(self.index, f"{name}_stride{n}")
+                is_passed = stride is None
+                self.strides[position, n] = (
+                    self._declare(self.index, f"{name}_stride{n}") if is_passed else str(stride)
+                )

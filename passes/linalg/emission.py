@@ -5,8 +5,9 @@ from functools import partial, reduce
 from itertools import islice
 
 from ...dialect.builder import Term
+from ..structure import Terms
 from ..upstream.converter import Converter, on_behalf_of
-from ..upstream.indices import Indices, Terms, substituted, worked_out
+from ..upstream.indices import Indices, substituted, worked_out
 from ..upstream.kinds import accumulated, joined
 from . import tiles
 from .groups import Group, Schedule, innermost_axes

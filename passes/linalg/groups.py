@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
-from ..upstream.indices import counters_in, followed, known
+from ..structure import known
+from ..upstream.indices import counters_in, followed
 from .sharing import AxisMap, Sharing
 from .statements import MOST_IN_A_THREAD, Access, Statement, Write
 

@@ -9,11 +9,11 @@ from ... import dialect as nv
 from ...dialect import OpError
 from ...dialect.errors import listed, name_of
 from ..parallel.building import Build, block_of
+from ..structure import building, terms_of
 from ..upstream.converter import on_behalf_of
 from ..upstream.functions import tidy
 from ..upstream.properties import Unsupported, find, items
 from ..upstream.purity import only_computes
-from ..upstream.structure import building, terms_of
 from ..upstream.symbols import Symbols, erase_if_unused, fresh_name, is_private, symbol_of
 from ..upstream.views import converted_type
 from .planner import Callees, Planner, is_parallel_work

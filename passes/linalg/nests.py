@@ -10,9 +10,8 @@ from ... import dialect as nv
 from ...dialect import ParallelType
 from ...dialect.builder import Term, apply, maximum
 from ...dialect.errors import name_of
-from ..upstream.indices import Terms, index, known, moved
+from ..structure import Nest, Terms, index, known, moved
 from ..upstream.properties import Unsupported, find, items
-from ..upstream.structure import Nest
 from . import tiles
 from .tiles import Tile
 

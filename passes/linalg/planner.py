@@ -17,12 +17,11 @@ from ...dialect.parallel import TIDS
 from ..parallel.building import add_workspace
 from ..parallel.splitting import MOST_LAUNCHES, spreads
 from ..parallel.trips import Trips
+from ..structure import BLOCK, Nest, Terms, building, index, nested_loops
 from ..upstream.converter import Converted, Converter, allocated, on_behalf_of
-from ..upstream.indices import Terms, index
 from ..upstream.properties import DYNAMIC, Unsupported, find, items
 from ..upstream.purity import only_computes
 from ..upstream.rules_control import PARALLEL_LOOPS, mixed
-from ..upstream.structure import BLOCK, Nest, building, nested_loops
 from ..upstream.structured import is_structured, structured
 from ..upstream.symbols import Symbols
 from ..upstream.views import Storage, View, converted_type

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
-from ..upstream.indices import is_same
+from ..structure import is_same
 from ..upstream.views import Storage
 from .statements import Access, Statement
 

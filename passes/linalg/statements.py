@@ -9,7 +9,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialect.builder import Term
 from ...dialect.errors import name_of
-from ..upstream.indices import Index, Indices, counters_in, known, substituted
+from ..structure import known
+from ..upstream.indices import Index, Indices, counters_in, substituted
 from ..upstream.kinds import kind_of
 from ..upstream.purity import is_costly
 from ..upstream.structured import Operand, Structured

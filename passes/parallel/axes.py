@@ -32,6 +32,9 @@ class Axes:
                 bound.add(op.binding)
             elif isinstance(op, AxisOp):
                 (by_hand if isinstance(op, nv.IdOp) else measured).add(op.axis.data)
+            elif isinstance(op, nv.TileCopyOp):
+                bound.update(marks.axes_in(op, marks.BOUND))
+                measured.add(ParallelType.TIDx)
             has_warp_ops |= isinstance(op, WarpOp)
         if has_warp_ops and not Axes().bitmap(bound).has_tid():
             by_hand.add(ParallelType.TIDx)

@@ -58,6 +58,8 @@ class _Inserter:
             return self._branch(op)
         if isinstance(op, nv.ForOp | nv.WhileOp):
             return self._loop(op)
+        if isinstance(op, nv.TileCopyOp):
+            return _Summary(Accesses(), Accesses(), True)
         accesses = [
             a for a in self._dependences.of[op] if memory_at(a.root) is not nv.Memory.REGISTER
         ]

@@ -149,6 +149,16 @@ def is_inside(value: SSAValue, op: Operation) -> bool:
     return value.owner is not op and op.is_ancestor(value.owner)
 
 
+def needed_for(values: Iterable[SSAValue], ops: Sequence[Operation]) -> list[Operation]:
+    """Those of the ops, which are in order, that the values come from."""
+    wanted, needed = set(values), list[Operation]()
+    for op in reversed(ops):
+        if not wanted.isdisjoint(op.results):
+            needed.append(op)
+            wanted.update(value for inner in (op, *ops_within(op)) for value in inner.operands)
+    return needed[::-1]
+
+
 def replace(op: Operation, values: Sequence[SSAValue]) -> None:
     for result, value in zip(op.results, values, strict=True):
         value.name_hint = value.name_hint or result.name_hint

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from ... import dialect as nv
 from ...dialect import OpError, ParallelType, marks
 from ...dialect.attributes import THREAD_AXES
+from ...dialect.copies import TileOp
 from ...dialect.threads import AxisOp
 from ...lowering.call_graph import callee_name
 from ...lowering.usage import is_pure
@@ -32,6 +33,8 @@ class Holds(IntFlag):
 
 def _held_by(op: Operation) -> Holds:
     if isinstance(op, nv.ForOp):
+        if op.stages or op.binding in (ParallelType.Bulk, ParallelType.Mma):
+            return _ALL_BUT_BARRIER
         if op.binding is ParallelType.Serial:
             return _NOTHING
         return _ALL_BUT_BARRIER if op.binding.spreads else Holds.WORK
@@ -39,6 +42,8 @@ def _held_by(op: Operation) -> Holds:
         return Holds.EFFECT if op.axis.data in THREAD_AXES else _ALL_BUT_BARRIER
     if isinstance(op, nv.SegmenterSetOp | nv.CombineOp):
         return Holds.WORK
+    if isinstance(op, TileOp | nv.BulkCopyOp):
+        return _ALL_BUT_BARRIER
     if isinstance(op, BARRIERS):
         return Holds.BARRIER | Holds.EFFECT
     return _NOTHING if isinstance(op, nv.IfOp | nv.WhileOp) or is_terminator(op) else Holds.EFFECT

@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
 from ...dialect.control import yielded
+from ...dialect.matrices import MatrixAccessOp
 from ...dialect.threads import WarpOp
 from .axes import Axes
 from .building import (
@@ -45,6 +46,8 @@ class _Mapper:
 
     def _find_meetings(self, op: Operation) -> bool:
         is_whole_warp = isinstance(op, WarpOp) and getattr(op, "mask", None) is None
+        # A thread with no iteration would have no address to give.
+        is_whole_warp &= not isinstance(op, MatrixAccessOp)
         meets = isinstance(op, BARRIERS) or (is_whole_warp and not self._axes.by_hand.has_tid())
         for block in blocks_of(op):
             meets |= any([self._find_meetings(inner) for inner in block.ops])  # noqa: C419

@@ -11,6 +11,7 @@ from ...dialect import ParallelType, ParallelTypeBitmap, marks
 from ...dialect.access import AccessOp
 from ...dialect.memory import TransferOp
 from ...dialect.parallel import NO_AXES
+from ...dialect.threads import WarpOp
 from .axes import Axes
 from .building import blocks_of
 from .effects import CONTROL, is_protocol, is_sole_name, may_alias, touched
@@ -124,7 +125,9 @@ class Dependences:
                     self._collect(inner, depth + 1, owners, after)
                 continue
             indices = (
-                tuple(map(self._polynomials.of, op.subscripts)) if isinstance(op, AccessOp) else ()
+                tuple(map(self._polynomials.of, op.subscripts))
+                if isinstance(op, AccessOp) and not isinstance(op, WarpOp)
+                else ()
             )
             lanes = (op.lanes if isinstance(op, TransferOp) else None) or 1
             self.of[op] = [

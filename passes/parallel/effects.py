@@ -12,15 +12,17 @@ from ...dialect import OpError, marks
 from ...dialect.access import AccessOp
 from ...dialect.aggregates import ElementOp
 from ...dialect.control import yielded
+from ...dialect.copies import CopyOp, CopyOrderOp
 from ...dialect.dtypes import lane_dtype
 from ...dialect.layout import is_memref, memory_of
+from ...dialect.matrices import MatrixAccessOp
 from ...dialect.mbarrier import MBarrierOp
 from ...dialect.threads import WarpOp
 from ...dialect.values import constant_integer
 from ...lowering.usage import is_pure
 
 CONTROL = (nv.ForOp, nv.IfOp, nv.WhileOp)
-BARRIERS = (nv.BarrierOp, nv.BarrierAnyOp, nv.BlockReduceOp)
+BARRIERS = (nv.BarrierOp, nv.BarrierAnyOp, nv.BlockReduceOp, nv.TileCopyOp)
 _WAITS = (nv.MBarrierWaitOp, nv.MBarrierWaitParityOp)
 _MOST_TRACED = 256
 _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp, nv.CeilDivOp)
@@ -126,6 +128,12 @@ def _kinds(op: Operation) -> set[MemoryEffectKind]:
 def touched(op: Operation) -> Iterator[tuple[SSAValue | None, bool]]:
     """The root of each memory that an op other than a loop or branch uses, and if it may write."""
     kinds = _kinds(op)
+    if isinstance(op, CopyOp):
+        yield from ((root_of(op.source), False), (root_of(op.target), True))
+        return
+    if isinstance(op, MatrixAccessOp):
+        yield root_of(op.accessed), isinstance(op, nv.StMatrixOp)
+        return
     if not kinds - {MemoryEffectKind.ALLOC} or isinstance(op, nv.PrintOp | WarpOp):
         return
     if isinstance(op, AccessOp):
@@ -146,9 +154,9 @@ def touched(op: Operation) -> Iterator[tuple[SSAValue | None, bool]]:
 def reach_of(op: Operation) -> Reach:
     if MemoryEffectKind.WRITE not in _kinds(op):
         return Reach.NOBODY
-    if isinstance(op, (WarpOp, *_WAITS)):
+    if isinstance(op, (WarpOp, CopyOrderOp, *_WAITS)):
         return Reach.THREAD
-    if isinstance(op, MBarrierOp):
+    if isinstance(op, MBarrierOp) or (isinstance(op, CopyOp) and op.is_load):
         return Reach.BLOCK
     memories = {memory_at(root) for root, _ in touched(op)} or {nv.Memory.GLOBAL}
     is_plain = isinstance(op, AccessOp | nv.AssignOp)

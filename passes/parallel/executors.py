@@ -45,6 +45,8 @@ class Executors:
                 limit &= self._limit(inner, free - taken)
             if isinstance(op, nv.BlockReduceOp | nv.BarrierOp | nv.BarrierAnyOp):
                 limit &= BIDS
+            elif isinstance(op, nv.TileCopyOp):
+                limit &= NO_AXES if op.is_load else BIDS
             elif not (op.regions and isinstance(op, nv.NvOp)) and not _goes_with_its_block(op):
                 reach = reach_of(op)
                 limit &= _MAY_SKIP[reach]

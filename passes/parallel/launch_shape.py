@@ -15,6 +15,7 @@ _THREADS, _STREAMS, _MOST_FORMULAS = 256, 4, 6
 _FULL_GRID = 1024
 """About as many blocks of that size as an H100 holds. More only add to a grid reduction's work."""
 _BLOCK_LIMITS, _GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
+_WHOLE_WARPS = "32 * ceildiv(threads(0), 32)", "threads(0)"
 _NARROW_GRID_LIMIT = 2**20
 
 
@@ -30,6 +31,9 @@ def plan_launch(kernel: nv.KernelOp, axes: Axes, index_bits: int) -> None:
             block.append(f"min(power_of_two({wanted[axis]}), {most})" if wanted[axis] else "1")
             left = f"quotient({left}, {extent_formula(axis)})"
         kernel.attributes[marks.BLOCK] = ArrayAttr(map(StringAttr, block))
+    if not axes.by_hand.has_tid() and any(isinstance(op, nv.MmaOp) for op in ops_within(kernel)):
+        equal = (*marks.texts_in(kernel.attributes.get(marks.EQUAL)), *_WHOLE_WARPS)
+        kernel.attributes[marks.EQUAL] = ArrayAttr(map(StringAttr, equal))
     if not by_hand.has_bid():
         reduced = NO_AXES
         for op in ops_within(kernel):
@@ -57,6 +61,8 @@ def _wanted_extents(kernel: nv.KernelOp, axes: Axes, threads: int) -> ParallelTy
         for axis in axes.of(loop) if marks.ANY_SHAPE not in loop.attributes else ():
             trips = (for_block if axis in TIDS else for_grid).at_most(loop)
             found.setdefault(axis, {})[trips or str(threads if axis in TIDS else _FULL_GRID)] = None
+    if any(isinstance(op, nv.TileCopyOp) for op in ops_within(kernel)):
+        found[ParallelType.TIDx] = {str(threads): None}
     wanted = ParallelTypeMap("")
     for axis, formulas in found.items():
         wanted[axis] = nested("max", list(formulas)[:_MOST_FORMULAS])

@@ -13,6 +13,7 @@ from ...dialect import OpError, marks
 from ...dialect.bindings import verify_bindings
 from ...dialect.functions import verify_device_function
 from ...lowering.call_graph import callee_name, symbol_name
+from ...lowering.options import DEFAULT_ARCH, CudaOptions
 from ..device_code import ops_within, rewrite_device_code
 from ..specialize import Specializer
 from .calls import CallGraph, Holds
@@ -25,6 +26,7 @@ STAGES = (
     "nv-insert-barriers",
     "nv-vectorize",
     "nv-map-loops",
+    "nv-pipeline",
     "nv-unroll",
 )
 
@@ -32,8 +34,7 @@ STAGES = (
 def run_stages(
     functions: Sequence[Operation],
     last: str,
-    index_bits: int,
-    fold: bool,
+    options: CudaOptions,
     needed_by_host: Collection[str] = (),
 ) -> list[Operation]:
     """Changes verified device code, and gives it with new kernels and without inlined functions."""
@@ -63,10 +64,10 @@ def run_stages(
                 verify_device_function(function)
                 verify_bindings(function)
                 graph.mark_pure_calls(function)
-                parts = start(function, names, index_bits, fold)
+                parts = start(function, names, options.index_bits, options.fold)
             for part in parts:
                 for stage in STAGES[_stages_done(part) : STAGES.index(last) + 1]:
-                    run_stage(stage, part, index_bits, fold)
+                    run_stage(stage, part, options)
                     part.attributes[marks.STAGE] = StringAttr(stage)
         results += parts
     return _without_unused(results, graph.inlined.difference(needed_by_host))
@@ -101,11 +102,14 @@ class _StagePass(ModulePass):
     """Runs the earlier passes on bound loops too, where they have not yet run."""
 
     index_bits: int = 64
+    arch: str = DEFAULT_ARCH
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         def rewrite(functions: list[Operation], for_host: list[str]) -> list[Operation]:
             variants = Specializer(functions, self.index_bits).all_variants(for_host)
-            return run_stages(variants, self.name, self.index_bits, True, for_host)
+            return run_stages(
+                variants, self.name, CudaOptions(self.arch, self.index_bits), for_host
+            )
 
         rewrite_device_code(op, rewrite)
 
@@ -150,6 +154,13 @@ class MapLoopsPass(_StagePass):
     """Turns spread loops into strided ones, and works out the launch shape."""
 
     name = "nv-map-loops"
+
+
+@dataclass(frozen=True)
+class PipelinePass(_StagePass):
+    """Turns tile copies into asynchronous ones, in the stages that their loop asks for."""
+
+    name = "nv-pipeline"
 
 
 @dataclass(frozen=True)

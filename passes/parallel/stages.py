@@ -3,7 +3,10 @@
 from xdsl.ir import Operation
 
 from ... import dialect as nv
-from ...dialect import marks
+from ...dialect import ParallelType, marks
+from ...dialect.copies import CopyOp
+from ...lowering import CudaOptions
+from ..device_code import ops_within
 from ..simplify import simplify
 from .axes import Axes
 from .barriers import insert_barriers
@@ -29,10 +32,26 @@ def start(function: Operation, names: set[str], index_bits: int, fold: bool) -> 
     simplify(function, index_bits, fold)
     hoist(function)
     simplify(function, index_bits, folds=False)
-    return [*split(function, names)] if isinstance(function, nv.KernelOp) else [function]
+    if not isinstance(function, nv.KernelOp):
+        return [function]
+    if any(map(_is_for_copy_passes, ops_within(function))):
+        from ..copies.mma_loops import expand_mma_loops
+        from ..copies.recognition import find_tile_copies
+
+        find_tile_copies(function)
+        expand_mma_loops(function)
+    return [*split(function, names)]
 
 
-def run_stage(stage: str, function: Operation, index_bits: int, fold: bool) -> None:
+def _is_for_copy_passes(op: Operation) -> bool:
+    """Most kernels have no such op, and need not wait for those imports."""
+    if isinstance(op, nv.ForOp):
+        return op.stages is not None or op.binding in (ParallelType.Bulk, ParallelType.Mma)
+    return isinstance(op, CopyOp)
+
+
+def run_stage(stage: str, function: Operation, options: CudaOptions) -> None:
+    index_bits, fold = options.index_bits, options.fold
     axes = Axes.recorded_on(function)
     is_managed = marks.BOUND in function.attributes
     if stage == "nv-vectorize":
@@ -48,5 +67,9 @@ def run_stage(stage: str, function: Operation, index_bits: int, fold: bool) -> N
             map_loops(function, axes, index_bits)
             forget_axes(function, axes)
         pass_launch_ids(function)
+    elif stage == "nv-pipeline" and any(map(_is_for_copy_passes, ops_within(function))):
+        from ..copies.pipelines import pipeline_copies
+
+        pipeline_copies(function, nv.Arch.named(options.arch))
     elif is_managed and stage in _ON_SPREAD_KERNELS:
         _ON_SPREAD_KERNELS[stage](function, axes)

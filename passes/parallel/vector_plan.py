@@ -12,6 +12,7 @@ from ...dialect.access import AccessOp
 from ...dialect.dtypes import INDEX, dtype_of
 from ...dialect.layout import given_strides, is_memref, memory_of, sizes_of
 from ...dialect.memory import TransferOp
+from ...dialect.swizzle import CHUNK, swizzle_of
 from ...dialect.threads import WarpOp
 from ..device_code import ops_within
 from .bounds import is_fixed_in
@@ -125,6 +126,8 @@ def _fits(op: Operation, lanes: int) -> bool:
     rows = sizes[-1:] * (len(sizes) > 1) if strides is None else strides[:-1]
     # A padded tile's rows would fail the test of alignment, and take all else with them.
     is_padded = not _is_global(op) and any((row or 0) % lanes for row in rows)
+    if swizzle_of(op.memref) and lanes * bits_of(op) > 8 * CHUNK:
+        return False
     return (sizes[-1] or lanes) >= lanes and lanes * bits_of(op) % 8 == 0 and not is_padded
 
 

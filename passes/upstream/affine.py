@@ -11,9 +11,8 @@ from xdsl.ir.affine import (
 
 from ... import dialect as nv
 from ...dialect.builder import Term
-from .indices import Terms, index
+from ..structure import Terms, index, make
 from .properties import Unsupported
-from .structure import make
 
 
 def evaluated(expr: AffineExpr, dims: Terms, symbols: Terms = ()) -> Term:

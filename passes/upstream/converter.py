@@ -18,9 +18,8 @@ from ...dialect.functions import MAX_NESTING
 from ...dialect.layout import is_memref
 from ...dialect.upstream import is_upstream
 from ...lowering.emitter import has_rule
-from .indices import Terms
+from ..structure import ORIGIN, Nest, Terms, building, nested_loops, terms_of, values_of
 from .properties import Unsupported
-from .structure import ORIGIN, Nest, building, nested_loops, terms_of, values_of
 from .symbols import Symbols
 from .views import View, converted_type
 

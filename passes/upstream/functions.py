@@ -19,10 +19,10 @@ from ...lowering.usage import Usage
 from ..device_code import ops_within
 from ..parallel.building import Build, block_of, replace
 from ..simplify import simplify
+from ..structure import building, terms_of, values_of
 from .converter import Converter, on_behalf_of
 from .gpu_modules import dissolve_gpu_modules, outline_launches
 from .properties import Unsupported
-from .structure import building, terms_of, values_of
 from .symbols import Symbols, erase_if_unused, fresh_name, has_body, symbol_of
 from .views import converted_type
 

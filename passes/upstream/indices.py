@@ -5,13 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
-from ... import dialect as nv
-from ...dialect.builder import Term, apply, constant
-from ...dialect.dtypes import INDEX
-from ...dialect.values import constant_integer
+from ...dialect.builder import Term
+from ..structure import Terms, index
 from .properties import Unsupported
 
-Terms: TypeAlias = Sequence[Term]
 Index: TypeAlias = "int | Computed | None"
 """A number is the position of the counter that it equals. None is 0, in a dimension of size 1."""
 Indices: TypeAlias = tuple[Index, ...]
@@ -69,36 +66,3 @@ def followed(each: Index) -> int | None:
     if isinstance(each, Computed):
         return followed(each.operands[-1]) if each.follows_last else None
     return each
-
-
-def index(number: int) -> Term:
-    return constant(number, INDEX.type)
-
-
-def known(term: Term) -> int | None:
-    return constant_integer(term.value)
-
-
-def is_same(a: Term, b: Term) -> bool:
-    return a.value is b.value or (known(a) is not None and known(a) == known(b))
-
-
-def moved(start: Term, count: Term, step: Term) -> Term:
-    distance = count if known(step) == 1 else count * step
-    return distance if known(start) == 0 else start + distance
-
-
-def flattened(indices: Terms, sizes: Terms) -> Term:
-    """The position in row-major order."""
-    position = indices[0] if indices else index(0)
-    for each, size in zip(indices[1:], sizes[1:], strict=True):
-        position = position * size + each
-    return position
-
-
-def unflattened(position: Term, sizes: Terms) -> list[Term]:
-    indices: list[Term] = []
-    for size in reversed(sizes[1:]):
-        indices.insert(0, apply(nv.ModOp, position, size))
-        position = apply(nv.DivOp, position, size)
-    return [position, *indices][: len(sizes)]

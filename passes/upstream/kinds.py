@@ -8,10 +8,10 @@ from ... import dialect as nv
 from ...dialect.builder import Term, constant
 from ...dialect.dtypes import lane_dtype, lane_type
 from ...dialect.errors import name_of
+from ..structure import combine, make
 from .converter import Converter
 from .properties import Unsupported
 from .rules_arith import computable, either_way, rounded, signed, unsigned, width_of, wrapped
-from .structure import combine, make
 
 # In the order of arith's AtomicRMWKind, but by the names of vector's and gpu's enums.
 ATOMIC_KINDS = (

@@ -15,9 +15,9 @@ from ...dialect.constants import Plain
 from ...dialect.dtypes import E8M0, F32, F64, I8, dtype_of, lane_dtype, lane_type, shaped_like
 from ...dialect.errors import name_of
 from ...dialect.float_format import PowerOfTwoFormat
+from ..structure import make, values_of
 from .converter import Converter, converts
 from .properties import Unsupported, find, integers, need, numbers_of
-from .structure import make, values_of
 
 INTEGERS, FLOATS = Kind.INTEGER | Kind.BOOL | Kind.SMALL, Kind.FLOAT | Kind.STORAGE
 Compute: TypeAlias = Callable[..., Term]

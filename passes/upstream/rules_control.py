@@ -12,13 +12,12 @@ from ...dialect.builder.terms import placed
 from ...dialect.dtypes import INDEX
 from ...dialect.errors import name_of
 from ...lowering.call_graph import callee_name
+from ..structure import Nest, Terms, branch, combine, flattened, index, loop, make, repeat, terms_of
 from .affine import applied, evaluated
 from .converter import Converted, Converter, converts, whole
-from .indices import Terms, flattened, index
 from .kinds import ATOMIC_KINDS, accumulated, identity_of, kind_of
 from .properties import DYNAMIC, Unsupported, affine_map, find, groups, integers, need, segments
 from .rules_arith import INTEGERS, require, signed, unsigned
-from .structure import Nest, branch, combine, loop, make, repeat, terms_of
 from .views import converted_type
 
 _MOST_INLINED_OPS = 100_000

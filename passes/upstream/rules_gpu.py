@@ -14,12 +14,11 @@ from ...dialect.dtypes import UI32, UI64
 from ...dialect.errors import name_of
 from ...dialect.parallel import TIDS
 from ...dialect.values import constant_integer
+from ..structure import Terms, barrier, finished, flattened, index, region, values_of
 from .converter import Converter, allocated, converts
-from .indices import Terms, flattened, index
 from .kinds import joined
 from .properties import Unsupported, find, need, word
 from .rules_arith import unsigned
-from .structure import barrier, finished, region, values_of
 
 _FORMAT = re.compile(r"%%|[{}]|%[^a-zA-Z%]*[hlzjt]*[a-zA-Z]")
 

@@ -8,6 +8,7 @@ from ...dialect.builder import Term, where
 from ...dialect.builder.terms import as_type
 from ...dialect.dtypes import F64, lane_dtype, shaped_like
 from ...dialect.errors import name_of
+from ..structure import make
 from .converter import Converter, converts
 from .rules_arith import (
     FLOATS,
@@ -25,7 +26,6 @@ from .rules_arith import (
     width_of,
     wrapped,
 )
-from .structure import make
 
 _BY_NAME = {op.name: op for op in nv.NV.operations if issubclass(op, nv.ScalarOp)}
 _SAME = (

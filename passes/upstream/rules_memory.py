@@ -14,9 +14,20 @@ from ...dialect.builder import Term, where
 from ...dialect.builder.terms import checked
 from ...dialect.layout import is_memref, sizes_of
 from ...dialect.values import constant_integer
+from ..structure import (
+    Terms,
+    flattened,
+    index,
+    is_same,
+    known,
+    moved,
+    repeat,
+    unflattened,
+    values_of,
+)
 from .affine import applied
 from .converter import Converter, converts
-from .indices import Computed, Index, Terms, flattened, index, is_same, known, moved, unflattened
+from .indices import Computed, Index
 from .kinds import ATOMIC_KINDS, joined
 from .properties import (
     Unsupported,
@@ -31,7 +42,6 @@ from .properties import (
 )
 from .rules_arith import unsigned_type
 from .rules_control import mixed
-from .structure import repeat, values_of
 from .symbols import is_private
 from .views import View
 

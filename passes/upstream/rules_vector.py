@@ -16,12 +16,11 @@ from ...dialect.builder.terms import as_type, checked, placed
 from ...dialect.dtypes import INDEX, lane_count, lane_type
 from ...dialect.errors import name_of
 from ...dialect.layout import is_memref, memory_of, sizes_of
+from ..structure import Terms, branch, index, values_of
 from .converter import RULES, Converter, converts
-from .indices import Terms, index
 from .kinds import joined
 from .properties import DYNAMIC, Unsupported, affine_map, find, integers, need, segments, word
 from .rules_memory import subscripts
-from .structure import branch, values_of
 from .views import View
 
 RULES["vector.fma"] = lambda op, c: RULES["math.fma"](op, c)

@@ -11,12 +11,12 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 from ... import dialect as nv
 from ...dialect.builder import Term, constant
 from ...dialect.errors import name_of
+from ..structure import Nest, Terms, index, is_same, known, nested_loops
 from .affine import evaluated
 from .converter import Converted, Converter
-from .indices import Computed, Index, Indices, Terms, counters_in, index, is_same, known, worked_out
+from .indices import Computed, Index, Indices, counters_in, worked_out
 from .properties import Unsupported, affine_map, find, integers, items, need, segments, word
 from .purity import only_computes
-from .structure import Nest, nested_loops
 from .views import View
 
 _IDENTITY_MAPS = (

@@ -10,16 +10,8 @@ from xdsl.ir import Attribute
 from ... import dialect as nv
 from ...dialect.builder import Term
 from ...dialect.layout import given_strides, is_memref, sizes_of
-from .indices import (
-    Indices,
-    Terms,
-    counters_in,
-    flattened,
-    followed,
-    index,
-    substituted,
-    worked_out,
-)
+from ..structure import Terms, flattened, index
+from .indices import Indices, counters_in, followed, substituted, worked_out
 from .properties import Unsupported, integers, word
 
 _SPACES = {

@@ -1,11 +1,13 @@
 // CUDA's own keywords, variables and functions, for a plain C++ compiler.
 #pragma once
 #include "math.cuh"
+#include "matrices.cuh"
 #include "probes.cuh"
 
 #define __host__
 #define __device__
 #define __global__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 // Other threads write a buffer during a barrier, which the promise would let the compiler miss.

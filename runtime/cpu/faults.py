@@ -11,6 +11,7 @@ from ...dialect import AllocOp
 from ...dialect.access import AccessOp
 from ...dialect.aggregates import ExtractOp, InsertOp
 from ...dialect.layout import element_bits, given_strides, sizes_of
+from ...dialect.swizzle import swizzle_of, swizzled
 from ..buffers import Buffer, row_major
 from ..errors import FaultKind, KernelFault, Party
 from ..launch_shape import Dim, LaunchShape
@@ -60,6 +61,7 @@ class Explainer:
             alloc = self._sites[number]
             assert isinstance(alloc, AllocOp)
             name = _name(alloc.result)
+            offset = 8 * swizzled(offset // 8, swizzle_of(alloc.memref)) + offset % 8
             element = offset // element_bits(alloc.memref.element_type, self._index_bits)
             shape = [size or 0 for size in sizes_of(alloc.memref)]
             strides = [stride or 0 for stride in given_strides(alloc.memref) or row_major(shape)]

@@ -12,7 +12,9 @@ struct Dim {
 
 enum Use { Read, Write, VolatileRead, VolatileWrite, Atomic };
 enum Scope { BlockScope, DeviceScope };
-enum Meeting { WarpBarrier, Elect, Ballot, All, ShuffleIdx, ShuffleUp, ShuffleDown, ShuffleXor };
+enum Meeting {
+  WarpBarrier, Elect, Ballot, All, ShuffleIdx, ShuffleUp, ShuffleDown, ShuffleXor, Together
+};
 
 constexpr bool writes(Use use) { return use != Read && use != VolatileRead; }
 
@@ -22,6 +24,13 @@ struct OwnBuffer {
   const void* begin;
   u64 bytes;
   const OwnBuffer* outer;
+};
+
+// As runtime/cpu/module.py packs it, with the innermost dimension first.
+struct alignas(128) TensorMap {
+  u64 address, strides[5];
+  u32 sizes[5], box[5];
+  u32 rank, elementBytes, swizzle, fillsNan;
 };
 
 // A site is the number of an op.
@@ -55,12 +64,22 @@ struct Machine {
   virtual void spin(int site, bool isStuck) = 0;
   virtual bool barrier(bool vote) = 0;  // Gives whether any thread voted true.
   virtual u64 meet(Meeting kind, u32 mask, u64 value = 0, u32 lane = 0, u32 width = 32) = 0;
+  // Once all 32 lanes are here, `work` runs once on what they brought.
+  virtual void together(void* own, void (*work)(void* const* lanes)) = 0;
 
   virtual void mbarrierInit(u32 address, u32 count) = 0;
   virtual void mbarrierInval(u32 address) = 0;
   virtual u64 mbarrierArrive(u32 address, u32 expectedBytes) = 0;
   virtual void mbarrierWait(u32 address, u64 state) = 0;
   virtual void mbarrierWaitParity(u32 address, u32 parity) = 0;
+
+  // Without a barrier, a bulk copy is a store, and joins the thread's next group.
+  virtual void copySmall(void* to, const void* from, u32 bytes, u32 bytesRead) = 0;
+  virtual void copyBulk(void* to, const void* from, u32 bytes, const u32* barrier) = 0;
+  virtual void copyTile(const TensorMap&, const long long* at, void* tile, const u32* barrier) = 0;
+  virtual void commitCopies(bool isBulk) = 0;
+  virtual void waitForCopies(bool isBulk, u32 pending, bool onlyReads) = 0;
+  virtual void proxyFence(bool shared, bool global) = 0;
 
   virtual void outOfBounds(int site, long long index, long long size, int dimension, int lanes) = 0;
   virtual void misaligned(int site, const void* address, u32 alignment, Use use) = 0;

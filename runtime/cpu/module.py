@@ -16,6 +16,7 @@ from ..cache import Cache
 from ..errors import CompileError, MissingDependency, Position
 from ..launch_shape import LaunchShape
 from ..source import ParsedProgram
+from ..tensor_maps import encode_for_cpu
 from ..views import HOST, Stream, View, view_of
 from .build import BuildError, build_library
 from .faults import Explainer
@@ -112,6 +113,7 @@ class CpuModule:
         return view_of(memory[-memory.ctypes.data % _ALIGNMENT :], None)
 
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
+        arguments.encode_tensor_maps(encode_for_cpu)
         for stream in range(shape.streams):
             self._launch(kernel, arguments, shape, bytes(arguments.for_stream(stream)))
 

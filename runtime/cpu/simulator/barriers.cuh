@@ -33,6 +33,15 @@ class Barriers : public Memory {
     return self.meeting.result;
   }
 
+  void together(void* own, void (*work)(void* const*)) override {
+    Thread* const warp = warpOf(thread());
+    if (laneCount(thread()) < 32) throw partialWarp(thread().site);
+    if (!meet(Together, ~0U, (u64)own, 0, 32)) return;
+    void* lanes[32];
+    for (u32 lane = 0; lane < 32; ++lane) lanes[lane] = (void*)warp[lane].meeting.value;
+    work(lanes);
+  }
+
  protected:
   static std::string hexadecimal(u32 mask) {
     char digits[16];
@@ -54,6 +63,12 @@ class Barriers : public Memory {
 
   static u32 laneCount(const Thread& member) {
     return std::min<u32>(32, member.block->threads.size() - member.number / 32 * 32);
+  }
+
+  Report partialWarp(int site) {
+    return {"wrong mask",
+            {party(site, "come{s} here without all of the warp")},
+            "all 32 lanes must reach the same ldmatrix, stmatrix or mma"};
   }
 
   void releaseBarrier(Block& own) {
@@ -91,6 +106,9 @@ class Barriers : public Memory {
       present |= 1U << lane;
       votes |= (u32)(theirs.value != 0) << lane;
     }
+    for (u32 lane = 0; kind == Together && lane < 32; ++lane) {
+      if (~present || warp[lane].site != caller.site) throw partialWarp(caller.site);
+    }
     // Of these ops, only the warp barrier orders memory.
     const bool orders = kind == WarpBarrier && checksOrder;
     Knowledge all;
@@ -114,6 +132,7 @@ class Barriers : public Memory {
     int source = lane;
     switch (own.kind) {
       case WarpBarrier: return 0;
+      case Together: return lane == 0;  // It is woken first.
       case Elect: return lane == (u32)__builtin_ctz(present);
       case Ballot: return votes;
       case All: return votes == present;

@@ -1,6 +1,7 @@
 // The state of a launch, a block and a thread.
 #pragma once
 #include <atomic>
+#include <deque>
 #include <map>
 
 #include "fiber.cuh"
@@ -59,12 +60,57 @@ struct Thread : ThreadState {
     u64 value, result;
   } meeting;
   u32 mbarrier;
+  struct {
+    int site;
+    u32 address, parity;
+  } lastWait;
+};
+
+// Bytes that a copy in flight reads or writes, by their first address.
+struct Claim {
+  u64 end;
+  Access issue;
+  bool writes;
+  u32 barrier = 0, parity = 0;  // Of the phase that it completes, if any.
+};
+using Claims = std::multimap<u64, Claim>;
+
+struct Copy {
+  struct Piece {
+    void* to;
+    const void* from;  // Null for the fill.
+    u32 bytes;
+  };
+
+  Access issue;
+  u64 bytes;
+  bool isBulk = false;
+  int fill = 0;
+  std::vector<Piece> pieces = {};
+  std::vector<Claims::iterator> claims = {};
+};
+
+struct OwnCopies {
+  using Groups = std::deque<std::vector<Copy>>;
+
+  // Those of cp.async, and the bulk ones. The last group of each is not yet committed.
+  Groups groups[2] = {Groups(1), Groups(1)};
+  std::vector<Copy> unwritten;  // Stores that are known only to have read their sources.
+};
+
+struct ProxyFence {
+  Access at;
+  Clock before;
+  u32 barrierTime;
+  bool shared, global;
 };
 
 struct Mbarrier {
   Access init;
   u32 expected, pending;
-  u64 bytesAwaited = 0, phase = 0;
+  u64 bytesAwaited = 0, bytesCopied = 0, phase = 0;
+  Access expectation = {};
+  std::vector<Copy> copies = {};
   Clock arrived, completed;
   Crowd arrivals, lastArrivals;
   std::vector<Thread*> waiters;
@@ -84,6 +130,12 @@ struct Block {
   std::vector<Region> sharedBuffers;
   Shadow sharedShadow;
   std::map<u32, Mbarrier> mbarriers;
+
+  std::map<u32, OwnCopies> copiesByThread;
+  u64 copiesOnMbarriers = 0;
+  std::map<u32, u32> copiers;   // By mbarrier, the thread number that its copies land under.
+  std::map<u32, Claim> landed;  // By that number, the last of them.
+  std::vector<ProxyFence> proxyFences;
 };
 
 }  // namespace __cpu

@@ -37,6 +37,7 @@ class Mbarriers : public Barriers {
       throw misuse(address, text("make{s} {} expect ", barrier.bytesAwaited, " bytes"),
                    countAdvice("byte count", 0));
     }
+    if (expectedBytes) barrier.expectation = observer(thread().site).now;
     if (!barrier.pending) {
       throw misuse(address, "arrive{s} at {}",
                    text("its phase has had all ", barrier.expected,
@@ -54,7 +55,9 @@ class Mbarriers : public Barriers {
       barrier.arrived |= thread().knows.before | stamp(thread());
     }
     const u64 phase = barrier.phase;
-    if (--barrier.pending == 0 && barrier.bytesAwaited == 0) complete(barrier);
+    --barrier.pending;
+    requireNoSurplus(address, barrier);
+    if (!barrier.pending && !barrier.bytesAwaited && barrier.copies.empty()) complete(barrier);
     return phase;
   }
 
@@ -72,48 +75,12 @@ class Mbarriers : public Barriers {
     Mbarrier& barrier = initialised(address);
     if (parity > 1)
       throw misuse(address, text("wait{s} for parity ", parity, " of {}"), "a parity is 0 or 1");
+    thread().lastWait = {thread().site, address, parity};
     waitUnless(barrier.phase % 2 != parity, address, barrier);
   }
 
  protected:
   std::optional<Place> placeAt(u32 address) { return placeOf((void*)(sharedBase() + address)); }
-
- private:
-  static constexpr u32 countLimit = (1 << 20) - 1;
-  static constexpr const char* orderAdvice = "put an nv.barrier between the init and the first use";
-
-  std::optional<std::pair<u64, u32>> earlyUse;  // The block and the address under suspicion.
-
-  static std::string countAdvice(const char* what, int least) {
-    return text("a ", what, " is from ", least, " to ", countLimit);
-  }
-
-  Report misuse(u32 address, std::string deed, std::string advice) {
-    return {"mbarrier misuse", {party(thread().site, deed, placeAt(address))}, advice};
-  }
-
-  Report misuse(u32 address, std::string deed, Access other, const char* theirs,
-                const char* advice) {
-    Report report = misuse(address, deed, advice);
-    report.parties.push_back(partyOf(other, theirs, placeAt(address)));
-    return report;
-  }
-
-  void requireNoWaiter(u32 address, const Mbarrier& barrier) {
-    if (barrier.waiters.empty()) return;
-    throw misuse(
-        address,
-        text("end{s} the life of {} while thread ", barrier.waiters[0]->number, " waits on it"),
-        "put an nv.barrier after the last wait");
-  }
-
-  const void* pointerTo(u32 address) {
-    const void* const bytes = (void*)(sharedBase() + address);
-    if (isShared(bytes)) return bytes;
-    throw misuse(address, text("use{s} the address ", address), "it is outside shared memory");
-  }
-
-  void touch(u32 address, Use use) { follow(thread().site, pointerTo(address), 8, 8, use); }
 
   Mbarrier& initialised(u32 address) {
     const auto found = block().mbarriers.find(address);
@@ -151,6 +118,74 @@ class Mbarriers : public Barriers {
     }
     barrier.waiters.clear();
   }
+
+  Report wrongByteCount(u32 address, const Mbarrier& barrier) {
+    Report report = {"wrong byte count", {}, "a phase must expect just the bytes that are copied"};
+    const std::string counts =
+        text(barrier.bytesAwaited, " bytes in phase ", barrier.phase, ", but ", barrier.bytesCopied);
+    const Access first = barrier.bytesAwaited ? barrier.expectation : barrier.copies[0].issue;
+    report.parties = {partyOf(first, text("leave{s} {} expecting ", counts, " come"), placeAt(address))};
+    for (const Copy& copy : barrier.copies) {
+      report.parties.push_back(partyOf(copy.issue, text("start{s} a copy of ", copy.bytes), {}));
+    }
+    return report;
+  }
+
+  void requireNoSurplus(u32 address, const Mbarrier& barrier) {
+    if (!barrier.pending && barrier.bytesCopied > barrier.bytesAwaited) {
+      throw wrongByteCount(address, barrier);
+    }
+  }
+
+  static Report unfinished(const Copy& copy, const char* cure) {
+    return {"copy in flight",
+            {partyOf(copy.issue, "start{s} a copy that no thread waits for", {})},
+            text("its shared memory must outlive it; add ", cure)};
+  }
+
+  void requireNoCopy(u32 address, const Mbarrier& barrier) {
+    if (barrier.copies.empty()) return;
+    if (barrier.bytesCopied != barrier.bytesAwaited) throw wrongByteCount(address, barrier);
+    throw unfinished(barrier.copies[0], "a wait for its mbarrier, of the right parity");
+  }
+
+ private:
+  static constexpr u32 countLimit = (1 << 20) - 1;
+  static constexpr const char* orderAdvice = "put an nv.barrier between the init and the first use";
+
+  std::optional<std::pair<u64, u32>> earlyUse;  // The block and the address under suspicion.
+
+  static std::string countAdvice(const char* what, int least) {
+    return text("a ", what, " is from ", least, " to ", countLimit);
+  }
+
+  Report misuse(u32 address, std::string deed, std::string advice) {
+    return {"mbarrier misuse", {party(thread().site, deed, placeAt(address))}, advice};
+  }
+
+  Report misuse(u32 address, std::string deed, Access other, const char* theirs,
+                const char* advice) {
+    Report report = misuse(address, deed, advice);
+    report.parties.push_back(partyOf(other, theirs, placeAt(address)));
+    return report;
+  }
+
+  void requireNoWaiter(u32 address, const Mbarrier& barrier) {
+    requireNoCopy(address, barrier);
+    if (barrier.waiters.empty()) return;
+    throw misuse(
+        address,
+        text("end{s} the life of {} while thread ", barrier.waiters[0]->number, " waits on it"),
+        "put an nv.barrier after the last wait");
+  }
+
+  const void* pointerTo(u32 address) {
+    const void* const bytes = (void*)(sharedBase() + address);
+    if (isShared(bytes)) return bytes;
+    throw misuse(address, text("use{s} the address ", address), "it is outside shared memory");
+  }
+
+  void touch(u32 address, Use use) { follow(thread().site, pointerTo(address), 8, 8, use); }
 
   void waitUnless(bool isComplete, u32 address, Mbarrier& barrier) {
     if (isComplete) return acquire(thread(), barrier.completed);

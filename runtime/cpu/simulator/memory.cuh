@@ -33,18 +33,7 @@ class Memory : public Scheduler {
   }
 
   void follow(int site, const void* address, u64 bytes, u32 alignment, Use use) override {
-    bool isInside = false, isOwn = false;
-    forEachRegion([&](const Region& region, bool own) {
-      const u64 offset = (u64)address - region.begin;
-      if (offset > region.bytes || bytes > region.bytes - offset) return;
-      isInside |= region.isWritable || !writes(use);
-      isOwn |= own;
-    });
-    if (!isInside) {
-      const auto place = address ? placeOf(address) : std::nullopt;
-      const char* what = place ? " {} through a pointer" : " through a pointer into no buffer";
-      throw Report{"out of bounds", {party(site, text(verb(use), what), place)}, ""};
-    }
+    const bool isOwn = requireInside(site, address, bytes, use);
     if ((u64)address % alignment) misaligned(site, address, alignment, use);
     if (checksOrder && !isOwn) record(site, 8 * (u64)address, 8 * bytes, use);
   }
@@ -158,6 +147,49 @@ class Memory : public Scheduler {
     return place;
   }
 
+  // Gives whether it is in one of the thread's own buffers.
+  bool requireInside(int site, const void* address, u64 bytes, Use use) {
+    bool isInside = false, isOwn = false;
+    forEachRegion([&](const Region& region, bool own) {
+      const u64 offset = (u64)address - region.begin;
+      if (offset > region.bytes || bytes > region.bytes - offset) return;
+      isInside |= region.isWritable || !writes(use);
+      isOwn |= own;
+    });
+    if (!isInside) {
+      const auto place = address ? placeOf(address) : std::nullopt;
+      const char* what = place ? " {} through a pointer" : " through a pointer into no buffer";
+      throw Report{"out of bounds", {party(site, text(verb(use), what), place)}, ""};
+    }
+    return isOwn;
+  }
+
+  static const char* verb(Use use) {
+    return use == Atomic ? "update{s}" : writes(use) ? "write{s}" : "read{s}";
+  }
+
+  bool canBeWritten(u64 address, u64 bytes) const {
+    return std::any_of(launch.regions, launch.regions + launch.regionCount, [&](const Region& r) {
+      return r.isWritable && address < r.begin + r.bytes && r.begin < address + bytes;
+    });
+  }
+
+  Shadow& shadowOf(u64 address) {
+    return isShared((void*)address) ? block().sharedShadow : globalShadow;
+  }
+
+  virtual Report race(int site, Use use, const Finding& finding) {
+    const Access rival = *finding.rival;
+    const auto place = placeOfBit(finding.address);
+    return {"race",
+            {party(site, text(verb(use), " {}"), place),
+             partyOf(rival, text(verb(finding.rivalUse), " {}"), place)},
+            rival.block() == block().number
+                ? "nothing orders the two; put an nv.barrier between them"
+                : "nothing orders the two; blocks are ordered only by an atomic or volatile flag, "
+                  "with `nv.fence device` before its write and after its read"};
+  }
+
  private:
   static constexpr u64 sharedSpace = 16 << 20;
 
@@ -168,10 +200,6 @@ class Memory : public Scheduler {
   } lastJoin;
   bool hasFenced = false;
 
-  static const char* verb(Use use) {
-    return use == Atomic ? "update{s}" : writes(use) ? "write{s}" : "read{s}";
-  }
-
   template <typename Visit>
   void forEachRegion(Visit visit) {
     for (u32 n = 0; n < launch.regionCount; ++n) visit(launch.regions[n], false);
@@ -179,12 +207,6 @@ class Memory : public Scheduler {
     for (const OwnBuffer* own = thread().ownBuffers; own; own = own->outer) {
       visit(Region{(u64)own->begin, own->bytes, own->site, true}, true);
     }
-  }
-
-  bool canBeWritten(u64 address, u64 bytes) const {
-    return std::any_of(launch.regions, launch.regions + launch.regionCount, [&](const Region& r) {
-      return r.isWritable && address < r.begin + r.bytes && r.begin < address + bytes;
-    });
   }
 
   void passOrder(u64 address, Use use) {
@@ -199,18 +221,6 @@ class Memory : public Scheduler {
       }
       if (writes(use) && knows.fenced[scope]) clocks[address] |= knows.fenced[scope];
     }
-  }
-
-  Report race(int site, Use use, const Finding& finding) {
-    const Access rival = *finding.rival;
-    const auto place = placeOfBit(finding.address);
-    return {"race",
-            {party(site, text(verb(use), " {}"), place),
-             partyOf(rival, text(verb(finding.rivalUse), " {}"), place)},
-            rival.block() == block().number
-                ? "nothing orders the two; put an nv.barrier between them"
-                : "nothing orders the two; blocks are ordered only by an atomic or volatile flag, "
-                  "with `nv.fence device` before its write and after its read"};
   }
 };
 

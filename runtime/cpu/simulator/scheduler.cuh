@@ -45,6 +45,7 @@ class Scheduler : public Machine {
   }
 
   void spin(int site, bool isStuck) override {
+    beforeGivingWay();
     if (isStuck) {
       if (spinners.empty()) changesAtSpin = changes;
       spinners.push_back(&thread());
@@ -76,11 +77,14 @@ class Scheduler : public Machine {
   // Why this block cannot go on.
   virtual Report stuck(Block* block) = 0;
   virtual void afterExit() = 0;
+  virtual void beforeGivingWay() = 0;
+  virtual void beforeBlockEnds() = 0;
 
   void startWaiting(Status status) {
     ++changes;
     thread().status = status;
     --block().active;
+    beforeGivingWay();
   }
 
   void wake(Thread& waiter) {
@@ -203,6 +207,7 @@ class Scheduler : public Machine {
     } else if (suspicion) {
       throw *suspicion;
     } else {
+      beforeBlockEnds();
       if (!own.hasReleased) seals.erase(own.number);
       if (own.sharedMemory) spareSharedMemory.push_back(std::move(own.sharedMemory));
       resident.erase(u64{own.number});

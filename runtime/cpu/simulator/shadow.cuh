@@ -121,23 +121,30 @@ class Shadow {
  public:
   // Records an access, and gives its first race, or else its first read of unwritten memory.
   std::optional<Finding> record(const Observer& observer, u64 address, u64 bits, Use use) {
-    std::optional<Finding> unwritten;
-    for (const u64 end = address + bits; address < end;) {
-      const u64 stop = std::min(end, (address | (pageBits - 1)) + 1);
-      Page& page = pageOf(address, __builtin_ctzll(address | stop | widestCell));
-      for (; address < stop; address += 1 << page.shift) {
-        Cell& cell = page.cells[address % pageBits >> page.shift];
-        if (!unwritten && use != Write && use != VolatileWrite && !isWritten(cell)) {
-          unwritten = Finding{address, {}, Read};
-        }
-        Use rivalUse;
-        if (const Access* rival = findRival(cell, observer, use, rivalUse)) {
-          return Finding{address, *rival, rivalUse};
-        }
-        remember(cell, observer, use);
+    std::optional<Finding> found;
+    forEachCell(address, bits, [&](Cell& cell, u64 at) {
+      if (!found && use != Write && use != VolatileWrite && !isWritten(cell)) {
+        found = Finding{at, {}, Read};
       }
-    }
-    return unwritten;
+      Use rivalUse;
+      const Access* const rival = findRival(cell, observer, use, rivalUse);
+      rival ? (void)(found = Finding{at, *rival, rivalUse}) : remember(cell, observer, use);
+      return !rival;
+    });
+    return found;
+  }
+
+  // For an access that was checked when it began.
+  void note(const Observer& observer, u64 address, u64 bits, Use use) {
+    forEachCell(address, bits, [&](Cell& cell, u64) { return remember(cell, observer, use), true; });
+  }
+
+  template <typename Visit>
+  void forEachWrite(u64 address, u64 bits, Visit visit) {
+    forEachCell(address, bits, [&](Cell& cell, u64 at) {
+      if (cell.write.time) visit(cell.write, at);
+      return true;
+    });
   }
 
   Access lastPlainWrite(u64 address) {
@@ -169,6 +176,18 @@ class Shadow {
   } recent[16] = {};
   std::vector<Since> sinces{1};  // Number 0 stays empty.
   std::vector<u32> spareSinces;
+
+  // Until `visit` gives false.
+  template <typename Visit>
+  void forEachCell(u64 address, u64 bits, Visit visit) {
+    for (const u64 end = address + bits; address < end;) {
+      const u64 stop = std::min(end, (address | (pageBits - 1)) + 1);
+      Page& page = pageOf(address, __builtin_ctzll(address | stop | widestCell));
+      for (; address < stop; address += 1 << page.shift) {
+        if (!visit(page.cells[address % pageBits >> page.shift], address)) return;
+      }
+    }
+  }
 
   bool isWritten(const Cell& cell) const {
     return cell.write.time || !sinces[cell.since].atomics.empty();

@@ -4,13 +4,13 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "mbarriers.cuh"
+#include "copies.cuh"
 
 namespace __cpu {
 
-class Simulator final : public Mbarriers {
+class Simulator final : public Copies {
  public:
-  using Mbarriers::Mbarriers;
+  using Copies::Copies;
 
   void stackOverflow() override {
     throw Report{"stack overflow", {party(thread().site, "call{s} too deep")}, ""};
@@ -24,6 +24,10 @@ class Simulator final : public Mbarriers {
   // Groups the block's threads by where they wait, and for what.
   Report stuck(Block* own) override {
     running = &own->threads[0];
+    for (const auto& [address, barrier] : own->mbarriers) {
+      const bool isShort = !barrier.pending && barrier.bytesCopied < barrier.bytesAwaited;
+      if (isShort && barrier.bytesCopied) return wrongByteCount(address, barrier);
+    }
     std::vector<Party> parties;
     std::map<std::tuple<Status, int, u64, std::string>, u64> numbers;
     bool isOnlyBarriers = true, hasSpinner = false, mayBeLapped = false;

@@ -1,0 +1,122 @@
+// Tensor cores and their fragments. The CPU's twins are in runtime/cpu/matrices.cuh.
+
+//@ Turing::adjustPartialLdMatrixAddrInTuring
+// Turing checks the addresses of the lanes that name no row, too.
+template <unsigned Rows>
+__device__ inline uint32_t adjustPartialLdMatrixAddrInTuring(uint32_t address) {
+  uint32_t lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane < Rows ? address : 0;
+}
+
+//@ own tensorCore::f16
+constexpr char f16[] = ".f16";
+
+//@ own tensorCore::bf16
+constexpr char bf16[] = ".bf16";
+
+//@ own tensorCore::f32
+constexpr char f32[] = ".f32";
+
+//@ own tensorCore::e4m3
+constexpr char e4m3[] = ".e4m3";
+
+//@ own tensorCore::e5m2
+constexpr char e5m2[] = ".e5m2";
+
+//@ own tensorCore::s8
+constexpr char s8[] = ".s8";
+
+//@ own tensorCore::u8
+constexpr char u8[] = ".u8";
+
+//@ own tensorCore::s32
+constexpr char s32[] = ".s32";
+
+//@ own tensorCore::plain
+constexpr char plain[] = ".shared.b16";
+
+//@ own tensorCore::trans
+constexpr char trans[] = ".trans.shared.b16";
+
+//@ own tensorCore::load
+template <typename Fragment, const char* Form>
+__device__ inline Fragment load(const void* row) {
+  Fragment fragment;
+  uint32_t* const word = fragment.units;
+  constexpr int blocks = sizeof fragment / 4;
+#if NV_CPU
+  __cpu::moveMatrices(word, blocks, Form, (void*)row, __cpu::Read);
+#else
+  uint32_t address = toSmem(row);
+#if NV_SM >= 80
+#else
+  if constexpr (blocks < 4) address = Turing::adjustPartialLdMatrixAddrInTuring<8 * blocks>(address);
+#endif
+  if constexpr (blocks == 1) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1%2 {%0}, [%1];"
+                 : "=r"(word[0]) : "r"(address), "C"(Form) : "memory");
+  } else if constexpr (blocks == 2) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2%3 {%0, %1}, [%2];"
+                 : "=r"(word[0]), "=r"(word[1]) : "r"(address), "C"(Form) : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4%5 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(word[0]), "=r"(word[1]), "=r"(word[2]), "=r"(word[3])
+                 : "r"(address), "C"(Form) : "memory");
+  }
+#endif
+  return fragment;
+}
+
+//@ own tensorCore::store
+template <const char* Form, typename Fragment>
+__device__ inline void store(void* row, Fragment fragment) {
+  uint32_t* const word = fragment.units;
+  constexpr int blocks = sizeof fragment / 4;
+#if NV_CPU
+  __cpu::moveMatrices(word, blocks, Form, row, __cpu::Write);
+#else
+  if constexpr (blocks == 1) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x1%1 [%0], {%2};"
+                 :: "r"(toSmem(row)), "C"(Form), "r"(word[0]) : "memory");
+  } else if constexpr (blocks == 2) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x2%1 [%0], {%2, %3};"
+                 :: "r"(toSmem(row)), "C"(Form), "r"(word[0]), "r"(word[1]) : "memory");
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4%1 [%0], {%2, %3, %4, %5};"
+                 :: "r"(toSmem(row)), "C"(Form), "r"(word[0]), "r"(word[1]), "r"(word[2]),
+                    "r"(word[3]) : "memory");
+  }
+#endif
+}
+
+//@ own tensorCore::mma
+template <int K, const char* TypeA, const char* TypeB, const char* TypeC, typename A, typename B,
+          typename C>
+__device__ inline C mma(A a, B b, C c) {
+#if NV_CPU
+  __cpu::multiplyMatrices(K, {TypeA, &a}, {TypeB, &b}, {TypeC, &c});
+#else
+  constexpr bool isDeep = sizeof a == 16;
+  const uint32_t *const x = a.units, *const y = b.units;
+  uint32_t* const z = c.units;
+#define NV_MMA(TEXT, ...)                                                                      \
+  asm volatile("mma.sync.aligned.m16n8k" TEXT : __VA_ARGS__                                    \
+               : "n"(K), "C"(TypeC), "C"(TypeA), "C"(TypeB), "r"(x[0]), "r"(x[1]), "r"(y[0]),  \
+                 "r"(x[2 * isDeep]), "r"(x[3 * isDeep]), "r"(y[isDeep]))
+  if constexpr (sizeof c == 8 && isDeep) {
+    NV_MMA("%2.row.col%3%4%5%3 {%0, %1}, {%6, %7, %9, %10}, {%8, %11}, {%0, %1};",
+           "+r"(z[0]), "+r"(z[1]));
+  } else if constexpr (sizeof c == 8) {
+    NV_MMA("%2.row.col%3%4%5%3 {%0, %1}, {%6, %7}, {%8}, {%0, %1};", "+r"(z[0]), "+r"(z[1]));
+  } else if constexpr (isDeep) {
+    NV_MMA("%4.row.col%5%6%7%5 {%0, %1, %2, %3}, {%8, %9, %11, %12}, {%10, %13}, {%0, %1, %2, %3};",
+           "+r"(z[0]), "+r"(z[1]), "+r"(z[2]), "+r"(z[3]));
+  } else {
+    NV_MMA("%4.row.col%5%6%7%5 {%0, %1, %2, %3}, {%8, %9}, {%10}, {%0, %1, %2, %3};",
+           "+r"(z[0]), "+r"(z[1]), "+r"(z[2]), "+r"(z[3]));
+  }
+#undef NV_MMA
+#endif
+  return c;
+}

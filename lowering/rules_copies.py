@@ -1,0 +1,96 @@
+"""CUDA for asynchronous copies and tensor cores."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from .. import dialect as nv
+from ..dialect.copies import CopyOp, TileOp
+from ..dialect.dtypes import lane_dtype
+from ..dialect.matrices import MatrixAccessOp
+from .emitter import Emitter, lowers
+from .expr import Expr, address_of, infix
+from .literals import index_literal
+from .rules_threads import meeting
+
+
+def _address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -> Expr:
+    """Indices that are left out are 0. The CPU checks the bytes that are then used."""
+    held = out.buffers[buffer]
+    zeros = [index_literal(0)] * (len(held.sizes) - len(indices))
+    return address_of(held.element([*map(out.value, indices), *zeros]))
+
+
+def _ends(op: CopyOp, out: Emitter) -> list[Expr]:
+    size = [infix(out.value(op.count), "*", index_literal(op.element_bytes))] if op.count else []
+    target = _address(op.target, op.target_indices, out)
+    return [target, _address(op.source, op.source_indices, out), *size]
+
+
+@lowers(nv.CpAsyncOp)
+def cp_async(op: nv.CpAsyncOp, out: Emitter) -> Expr:
+    return meeting(op, out, f"asyncCopy::start<{op.bytes.data}>", _ends(op, out))
+
+
+@lowers(nv.BulkCopyOp)
+def bulk_copy(op: nv.BulkCopyOp, out: Emitter) -> Expr:
+    if op.barrier is None:
+        return meeting(op, out, "asyncCopy::storeBulk", _ends(op, out))
+    return meeting(op, out, "asyncCopy::loadBulk", [*_ends(op, out), out.value(op.barrier)])
+
+
+@lowers(TileOp)
+def tma_copy(op: TileOp, out: Emitter) -> Expr:
+    if op.map is None:
+        op.fail("has no tensor map yet; run nv-pipeline and nv-legalize first")
+    rest = [op.map, *([op.barrier] if op.barrier else []), *reversed(op.in_global[1])]
+    arguments = [_address(*op.in_shared, out), *(out.value(value).plain for value in rest)]
+    return meeting(op, out, f"asyncCopy::{'load' if op.is_load else 'store'}Tile", arguments)
+
+
+@lowers(nv.CpAsyncCommitOp)
+def cp_async_commit(op: nv.CpAsyncCommitOp, out: Emitter) -> Expr:
+    return out.call("asyncCopy::commit", ())
+
+
+@lowers(nv.BulkCommitOp)
+def bulk_commit(op: nv.BulkCommitOp, out: Emitter) -> Expr:
+    return out.call("asyncCopy::commitBulk", ())
+
+
+@lowers(nv.CpAsyncWaitOp)
+def cp_async_wait(op: nv.CpAsyncWaitOp, out: Emitter) -> Expr:
+    return meeting(op, out, f"asyncCopy::wait<{op.pending.data}>", ())
+
+
+@lowers(nv.BulkWaitOp)
+def bulk_wait(op: nv.BulkWaitOp, out: Emitter) -> Expr:
+    only_reads = "true" if op.read else "false"
+    return meeting(op, out, f"asyncCopy::waitBulk<{op.pending.data}, {only_reads}>", ())
+
+
+@lowers(nv.ProxyFenceOp)
+def proxy_fence(op: nv.ProxyFenceOp, out: Emitter) -> Expr:
+    only = op.space and op.space.data
+    spaces = ", ".join(str(only in (None, space)).lower() for space in ("shared", "global"))
+    return out.call(f"asyncCopy::proxyFence<{spaces}>", ())
+
+
+@lowers(MatrixAccessOp)
+def move_matrices(op: MatrixAccessOp, out: Emitter) -> Expr | None:
+    form, row = (
+        f"tensorCore::{'trans' if op.trans else 'plain'}",
+        _address(op.accessed, op.subscripts, out),
+    )
+    if isinstance(op, nv.StMatrixOp):
+        return meeting(op, out, f"tensorCore::store<{form}>", [row, out.value(op.value)])
+    return meeting(op, out, f"tensorCore::load<{out.type(op.fragment_type)}, {form}>", [row])
+
+
+@lowers(nv.MmaOp)
+def mma(op: nv.MmaOp, out: Emitter) -> Expr:
+    family, (a, b, c) = op.family, map(lane_dtype, op.operand_types)
+    names = (family.factors[a.name], family.factors[b.name], family.sums[c])
+    types = ", ".join(f"tensorCore::{name}" for name in names)
+    operands = [*map(out.value, op.operands)]
+    return meeting(op, out, f"tensorCore::mma<{op.depth}, {types}>", operands)

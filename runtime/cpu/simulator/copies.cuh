@@ -1,0 +1,274 @@
+// Asynchronous copies. Each lands as late as it may: when a thread waits for it.
+#pragma once
+#include <set>
+
+#include "mbarriers.cuh"
+
+namespace __cpu {
+
+class Copies : public Mbarriers {
+ public:
+  using Mbarriers::Mbarriers;
+
+  void copySmall(void* to, const void* from, u32 bytes, u32 bytesRead) override {
+    if (bytesRead > bytes) throw badCopy(text("read{s} ", (int)bytesRead, " of ", bytes, " bytes"), "");
+    Copy copy = {observer(thread().site).now, bytes};
+    if (bytesRead) claim(copy, from, bytesRead, bytes, Read);
+    claim(copy, to, bytes, bytes, Write);
+    copy.pieces = {{to, from, bytesRead}, {(char*)to + bytesRead, nullptr, bytes - bytesRead}};
+    groupsOf(false).back().push_back(std::move(copy));
+  }
+
+  void copyBulk(void* to, const void* from, u32 bytes, const u32* barrier) override {
+    if (bytes % 16) throw badCopy(text("move{s} ", bytes, " bytes"), "the size is a multiple of 16");
+    Copy copy = bulkCopy(bytes);
+    if (bytes) claim(copy, from, bytes, 16, Read), claim(copy, to, bytes, 16, Write);
+    copy.pieces = {{to, from, bytes}};
+    start(std::move(copy), barrier);
+  }
+
+  void copyTile(const TensorMap& map, const long long* at, void* tile, const u32* barrier) override {
+    const long long size = map.elementBytes, width = map.box[0];
+    u64 rows = 1;
+    for (u32 n = 0; n < map.rank; ++n) {
+      rows *= n ? map.box[n] : 1;
+      if (at[n] != (int)at[n] || (at[n] < 0 && !barrier) || (!n && at[n] * size % 16)) {
+        throw badCopy(text("start{s} a tile at index ", at[n], " of dimension ", map.rank - 1 - n),
+                      "TMA's indices fit 32 bits, those of a store are not negative, and the last "
+                      "is a multiple of 16 bytes");
+      }
+    }
+    Copy copy = bulkCopy(rows * width * size);
+    copy.fill = map.fillsNan ? 0xff : 0;
+    claim(copy, tile, copy.bytes, 128, barrier ? Write : Read);
+    // The bytes of a tile's row that are inside the array.
+    const long long low = std::clamp(-at[0], 0LL, width) * size;
+    const long long high = std::clamp(map.sizes[0] - at[0], 0LL, width) * size;
+    for (u64 row = 0; row < rows; ++row) {
+      char* const outside = rowInArray(map, at, row);
+      const bool isInside = outside && low < high;
+      if (isInside) claim(copy, outside + low, high - low, 1, barrier ? Read : Write);
+      for (long long byte = 0; byte < width * size; byte += 16) {
+        const u64 plain = (u64)tile + row * width * size + byte;
+        char* const inside = (char*)(map.swizzle ? plain ^ (plain >> 3 & (map.swizzle - 16)) : plain);
+        const u32 used = isInside && byte >= low ? std::clamp(high - byte, 0LL, 16LL) : 0;
+        if (used && barrier) copy.pieces.push_back({inside, outside + byte, used});
+        if (used && !barrier) copy.pieces.push_back({outside + byte, inside, used});
+        if (used < 16 && barrier) copy.pieces.push_back({inside + used, nullptr, 16 - used});
+      }
+    }
+    start(std::move(copy), barrier);
+  }
+
+  void commitCopies(bool isBulk) override { groupsOf(isBulk).emplace_back(); }
+
+  void waitForCopies(bool isBulk, u32 pending, bool onlyReads) override {
+    auto& groups = groupsOf(isBulk);
+    for (; groups.size() > pending + 1; groups.pop_front()) {
+      for (Copy& copy : groups.front()) {
+        land(copy, observer(thread().site), onlyReads);
+        if (onlyReads) ownCopies().unwritten.push_back(std::move(copy));
+      }
+    }
+    if (!isBulk || onlyReads) return;
+    for (Copy& copy : std::exchange(ownCopies().unwritten, {})) land(copy, observer(thread().site));
+  }
+
+  void proxyFence(bool shared, bool global) override {
+    if (!checksOrder) return;
+    const Observer now = observer(0);
+    block().proxyFences.push_back({now.now, now.clock, now.barrierTime, shared, global});
+    stamp(thread());
+  }
+
+  void record(int site, u64 firstBit, u64 bits, Use use) override {
+    if (!claims.empty()) requireUnclaimed(site, firstBit / 8, (firstBit % 8 + bits + 7) / 8, use);
+    Mbarriers::record(site, firstBit, bits, use);
+  }
+
+ protected:
+  // A thread that gives way can start no more copies for now, so those waited for may land.
+  void beforeGivingWay() override {
+    if (!block().copiesOnMbarriers) return;
+    for (auto& [address, barrier] : block().mbarriers) {
+      if (!barrier.waiters.empty()) settle(address, barrier);
+    }
+  }
+
+  // Lands its copies, if they are all that its phase lacks.
+  void settle(u32 address, Mbarrier& barrier) {
+    if (barrier.pending || barrier.copies.empty() || barrier.bytesCopied < barrier.bytesAwaited) return;
+    // Each mbarrier's copies count as one more thread, which only its waiters hear from.
+    const Access landing = {agentOf(block().number, copierOf(address)), 0, block().time++};
+    for (Copy& copy : barrier.copies) {
+      block().landed[landing.thread()] = {0, copy.issue, true, address, (u32)barrier.phase % 2};
+      land(copy, {{landing.agent, copy.issue.site, landing.time}, barrier.arrived, 0, seals});
+    }
+    block().copiesOnMbarriers -= std::exchange(barrier.copies, {}).size();
+    barrier.arrived |= Clock(landing.agent, landing.time);
+    barrier.bytesAwaited = barrier.bytesCopied = 0;
+    complete(barrier);
+  }
+
+  void beforeBlockEnds() override {
+    for (auto& [address, barrier] : block().mbarriers) requireNoCopy(address, barrier);
+    for (auto& [number, own] : block().copiesByThread) {
+      for (auto& group : own.groups[true]) {
+        if (!group.empty()) throw unfinished(group[0], "nv.bulk_commit and nv.bulk_wait read");
+      }
+      const Observer last = {{agentOf(block().number, number), 0, block().time}, thread().knows.before, 0, seals};
+      for (Copy& copy : own.unwritten) land(copy, last);
+      for (auto& group : own.groups[false]) {
+        for (Copy& copy : group) land(copy, last);
+      }
+    }
+  }
+
+  Report race(int site, Use use, const Finding& finding) override {
+    const auto copied = block().landed.find(finding.rival->thread());
+    if (copied == block().landed.end() || finding.rival->block() != block().number) {
+      return Mbarriers::race(site, use, finding);
+    }
+    Claim claim = copied->second;
+    claim.issue.site = finding.rival->site;
+    claim.writes = writes(finding.rivalUse);
+    return early(site, use, finding.address / 8, claim);
+  }
+
+ private:
+  static constexpr u64 longestClaim = 256;
+
+  Claims claims;
+  std::set<int> bulkSites;
+
+  OwnCopies& ownCopies() { return block().copiesByThread[thread().number]; }
+  std::deque<std::vector<Copy>>& groupsOf(bool isBulk) { return ownCopies().groups[isBulk]; }
+
+  u32 copierOf(u32 address) {
+    auto& copiers = block().copiers;
+    return copiers.emplace(address, wholeBlock + 1 + copiers.size() % 1023).first->second;
+  }
+
+  Report badCopy(std::string deed, std::string advice) {
+    return {"bad copy", {party(thread().site, deed)}, advice};
+  }
+
+  Copy bulkCopy(u64 bytes) {
+    bulkSites.insert(thread().site);
+    return {observer(thread().site).now, bytes, true};
+  }
+
+  // Where the row's first element would be; null if the row is outside the array.
+  static char* rowInArray(const TensorMap& map, const long long* at, u64 row) {
+    u64 address = map.address + at[0] * map.elementBytes;
+    for (u32 n = 1; n < map.rank; row /= map.box[n++]) {
+      const long long index = at[n] + row % map.box[n];
+      if (index < 0 || index >= map.sizes[n]) return nullptr;
+      address += index * map.strides[n];
+    }
+    return (char*)address;
+  }
+
+  void start(Copy copy, const u32* address) {
+    if (!address) return groupsOf(true).back().push_back(std::move(copy));
+    Mbarrier& barrier = initialised(*address);
+    for (const auto& claim : copy.claims) claim->second.barrier = *address, claim->second.parity = barrier.phase % 2;
+    barrier.bytesCopied += copy.bytes;
+    barrier.copies.push_back(std::move(copy));
+    ++block().copiesOnMbarriers;
+    ++changes;
+    requireNoSurplus(*address, barrier);
+  }
+
+  // Checks an access now, and keeps others off the bytes until the copy lands.
+  void claim(Copy& copy, const void* address, u64 bytes, u32 alignment, Use use) {
+    const int site = copy.issue.site;
+    requireInside(site, address, bytes, use);
+    if ((u64)address % alignment) {
+      throw Report{"misaligned access",
+                   {party(site, "start{s} a copy at {}", placeOf(address))},
+                   text("its addresses must be multiples of ", alignment, " bytes")};
+    }
+    const u64 begin = (u64)address, end = begin + bytes;
+    if (!checksOrder || !(isShared(address) || canBeWritten(begin, bytes))) return;
+    std::optional<std::pair<Access, u64>> unfenced;
+    if (copy.isBulk) {
+      shadowOf(begin).forEachWrite(8 * begin, 8 * bytes, [&](Access write, u64 bit) {
+        if (!unfenced && !isFenced(write, isShared(address))) unfenced = {write, bit / 8};
+      });
+    }
+    record(site, 8 * begin, 8 * bytes, use);
+    if (unfenced) {
+      const auto place = placeOf((void*)unfenced->second);
+      throw Report{"missing proxy fence",
+                   {party(site, copyDeed(use == Write), place), partyOf(unfenced->first, "write{s} {}", place)},
+                   "a bulk copy sees that write only through an nv.proxy_fence; put one after the "
+                   "write, before the barrier"};
+    }
+    for (u64 at = begin; at < end; at += longestClaim) {
+      const Claim part = {std::min(end, at + longestClaim), copy.issue, use == Write};
+      copy.claims.push_back(claims.emplace(at, part));
+    }
+  }
+
+  bool isFenced(Access write, bool inShared) {
+    if (write.block() != block().number || bulkSites.count(write.site)) return true;
+    const auto& fences = block().proxyFences;
+    const Observer now = observer(0);
+    for (auto fence = fences.rbegin(); fence != fences.rend() && fence->at.time >= write.time; ++fence) {
+      const bool follows = Observer{fence->at, fence->before, fence->barrierTime, seals}.isAfter(write);
+      if ((inShared ? fence->shared : fence->global) && follows && now.isAfter(fence->at)) return true;
+    }
+    return false;
+  }
+
+  void land(Copy& copy, const Observer& by, bool onlyReads = false) {
+    for (const auto& [to, from, bytes] : std::exchange(copy.pieces, {})) {
+      from ? memcpy(to, from, bytes) : memset(to, copy.fill, bytes);
+    }
+    ++changes;
+    const Observer named = {{by.now.agent, copy.issue.site, by.now.time}, by.clock, by.barrierTime, seals};
+    for (const auto& held : std::exchange(copy.claims, {})) {
+      const auto& [begin, claim] = *held;
+      if (onlyReads && claim.writes) {
+        copy.claims.push_back(held);
+        continue;
+      }
+      shadowOf(begin).note(named, 8 * begin, 8 * (claim.end - begin), claim.writes ? Write : Read);
+      claims.erase(held);
+    }
+  }
+
+  void requireUnclaimed(int site, u64 begin, u64 bytes, Use use) {
+    auto next = claims.upper_bound(begin - longestClaim);
+    for (; next != claims.end() && next->first < begin + bytes; ++next) {
+      const Claim& claim = next->second;
+      if (claim.end > begin && (claim.writes || writes(use))) {
+        throw early(site, use, std::max(begin, next->first), claim);
+      }
+    }
+  }
+
+  static const char* copyDeed(bool writes) {
+    return writes ? "start{s} a copy to {}" : "start{s} a copy from {}";
+  }
+
+  Report early(int site, Use use, u64 address, const Claim& claim) {
+    const auto place = placeOf((void*)address);
+    Report report = {"copy in flight",
+                     {party(site, text(verb(use), " {}"), place),
+                      partyOf(claim.issue, copyDeed(claim.writes), place)},
+                     "nothing shows that the copy has ended; wait for its group and then at a "
+                     "barrier, or wait for its mbarrier"};
+    const auto& last = thread().lastWait;
+    if (claim.barrier && last.address == claim.barrier && last.parity != claim.parity) {
+      report.kind = "wrong parity";
+      report.parties.insert(report.parties.begin(),
+                            party(last.site, text("last wait{s} for parity ", last.parity, " of {}"), placeAt(last.address)));
+      report.advice = text("the copy belongs to a phase of parity ", last.parity ^ 1, "; the wait has the wrong parity, or one is missing");
+    }
+    return report;
+  }
+};
+
+}  // namespace __cpu
