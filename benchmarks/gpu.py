@@ -10,7 +10,7 @@ from examples import block_formats as formats
 from xdsl_nv.dialect import traits_of
 from xdsl_nv.runtime import load, torch_dtype
 
-from . import gpu_bound_loops, gpu_upstream
+from . import gpu_bound_loops, gpu_pipelines, gpu_upstream
 from .gpu_timing import copy_of, seconds_each
 from .measure import QUANTIZE, ROOT, verdict
 from .quantize_triton import BLOCK, quantize
@@ -83,3 +83,4 @@ def main() -> None:
     gpu_bound_loops.main()
     gpu_upstream.main()
     nearest_neighbours()
+    gpu_pipelines.main()

@@ -166,7 +166,7 @@ def mma_family(a: Attribute, b: Attribute) -> MmaFamily | None:
     return next((each for each in MMA_FAMILIES if {str(a), str(b)} <= each.factors.keys()), None)
 
 
-MMA_FACTORS = either(" or ".join(family.factors) for family in MMA_FAMILIES)
+MMA_FACTORS = "f16, bf16, fp8 or 8-bit integers by the same"
 
 
 @dataclass(frozen=True)

@@ -52,11 +52,8 @@ def swizzled(byte: int, span: int) -> int:
 
 
 def swizzle_problem(memref: MemRefType) -> str | None:
-    span, dtype, shape = (
-        cast(SwizzleAttr, memref.layout).data,
-        dtype_of(memref.element_type),
-        memref.get_shape(),
-    )
+    span = cast(SwizzleAttr, memref.layout).data
+    dtype, shape = dtype_of(memref.element_type), memref.get_shape()
     if span not in SPANS:
         return f"a swizzle spans {either(SPANS)} bytes, not {span}"
     if memref.memory_space != MemoryAttr(Memory.SHARED) or DYNAMIC_INDEX in shape:

@@ -21,7 +21,7 @@ func.func private @bias_at(%bias: memref<?xf32>, %col: index) -> f32 {
   func.return %value : f32
 }
 
-nv.kernel @gemm(%x: !matrix, %w: !matrix, %bias: memref<?xf32>, %y: !matrix {nv.restrict})
+nv.kernel @gemm_sm90(%x: !matrix, %w: !matrix, %bias: memref<?xf32>, %y: !matrix {nv.restrict})
     launch_bounds(256) {
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index

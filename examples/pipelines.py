@@ -30,6 +30,6 @@ def check_gemm(launch: Callable[..., None], m: int, n: int, k: int, **shape: obj
 if __name__ == "__main__":
     for name, arch in ARCHS.items():
         program = load(FOLDER / f"{name}.mlir", arch=arch)
-        (kernel,) = program.values()
+        kernel = program[name]
         check_copy(kernel, 150, 200) if name == "tma_copy" else check_gemm(kernel, 150, 280, 200)
         print(f"{name} on {program.device}: matches NumPy")

@@ -328,4 +328,5 @@ def wrap_line(line: str) -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return indent + f"\n{indent}    ".join(lines).replace("\0", " ")
+    lead = "// " if glued.startswith("//") else "    "
+    return indent + f"\n{indent}{lead}".join(lines).replace("\0", " ")

@@ -78,10 +78,8 @@ def proxy_fence(op: nv.ProxyFenceOp, out: Emitter) -> Expr:
 
 @lowers(MatrixAccessOp)
 def move_matrices(op: MatrixAccessOp, out: Emitter) -> Expr | None:
-    form, row = (
-        f"tensorCore::{'trans' if op.trans else 'plain'}",
-        _address(op.accessed, op.subscripts, out),
-    )
+    form = f"tensorCore::{'trans' if op.trans else 'plain'}"
+    row = _address(op.accessed, op.subscripts, out)
     if isinstance(op, nv.StMatrixOp):
         return meeting(op, out, f"tensorCore::store<{form}>", [row, out.value(op.value)])
     return meeting(op, out, f"tensorCore::load<{out.type(op.fragment_type)}, {form}>", [row])

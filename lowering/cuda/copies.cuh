@@ -49,7 +49,8 @@ __device__ inline void loadBulk(void* to, const void* from, uint32_t bytes, uint
   __cpu::machine->copyBulk(to, from, bytes, &barrier);
 #else
   asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-               :: "r"(toSmem(to)), "l"(from), "r"(bytes), "r"(barrier) : "memory");
+               :: "r"(toSmem(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(barrier)
+               : "memory");
 #endif
 }
 
@@ -59,7 +60,7 @@ __device__ inline void storeBulk(void* to, const void* from, uint32_t bytes) {
   __cpu::machine->copyBulk(to, from, bytes, nullptr);
 #else
   asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
-               :: "l"(to), "r"(toSmem(from)), "r"(bytes) : "memory");
+               :: "l"(__cvta_generic_to_global(to)), "r"(toSmem(from)), "r"(bytes) : "memory");
 #endif
 }
 
@@ -122,9 +123,10 @@ __device__ inline void loadTile(void* tile, const asyncCopy::TensorMap& map, uin
 #else
   const int at[5] = {(int)coordinates...};
   constexpr int rank = sizeof...(Index);
-#define NV_LOAD_TILE(RANK, AT)                                                                  \
-  asm volatile("cp.async.bulk.tensor." RANK ".shared::cta.global.tile.mbarrier::complete_tx::bytes" \
-               " [%0], [%1, {" AT "}], [%2];" :: "r"(toSmem(tile)), "l"(&map), "r"(barrier),    \
+#define NV_LOAD_TILE(RANK, AT)                                              \
+  asm volatile("cp.async.bulk.tensor." RANK ".shared::cta.global.tile"      \
+               ".mbarrier::complete_tx::bytes [%0], [%1, {" AT "}], [%2];"  \
+               :: "r"(toSmem(tile)), "l"(&map), "r"(barrier),               \
                "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) : "memory")
   if constexpr (rank == 1) NV_LOAD_TILE("1d", "%3");
   if constexpr (rank == 2) NV_LOAD_TILE("2d", "%3, %4");

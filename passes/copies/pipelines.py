@@ -1,5 +1,6 @@
 """Turns tile copies into asynchronous ones: in stages where a loop asks, and else one at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import cast
 
@@ -93,7 +94,7 @@ def _pipeline(staged: StagedLoop, team: Team, arch: Arch) -> Terms:
     return kind(staged, team).run(remark)
 
 
-class _Pipeline:
+class _Pipeline(ABC):
     """Trip n uses stage n % stages. It first starts the copies of trip n + stages - 1, which go to
     the stage that the trip before it used.
     """
@@ -101,16 +102,21 @@ class _Pipeline:
     def __init__(self, staged: StagedLoop, team: Team) -> None:
         self._loop, self._team = staged, team
 
+    @abstractmethod
     def set_up(self) -> None: ...
 
+    @abstractmethod
     def start_trip(self, counter: Term, stage: Term, parity: Term | None) -> None:
         """Starts its copies, if there is such a trip. `parity` is of the stage's last use."""
 
+    @abstractmethod
     def wait(self, stage: Term, parity: Term, refill: Callable[[], None]) -> None: ...
 
-    def release(self, stage: Term) -> None: ...
+    def release(self, stage: Term) -> None:
+        return
 
-    def tear_down(self) -> None: ...
+    def tear_down(self) -> None:
+        return
 
     def run(self, remark: str | None) -> Terms:
         plain, last = self._loop, self._loop.stages - 1
@@ -121,13 +127,8 @@ class _Pipeline:
 
         def trip(arguments: Terms) -> Terms:
             counter, stage, parity, *carried = arguments
-            stage, parity, is_first = (
-                stage.named("stage"),
-                parity.named("parity"),
-                (stage == 0).named("is_first"),
-            )
-
-            flipped = (parity ^ 1).named("flipped")
+            is_first = (stage.named("stage") == 0).named("is_first")
+            flipped = (parity.named("parity") ^ 1).named("flipped")
 
             def refill() -> None:
                 freed = where(is_first, last, stage - 1).named("freed")
@@ -142,11 +143,8 @@ class _Pipeline:
 
         self.set_up()
         loop([index(0), index(last), index(1)], (), prologue, unroll=1)
-        bounds, initial = (
-            [plain.lower, plain.upper, plain.step],
-            [index(0), _word(0), *plain.initial],
-        )
-        stage, _, *results = loop(bounds, initial, trip, unroll=1)
+        bounds = [plain.lower, plain.upper, plain.step]
+        stage, _, *results = loop(bounds, [index(0), _word(0), *plain.initial], trip, unroll=1)
         if remark:
             cast(nv.ForOp, stage.value.owner).attributes[marks.REMARK] = StringAttr(remark)
         barrier()

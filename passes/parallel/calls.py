@@ -42,7 +42,7 @@ def _held_by(op: Operation) -> Holds:
         return Holds.EFFECT if op.axis.data in THREAD_AXES else _ALL_BUT_BARRIER
     if isinstance(op, nv.SegmenterSetOp | nv.CombineOp):
         return Holds.WORK
-    if isinstance(op, TileOp | nv.BulkCopyOp):
+    if isinstance(op, TileOp):
         return _ALL_BUT_BARRIER
     if isinstance(op, BARRIERS):
         return Holds.BARRIER | Holds.EFFECT

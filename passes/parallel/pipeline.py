@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from ... import dialect as nv
 from ...dialect import OpError, marks
 from ...dialect.bindings import verify_bindings
+from ...dialect.copies import TileOp
 from ...dialect.functions import verify_device_function
 from ...lowering.call_graph import callee_name, symbol_name
 from ...lowering.options import DEFAULT_ARCH, CudaOptions
@@ -56,7 +57,9 @@ def run_stages(
         is_kernel, held = isinstance(function, nv.KernelOp), graph.holds[name]
         if Holds.SPREAD in held and not is_kernel:
             if name not in graph.inlined or name in needed_by_host:
-                raise OpError(function, "spreads work over a launch, so only a kernel can call it")
+                tiles = any(isinstance(op, TileOp) for op in ops_within(function))
+                deed = "copies a tile" if tiles else "spreads work over a launch"
+                raise OpError(function, f"{deed}, so only a kernel can call it")
             continue
         parts = [function]
         if Holds.WORK in graph.own[name] or Holds.SPREAD in held or name in is_begun:

@@ -18,7 +18,7 @@ from ..errors import MissingDependency
 
 _FOLDER = Path(__file__).parent
 _FLAGS = (
-    *("-std=c++17", "-O2", "-w", "-shared", "-fPIC", "-fvisibility=hidden"),
+    *("-std=c++17", "-O2", "-w", "-Wno-psabi", "-shared", "-fPIC", "-fvisibility=hidden"),
     # Results must not depend on fusing, and checks must survive a kernel's undefined behaviour.
     *("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv"),
     "-fno-delete-null-pointer-checks",

@@ -34,6 +34,10 @@ def program_around(op):
     results = [r for parsed in iter(parser.parse_optional_operation, None) for r in parsed.results]
     results = [result for result in results if not isinstance(result.type, MemRefType)]
     arguments = ", ".join(f"%{n}: {v[0].type}" for n, v in parser.forward_ssa_references.items())
+    if op in (nv.TmaCopyOp, nv.TileCopyOp):
+        tile, tile_type = arguments[arguments.index("%tile") :].split(": ", 1)
+        others = arguments[: arguments.index(", %tile")]
+        return f"nv.kernel @{name}({others}) {{\n{tile} = nv.alloc : {tile_type}\n{example}\n}}"
     types = ", ".join(str(result.type) for result in results)
     returned = ", ".join(f"%{result.name_hint}" for result in results)
     return f"""func.func @{name}({arguments}) -> ({types}) {{

@@ -92,9 +92,28 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return sticky ? sticky : LOG("wait for %zu", (size_t)stream);
 }
 
+// The map that it makes is a text, which a launch prints.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                void* array, const cuuint64_t* sizes, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t* steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
+  if (type != CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 || rank != 2 || steps[0] * steps[1] != 1 ||
+      interleave != CU_TENSOR_MAP_INTERLEAVE_NONE || swizzle != CU_TENSOR_MAP_SWIZZLE_128B ||
+      fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  sprintf((char*)map, "%lux%lu by %lu in %ux%u from %d", sizes[0], sizes[1], strides[0], box[0],
+          box[1], *(short*)array);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                         unsigned bz, unsigned shared, CUstream stream, void** each, void** extra) {
   IN_CONTEXT;
+  if (each && !extra) {
+    return LOG("launch on %lld rows, %s and %s", *(long long*)each[4], (char*)each[6], (char*)each[7]);
+  }
   if (*(size_t*)extra[3] > 36) {
     // Some other kernel, of which only the last two parameters are shown.
     const long long* end = (const long long*)((const char*)extra[1] + *(size_t*)extra[3]);
@@ -124,6 +143,6 @@ CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuui
   OFFER(cuFuncGetAttribute); OFFER(cuFuncSetAttribute); OFFER(cuMemAlloc); OFFER(cuMemFree);
   OFFER(cuMemcpyHtoDAsync); OFFER(cuMemcpyDtoHAsync); OFFER(cuStreamSynchronize);
   OFFER(cuMemsetD8Async); OFFER(cuStreamCreate); OFFER(cuEventCreate); OFFER(cuEventRecord);
-  OFFER(cuStreamWaitEvent); OFFER(cuLaunchKernel);
+  OFFER(cuStreamWaitEvent); OFFER(cuTensorMapEncodeTiled); OFFER(cuLaunchKernel);
   return CUDA_SUCCESS;
 }

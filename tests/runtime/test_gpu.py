@@ -105,6 +105,17 @@ print(y)
     ]
 
 
+def test_the_driver_is_asked_for_the_tensor_maps_of_the_arrays(mocked):
+    script = f"""
+from ml_dtypes import bfloat16
+copy = load(open({str(ROOT / "examples/tma_copy.mlir")!r}).read())["tma_copy"]
+copy(np.full((3, 72), 5, "i2").view(bfloat16), np.full((4, 80), 6, "i2").view(bfloat16))
+"""
+    assert "launch on 4 rows, 72x3 by 144 in 64x128 from 5 and 80x4 by 160 in 64x128 from 6" in (
+        mocked(script)
+    )
+
+
 def test_gpu_errors_are_explained(mocked):
     script = """
 attempt(add, x, y, 1, grid=4, block=1024)

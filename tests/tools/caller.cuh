@@ -19,6 +19,10 @@ int main() {
   shownFrom = 3, shownTo = 7;
   report(launch_sum_all(x, 9000, x, stream));
 
+  shownFrom = 6, shownTo = 8;
+  report(launch_tma_copy(x, 300, 72, x, 200, 80, stream));
+  report(launch_tma_copy(x, 300, 63, x, 300, 63, stream));
+
   shownFrom = shownTo = 0;
   report(launch_scale_bf16(x, 100, 0x3f80, 8, stream));
   report(launch_scale_f32(x, 100, 1.0f, 9, stream));

@@ -6,7 +6,7 @@ from support.specialized import SCALE
 from support.toolkit import INCLUDES, nvcc, run
 
 HERE = Path(__file__).parent
-EXAMPLES = ["row_power_sums", "parallel/sum_all", "quantize"]
+EXAMPLES = ["row_power_sums", "parallel/sum_all", "quantize", "tma_copy"]
 STRICT = ["-Werror=all-warnings", "-Xcompiler=-Wall,-Wno-unknown-pragmas,-Werror"]
 
 
@@ -31,6 +31,10 @@ def test_a_cpp_program_links_with_the_launchers_and_calls_them(tmp_path, monkeyp
         "sum_all 3x1 of 256x1 on 7: 12 3 8 1",
         "free 12",
         "free 8",
+        "map of 72x300 by 144 in 64x128",
+        "map of 80x200 by 160 in 64x128",
+        "tma_copy 2x3 of 1x1 on 7: 300 200",
+        "cudaErrorInvalidValue: %x needs strides of multiples of 16 bytes for TMA",
         "scale_bf16_n8 1x1 of 16x1 on 7:",
         "scale_f32_any 1x1 of 32x1 on 7:",
         "cudaErrorInvalidValue: options.block is needed",

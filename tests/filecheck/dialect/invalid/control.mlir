@@ -29,13 +29,6 @@ nv.kernel @k(%i: index) {
 
 // -----
 
-// CHECK: nv.for: a loop cannot be bound to Bulk, which has no lowering
-nv.kernel @k(%i: index) {
-  nv.for Bulk %j = %i to %i step %i {}
-}
-
-// -----
-
 // CHECK: nv.for: the body must end in an nv.yield of (f32), not (index)
 nv.kernel @k(%i: index, %x: f32) {
   %r = nv.for %j = %i to %i step %i iter_args(%y = %x) -> (f32) {
