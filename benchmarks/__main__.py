@@ -12,6 +12,7 @@ NAMES = (
     "row_kernels",
     "dispatch",
     "fusion",
+    "product",
 )
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ nv.kernel @gemm_sm80(%x: !matrix, %w: !matrix, %bias: memref<?xf32>, %y: !matrix
   %c64 = nv.constant 64 : index
   %c128 = nv.constant 128 : index
   %c256 = nv.constant 256 : index
+  %cells = nv.constant 8192 : index
   %padding = nv.constant 0.0 : bf16
   %x_rows = nv.dim %x, 0 : !matrix
   %x_cols = nv.dim %x, 1 : !matrix
@@ -166,18 +167,20 @@ nv.kernel @gemm_sm80(%x: !matrix, %w: !matrix, %bias: memref<?xf32>, %y: !matrix
         nv.barrier
         %down = nv.mul %m, %c16 : index
         %first_row = nv.add %top, %down : index
-        nv.for %part = %c0 to %c32 step %c1 {
+        nv.for TIDx %cell = %c0 to %cells step %c1 {
+          %part = nv.div %cell, %c256 : index
+          %c = nv.mod %cell, %c256 : index
           %half = nv.div %part, %c16 : index
           %r = nv.mod %part, %c16 : index
           %half_top = nv.mul %half, %c64 : index
           %in_block_row = nv.add %half_top, %r : index
           %i = nv.add %first_row, %in_block_row : index
-          %j = nv.add %left, %thread : index
+          %j = nv.add %left, %c : index
           %has_row = nv.lt %i, %y_height : index
           %has_col = nv.lt %j, %y_width : index
           %is_inside = nv.logical_and %has_row, %has_col : i1
           nv.if %is_inside {
-            %value = nv.load %y_rows[%half, %r, %thread] : !y_rows
+            %value = nv.load %y_rows[%half, %r, %c] : !y_rows
             nv.store %value, %y[%i, %j] : !matrix
           }
         }

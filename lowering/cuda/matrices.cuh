@@ -51,7 +51,8 @@ __device__ inline Fragment load(const void* row) {
   uint32_t address = toSmem(row);
 #if NV_SM >= 80
 #else
-  if constexpr (blocks < 4) address = Turing::adjustPartialLdMatrixAddrInTuring<8 * blocks>(address);
+  if constexpr (blocks < 4)
+    address = Turing::adjustPartialLdMatrixAddrInTuring<8 * blocks>(address);
 #endif
   if constexpr (blocks == 1) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x1%2 {%0}, [%1];"

@@ -85,5 +85,6 @@ __device__ inline void storePacked(uint8_t* bytes, int64_t element, T value) {
   const uint32_t mask = ((1u << T::width) - 1) << (bit & 7);
   const uint32_t code = ((uint32_t)value.bits << (bit & 7)) & mask;
   replaceBits<IsShared>(bytes + (bit >> 3), mask & 0xff, code & 0xff);
-  if (8 % T::width && mask >> 8) replaceBits<IsShared>(bytes + (bit >> 3) + 1, mask >> 8, code >> 8);
+  if (8 % T::width && mask >> 8)
+    replaceBits<IsShared>(bytes + (bit >> 3) + 1, mask >> 8, code >> 8);
 }

@@ -189,7 +189,8 @@ __device__ inline int __int42int32(__int4 x) {
 //@ own __int42halfx2
 // From 1024, an f16 counts in ones, so the lanes become 1032 more than their values.
 __device__ inline void __int42halfx2(uint32_t in, __half* out) {
-  *(uint32_t*)out = fusedHalves(((in | in << 12) & 0x000f000f) ^ 0x64086408, 0x3c003c00, 0xe408e408);
+  *(uint32_t*)out =
+      fusedHalves(((in | in << 12) & 0x000f000f) ^ 0x64086408, 0x3c003c00, 0xe408e408);
 }
 
 //@ own __int2uint4
@@ -210,5 +211,6 @@ __device__ inline int __uint42int32(__uint4 x) {
 //@ own __uint42halfx2
 // From 1024, an f16 counts in ones, so the lanes become 1024 more than their values.
 __device__ inline void __uint42halfx2(uint32_t in, __half* out) {
-  *(uint32_t*)out = fusedHalves(((in | in << 12) & 0x000f000f) ^ 0x64006400, 0x3c003c00, 0xe400e400);
+  *(uint32_t*)out =
+      fusedHalves(((in | in << 12) & 0x000f000f) ^ 0x64006400, 0x3c003c00, 0xe400e400);
 }

@@ -105,7 +105,8 @@ class Call {
     for (size_t n = 0; n < sizes.size(); ++n) {
       extents[n] = isEmpty ? 1 : sizes[n];
       steps[n] = extents[n] == 1 ? 16 : strides[n] * form.elementBytes;
-      require(extents[n] <= 1ULL << 31 && (!n || (steps[n] % 16 == 0 && steps[n] < 1ULL << 40)), why);
+      require(extents[n] <= 1ULL << 31 && (!n || (steps[n] % 16 == 0 && steps[n] < 1ULL << 40)),
+              why);
     }
     // There is no tensor map for an empty array, so a zero stands in.
     if (const Workspace* zero = isEmpty ? workspace(why, 16) : nullptr) array = zero->memory;
@@ -119,9 +120,10 @@ class Call {
                            const void*, int, int, int, int);
     const unsigned ones[] = {1, 1, 1, 1, 1};
     const int l2Promotion128B = 2;
-    require(status || !((Encode)found)(&tensorMaps.back(), form.dataType, sizes.size(), array, extents,
-                                       steps + 1, box.data(), ones, 0, form.swizzle, l2Promotion128B,
-                                       form.fill), why);
+    require(status || !((Encode)found)(&tensorMaps.back(), form.dataType, sizes.size(), array,
+                                       extents, steps + 1, box.data(), ones, 0, form.swizzle,
+                                       l2Promotion128B, form.fill),
+            why);
   }
 
   void launch(const void* kernel, size_t leastShared) {

@@ -71,6 +71,8 @@ def _is_aligned(tile: Tile, unit: int) -> Term:
     corners = ([index(int(n == axis)) for n in range(rank)] for axis in range(-1, rank - 1))
     addresses = (checked(nv.BitAddressOp(tile.array.value, values_of(at))) for at in corners)
     has_aligned_rows = (reduce(Term.__or__, addresses) & 8 * unit - 1) == 0
+    if tile.first_column_divisor * tile.element_bytes % unit == 0:
+        return has_aligned_rows.named("is_aligned")
     starts_aligned = (tile.origin[-1] & unit // tile.element_bytes - 1) == 0
     return _all([has_aligned_rows.named("has_aligned_rows"), starts_aligned]).named("is_aligned")
 

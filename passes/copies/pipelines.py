@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import cast
+from typing import ClassVar, cast
 
 from xdsl.dialects.builtin import MemRefType, StringAttr
 
@@ -99,6 +99,9 @@ class _Pipeline(ABC):
     the stage that the trip before it used.
     """
 
+    HAS_PARITY: ClassVar[bool] = False
+    """If not, each `parity` below is empty."""
+
     def __init__(self, staged: StagedLoop, team: Team) -> None:
         self._loop, self._team = staged, team
 
@@ -106,11 +109,11 @@ class _Pipeline(ABC):
     def set_up(self) -> None: ...
 
     @abstractmethod
-    def start_trip(self, counter: Term, stage: Term, parity: Term | None) -> None:
+    def start_trip(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
         """Starts its copies, if there is such a trip. `parity` is of the stage's last use."""
 
     @abstractmethod
-    def wait(self, stage: Term, parity: Term, refill: Callable[[], None]) -> None: ...
+    def wait(self, stage: Term, parity: Terms, refill: Callable[[], None]) -> None: ...
 
     def release(self, stage: Term) -> None:
         return
@@ -120,43 +123,48 @@ class _Pipeline(ABC):
 
     def run(self, remark: str | None) -> Terms:
         plain, last = self._loop, self._loop.stages - 1
+        parities = [_word(0)] if self.HAS_PARITY else []
 
         def prologue(at: Terms) -> None:
             stage = at[0].named("stage")
-            self.start_trip((plain.lower + stage * plain.step).named("ahead"), stage, None)
+            self.start_trip((plain.lower + stage * plain.step).named("ahead"), stage)
 
         def trip(arguments: Terms) -> Terms:
-            counter, stage, parity, *carried = arguments
+            counter, stage, *others = arguments
+            parity, carried = others[: len(parities)], others[len(parities) :]
             is_first = (stage.named("stage") == 0).named("is_first")
-            flipped = (parity.named("parity") ^ 1).named("flipped")
+            flipped = [(each.named("parity") ^ 1).named("flipped") for each in parity]
+
+            def flipped_if(condition: Term) -> Terms:
+                return [where(condition, *pair) for pair in zip(flipped, parity, strict=True)]
 
             def refill() -> None:
                 freed = where(is_first, last, stage - 1).named("freed")
                 ahead = (counter + last * plain.step).named("ahead")
-                self.start_trip(ahead, freed, where(is_first, flipped, parity))
+                self.start_trip(ahead, freed, flipped_if(is_first))
 
             self.wait(stage, parity, refill)
             results = plain.compute(counter, carried, stage)
             self.release(stage)
             wraps = (stage == last).named("wraps")
-            return [where(wraps, 0, stage + 1), where(wraps, flipped, parity), *results]
+            return [where(wraps, 0, stage + 1), *flipped_if(wraps), *results]
 
         self.set_up()
         loop([index(0), index(last), index(1)], (), prologue, unroll=1)
         bounds = [plain.lower, plain.upper, plain.step]
-        stage, _, *results = loop(bounds, [index(0), _word(0), *plain.initial], trip, unroll=1)
+        stage, *results = loop(bounds, [index(0), *parities, *plain.initial], trip, unroll=1)
         if remark:
             cast(nv.ForOp, stage.value.owner).attributes[marks.REMARK] = StringAttr(remark)
         barrier()
         self.tear_down()
-        return results
+        return results[len(parities) :]
 
 
 class _ByThreads(_Pipeline):
     def set_up(self) -> None:
         barrier()
 
-    def start_trip(self, counter: Term, stage: Term, parity: Term | None) -> None:
+    def start_trip(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
         def start() -> None:
             for tile in self._loop.tiles_at(counter, stage):
                 start_by_threads(tile, self._team)
@@ -165,13 +173,15 @@ class _ByThreads(_Pipeline):
         # Also without a trip, so that the wait can always leave the same number pending.
         placed(nv.CpAsyncCommitOp())
 
-    def wait(self, stage: Term, parity: Term, refill: Callable[[], None]) -> None:
+    def wait(self, stage: Term, parity: Terms, refill: Callable[[], None]) -> None:
         placed(nv.CpAsyncWaitOp(self._loop.stages - 2))
         barrier()  # It both shows this trip's tiles, and frees the last trip's.
         refill()
 
 
 class _ByTma(_Pipeline):
+    HAS_PARITY = True
+
     def __init__(self, staged: StagedLoop, team: Team) -> None:
         super().__init__(staged, team)
         self._full, self._empty = (_mbarriers(staged.stages, name) for name in ("full", "empty"))
@@ -196,23 +206,23 @@ class _ByTma(_Pipeline):
         placed(nv.ProxyFenceOp())
         barrier()
 
-    def start_trip(self, counter: Term, stage: Term, parity: Term | None) -> None:
+    def start_trip(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
         def start() -> None:
             # A new mbarrier passes a wait for parity 1, which serves the first trip.
-            if parity is not None:
-                placed(nv.MBarrierWaitParityOp(_address(self._empty, stage).value, parity.value))
+            if parity:
+                placed(nv.MBarrierWaitParityOp(_address(self._empty, stage).value, parity[0].value))
                 placed(nv.ProxyFenceOp("shared"))
             size = sum(copy.known_bytes for copy in self._loop.copies)
             _load_bulk(self._loop.tiles_at(counter, stage), size, _address(self._full, stage))
 
         branch(counter < self._loop.upper, lambda: self._team.in_one_thread(start))
 
-    def wait(self, stage: Term, parity: Term, refill: Callable[[], None]) -> None:
+    def wait(self, stage: Term, parity: Terms, refill: Callable[[], None]) -> None:
         if self._loop.shares_other_memory:
             barrier()
         refill()
         placed(nv.WarpBarrierOp())  # The lanes that were not elected must not run ahead.
-        placed(nv.MBarrierWaitParityOp(_address(self._full, stage).value, parity.value))
+        placed(nv.MBarrierWaitParityOp(_address(self._full, stage).value, parity[0].value))
 
     def release(self, stage: Term) -> None:
         empty = _address(self._empty, stage).value

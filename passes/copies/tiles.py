@@ -31,6 +31,7 @@ class Tile:
     """The buffer's indices before the tile's own."""
     sizes: list[int]
     element_bytes: int
+    first_column_divisor: int
     is_inside: bool
     is_load: bool
 
@@ -41,8 +42,8 @@ class Tile:
             [Term(values.get(value, value)) for value in (memref, *indices)]
             for memref, indices in (op.in_global, op.in_shared)
         )
-        flags = op.inside is not None, op.is_load
-        return Tile(array, origin, buffer, which, op.tile, op.element_bytes, *flags)
+        facts = _divisor(op.in_global[1][-1], 0), op.inside is not None, op.is_load
+        return Tile(array, origin, buffer, which, op.tile, op.element_bytes, *facts)
 
     @property
     def shared_type(self) -> MemRefType:

@@ -69,18 +69,23 @@ struct NumberFormat {
     if (fraction <= 0) return fraction == 0 && sign < 0 ? code - ldexp(1, bits) : code;
     const int exponent = (code >> fraction) % (2 * bias() + 2), digits = code % (1 << fraction);
     // e4m3 has no infinity, and only one NaN of each sign.
-    if (exponent > 2 * bias() && (fraction != 3 || digits == 7)) return digits ? NAN : sign * INFINITY;
+    if (exponent > 2 * bias() && (fraction != 3 || digits == 7))
+      return digits ? NAN : sign * INFINITY;
     return sign * ldexp(digits + ((exponent > 0) << fraction), (exponent ?: 1) - bias() - fraction);
   }
 
   void write(void* lanes, int number, double value) const {
     u32 code = fraction ? 0 : (u32)(long long)value;
     if (fraction) {
-      const int least = 1 - bias(), power = value ? ilogb(fmin<double>(fabs(value), 0x1p200)) : least;
+      const int least = 1 - bias(),
+                power = value ? ilogb(fmin<double>(fabs(value), 0x1p200)) : least;
       const int exponent = power < least ? least : power;
-      const double steps = ldexp(exponent - least, fraction) + nearbyint(ldexp(fabs(value), fraction - exponent));
+      const double steps =
+          ldexp(exponent - least, fraction) + nearbyint(ldexp(fabs(value), fraction - exponent));
       const u32 infinity = (2 * bias() + 1) << fraction;
-      code = value != value ? ~0U : (u32)fmin<double>(steps, infinity) | (u32)signbit(value) << (bits - 1);
+      code = value != value
+                 ? ~0U
+                 : (u32)fmin<double>(steps, infinity) | (u32)signbit(value) << (bits - 1);
     }
     memcpy((char*)lanes + number * bits / 8, &code, bits / 8);
   }
@@ -117,7 +122,8 @@ inline void multiplyFragments(void* const* lanes) {
 }
 
 // Not inlined, since an unrolled kernel has hundreds.
-__attribute__((noinline)) inline void multiplyMatrices(int depth, Fragment a, Fragment b, Fragment c) {
+__attribute__((noinline)) inline void multiplyMatrices(int depth, Fragment a, Fragment b,
+                                                       Fragment c) {
   Product product = {depth, a, b, c};
   machine->together(&product, multiplyFragments);
 }

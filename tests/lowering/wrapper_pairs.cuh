@@ -41,17 +41,18 @@ PAIR(fence, (proxyFence<true, true>()), (ptx::fence_proxy_async()))
 PAIR(fence_shared, (proxyFence<true, false>()), (ptx::fence_proxy_async(ptx::space_shared)))
 PAIR(fence_global, (proxyFence<false, true>()), (ptx::fence_proxy_async(ptx::space_global)))
 
-#define TILES(RANK, ...)                                                                          \
-  PAIR(load_tile##RANK, (loadTile(s, map, toSmem(&bar), __VA_ARGS__)),                            \
-       (ptx::cp_async_bulk_tensor(ptx::space_shared, ptx::space_global, s, &map, {__VA_ARGS__}, &bar))) \
-  PAIR(store_tile##RANK, (storeTile(s, map, __VA_ARGS__)),                                        \
+#define TILES(RANK, ...)                                                                        \
+  PAIR(load_tile##RANK, (loadTile(s, map, toSmem(&bar), __VA_ARGS__)),                          \
+       (ptx::cp_async_bulk_tensor(ptx::space_shared, ptx::space_global, s, &map, {__VA_ARGS__}, \
+                                  &bar)))                                                       \
+  PAIR(store_tile##RANK, (storeTile(s, map, __VA_ARGS__)),                                      \
        (ptx::cp_async_bulk_tensor(ptx::space_global, ptx::space_shared, &map, {__VA_ARGS__}, s)))
 TILES(1, i) TILES(2, i, j) TILES(3, i, j, k) TILES(4, i, j, k, l) TILES(5, i, j, k, l, m)
-
-#define MATRICES(N, FORM, SUFFIX)                                                            \
-  PAIR(load_##FORM##N, (*(Words<N>*)g = load<Words<N>, FORM>(s)),                            \
-       (Words<N> w; ptx::ldmatrix_m8n8##SUFFIX(ptx::space_shared, w.units, (uint16_t*)s); *(Words<N>*)g = w))   \
-  PAIR(store_##FORM##N, (store<FORM>(s, *(Words<N>*)g)),                                     \
+#define MATRICES(N, FORM, SUFFIX)                                                         \
+  PAIR(load_##FORM##N, (*(Words<N>*)g = load<Words<N>, FORM>(s)),                         \
+       (Words<N> w; ptx::ldmatrix_m8n8##SUFFIX(ptx::space_shared, w.units, (uint16_t*)s); \
+        *(Words<N>*)g = w))                                                               \
+  PAIR(store_##FORM##N, (store<FORM>(s, *(Words<N>*)g)),                                  \
        (Words<N> w = *(Words<N>*)g; ptx::stmatrix_m8n8##SUFFIX((uint16_t*)s, w.units)))
 MATRICES(1, plain, ) MATRICES(2, plain, ) MATRICES(4, plain, )
 MATRICES(1, trans, _trans) MATRICES(2, trans, _trans) MATRICES(4, trans, _trans)

@@ -78,7 +78,9 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return flags == CU_STREAM_NON_BLOCKING ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned) { return *event = (CUevent)++events, CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  return *event = (CUevent)++events, CUDA_SUCCESS;
+}
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   return LOG("record %zu on %zu", (size_t)event, (size_t)stream);
@@ -112,15 +114,17 @@ CUresult cuLaunchKernel(CUfunction, unsigned gx, unsigned gy, unsigned gz, unsig
                         unsigned bz, unsigned shared, CUstream stream, void** each, void** extra) {
   IN_CONTEXT;
   if (each && !extra) {
-    return LOG("launch on %lld rows, %s and %s", *(long long*)each[4], (char*)each[6], (char*)each[7]);
+    return LOG("launch on %lld rows, %s and %s", *(long long*)each[4], (char*)each[6],
+               (char*)each[7]);
   }
   if (*(size_t*)extra[3] > 36) {
     // Some other kernel, of which only the last two parameters are shown.
     const long long* end = (const long long*)((const char*)extra[1] + *(size_t*)extra[3]);
     return LOG("launch %u of %u on %zu with %lld, %lld", gx, bx, (size_t)stream, end[-2], end[-1]);
   }
-  if (each || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE ||
-      extra[4] != CU_LAUNCH_PARAM_END || *(size_t*)extra[3] != 36 || (int)shared > sharedLimit) {
+  if (each || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER ||
+      extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != CU_LAUNCH_PARAM_END ||
+      *(size_t*)extra[3] != 36 || (int)shared > sharedLimit) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   struct { int* x; long long count; int* y; long long room; int n; } p;

@@ -37,7 +37,8 @@ void matrices(const char* name) {
 template <int Bits>
 void swizzle() {
   printf("swizzle%d [", 16 << Bits);
-  for (int byte = 0; byte < 4096; ++byte) printf("%s%d", byte ? "," : "", Swizzle<Bits, 4, 3>{}(byte));
+  for (int byte = 0; byte < 4096; ++byte)
+    printf("%s%d", byte ? "," : "", Swizzle<Bits, 4, 3>{}(byte));
   puts("]");
 }
 

@@ -11,7 +11,8 @@ class Copies : public Mbarriers {
   using Mbarriers::Mbarriers;
 
   void copySmall(void* to, const void* from, u32 bytes, u32 bytesRead) override {
-    if (bytesRead > bytes) throw badCopy(text("read{s} ", (int)bytesRead, " of ", bytes, " bytes"), "");
+    if (bytesRead > bytes)
+      throw badCopy(text("read{s} ", (int)bytesRead, " of ", bytes, " bytes"), "");
     Copy copy = {observer(thread().site).now, bytes};
     if (bytesRead) claim(copy, from, bytesRead, bytes, Read);
     claim(copy, to, bytes, bytes, Write);
@@ -20,14 +21,16 @@ class Copies : public Mbarriers {
   }
 
   void copyBulk(void* to, const void* from, u32 bytes, const u32* barrier) override {
-    if (bytes % 16) throw badCopy(text("move{s} ", bytes, " bytes"), "the size is a multiple of 16");
+    if (bytes % 16)
+      throw badCopy(text("move{s} ", bytes, " bytes"), "the size is a multiple of 16");
     Copy copy = bulkCopy(bytes);
     if (bytes) claim(copy, from, bytes, 16, Read), claim(copy, to, bytes, 16, Write);
     copy.pieces = {{to, from, bytes}};
     start(std::move(copy), barrier);
   }
 
-  void copyTile(const TensorMap& map, const long long* at, void* tile, const u32* barrier) override {
+  void copyTile(const TensorMap& map, const long long* at, void* tile,
+                const u32* barrier) override {
     const long long size = map.elementBytes, width = map.box[0];
     u64 rows = 1;
     for (u32 n = 0; n < map.rank; ++n) {
@@ -50,7 +53,8 @@ class Copies : public Mbarriers {
       if (isInside) claim(copy, outside + low, high - low, 1, barrier ? Read : Write);
       for (long long byte = 0; byte < width * size; byte += 16) {
         const u64 plain = (u64)tile + row * width * size + byte;
-        char* const inside = (char*)(map.swizzle ? plain ^ (plain >> 3 & (map.swizzle - 16)) : plain);
+        char* const inside =
+            (char*)(map.swizzle ? plain ^ (plain >> 3 & (map.swizzle - 16)) : plain);
         const u32 used = isInside && byte >= low ? std::clamp(high - byte, 0LL, 16LL) : 0;
         if (used && barrier) copy.pieces.push_back({inside, outside + byte, used});
         if (used && !barrier) copy.pieces.push_back({outside + byte, inside, used});
@@ -97,7 +101,8 @@ class Copies : public Mbarriers {
 
   // Lands its copies, if they are all that its phase lacks.
   void settle(u32 address, Mbarrier& barrier) {
-    if (barrier.pending || barrier.copies.empty() || barrier.bytesCopied < barrier.bytesAwaited) return;
+    if (barrier.pending || barrier.copies.empty() || barrier.bytesCopied < barrier.bytesAwaited)
+      return;
     // Each mbarrier's copies count as one more thread, which only its waiters hear from.
     const Access landing = {agentOf(block().number, copierOf(address)), 0, block().time++};
     for (Copy& copy : barrier.copies) {
@@ -116,7 +121,8 @@ class Copies : public Mbarriers {
       for (auto& group : own.groups[true]) {
         if (!group.empty()) throw unfinished(group[0], "nv.bulk_commit and nv.bulk_wait read");
       }
-      const Observer last = {{agentOf(block().number, number), 0, block().time}, thread().knows.before, 0, seals};
+      const Observer last = {
+          {agentOf(block().number, number), 0, block().time}, thread().knows.before, 0, seals};
       for (Copy& copy : own.unwritten) land(copy, last);
       for (auto& group : own.groups[false]) {
         for (Copy& copy : group) land(copy, last);
@@ -172,7 +178,8 @@ class Copies : public Mbarriers {
   void start(Copy copy, const u32* address) {
     if (!address) return groupsOf(true).back().push_back(std::move(copy));
     Mbarrier& barrier = initialised(*address);
-    for (const auto& claim : copy.claims) claim->second.barrier = *address, claim->second.parity = barrier.phase % 2;
+    for (const auto& claim : copy.claims)
+      claim->second.barrier = *address, claim->second.parity = barrier.phase % 2;
     barrier.bytesCopied += copy.bytes;
     barrier.copies.push_back(std::move(copy));
     ++block().copiesOnMbarriers;
@@ -201,7 +208,8 @@ class Copies : public Mbarriers {
     if (unfenced) {
       const auto place = placeOf((void*)unfenced->second);
       throw Report{"missing proxy fence",
-                   {party(site, copyDeed(use == Write), place), partyOf(unfenced->first, "write{s} {}", place)},
+                   {party(site, copyDeed(use == Write), place),
+                    partyOf(unfenced->first, "write{s} {}", place)},
                    "a bulk copy sees that write only through an nv.proxy_fence; put one after the "
                    "write, before the barrier"};
     }
@@ -215,9 +223,12 @@ class Copies : public Mbarriers {
     if (write.block() != block().number || bulkSites.count(write.site)) return true;
     const auto& fences = block().proxyFences;
     const Observer now = observer(0);
-    for (auto fence = fences.rbegin(); fence != fences.rend() && fence->at.time >= write.time; ++fence) {
-      const bool follows = Observer{fence->at, fence->before, fence->barrierTime, seals}.isAfter(write);
-      if ((inShared ? fence->shared : fence->global) && follows && now.isAfter(fence->at)) return true;
+    for (auto fence = fences.rbegin(); fence != fences.rend() && fence->at.time >= write.time;
+         ++fence) {
+      const bool follows =
+          Observer{fence->at, fence->before, fence->barrierTime, seals}.isAfter(write);
+      if ((inShared ? fence->shared : fence->global) && follows && now.isAfter(fence->at))
+        return true;
     }
     return false;
   }
@@ -227,7 +238,8 @@ class Copies : public Mbarriers {
       from ? memcpy(to, from, bytes) : memset(to, copy.fill, bytes);
     }
     ++changes;
-    const Observer named = {{by.now.agent, copy.issue.site, by.now.time}, by.clock, by.barrierTime, seals};
+    const Observer named = {
+        {by.now.agent, copy.issue.site, by.now.time}, by.clock, by.barrierTime, seals};
     for (const auto& held : std::exchange(copy.claims, {})) {
       const auto& [begin, claim] = *held;
       if (onlyReads && claim.writes) {
@@ -263,9 +275,12 @@ class Copies : public Mbarriers {
     const auto& last = thread().lastWait;
     if (claim.barrier && last.address == claim.barrier && last.parity != claim.parity) {
       report.kind = "wrong parity";
-      report.parties.insert(report.parties.begin(),
-                            party(last.site, text("last wait{s} for parity ", last.parity, " of {}"), placeAt(last.address)));
-      report.advice = text("the copy belongs to a phase of parity ", last.parity ^ 1, "; the wait has the wrong parity, or one is missing");
+      report.parties.insert(
+          report.parties.begin(),
+          party(last.site, text("last wait{s} for parity ", last.parity, " of {}"),
+                placeAt(last.address)));
+      report.advice = text("the copy belongs to a phase of parity ", last.parity ^ 1,
+                           "; the wait has the wrong parity, or one is missing");
     }
     return report;
   }

@@ -121,10 +121,11 @@ class Mbarriers : public Barriers {
 
   Report wrongByteCount(u32 address, const Mbarrier& barrier) {
     Report report = {"wrong byte count", {}, "a phase must expect just the bytes that are copied"};
-    const std::string counts =
-        text(barrier.bytesAwaited, " bytes in phase ", barrier.phase, ", but ", barrier.bytesCopied);
+    const std::string counts = text(barrier.bytesAwaited, " bytes in phase ", barrier.phase,
+                                    ", but ", barrier.bytesCopied);
     const Access first = barrier.bytesAwaited ? barrier.expectation : barrier.copies[0].issue;
-    report.parties = {partyOf(first, text("leave{s} {} expecting ", counts, " come"), placeAt(address))};
+    report.parties = {
+        partyOf(first, text("leave{s} {} expecting ", counts, " come"), placeAt(address))};
     for (const Copy& copy : barrier.copies) {
       report.parties.push_back(partyOf(copy.issue, text("start{s} a copy of ", copy.bytes), {}));
     }

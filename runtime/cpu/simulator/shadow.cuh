@@ -136,7 +136,8 @@ class Shadow {
 
   // For an access that was checked when it began.
   void note(const Observer& observer, u64 address, u64 bits, Use use) {
-    forEachCell(address, bits, [&](Cell& cell, u64) { return remember(cell, observer, use), true; });
+    forEachCell(address, bits,
+                [&](Cell& cell, u64) { return remember(cell, observer, use), true; });
   }
 
   template <typename Visit>
