@@ -13,6 +13,8 @@ from .layout import is_memref
 from .marks import numbers_in, texts_in
 from .tensor_maps import TensorMap
 
+WHOLE_WARPS = "32 * ceildiv(threads(0), 32)", "threads(0)"
+
 
 @dataclass(frozen=True)
 class ArgumentAbi:
@@ -41,7 +43,8 @@ class ArgumentAbi:
     """In a variant, the generic type that this buffer's dtype settles."""
     tensor_map: tuple[int, ...] = ()
     """If the launcher passes a CUtensorMap here: the position of its memref, the bytes of its
-    swizzle, 1 to fill with NaN or else 0, and then its box, outermost dimension first."""
+    swizzle, whether it fills with NaN, whether it stores, and then its box, outermost dimension
+    first."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,12 @@ class KernelAbi:
     @property
     def equal_sizes(self) -> list[tuple[str, str]]:
         return list(zip(self.equal[::2], self.equal[1::2], strict=False))
+
+    def unequal(self, one: str, other: str) -> str:
+        """The message for a pair of `equal_sizes` that differ."""
+        if {one, other} == {*WHOLE_WARPS}:
+            return "tensor cores need whole warps, so block.x must be the next multiple of 32"
+        return f"{self.in_words(one)} must equal {self.in_words(other)}"
 
     def in_words(self, formula: str) -> str:
         """For a message: with the arguments' names for their positions."""

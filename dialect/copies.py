@@ -31,6 +31,7 @@ from .layout import given_strides, is_memref, is_packed, layout_of, memory_of, s
 from .marks import GUARDED
 from .memory import AllocOp
 from .swizzle import swizzle_of
+from .table import TableOp
 from .tensor_maps import TENSOR_MAP, TILE_ALIGNMENT, TensorMap
 from .values import constant_integer
 
@@ -116,6 +117,8 @@ class CopyOp(NvOp):
             self.fail(f"cannot convert {one.element_type} to {other.element_type}")
         if is_packed(one) or layout_of(one.element_type, 32) != layout_of(one.element_type):
             self.fail(f"copies elements of a fixed number of bytes, not {one.element_type}")
+        if isinstance(self.source.owner, TableOp):
+            self.fail("cannot copy from an nv.table; pass the data as an argument")
         for buffer, indices in self._sides:
             self._check_side(cast(MemRefType, buffer.type), indices)
         for (name, type), value in zip(_EXTRAS.items(), self._extras, strict=True):
@@ -315,9 +318,8 @@ class TileOp(CopyOp):
 
     def tensor_map(self, argument: int = 0) -> TensorMap:
         box = [1] * (len(self.global_type.shape) - len(self.tile)) + self.tile
-        return TensorMap(
-            argument, swizzle_of(self.shared_type), "nan" in self.properties, tuple(box)
-        )
+        flags = "nan" in self.properties, not self.is_load
+        return TensorMap(argument, swizzle_of(self.shared_type), *flags, tuple(box))
 
     def tma_problem(self) -> str | None:
         if given_strides(self.shared_type) is not None:

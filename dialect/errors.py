@@ -23,7 +23,7 @@ class OpError(VerifyException):
         super().__init__(
             f"{name_of(op)}: {message}" + (f" (in the variant @{name})" if name else "")
         )
-        self.op = op
+        self.op, self.message = op, message
 
 
 def either(choices: Iterable[object]) -> str:

@@ -1,6 +1,7 @@
 """The descriptors through which TMA reaches an array, and the limits that cuda.h gives them."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType
@@ -25,17 +26,18 @@ class TensorMap(NamedTuple):
     """The position of the memref."""
     swizzle: int
     fills_nan: bool
+    stores: bool
     box: tuple[int, ...]
     """The tile's size in each of the memref's dimensions."""
 
     @staticmethod
     def from_numbers(numbers: Sequence[int]) -> "TensorMap":
-        argument, swizzle, fills_nan, *box = numbers
-        return TensorMap(argument, swizzle, bool(fills_nan), tuple(box))
+        argument, swizzle, fills_nan, stores, *box = numbers
+        return TensorMap(argument, swizzle, bool(fills_nan), bool(stores), tuple(box))
 
     @property
     def numbers(self) -> tuple[int, ...]:
-        return self.argument, self.swizzle, int(self.fills_nan), *self.box
+        return self.argument, self.swizzle, int(self.fills_nan), int(self.stores), *self.box
 
     @property
     def swizzle_code(self) -> int:
@@ -55,30 +57,37 @@ class TensorMap(NamedTuple):
             return f"TMA takes 1 to {_MOST_DIMENSIONS} dimensions, not the {rank} of {memref}"
         if not all(1 <= side <= _LARGEST_BOX for side in self.box):
             return f"a TMA tile has sides of at most {_LARGEST_BOX}, not {max(self.box)}"
-        if (row := self.box[-1] * size) % _UNIT or self.swizzle not in (0, *{row} & {*SPANS}):
+        row = self.box[-1] * size
+        if row % _UNIT or (self.swizzle and (row != self.swizzle or row not in SPANS)):
             return f"a TMA tile has rows of a multiple of {_UNIT} bytes, not {row}"
-        sizes, strides = sizes_of(memref), given_strides(memref)
-        strides = [sizes[-1], 1][-rank:] if strides is None else strides
-        problem = array_problem(
-            [n or 2 for n in sizes[-len(strides) :]], [s or _UNIT for s in strides], size
-        )
+        # What is not known yet is given a value that passes.
+        sizes = [_UNIT if n is None else n for n in sizes_of(memref)]
+        row_major = [prod(sizes[n + 1 :]) for n in range(rank)]
+        strides = [_UNIT if n is None else n for n in given_strides(memref) or row_major]
+        problem = self.array_problem(sizes, strides, size)
         return problem and f"{memref} {problem}"
+
+    def array_problem(
+        self, sizes: Sequence[int], strides: Sequence[int], element_bytes: int
+    ) -> str | None:
+        """The strides count elements."""
+        if 0 in sizes:
+            return "is empty, so TMA cannot fill a tile of it with NaN" if self.fills_nan else None
+        if max(sizes) > _LARGEST_SIZE:
+            return f"has a dimension of {max(sizes)}, but TMA takes at most 2^31"
+        for size, stride in zip(sizes[:-1], strides, strict=False):
+            step = stride * element_bytes
+            if size > 1 and (step % _UNIT or step not in range(_STRIDE_LIMIT)):
+                return (
+                    f"has a stride of {step} bytes, but TMA needs multiples of {_UNIT} from 0 to "
+                    "2^40; pad its rows"
+                )
+        # No manual says so, but an H100 writes the rest of the last 16 bytes.
+        if self.stores and (row := sizes[-1] * element_bytes) % _UNIT:
+            return f"has rows of {row} bytes, but TMA stores whole pieces of {_UNIT}; pad its rows"
+        return None
 
 
 def element_code(element: Attribute) -> int:
     dtype = dtype_of(element)
     return (dtype and _FLOAT_CODES.get(dtype)) or _CODES_BY_SIZE[layout_of(element).size]
-
-
-def array_problem(sizes: Sequence[int], strides: Sequence[int], element_bytes: int) -> str | None:
-    """The strides count elements."""
-    if max(sizes) > _LARGEST_SIZE:
-        return f"has a dimension of {max(sizes)}, but TMA takes at most 2^31"
-    for size, stride in zip(sizes[:-1], strides, strict=False):
-        step = stride * element_bytes
-        if size > 1 and (step % _UNIT or step not in range(_STRIDE_LIMIT)):
-            return (
-                f"has a stride of {step} bytes, but TMA needs multiples of {_UNIT} from 0 to 2^40; "
-                "pad its rows"
-            )
-    return None

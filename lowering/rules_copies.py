@@ -1,6 +1,7 @@
 """CUDA for asynchronous copies and tensor cores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.ir import SSAValue
 
@@ -18,6 +19,8 @@ def _address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -> Exp
     """Indices that are left out are 0. The CPU checks the bytes that are then used."""
     held = out.buffers[buffer]
     zeros = [index_literal(0)] * (len(held.sizes) - len(indices))
+    if zeros:
+        held = replace(held, swizzle=None)  # TMA takes where a tile starts, and swizzles within it.
     return address_of(held.element([*map(out.value, indices), *zeros]))
 
 

@@ -81,7 +81,8 @@ class Launcher:
                 argument.offset, map, buffer, partial(self._zeros, bound, argument, workspace)
             )
         except Refusal as refusal:
-            raise ArgumentError(f"@{self.abi.name}: %{array.name} {refusal}") from None
+            advice = "" if map.stores else ". A loop with stages takes any array with arch=sm_80"
+            raise ArgumentError(f"@{self.abi.name}: %{array.name} {refusal}{advice}") from None
 
     def _zeros(
         self, bound: Arguments, argument: ArgumentAbi, workspace: Callable[[str, int], View]
@@ -133,10 +134,8 @@ class Launcher:
         blocks[:], threads[:] = shape.grid, shape.block
         for pair in abi.equal_sizes:
             if len(set(sizes := [evaluate(formula, launch) for formula in pair])) > 1:
-                one, other = map(abi.in_words, pair)
-                raise ArgumentError(
-                    f"@{abi.name}: {other} must equal {one}, which is {sizes[0]}, not {sizes[1]}"
-                )
+                why = abi.unequal(*reversed(pair))
+                raise ArgumentError(f"@{abi.name}: {why}, which is {sizes[0]}, not {sizes[1]}")
         return shape, [evaluate(argument.computed, launch) for argument in self._computed]
 
 

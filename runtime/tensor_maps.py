@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import MemRefType
 
-from ..dialect.tensor_maps import TensorMap, array_problem, element_code
+from ..dialect.tensor_maps import TensorMap, element_code
 from .buffers import Buffer
 from .driver import bindings, call
 from .views import Refusal, View
@@ -40,10 +40,10 @@ def map_argument(
 ) -> MapArgument:
     """An empty array, for which there is no tensor map, is stood in for by a zero."""
     shape, strides, bits, *_ = buffer.extent
+    if problem := map.array_problem(shape, strides, bits // 8):
+        raise Refusal(problem)
     is_empty = 0 in shape
     shape = (1,) * len(shape) if is_empty else shape
-    if problem := array_problem(shape, strides, bits // 8):
-        raise Refusal(problem)
     steps = (_ANY_STRIDE if n == 1 else s * bits // 8 for n, s in zip(shape, strides, strict=True))
     code = element_code(cast(MemRefType, buffer.argument.type).element_type)
     tensor = Tensor(map, code, bits // 8, shape[::-1], tuple(steps)[-2::-1])

@@ -6,7 +6,7 @@ from operator import index
 from typing import NamedTuple, Self, cast
 
 from xdsl.builder import ImplicitBuilder
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, UnitAttr, i1
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, UnitAttr, i1
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ... import dialect as nv
@@ -119,9 +119,17 @@ class KernelBuilder:
         self._variables.append(Variable(term.value, type is not None))
         return self._variables[-1]
 
-    def shared(self, element: Attribute, *sizes: Operand) -> Term:
+    def shared(
+        self,
+        element: Attribute,
+        *sizes: Operand,
+        swizzle: int | None = None,
+        dynamic: bool = False,
+        alignment: int | None = None,
+    ) -> Term:
         """A size is a number, or follows from specialised arguments."""
-        return _allocate(element, sizes, nv.Memory.SHARED)
+        layout = None if swizzle is None else nv.SwizzleAttr(swizzle)
+        return _allocate(element, sizes, nv.Memory.SHARED, layout, dynamic, alignment)
 
     def registers(self, element: Attribute, *sizes: Operand) -> Term:
         """A thread's own buffer, sized as for `shared`."""
@@ -287,8 +295,15 @@ class KernelBuilder:
         self._rebind([updates.get(n, value) for n, value in enumerate(before)])
 
 
-def _allocate(element: Attribute, sizes: Sequence[Operand], memory: nv.Memory) -> Term:
+def _allocate(
+    element: Attribute,
+    sizes: Sequence[Operand],
+    memory: nv.Memory,
+    layout: nv.SwizzleAttr | None = None,
+    dynamic: bool = False,
+    alignment: int | None = None,
+) -> Term:
     shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes]
     given = as_indices(tuple(size for size in sizes if not isinstance(size, int)))
-    type = MemRefType(element, shape, memory_space=nv.MemoryAttr(memory))
-    return checked(nv.AllocOp(type, sizes=given))
+    type = MemRefType(element, shape, layout or NoneAttr(), nv.MemoryAttr(memory))
+    return checked(nv.AllocOp(type, dynamic, alignment, given))

@@ -29,9 +29,9 @@ struct alignas(128) TensorMap {
   char opaque[128];
 };
 
-// All but the bytes are values of cuda.h's enums.
+// The type, the swizzle and the fill are values of cuda.h's enums.
 struct TensorForm {
-  int dataType, elementBytes, swizzle, fill;
+  int dataType, elementBytes, swizzle, fill, stores;
 };
 
 // One call of a launcher, which may make several launches. After an error, it does nothing more.
@@ -108,6 +108,7 @@ class Call {
       require(extents[n] <= 1ULL << 31 && (!n || (steps[n] % 16 == 0 && steps[n] < 1ULL << 40)),
               why);
     }
+    require(isEmpty ? !form.fill : !form.stores || sizes[0] * form.elementBytes % 16 == 0, why);
     // There is no tensor map for an empty array, so a zero stands in.
     if (const Workspace* zero = isEmpty ? workspace(why, 16) : nullptr) array = zero->memory;
     parameters.push_back(&tensorMaps.emplace_back());

@@ -144,7 +144,7 @@ class _Launcher:
             yield "call.begin();"
             yield from self._shape(part)
             for pair in part.equal_sizes:
-                why = _literal(" must equal ".join(map(part.in_words, pair)))
+                why = _literal(part.unequal(*pair))
                 yield f"call.require({' == '.join(map(self._formula, pair))}, {why});"
             for argument in part.arguments[len(part.given) :]:
                 if argument.tensor_map:
@@ -179,9 +179,12 @@ class _Launcher:
             element_bits(element) // 8,
             map.swizzle_code,
             int(map.fills_nan),
+            int(map.stores),
         )
+        also = " and rows" if map.stores else ""
         why = _literal(
-            f"%{part.arguments[map.argument].name} needs strides of multiples of 16 bytes for TMA"
+            f"%{part.arguments[map.argument].name} needs strides{also} of multiples of 16 bytes "
+            f"for TMA{', and an element' * map.fills_nan}"
         )
         form = ", ".join(f"{code}" for code in codes)
         arguments = parameters.names[map.argument], f"{{{form}}}", *lists, why

@@ -15,13 +15,13 @@ from ...dialect.builder.terms import checked
 from ...dialect.cast_rules import is_lossless
 from ...dialect.control import yielded
 from ...dialect.dtypes import lane_dtype
-from ...dialect.errors import either
+from ...dialect.errors import describe, either
 from ...dialect.matrices import MMA_FACTORS, mma_family
 from ...dialect.parallel import TIDS
 from ..device_code import ops_within
 from ..parallel.axes import Axes
 from ..parallel.building import ancestors, block_of, body_of, loops_in, needed_for
-from ..parallel.effects import CONTROL, Reach, reach_of
+from ..parallel.effects import CONTROL, Reach, may_alias, memory_at, reach_of, touched
 from ..parallel.polynomials import Polynomials
 from ..structure import Terms, before, cloned, index, loop, moved, unflattened
 from .team import Team
@@ -29,11 +29,11 @@ from .team import Team
 _ROWS, _COLUMNS = 16, 8
 
 
-def expand_mma_loops(kernel: nv.KernelOp) -> None:
+def expand_mma_loops(kernel: nv.KernelOp, arch: nv.Arch) -> None:
     nests = [op for op in loops_in(kernel) if _is_mma(op) and not any(map(_is_mma, ancestors(op)))]
     is_by_hand = bool(nests) and Axes.found_in(kernel).by_hand.has_tid()
     for nest in nests:
-        product = _Product(nest)
+        product = _Product(nest, arch)
         with before(nest):
             product.by_this_warp(Team(kernel)) if is_by_hand else product.by_all_warps()
         block_of(nest).erase_op(nest)
@@ -49,8 +49,13 @@ def _writes(op: Operation) -> bool:
     return any(reach_of(each) is not Reach.NOBODY for each in inner)
 
 
+def _accesses(ops: Sequence[Operation]) -> list[tuple[SSAValue | None, bool]]:
+    inner = (each for op in ops for each in (op, *ops_within(op)) if not isinstance(each, CONTROL))
+    return [access for each in inner for access in touched(each)]
+
+
 class _Product:
-    def __init__(self, nest: nv.ForOp) -> None:
+    def __init__(self, nest: nv.ForOp, arch: nv.Arch) -> None:
         self._nest = nest
         loops = [op for op in (nest, *loops_in(nest)) if _is_mma(op)]
         is_nested = all(b.parent_op() is a for a, b in pairwise(loops))
@@ -67,6 +72,7 @@ class _Product:
         self._epilogue = around[around.index(depth) + 1 :]
         if any(_writes(op) for op in self._ops if op not in self._epilogue):
             self._refuse("write only after its innermost loop, in the loop around that")
+        self._check_repeated_ops()
         self._a, self._b = self._factors()
         family, sum_type = mma_family(self._a.type, self._b.type), depth.results[0].type
         if family is None:
@@ -74,7 +80,9 @@ class _Product:
         if nv.dtype_of(sum_type) not in family.sums:
             self._refuse(f"sum {self._a.type} in {either(family.sums)}, not in {sum_type}")
         self._trips = rows, columns, deep = [Polynomials().trips(each) or 0 for each in loops]
-        self._depth = max((k for k in family.depths if deep % k == 0), default=0)
+        fitting = {k: needs for k, needs in family.depths.items() if deep % k == 0}
+        at_hand = (k for k, needs in fitting.items() if arch.supports(nv.Arch.named(needs)))
+        self._depth = max(at_hand, default=min(fitting, default=0))
         if rows % _ROWS or columns % _COLUMNS or not (rows and columns and deep and self._depth):
             self._refuse(
                 f"have constant trips, in multiples of {_ROWS}, {_COLUMNS} and {min(family.depths)}"
@@ -82,6 +90,21 @@ class _Product:
 
     def _refuse(self, what: str) -> NoReturn:
         self._nest.fail(f"a nest that is bound to Mma must {what}")
+
+    @property
+    def _written(self) -> list[SSAValue | None]:
+        return [root for root, writes in _accesses(self._epilogue) if writes]
+
+    def _check_repeated_ops(self) -> None:
+        """Each lane repeats the bounds and the loads for every element that it holds."""
+        bounds = [bound for each in self._loops for bound in each.operands[:3]]
+        if any(self._uses(bound, each.counter) for bound in bounds for each in self._loops):
+            self._refuse("have bounds that do not depend on each other's counters")
+        for_a_row = [op for op in body_of(self._nest.body.block) if op not in self._loops]
+        for root, _ in _accesses(for_a_row):
+            if any(may_alias(root, written) for written in self._written):
+                name = describe(root) if root else "a buffer"
+                self._refuse(f"not read {name} once for a row, since it may also write it")
 
     def _uses(self, value: SSAValue, source: SSAValue) -> bool:
         inputs = (
@@ -117,6 +140,8 @@ class _Product:
         return [self._trips[0] // _ROWS, self._trips[1] // _COLUMNS]
 
     def by_this_warp(self, team: Team) -> None:
+        if any(memory_at(root) is nv.Memory.REGISTER for root in self._written):
+            self._refuse("not write to registers, since each sum is known to one lane; use nv.mma")
         lane, count = team.number & WARP_SIZE - 1, self._grid[0] * self._grid[1]
         loop([index(0), index(count), index(1)], (), lambda at: self._tile(at[0], lane))
 

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import MemRefType, StringAttr
 from ... import dialect as nv
 from ...dialect import Arch, marks
 from ...dialect.arch import WARP_SIZE
-from ...dialect.builder import Term, constant, where
+from ...dialect.builder import Term, constant, minimum, where
 from ...dialect.builder.terms import checked, placed
 from ...dialect.byte_counts import verify_byte_counts
 from ...dialect.dtypes import UI32, UI64
@@ -125,12 +125,17 @@ class _Pipeline(ABC):
         plain, last = self._loop, self._loop.stages - 1
         parities = [_word(0)] if self.HAS_PARITY else []
 
-        def prologue(at: Terms) -> None:
-            stage = at[0].named("stage")
-            self.start_trip((plain.lower + stage * plain.step).named("ahead"), stage)
+        def after(counter: Term) -> Term:
+            """It stops at the upper bound, so that it cannot overflow."""
+            return minimum(counter + plain.step, plain.upper)
+
+        def prologue(arguments: Terms) -> Terms:
+            stage, ahead = arguments
+            self.start_trip(ahead.named("ahead"), stage.named("stage"))
+            return [after(ahead)]
 
         def trip(arguments: Terms) -> Terms:
-            counter, stage, *others = arguments
+            counter, stage, ahead, *others = arguments
             parity, carried = others[: len(parities)], others[len(parities) :]
             is_first = (stage.named("stage") == 0).named("is_first")
             flipped = [(each.named("parity") ^ 1).named("flipped") for each in parity]
@@ -140,19 +145,20 @@ class _Pipeline(ABC):
 
             def refill() -> None:
                 freed = where(is_first, last, stage - 1).named("freed")
-                ahead = (counter + last * plain.step).named("ahead")
-                self.start_trip(ahead, freed, flipped_if(is_first))
+                self.start_trip(ahead.named("ahead"), freed, flipped_if(is_first))
 
             self.wait(stage, parity, refill)
             results = plain.compute(counter, carried, stage)
             self.release(stage)
             wraps = (stage == last).named("wraps")
-            return [where(wraps, 0, stage + 1), *flipped_if(wraps), *results]
+            return [where(wraps, 0, stage + 1), after(ahead), *flipped_if(wraps), *results]
 
         self.set_up()
-        loop([index(0), index(last), index(1)], (), prologue, unroll=1)
+        first = minimum(plain.lower, plain.upper)
+        (ahead,) = loop([index(0), index(last), index(1)], [first], prologue, unroll=1)
         bounds = [plain.lower, plain.upper, plain.step]
-        stage, *results = loop(bounds, [index(0), *parities, *plain.initial], trip, unroll=1)
+        initial = [index(0), ahead, *parities, *plain.initial]
+        stage, _, *results = loop(bounds, initial, trip, unroll=1)
         if remark:
             cast(nv.ForOp, stage.value.owner).attributes[marks.REMARK] = StringAttr(remark)
         barrier()

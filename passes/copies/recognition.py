@@ -1,6 +1,7 @@
 """Replaces the loop nests that copy a tile with `nv.tile_copy`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NoReturn
 
 from xdsl.dialects.builtin import UnitAttr
@@ -32,6 +33,33 @@ class _NoCopy(Exception):
     """Why a nest is no tile copy."""
 
 
+@dataclass(frozen=True)
+class _Match:
+    loops: list[nv.ForOp]
+    sides: list[tuple[SSAValue, list[Polynomial]]]
+    """The source and the target, each with the indices that the copy takes."""
+    polynomials: Polynomials
+    is_load: bool
+    is_guarded: bool
+
+    def replace_nest(self) -> nv.TileCopyOp:
+        nest = self.loops[0]
+        build = Build.before(nest)
+        source, target = (
+            (buffer, [self.polynomials.build(index, build) for index in at])
+            for buffer, at in self.sides
+        )
+        copy = build.add(nv.TileCopyOp(*source, *target, inside=not self.is_guarded))
+        try:
+            copy.verify()
+        except OpError as error:
+            nest.fail(f"is to be an asynchronous copy, which {error.message}")
+        if axes := Axes().bitmap(loop.binding for loop in self.loops):
+            copy.attributes[marks.BOUND] = ParallelTypeBitmapAttr(axes)
+        block_of(nest).erase_op(nest)
+        return copy
+
+
 def find_tile_copies(kernel: nv.KernelOp) -> None:
     for loop in loops_in(kernel):
         if loop.stages and loop.stages.data == 1:
@@ -40,7 +68,7 @@ def find_tile_copies(kernel: nv.KernelOp) -> None:
             _convert_start_of(loop)
         elif loop.binding is ParallelType.Bulk and kernel.is_ancestor(loop):
             try:
-                _convert(loop, only=ParallelType.Bulk)
+                _match(loop, only=ParallelType.Bulk).replace_nest()
             except _NoCopy as why:
                 loop.fail(f"is bound to Bulk, so it must copy a tile, but {why}")
     copies = [op for op in ops_within(kernel) if isinstance(op, nv.TileCopyOp)]
@@ -64,18 +92,24 @@ def _convert_start_of(loop: nv.ForOp) -> None:
         op = pending.pop(0)
         if isinstance(op, nv.ForOp):
             try:
-                op = _convert(op)
+                op = _match_load(op).replace_nest()
             except _NoCopy as error:
                 if parts := _unrolled(op):
                     pending[:0] = parts
                     continue
                 why = error
+        elif not _is_harmless(op):
+            why = f"an {op.name} comes first"
         if isinstance(op, nv.TileCopyOp) and op.is_load:
             has_copy = True
-        elif not (isinstance(op, nv.BarrierOp) or (is_pure(type(op)) and not op.regions)):
+        elif not _is_harmless(op):
             break
     if not has_copy:
         loop.fail(f"has stages, so it must start by copying a tile to shared memory, but {why}")
+
+
+def _is_harmless(op: Operation) -> bool:
+    return isinstance(op, nv.BarrierOp) or (is_pure(type(op)) and not op.regions)
 
 
 def _unrolled(loop: nv.ForOp) -> list[Operation]:
@@ -86,7 +120,7 @@ def _unrolled(loop: nv.ForOp) -> list[Operation]:
     if not isinstance(inner := _sole_effect(loop), nv.ForOp):
         return []
     try:
-        _convert(inner, is_trial=True)
+        _match_load(inner)
     except _NoCopy:
         return []
     if len(counters := range(lower, upper, step)) not in range(1, _MOST_PARTS + 1):
@@ -108,7 +142,13 @@ def _sole_effect(loop: nv.ForOp) -> Operation | None:
     return ops[0] if len(ops) == 1 else None
 
 
-def _convert(nest: nv.ForOp, only: ParallelType | None = None, is_trial: bool = False) -> Operation:
+def _match_load(nest: nv.ForOp) -> _Match:
+    if not (match := _match(nest)).is_load:
+        _refuse("its first nest copies out of shared memory")
+    return match
+
+
+def _match(nest: nv.ForOp, only: ParallelType | None = None) -> _Match:
     loops = [nest]
     while isinstance(inner := _sole_effect(loops[-1]), nv.ForOp):
         loops.append(inner)
@@ -139,51 +179,51 @@ def _convert(nest: nv.ForOp, only: ParallelType | None = None, is_trial: bool = 
             _refuse(
                 f"its nv.if may only compare the indices of {name} with 0 and with its own sizes"
             )
-    if is_trial:
-        return nest
-    build = Build.before(nest)
-    sides = [
-        (access.accessed, [polynomials.build(index, build) for index in at])
-        for access, at in ((outside, origin), (inside, which))
-    ]
-    source, target = sides if is_load else sides[::-1]
-    copy = build.add(nv.TileCopyOp(*source, *target, inside=guard is None))
-    copy.verify()
-    if axes := Axes().bitmap(loop.binding for loop in loops):
-        copy.attributes[marks.BOUND] = ParallelTypeBitmapAttr(axes)
-    block_of(nest).erase_op(nest)
-    return copy
+    sides = [(outside.accessed, origin), (inside.accessed, which)]
+    return _Match(loops, sides if is_load else sides[::-1], polynomials, is_load, guard is not None)
 
 
 def _accesses(loop: nv.ForOp) -> tuple[nv.LoadOp, nv.StoreOp, nv.IfOp | None]:
     ops = [op for op in ops_within(loop) if not (is_speculatable(op) or is_terminator(op))]
-    guards = [op for op in ops if isinstance(op, nv.IfOp)]
-    match [op for op in ops if op not in guards[:1]]:
+    guard = next((op for op in ops if isinstance(op, nv.IfOp)), None)
+    match [op for op in ops if op is not guard]:
         case [nv.LoadOp() as load, nv.StoreOp() as store]:
+            filler = None
+        case [nv.LoadOp() as load, nv.StoreOp() as store, nv.StoreOp() as filler] if (
+            guard and _fills_for(store, filler, guard)
+        ):
             pass
         case _:
             _refuse("its innermost loop must do one load and one store, and nothing else")
     spaces = {memory_of(load.memref), memory_of(store.memref)}
-    if (
-        spaces != {nv.Memory.GLOBAL, nv.Memory.SHARED}
-        or load.lanes
-        or load.is_volatile
-        or store.is_volatile
-    ):
+    is_plain = not (load.lanes or load.is_volatile or store.is_volatile)
+    if spaces != {nv.Memory.GLOBAL, nv.Memory.SHARED} or not is_plain:
         _refuse("it must move plain scalars between global and shared memory")
-    guard, is_load = next(iter(guards), None), memory_of(load.memref) is nv.Memory.GLOBAL
-    moved: SSAValue | None = load.result
-    if guard and is_load:
-        zero = constant_of(next(iter(yielded(guard.else_region)), load.result))
-        fills = list(yielded(guard.then_region)) == [moved] and zero and not any(zero.codes)
-        if not fills or load.parent_op() is not guard:
-            _refuse("its nv.if must yield the loaded value, and else zero")
+    moved: SSAValue = load.result
+    if guard and memory_of(load.memref) is nv.Memory.GLOBAL and not filler:
+        fills = list(yielded(guard.then_region)) == [moved]
+        if not (fills and _is_zero(yielded(guard.else_region)[0]) and load.parent_op() is guard):
+            _refuse("its nv.if must give the loaded value, and else zero")
         moved = guard.results[0]
     elif guard and store.parent_region() is not guard.then_region:
         _refuse("its nv.if must hold the store")
     if store.value is not moved:
         _refuse("it must store just what it loads")
     return load, store, guard
+
+
+def _is_zero(value: SSAValue) -> bool:
+    constant = constant_of(value)
+    return constant is not None and not any(constant.codes)
+
+
+def _fills_for(store: nv.StoreOp, other: nv.StoreOp, guard: nv.IfOp) -> bool:
+    """Whether the guard's other branch stores zero to the same element of a tile."""
+    polynomials = Polynomials()
+    one, two = ([op.accessed, *map(polynomials.of, op.subscripts)] for op in (store, other))
+    is_tile = memory_of(store.memref) is nv.Memory.SHARED and not other.is_volatile
+    is_else = other.parent_region() is guard.else_region
+    return is_tile and is_else and one == two and _is_zero(other.value) and not other.lanes
 
 
 def _tile_indices(
@@ -219,11 +259,13 @@ def _is_bounds_check(condition: SSAValue, access: TransferOp, polynomials: Polyn
     if not isinstance(op, nv.LtOp | nv.LeOp | nv.GtOp | nv.GeOp) or op.lhs.type != INDEX.type:
         return False
     low, high = (op.lhs, op.rhs) if isinstance(op, nv.LtOp | nv.LeOp) else (op.rhs, op.lhs)
+    # The condition holds just where this is not negative.
     room = polynomials.of(high) - polynomials.of(low) - isinstance(op, nv.LtOp | nv.GtOp)
     dims = [use.operation for use in access.accessed.uses if isinstance(use.operation, nv.DimOp)]
     for n, (index, size) in enumerate(zip(access.subscripts, sizes_of(access.memref), strict=True)):
         limit = room + polynomials.of(index) + 1
         sizes = [polynomials.of(dim.result) for dim in dims if dim.dimension.data == n]
-        if room == polynomials.of(index) or limit in sizes or (size and limit.constant == size):
+        is_lower = room == polynomials.of(index)
+        if is_lower or limit in sizes or (size and limit.constant == size):
             return True
     return False

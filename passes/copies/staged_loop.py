@@ -7,13 +7,15 @@ from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
-from ...dialect import OpError
+from ...dialect import OpError, marks
 from ...dialect.access import AccessOp
 from ...dialect.builder import Term
 from ...dialect.control import yielded
 from ...dialect.errors import describe
 from ...dialect.folding import constant_of
 from ...dialect.layout import given_strides, round_up, span_of
+from ...dialect.threads import WarpOp
+from ...dialect.values import constant_integer
 from ...lowering.usage import is_pure
 from ..device_code import ops_within
 from ..parallel.building import block_of, body_of, is_inside, needed_for
@@ -46,18 +48,10 @@ class StagedLoop:
             if writes and memory_at(root) is not nv.Memory.REGISTER
         ]
         self._buffers: dict[SSAValue, SSAValue] = {}
-        for op in inner:
-            if isinstance(op, nv.CpAsyncOp | nv.CpAsyncCommitOp | nv.CpAsyncWaitOp):
-                op.fail(
-                    "cannot be in a loop with stages, whose own copies its groups would mix with"
-                )
+        self.shares_other_memory = bool(self._writes) or not all(map(_has_no_hidden_effect, inner))
+        """Whether its threads may need the barriers around its copies for more than the tiles."""
         for copy in self.copies:
             self._check(copy)
-
-    @property
-    def shares_other_memory(self) -> bool:
-        """Whether its threads may need the barriers around its copies for more than the tiles."""
-        return bool(self._writes)
 
     def _check(self, copy: nv.TileCopyOp) -> None:
         tile = copy.target
@@ -76,13 +70,16 @@ class StagedLoop:
             is_inside(index, self.op) and not constant_of(index) for index in copy.target_indices
         )
         for writer, root in self._writes:
-            if may_alias(root, root_of(copy.source)):
+            if may_alias(root, source := root_of(copy.source)):
+                advice = "; if it does not, mark one of the two {nv.restrict}"
                 raise OpError(
                     writer,
                     f"may write {describe(copy.source)}, which a loop with stages reads trips "
-                    "ahead; if it does not, mark one of the two {nv.restrict}",
+                    f"ahead{advice * (root is not source)}",
                 )
             is_moving |= root is tile and bool(copy.target_indices)
+        if not all(other is copy or _are_apart(copy, other) for other in self.copies):
+            copy.fail(f"fills {describe(tile)}, as another copy of the same trip does")
         if is_moving:
             copy.fail(
                 f"fills only a part of {describe(tile)}, and the rest could not pass from one "
@@ -138,3 +135,14 @@ class StagedLoop:
 def _may_lead(op: Operation) -> bool:
     is_load = isinstance(op, nv.TileCopyOp) and op.is_load
     return is_load or isinstance(op, nv.BarrierOp) or (is_pure(type(op)) and not op.regions)
+
+
+def _has_no_hidden_effect(op: Operation) -> bool:
+    plain = (AccessOp, WarpOp, nv.AllocOp, nv.BarrierOp, nv.YieldOp, *CONTROL)
+    return isinstance(op, plain) or is_pure(type(op)) or marks.PURE in op.attributes
+
+
+def _are_apart(one: nv.TileCopyOp, other: nv.TileCopyOp) -> bool:
+    pairs = zip(one.target_indices, other.target_indices, strict=False)
+    numbers = ({*map(constant_integer, pair)} for pair in pairs)
+    return one.target is not other.target or any(len(n - {None}) == 2 for n in numbers)

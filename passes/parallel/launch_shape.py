@@ -4,6 +4,8 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr
 
 from ... import dialect as nv
 from ...dialect import ParallelType, ParallelTypeMap, marks
+from ...dialect.abi import WHOLE_WARPS
+from ...dialect.arch import WARP_SIZE
 from ...dialect.attributes import THREAD_AXES
 from ...dialect.parallel import BIDS, NO_AXES, TIDS
 from ..device_code import ops_within
@@ -15,12 +17,14 @@ _THREADS, _STREAMS, _MOST_FORMULAS = 256, 4, 6
 _FULL_GRID = 1024
 """About as many blocks of that size as an H100 holds. More only add to a grid reduction's work."""
 _BLOCK_LIMITS, _GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
-_WHOLE_WARPS = "32 * ceildiv(threads(0), 32)", "threads(0)"
 _NARROW_GRID_LIMIT = 2**20
 
 
 def plan_launch(kernel: nv.KernelOp, axes: Axes, index_bits: int) -> None:
     threads = kernel.max_threads.data if kernel.max_threads else _THREADS
+    has_mma = any(isinstance(op, nv.MmaOp) for op in ops_within(kernel))
+    if has_mma and threads > WARP_SIZE:
+        threads -= threads % WARP_SIZE
     wanted = _wanted_extents(kernel, axes, threads)
     by_hand = axes.by_hand - axes.bound - axes.stream
     if not by_hand.has_tid():
@@ -31,8 +35,8 @@ def plan_launch(kernel: nv.KernelOp, axes: Axes, index_bits: int) -> None:
             block.append(f"min(power_of_two({wanted[axis]}), {most})" if wanted[axis] else "1")
             left = f"quotient({left}, {extent_formula(axis)})"
         kernel.attributes[marks.BLOCK] = ArrayAttr(map(StringAttr, block))
-    if not axes.by_hand.has_tid() and any(isinstance(op, nv.MmaOp) for op in ops_within(kernel)):
-        equal = (*marks.texts_in(kernel.attributes.get(marks.EQUAL)), *_WHOLE_WARPS)
+    if has_mma and not axes.by_hand.has_tid():
+        equal = (*marks.texts_in(kernel.attributes.get(marks.EQUAL)), *WHOLE_WARPS)
         kernel.attributes[marks.EQUAL] = ArrayAttr(map(StringAttr, equal))
     if not by_hand.has_bid():
         reduced = NO_AXES

@@ -67,7 +67,7 @@ def run_stages(
                 verify_device_function(function)
                 verify_bindings(function)
                 graph.mark_pure_calls(function)
-                parts = start(function, names, options.index_bits, options.fold)
+                parts = start(function, names, options)
             for part in parts:
                 for stage in STAGES[_stages_done(part) : STAGES.index(last) + 1]:
                     run_stage(stage, part, options)

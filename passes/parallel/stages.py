@@ -27,11 +27,11 @@ _ON_SPREAD_KERNELS = {
 }
 
 
-def start(function: Operation, names: set[str], index_bits: int, fold: bool) -> list[Operation]:
+def start(function: Operation, names: set[str], options: CudaOptions) -> list[Operation]:
     """Gives the launches that a kernel becomes."""
-    simplify(function, index_bits, fold)
+    simplify(function, options.index_bits, options.fold)
     hoist(function)
-    simplify(function, index_bits, folds=False)
+    simplify(function, options.index_bits, folds=False)
     if not isinstance(function, nv.KernelOp):
         return [function]
     if any(map(_is_for_copy_passes, ops_within(function))):
@@ -39,7 +39,7 @@ def start(function: Operation, names: set[str], index_bits: int, fold: bool) -> 
         from ..copies.recognition import find_tile_copies
 
         find_tile_copies(function)
-        expand_mma_loops(function)
+        expand_mma_loops(function, nv.Arch.named(options.arch))
     return [*split(function, names)]
 
 

@@ -5,12 +5,15 @@ import re
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, i32
 
 from examples import pipelines
 from support import ROOT, cuda, shared
 from support.copies import constants
 from support.toolkit import machine_code, opcodes
-from xdsl_nv.runtime import compile_cubin, load
+from xdsl_nv.dialect.builder import KernelBuilder
+from xdsl_nv.dialect.dtypes import INDEX
+from xdsl_nv.runtime import ArgumentError, CompileError, compile_cubin, load
 
 
 def example(name):
@@ -162,6 +165,87 @@ def test_bulk_loops_store_a_row_with_no_tensor_map(device):
     assert y.tolist() == [*range(192)]
 
 
+def built(name, body):
+    """A kernel of two matrices and a number, from Python."""
+    matrix = MemRefType(i32, [DYNAMIC_INDEX, 32])
+    with KernelBuilder(name, x=matrix, y=matrix, n=INDEX.type, restrict=["y"]) as k:
+        body(k, *k.args)
+    return k.op
+
+
+def for_each_cell(k, rows, work):
+    with k.loop(0, rows) as r, k.loop(0, 32, bind="TIDx") as c:
+        work(r, c)
+
+
+def fetch(k, x, top, rows, **form):
+    def one(r, c):
+        with k.if_(top + r < x.dim(0)):
+            tile[r, c] = x[top + r, c]
+        with k.else_():
+            tile[r, c] = 0
+
+    tile = k.shared(i32, rows, 32, **form)
+    for_each_cell(k, rows, one)
+    return tile
+
+
+def only_copies(k, x, y, n):
+    """Tiles of 3 rows start in the middle of the swizzle's pattern."""
+    with k.loop(0, x.dim(0), n * 3, stages=4) as top:
+        tile = fetch(k, x, top, 3, swizzle=128)
+        for_each_cell(k, 3, lambda r, c: y.store((top + r, c), tile[r, c]))
+
+
+def nested(k, x, y, n):
+    with k.loop(0, x.dim(0), 2, stages=2) as i:
+        outer = fetch(k, x, i, 2)
+        with k.loop(0, n, 2, stages=3) as j:
+            inner = fetch(k, x, j, 2)
+
+            def add(r, c):
+                y[i + r, c] += outer[r, 31 - c] * inner[r, 31 - c]
+
+            for_each_cell(k, 2, add)
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_loops_that_only_copy_that_nest_and_that_step_far(device, arch):
+    module = ModuleOp([built(body.__name__, body) for body in (only_copies, nested)])
+    program = load(module, device, arch=arch, index_bits=32)
+    x = np.random.default_rng(0).integers(1, 99, (18, 32), "i4")
+    program["only_copies"](x, y := np.zeros_like(x), 1)
+    np.testing.assert_array_equal(y, x)
+    program["only_copies"](x, y := np.zeros_like(x), 2**29)
+    np.testing.assert_array_equal(y, x * (np.arange(18) < 3)[:, None])
+    program["nested"](x, y := np.zeros_like(x), 10)
+    pairs = x.reshape(9, 2, 32)[..., ::-1]
+    np.testing.assert_array_equal(y, (pairs * pairs[:5].sum(0)).reshape(18, 32))
+
+
+def test_tma_stages_keep_a_barrier_only_for_a_body_that_may_write():
+    tile = shared("8x32xi32")
+
+    def barriers(statement):
+        return cuda(f"""nv.kernel @k(%x: memref<?x?xi32>, %top: index, %y: memref<?xi32>) {{
+          {constants(0, 1, 8, 32)}
+          %t = nv.id TIDx %tile = nv.alloc : {tile} %zero = nv.constant 0 : i32
+          %rows = nv.dim %x, 0 : memref<?x?xi32> %cols = nv.dim %x, 1 : memref<?x?xi32>
+          %sum = nv.for %k = %c0 to %cols step %c32 stages(2) iter_args(%s = %zero) -> (i32) {{
+            {loading("i32", tile).replace("%zero", "%fill")}
+            nv.barrier
+            %v = nv.load %tile[%c0, %t] : {tile}
+            %more = nv.add %s, %v : i32
+            {statement}
+            nv.barrier
+            nv.yield %more : i32
+          }}
+          nv.store %sum, %y[%t] : memref<?xi32>
+        }}""").count("__syncthreads")
+
+    assert barriers('nv.inline_ptx "st.shared.u32 [0], 0;"() : () -> ()') == barriers("") + 1
+
+
 def product(name, factor, total):
     """y += x * w, for any depth in steps of 32."""
     x, w, y = f"memref<32x?x{factor}>", f"memref<?x24x{factor}>", f"memref<32x24x{total}>"
@@ -199,3 +283,52 @@ def test_mma_loops(device):
         found = y.astype("i4" if name == "i8" else "f4")
         program[f"of_{name}"](x.astype(dtype), w.astype(dtype), found, block=block)
         np.testing.assert_array_equal(found, x @ w + y)
+
+
+def test_mma_loops_take_the_depth_that_the_architecture_has():
+    assert "tensorCore::mma<8," in cuda(product("k", "f16", "f32"), arch="sm_75")
+
+
+def test_mma_loops_need_whole_warps():
+    text = product("k", "f16", "f32").replace("restrict})", "restrict}) launch_bounds(48)")
+    kernel, arrays = load(text, "cpu")["k"], (np.ones((32, 32), "f2"), np.ones((32, 24), "f2"))
+    kernel(*arrays, y := np.zeros((32, 24), "f4"))
+    assert (y == 32).all()
+    with pytest.raises(ArgumentError, match=r"need whole warps.* which is 64, not 48"):
+        kernel(*arrays, y, block=48)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (
+            {
+                "nv.for Mma %j =": "%e = nv.add %i, %c24 : index nv.for Mma %j =",
+                "%c0 to %c24": "%i to %e",
+            },
+            "bounds that do not depend on each other's counters",
+        ),
+        (
+            {
+                "nv.for Mma %j": "%old = nv.load %y[%i, %c0] : memref<32x24xf32> nv.for Mma %j",
+                "nv.store %sum": "%new = nv.add %sum, %old : f32 nv.store %new",
+            },
+            "not read %y once for a row",
+        ),
+        (
+            {
+                "%depth =": "%t = nv.id TIDx nv.print %t : index %own = nv.alloc : "
+                "memref<32x24xf32, #nv.memory<register>> %depth =",
+                "%sum, %y[%i, %j] : memref<32x24xf32": "%sum, %own[%i, %j] : "
+                "memref<32x24xf32, #nv.memory<register>",
+            },
+            "not write to registers",
+        ),
+    ],
+)
+def test_mma_loops_that_lanes_cannot_share_are_refused(changes, message):
+    text = product("k", "f16", "f32")
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    with pytest.raises(CompileError, match=message):
+        cuda(text)

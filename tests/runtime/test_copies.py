@@ -84,7 +84,9 @@ def test_tma_fills_and_clips_at_every_edge(program, name):
     rng, unit = np.random.default_rng(len(box)), 16 // np.dtype(DTYPES[type]).itemsize
     box = np.array(box)
     for _ in range(30):
-        x, y = (with_padded_rows(rng, rng.integers(1, 2 * box + 1), DTYPES[type]) for _ in "xy")
+        shapes = rng.integers(1, 2 * box + 1, (2, len(box)))
+        shapes[1, -1] += -shapes[1, -1] % unit
+        x, y = (with_padded_rows(rng, shape, DTYPES[type]) for shape in shapes)
         i, j = rng.integers(1 - box, x.shape), rng.integers(0, y.shape)
         i[-1], j[-1] = i[-1] // unit * unit, j[-1] // unit * unit
         tile = np.pad(x, [(2 * n, n) for n in box])[tuple(map(slice, i + 2 * box, i + 3 * box))]
@@ -123,3 +125,14 @@ def test_an_empty_array_is_all_outside(program):
 def test_arrays_that_no_tensor_map_describes_are_refused(program, x, message):
     with pytest.raises(ArgumentError, match=message):
         program["rank2"](x, np.zeros((5, 8), "f4"), 0, 0, 0, 0)
+
+
+def test_a_store_that_would_spill_over_a_rows_end_is_refused(program):
+    x = np.zeros((5, 8), "f4")
+    with pytest.raises(ArgumentError, match="%y has rows of 28 bytes, but TMA stores whole pieces"):
+        program["rank2"](x, x.copy()[:, :7], 0, 0, 0, 0)
+
+
+def test_an_empty_array_has_no_fill_but_zero(program):
+    with pytest.raises(ArgumentError, match="%x is empty, so TMA cannot fill"):
+        program["nan_fill"](np.ones((0, 8), "f4"), np.ones((5, 8), "f4"), 0, 0, 0, 0)

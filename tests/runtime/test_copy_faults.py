@@ -108,3 +108,26 @@ def test_mistakes_with_cp_async(cp_async, changed, kind, blamed):
 )
 def test_mistakes_with_tma(bulk, changed, values, kind, blamed):
     assert bulk(*changed, **values) == (kind, blamed)
+
+
+def test_a_parity_that_is_never_flipped_is_blamed():
+    slots = shared("2xui64")
+    text = kernel(
+        "",
+        f""" %slots = nv.alloc : {slots}
+        %full = nv.smem_address %slots[%c0] : {slots}
+        %empty = nv.smem_address %slots[%c1] : {slots}
+        %even = nv.constant 0 : ui32 %one = nv.constant 1 : ui32 %two = nv.constant 2 : ui32
+        nv.if %first {{
+          nv.mbarrier_init %full, %one : {ADDRESS}, ui32
+          nv.mbarrier_init %empty, %two : {ADDRESS}, ui32
+          nv.mbarrier_arrive %full : {ADDRESS}
+        }}
+        nv.barrier {constants(2)}
+        nv.for %trip = %c0 to %c2 step %c1 {{
+          nv.mbarrier_wait_parity %full, %even : {ADDRESS}, ui32
+          nv.mbarrier_arrive %empty : {ADDRESS}
+        }}""",
+    )
+    with pytest.raises(KernelFault, match=r"^<string>:12:\d+: error: wrong parity"):
+        load(text, "cpu")["k"](block=2)

@@ -22,6 +22,7 @@ int main() {
   shownFrom = 6, shownTo = 8;
   report(launch_tma_copy(x, 300, 72, x, 200, 80, stream));
   report(launch_tma_copy(x, 300, 63, x, 300, 63, stream));
+  report(launch_tma_copy(x, 300, 72, x, 1, 63, stream));
 
   shownFrom = shownTo = 0;
   report(launch_scale_bf16(x, 100, 0x3f80, 8, stream));

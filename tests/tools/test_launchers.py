@@ -35,6 +35,8 @@ def test_a_cpp_program_links_with_the_launchers_and_calls_them(tmp_path, monkeyp
         "map of 80x200 by 160 in 64x128",
         "tma_copy 2x3 of 1x1 on 7: 300 200",
         "cudaErrorInvalidValue: %x needs strides of multiples of 16 bytes for TMA",
+        "map of 72x300 by 144 in 64x128",
+        "cudaErrorInvalidValue: %y needs strides and rows of multiples of 16 bytes for TMA",
         "scale_bf16_n8 1x1 of 16x1 on 7:",
         "scale_f32_any 1x1 of 32x1 on 7:",
         "cudaErrorInvalidValue: options.block is needed",

@@ -48,6 +48,12 @@ enum class Status { Runnable, Spinning, AtBarrier, AtMeeting, AtMbarrier, Halted
 
 struct Block;
 
+struct ParityWait {
+  Access at;
+  u32 address, parity;
+  bool isRepeated;  // The thread had seen that phase end before.
+};
+
 struct Thread : ThreadState {
   Block* block;
   u32 number;
@@ -60,10 +66,7 @@ struct Thread : ThreadState {
     u64 value, result;
   } meeting;
   u32 mbarrier;
-  struct {
-    int site;
-    u32 address, parity;
-  } lastWait;
+  ParityWait lastWait;
 };
 
 // Bytes that a copy in flight reads or writes, by their first address.
@@ -114,6 +117,8 @@ struct Mbarrier {
   Clock arrived, completed;
   Crowd arrivals, lastArrivals;
   std::vector<Thread*> waiters;
+  std::vector<u64> phasesSeen;  // By thread.
+  ParityWait suspect = {};      // A repeated wait that came before an arrival.
 };
 
 struct Block {

@@ -274,13 +274,9 @@ class Copies : public Mbarriers {
                      "barrier, or wait for its mbarrier"};
     const auto& last = thread().lastWait;
     if (claim.barrier && last.address == claim.barrier && last.parity != claim.parity) {
-      report.kind = "wrong parity";
-      report.parties.insert(
-          report.parties.begin(),
-          party(last.site, text("last wait{s} for parity ", last.parity, " of {}"),
-                placeAt(last.address)));
-      report.advice = text("the copy belongs to a phase of parity ", last.parity ^ 1,
-                           "; the wait has the wrong parity, or one is missing");
+      return blameParity(report, last,
+                         text("the copy belongs to a phase of parity ", last.parity ^ 1,
+                              "; the wait has the wrong parity, or one is missing"));
     }
     return report;
   }

@@ -45,11 +45,16 @@ class Mbarriers : public Barriers {
     }
     ++changes;
     if (checksOrder) {
+      if (thread().lastWait.isRepeated) barrier.suspect = thread().lastWait;
       // Otherwise the schedule would decide which phase each arrival counts for.
       if (const Access* rival = barrier.lastArrivals.unordered(observer(thread().site))) {
-        throw misuse(address, text("arrive{s} at {} in phase ", barrier.phase), *rival,
-                     "arrive{s} in the phase before",
-                     "nothing orders the two; the count may be too low, or a wait missing");
+        const Report report = misuse(
+            address, text("arrive{s} at {} in phase ", barrier.phase), *rival,
+            "arrive{s} in the phase before",
+            "nothing orders the two; the count may be too low, or a wait missing");
+        if (!barrier.suspect.isRepeated) throw report;
+        throw blameParity(report, barrier.suspect,
+                          "that wait was for a phase that had ended already; flip the parity");
       }
       barrier.arrivals.add(observer(thread().site));
       barrier.arrived |= thread().knows.before | stamp(thread());
@@ -75,7 +80,10 @@ class Mbarriers : public Barriers {
     Mbarrier& barrier = initialised(address);
     if (parity > 1)
       throw misuse(address, text("wait{s} for parity ", parity, " of {}"), "a parity is 0 or 1");
-    thread().lastWait = {thread().site, address, parity};
+    barrier.phasesSeen.resize(block().threads.size());
+    const u64 awaited = barrier.phase + (barrier.phase % 2 == parity);
+    const u64 seen = std::exchange(barrier.phasesSeen[thread().number], awaited);
+    thread().lastWait = {observer(thread().site).now, address, parity, seen && seen == awaited};
     waitUnless(barrier.phase % 2 != parity, address, barrier);
   }
 
@@ -130,6 +138,12 @@ class Mbarriers : public Barriers {
       report.parties.push_back(partyOf(copy.issue, text("start{s} a copy of ", copy.bytes), {}));
     }
     return report;
+  }
+
+  Report blameParity(Report report, const ParityWait& last, std::string advice) {
+    const std::string deed = text("last wait{s} for parity ", last.parity, " of {}");
+    report.parties.insert(report.parties.begin(), partyOf(last.at, deed, placeAt(last.address)));
+    return {"wrong parity", report.parties, advice};
   }
 
   void requireNoSurplus(u32 address, const Mbarrier& barrier) {

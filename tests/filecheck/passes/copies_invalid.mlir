@@ -1,6 +1,6 @@
 // RUN: %errors -p lower-nv-to-cuda %s | filecheck %s
 
-// CHECK: nv.for: has stages, so it must start by copying a tile to shared memory, but it has no loop nest at its start
+// CHECK: nv.for: has stages, so it must start by copying a tile to shared memory, but an nv.load comes first
 nv.kernel @k(%x: memref<?xf32>, %y: memref<?xf32>, %size: index) {
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index
@@ -147,7 +147,7 @@ nv.kernel @k(%x: memref<?xf32>, %y: memref<?xf32>, %size: index) {
 
 // -----
 
-// CHECK: nv.cp_async_commit: cannot be in a loop with stages
+// CHECK: fills %tile, as another copy of the same trip does
 nv.kernel @k(%x: memref<?xf32>, %y: memref<?xf32>, %size: index) {
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index
@@ -159,11 +159,15 @@ nv.kernel @k(%x: memref<?xf32>, %y: memref<?xf32>, %size: index) {
       %v = nv.load %x[%j] : memref<?xf32>
       nv.store %v, %tile[%n] : memref<64xf32, #nv.memory<shared>>
     }
+    nv.for TIDx %n = %c0 to %c64 step %c1 {
+      %j = nv.add %k, %n : index
+      %v = nv.load %x[%j] : memref<?xf32>
+      nv.store %v, %tile[%n] : memref<64xf32, #nv.memory<shared>>
+    }
     nv.barrier
     %w = nv.load %tile[%c1] : memref<64xf32, #nv.memory<shared>>
     nv.print %w : f32
     nv.barrier
-    nv.cp_async_commit
   }
 }
 
@@ -315,5 +319,48 @@ nv.kernel @k(%x: memref<16x16xf16>, %y: memref<16x16xf32>) {
 nv.kernel @k(%m: index, %n: index) {
   nv.for Mma %i = %m to %n step %n {
     nv.print %i : index
+  }
+}
+
+// -----
+
+// CHECK: nv.for: is to be an asynchronous copy, which needs a last dimension of stride 1
+nv.kernel @k(%x: memref<?xf32, strided<[?]>>, %y: memref<?xf32, strided<[?]>>, %size: index) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %c64 = nv.constant 64 : index
+  %tile = nv.alloc : memref<64xf32, #nv.memory<shared>>
+  nv.for %k = %c0 to %size step %c64 stages(2) {
+    nv.for TIDx %n = %c0 to %c64 step %c1 {
+      %j = nv.add %k, %n : index
+      %v = nv.load %x[%j] : memref<?xf32, strided<[?]>>
+      nv.store %v, %tile[%n] : memref<64xf32, #nv.memory<shared>>
+    }
+    nv.barrier
+    %w = nv.load %tile[%c1] : memref<64xf32, #nv.memory<shared>>
+    nv.print %w : f32
+    nv.barrier
+  }
+}
+
+// -----
+
+// CHECK: nv.for: is to be an asynchronous copy, which cannot copy from an nv.table
+nv.kernel @k(%y: memref<?xf32>, %size: index) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %c64 = nv.constant 64 : index
+  %x = nv.table [1.0, 2.0] : memref<2xf32>
+  %tile = nv.alloc : memref<64xf32, #nv.memory<shared>>
+  nv.for %k = %c0 to %size step %c64 stages(2) {
+    nv.for TIDx %n = %c0 to %c64 step %c1 {
+      %j = nv.add %k, %n : index
+      %v = nv.load %x[%j] : memref<2xf32>
+      nv.store %v, %tile[%n] : memref<64xf32, #nv.memory<shared>>
+    }
+    nv.barrier
+    %w = nv.load %tile[%c1] : memref<64xf32, #nv.memory<shared>>
+    nv.print %w : f32
+    nv.barrier
   }
 }

@@ -330,3 +330,11 @@ nv.kernel @k(%a: vector<8xf16>, %b: vector<2xf16>, %c: vector<4xf32>) {
 nv.kernel @k(%a: vector<8xbf16>, %b: vector<4xbf16>, %c: vector<4xbf16>) {
   %d = nv.mma %a, %b, %c : vector<8xbf16>, vector<4xbf16>, vector<4xbf16>
 }
+
+// -----
+
+// CHECK: nv.tma_copy: memref<63xf32> has rows of 252 bytes, but TMA stores whole pieces of 16
+nv.kernel @k(%x: memref<63xf32>, %i: index) {
+  %tile = nv.alloc align(128) : memref<64xf32, #nv.memory<shared>>
+  nv.tma_copy %tile[] to %x[%i] : memref<64xf32, #nv.memory<shared>>, memref<63xf32>
+}
