@@ -11,9 +11,12 @@ from xdsl_nv.dialect import traits_of
 from xdsl_nv.runtime import load, torch_dtype
 
 from . import gpu_bound_loops, gpu_pipelines, gpu_upstream
-from .gpu_timing import copy_of, seconds_each
+from .gpu_timing import copy_of, host_seconds_each, seconds_each
 from .measure import QUANTIZE, ROOT, verdict
 from .quantize_triton import BLOCK, quantize
+
+COUNT = 1 << 28
+"""Far past the L2 cache."""
 
 
 def quantizers(count: int) -> dict[str, Callable[[], object]]:
@@ -29,7 +32,7 @@ def quantizers(count: int) -> dict[str, Callable[[], object]]:
     }
 
 
-def block_formats(count: int) -> None:
+def block_formats(count: int = COUNT) -> None:
     program = load(formats.build(), "cuda")
     for format in (*formats.FLOAT_FORMATS, formats.INT4):
         formats.check(program, format)
@@ -42,7 +45,7 @@ def block_formats(count: int) -> None:
         names = [name for name in program if name.startswith(format.name)]
         launches = {name: partial(program[name], *arguments, **shape) for name in names}
         size = x.nbytes + codes.nbytes + scales.nbytes
-        times = seconds_each(launches | {"copy": copy_of(size)}, 20)
+        times = seconds_each(launches | {"copy": copy_of(size)})
         for name in names:
             share = verdict(times["copy"] / times[name], at_least=0.85)
             print(f"  {name:18}{size / times[name] / 1e9:6.0f} GB/s, {share} of the copy")
@@ -64,22 +67,29 @@ def nearest_neighbours() -> None:
         print(f"  d {d}, k {k:2}: {times['specialised'] * 1000:.2f} ms, faster by {gain}")
 
 
+def bandwidth(count: int = COUNT) -> None:
+    """Quantize moves 3 bytes an element, and so does the copy."""
+    times = seconds_each(quantizers(count) | {"copy": copy_of(3 * count)})
+    for name, time in times.items():
+        share = verdict(times["copy"] / time, at_least=0.9 if name == "xdsl-nv" else None)
+        print(f"  {name:8}{3 * count / time / 1e9:6.0f} GB/s, {share} of the copy")
+
+
+def launch_cost() -> None:
+    """One block, so that the host is what limits the rate."""
+    times = host_seconds_each(quantizers(BLOCK))
+    ours, theirs = (times[name] * 1e6 for name in ("xdsl-nv", "Triton"))
+    print(f"  A launch takes {ours:.1f} us, Triton's {theirs:.1f}: {verdict(ours / theirs, 1)}")
+
+
 def main() -> None:
     if not torch.cuda.is_available():
         print("The GPU benchmarks are skipped: PyTorch finds no GPU.")
         return
     print(f"\n{torch.cuda.get_device_name()}")
-    # Far past the L2 cache. Quantize moves 3 bytes an element, and so does the copy.
-    count = 1 << 28
-    times = seconds_each(quantizers(count) | {"copy": copy_of(3 * count)}, 20)
-    for name, time in times.items():
-        share = verdict(times["copy"] / time, at_least=0.9 if name == "xdsl-nv" else None)
-        print(f"  {name:8}{3 * count / time / 1e9:6.0f} GB/s, {share} of the copy")
-    # One block, so that the host is what limits the rate.
-    times = seconds_each(quantizers(BLOCK), 2000)
-    ours, theirs = (times[name] * 1e6 for name in ("xdsl-nv", "Triton"))
-    print(f"  A launch takes {ours:.1f} us, Triton's {theirs:.1f}: {verdict(ours / theirs, 1)}")
-    block_formats(count)
+    bandwidth()
+    launch_cost()
+    block_formats()
     gpu_bound_loops.main()
     gpu_upstream.main()
     nearest_neighbours()

@@ -88,7 +88,7 @@ def main() -> None:
             "torch.compile": torch.compile(case.in_torch),
             "Triton": case.in_triton,
         }
-        times = seconds_each(launches, 20)
+        times = seconds_each(launches)
         own, copy = times.pop("xdsl-nv"), times.pop("copy")
         rivals = ", ".join(f"{rival} {time / own:.2f}x" for rival, time in times.items())
         share = verdict(copy / own, at_least=0.9)

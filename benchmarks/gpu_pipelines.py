@@ -20,7 +20,7 @@ def kernel(name: str) -> Kernel:
 def copy() -> None:
     x = torch.randn(4 * SIDE, 4 * SIDE, dtype=torch.bfloat16, device="cuda")
     ours = partial(kernel("tma_copy"), x, y := torch.empty_like(x))
-    times = seconds_each({"ours": ours, "copy": copy_of(2 * x.nbytes)}, 20)
+    times = seconds_each({"ours": ours, "copy": copy_of(2 * x.nbytes)})
     assert torch.equal(x, y)
     share = verdict(times["copy"] / times["ours"], at_least=0.9)
     print(f"  tma_copy  {2 * x.nbytes / times['ours'] / 1e9:6.0f} GB/s, {share} of the copy")
@@ -33,7 +33,7 @@ def product(name: str) -> None:
         "ours": partial(kernel(name), x, w, bias.float(), y),
         "cuBLAS": partial(torch.nn.functional.linear, x, w, bias),
     }
-    times = seconds_each(rivals, 20)
+    times = seconds_each(rivals)
     expected = x.double() @ w.double().T + bias
     torch.testing.assert_close(y.double(), expected, rtol=2**-7, atol=0.05)
     share = verdict(times["cuBLAS"] / times["ours"], at_least=0.55)

@@ -46,7 +46,7 @@ def main() -> None:
         arguments, in_torch = all_cases[name]
         shape = {"grid": (COLS // 32, ROWS // 32)} if name == "transpose" else {}
         ours = partial(load(source(name), "cuda", fast_math=True)[name], *arguments, **shape)
-        times = seconds_each({"ours": ours, "theirs": torch.compile(in_torch)}, 20)
+        times = seconds_each({"ours": ours, "theirs": torch.compile(in_torch)})
         ratios.append(times["ours"] / times["theirs"])
         print(f"  {name:12}{times['ours'] * 1e6:7.1f} us, {ratios[-1]:.2f}x torch.compile's time")
     print(f"  geometric mean {verdict(geometric_mean(ratios), 1)}")

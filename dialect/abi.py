@@ -84,6 +84,11 @@ class KernelAbi:
     def equal_sizes(self) -> list[tuple[str, str]]:
         return list(zip(self.equal[::2], self.equal[1::2], strict=False))
 
+    @property
+    def formulas(self) -> list[str]:
+        optional = (*self.grid, *self.block, self.streams, *(a.computed for a in self.arguments))
+        return [*filter(None, optional), *self.equal]
+
     def unequal(self, one: str, other: str) -> str:
         """The message for a pair of `equal_sizes` that differ."""
         if {one, other} == {*WHOLE_WARPS}:
@@ -117,8 +122,7 @@ class KernelAbi:
     def from_attribute(attribute: Attribute) -> "KernelAbi":
         """Raises ValueError if the attribute does not describe a kernel."""
         abi = _from_dictionary(KernelAbi, attribute)
-        formulas = (*abi.grid, *abi.block, abi.streams, *(a.computed for a in abi.arguments))
-        for formula in (*filter(None, formulas), *abi.equal):
+        for formula in abi.formulas:
             check_formula(formula, [argument.type for argument in abi.given])
         for numbers in filter(None, (argument.tensor_map for argument in abi.arguments)):
             types = dict(enumerate(argument.type for argument in abi.given))

@@ -63,6 +63,11 @@ def _calls_in(formula: str) -> list[tuple[str, list[ast.expr]]]:
     return list(known.values())
 
 
+def numbers_read_by(formula: str) -> set[int]:
+    """The positions of the integer arguments that a checked formula depends on."""
+    return {ast.literal_eval(given[0]) for name, given in _calls_in(formula) if name == "argument"}
+
+
 def check_formula(formula: str, types: Sequence[Attribute]) -> None:
     """Raises ValueError unless a launch with arguments of these types can work it out."""
     for name, arguments in _calls_in(formula):

@@ -1,7 +1,7 @@
 """Checks a launch's arguments and lays them out as the kernel's parameters, for either device."""
 
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
@@ -46,10 +46,8 @@ class Arguments:
     tensor_maps: Sequence[MapArgument] = ()
 
     def encode_tensor_maps(self, encode: Callable[[Tensor, int], bytes]) -> None:
-        for offset, tensor, address in self.tensor_maps:
-            if isinstance(address, Buffer):
-                (address,) = POINTER.unpack_from(self.data, address.offset)
-            data = encode(tensor, address)
+        for offset, tensor, pointer_offset, stand_in in self.tensor_maps:
+            data = encode(tensor, stand_in or POINTER.unpack_from(self.data, pointer_offset)[0])
             self.data[offset : offset + len(data)] = data
 
     def for_stream(self, number: int) -> bytearray:
@@ -60,7 +58,7 @@ class Arguments:
         return self.data
 
 
-_Packer: TypeAlias = Callable[[Any, int, Arguments], None]
+Packer: TypeAlias = Callable[[Any, int, Arguments], None]
 """Writes a value at an offset."""
 
 
@@ -68,21 +66,29 @@ class Signature:
     def __init__(self, abi: KernelAbi, index_bits: int) -> None:
         self._abi = abi
         self._index_bits = index_bits
-        self._packers = [(a, self._packer(a.type, a)) for a in abi.given]
+        self.packers = [(a, self._packer(a.type, a)) for a in abi.given]
+        self.alignments = {
+            n: layout_of(type.pointee, index_bits).alignment
+            if isinstance(type, PointerType)
+            else a.alignment
+            for n, a in enumerate(abi.given)
+            if is_memref(type := representation(a.type)) or isinstance(type, PointerType)
+        }
+        """For each argument that takes an array, by position."""
         self._has_restrict = any(argument.restrict or argument.apart for argument in abi.given)
         self._fixed = [(n, argument) for n, argument in enumerate(abi.given) if argument.fixed]
         self._index = struct.Struct("q" if index_bits == 64 else "i")
 
     def bind(self, values: Sequence[object], device: int, stream: Stream | None) -> Arguments:
         abi = self._abi
-        if len(values) != len(self._packers):
+        if len(values) != len(self.packers):
             names = ", ".join(f"%{argument.name}" for argument in abi.given)
             raise ArgumentError(
                 f"@{abi.name} takes {counted(len(abi.given), 'argument')} ({names}), "
                 f"not {len(values)}"
             )
         bound = Arguments(bytearray(abi.parameter_bytes), device, stream)
-        for value, (argument, packer) in zip(values, self._packers, strict=True):
+        for value, (argument, packer) in zip(values, self.packers, strict=True):
             try:
                 packer(value, argument.offset, bound)
             except Refusal as refusal:
@@ -94,7 +100,8 @@ class Signature:
                     f"not {values[position]}"
                 )
         if self._has_restrict:
-            self._check_restrict(bound.buffers)
+            for pair in self.kept_apart(bound.buffers):
+                self._refuse_overlap(*pair)
         return bound
 
     def bind_number(self, bound: Arguments, argument: ArgumentAbi, number: int) -> None:
@@ -120,7 +127,7 @@ class Signature:
             )
         return self._index.pack(number)
 
-    def _check_restrict(self, buffers: Sequence[Buffer]) -> None:
+    def kept_apart(self, buffers: Sequence[Buffer]) -> Iterator[tuple[Buffer, Buffer]]:
         for buffer in buffers:
             own = buffer.argument
             apart = (
@@ -130,7 +137,7 @@ class Signature:
             )
             for other in buffers if own.restrict or apart else ():
                 if other is not buffer and (own.restrict or other.argument in apart):
-                    self._refuse_overlap(buffer, other)
+                    yield buffer, other
 
     def _refuse_overlap(self, buffer: Buffer, other: Buffer) -> None:
         if overlap(buffer, other):
@@ -143,7 +150,7 @@ class Signature:
                 "order them; pass a copy, or put nv.segmenter_set between their uses"
             )
 
-    def _packer(self, type: Attribute, argument: ArgumentAbi) -> _Packer:
+    def _packer(self, type: Attribute, argument: ArgumentAbi) -> Packer:
         bits = self._index_bits
         type = representation(type)
         if is_memref(type):
@@ -172,7 +179,7 @@ class Signature:
 
 def _buffer_packer(
     wanted: BufferType, argument: ArgumentAbi, alignment: int, is_written: bool
-) -> _Packer:
+) -> Packer:
     def write(value: object, offset: int, bound: Arguments) -> None:
         view = view_of(value, bound.stream)
         if view.device != bound.device and view.library != "numpy":
@@ -201,7 +208,7 @@ def _device_name(device: int) -> str:
     return "the CPU" if device == HOST else f"cuda:{device}"
 
 
-def _bytes_packer(size: int) -> _Packer:
+def _bytes_packer(size: int) -> Packer:
     def write(value: Any, offset: int, bound: Arguments) -> None:
         try:
             data = memoryview(value).tobytes()
@@ -215,8 +222,8 @@ def _bytes_packer(size: int) -> _Packer:
 
 
 def _parts_packer(
-    parts: Sequence[_Packer], offsets: Sequence[int], names: Sequence[str] | None
-) -> _Packer:
+    parts: Sequence[Packer], offsets: Sequence[int], names: Sequence[str] | None
+) -> Packer:
     def write(value: object, offset: int, bound: Arguments) -> None:
         items: list[object] = []
         if isinstance(value, Mapping):
@@ -237,7 +244,7 @@ def _parts_packer(
 _STRUCT_CODES = {"float32": "f", "float64": "d", "int32": "i", "int64": "q", "uint32": "I"}
 
 
-def _scalar_packer(dtype: DType) -> _Packer:
+def _scalar_packer(dtype: DType) -> Packer:
     # The commonest arguments skip the exact arithmetic that the others go through.
     code = _STRUCT_CODES.get(dtype.array_name or "")
     quick = struct.Struct(f"={code}") if code else None
@@ -266,7 +273,7 @@ def _encode(value: Any, dtype: DType) -> bytes:
     return _constant_bytes(value, dtype.type)
 
 
-def _constant_packer(type: Attribute) -> _Packer:
+def _constant_packer(type: Attribute) -> Packer:
     def write(value: Any, offset: int, bound: Arguments) -> None:
         data = _constant_bytes(np.asarray(value).tolist(), type)
         bound.data[offset : offset + len(data)] = data

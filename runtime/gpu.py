@@ -1,11 +1,12 @@
 """Launching kernels on a GPU."""
 
 import ctypes
-import struct
 import sys
-from collections.abc import Sequence
+from array import array
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from operator import index
 from threading import get_ident
@@ -26,9 +27,6 @@ from .source import ParsedProgram
 from .tensor_maps import encode_for_gpu
 from .views import HOST, Form, Stream, View, library_of
 
-# cuLaunchKernel's `extra`: a key and a pointer for the parameters, the same for their size, the
-# end mark; and then the size itself.
-_EXTRA = struct.Struct("6Q")
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0
 _ALLOCATION_ALIGNMENT = 256
 _KERNEL_FAULTS = ("ILLEGAL_", "MISALIGNED_ADDRESS", "STACK_ERROR", "LAUNCH_FAILED", "ADDRESS_SPACE")
@@ -55,7 +53,7 @@ class GpuModule:
         self.index_bits = options.index_bits
         self.shared_limit = gpu.shared_limit
         self._gpu = gpu
-        self._workspaces: dict[tuple[str, str, int, int], View] = {}
+        self._workspaces: dict[tuple[str, str, int, int, int | None], View] = {}
         self._side_streams: dict[int, list[tuple[int, object]]] = {}
         """By thread, each with an event."""
         self._launch = bindings().cuLaunchKernel
@@ -83,13 +81,40 @@ class GpuModule:
                 (value.data if isinstance(value, PackedArray) else value).__class__
             )
             if library == "torch" and sys.modules["torch"].cuda.is_initialized():
-                # The public current_stream takes longer than the rest of a launch.
-                return Stream(
-                    sys.modules["torch"]._C._cuda_getCurrentRawStream(self.device), library
-                )
+                return Stream(self.torch_stream(), library)
             if library == "cupy":
                 return Stream(sys.modules["cupy"].cuda.get_current_stream(self.device).ptr, library)
         return _DEFAULT_STREAM
+
+    def torch_stream(self) -> int:
+        # The public current_stream takes longer than the rest of a launch.
+        return sys.modules["torch"]._C._cuda_getCurrentRawStream(self.device)
+
+    def capture_on(self, stream: int) -> int | None:
+        """The id of the graph that the stream's work is being captured into, if any."""
+        if not stream:
+            return None
+        with self._gpu:
+            error, status, graph, *_ = bindings().cuStreamGetCaptureInfo(stream)
+        return int(graph) if status and not error else None
+
+    def starter(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> Callable[[], None]:
+        """Launches with whatever `arguments.data` then holds."""
+        assert arguments.stream is not None
+        enqueue = self._enqueuer(
+            self._functions[kernel], arguments.data, shape, arguments.stream.handle
+        )
+
+        def start() -> None:
+            try:
+                with self._gpu:
+                    if arguments.tensor_maps:
+                        arguments.encode_tensor_maps(encode_for_gpu)
+                    enqueue()
+            except DriverError as error:
+                raise _explained(error, kernel) from None
+
+        return start
 
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
         function, stream = self._functions[kernel], arguments.stream
@@ -106,20 +131,17 @@ class GpuModule:
                 else:
                     self._launch_and_wait(function, arguments, shape, stream)
         except DriverError as error:
-            if not any(word in str(error) for word in _KERNEL_FAULTS):
-                raise
-            advice = f'{error}, in this kernel or an earlier one; device="cpu" shows where'
-            raise KernelFault(FaultKind.GPU, kernel, advice=advice) from None
+            raise _explained(error, kernel) from None
 
     def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
-        """Launches on one stream run in order, so they can share one."""
+        """Launches on one stream run in order, so they can share one. A graph runs on any."""
         assert stream is not None
-        own = (*key, stream.handle, get_ident())
+        own = (*key, stream.handle, get_ident(), self.capture_on(stream.handle))
         if own not in self._workspaces or self._workspaces[own].form.shape[0] < size:
             # Never freed, like the module. Doubling bounds what growing wastes.
             size = max(1 << (size - 1).bit_length(), _ALLOCATION_ALIGNMENT)
             with self._gpu:
-                memory = call("cuMemAlloc", size)
+                memory = _allocate_despite_capture(size)
                 call("cuMemsetD8Async", memory, 0, size, stream.handle)
             form = Form("uint8", (size,), None)
             self._workspaces[own] = View(int(memory), form, self.device, True, "workspace", None)
@@ -131,7 +153,7 @@ class GpuModule:
         """The launches of a Stream loop all come after the stream's work, and before its next."""
         arguments.encode_tensor_maps(encode_for_gpu)
         if shape.streams == 1:
-            return self._enqueue_one(function, arguments.data, shape, stream.handle)
+            return self._enqueuer(function, arguments.data, shape, stream.handle)()
         sides = self._side_streams.setdefault(get_ident(), [])
         while len(sides) < shape.streams - 1:
             events = bindings().CUevent_flags.CU_EVENT_DISABLE_TIMING
@@ -141,29 +163,36 @@ class GpuModule:
         for number, (side, event) in enumerate(sides, 1):
             call("cuEventRecord", event, stream.handle)
             call("cuStreamWaitEvent", side, event, 0)
-            self._enqueue_one(function, arguments.for_stream(number), shape, side)
+            self._enqueuer(function, arguments.for_stream(number), shape, side)()
             call("cuEventRecord", event, side)
-        self._enqueue_one(function, arguments.data, shape, stream.handle)
+        self._enqueuer(function, arguments.data, shape, stream.handle)()
         for _, event in sides:
             call("cuStreamWaitEvent", stream.handle, event, 0)
 
-    def _enqueue_one(
+    def _enqueuer(
         self, function: _Function, data: bytearray, shape: LaunchShape, stream: int
-    ) -> None:
-        dimensions = (*shape.grid, *shape.block, shape.shared)
+    ) -> Callable[[], None]:
+        memory = (ctypes.c_char * len(data)).from_buffer(data)
+        start = ctypes.addressof(memory)
         if function.offsets:
-            start = ctypes.addressof(ctypes.c_char.from_buffer(data))
-            each = (ctypes.c_void_p * len(function.offsets))(*(start + n for n in function.offsets))
-            parameters = ctypes.addressof(each), 0
+            table = array("Q", [start + offset for offset in function.offsets])
+            parameters = table.buffer_info()[0], 0
         else:
-            extra = bytearray(_EXTRA.size) + data
-            start = ctypes.addressof(ctypes.c_char.from_buffer(extra))
-            end = start + _EXTRA.size
-            _EXTRA.pack_into(extra, 0, _BUFFER_POINTER, end, _BUFFER_SIZE, end - 8, _END, len(data))
-            parameters = 0, start if data else 0
-        (status,) = self._launch(function.handle, *dimensions, stream, *parameters)
-        if status:
-            raise DriverError(f"cuLaunchKernel failed with {status.name}")
+            # cuLaunchKernel's `extra` holds keys with pointers. The size itself follows its end.
+            table = array("Q", (_BUFFER_POINTER, start, _BUFFER_SIZE, 0, _END, len(data)))
+            address = table.buffer_info()[0]
+            table[3] = address + 5 * table.itemsize
+            parameters = 0, address if data else 0
+        launch = partial(
+            self._launch, function.handle, *shape.grid, *shape.block, shape.shared, stream
+        )
+
+        def enqueue(_kept_alive: object = (memory, table)) -> None:
+            (status,) = launch(*parameters)
+            if status:
+                raise DriverError(f"cuLaunchKernel failed with {status.name}")
+
+        return enqueue
 
     def _launch_and_wait(
         self, function: _Function, arguments: Arguments, shape: LaunchShape, stream: Stream
@@ -190,6 +219,22 @@ class GpuModule:
 
 
 _DEFAULT_STREAM = Stream(0, "numpy")
+
+
+def _allocate_despite_capture(size: int) -> Any:
+    exchange = partial(call, "cuThreadExchangeStreamCaptureMode")
+    earlier = exchange(bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+    try:
+        return call("cuMemAlloc", size)
+    finally:
+        exchange(earlier)
+
+
+def _explained(error: DriverError, kernel: str) -> Exception:
+    if not any(word in str(error) for word in _KERNEL_FAULTS):
+        return error
+    advice = f'{error}, in this kernel or an earlier one; device="cpu" shows where'
+    return KernelFault(FaultKind.GPU, kernel, advice=advice)
 
 
 def _offsets_for_the_driver(abi: KernelAbi, index_bits: int) -> list[int]:

@@ -7,8 +7,10 @@ from typing import Protocol, cast
 from ..dialect import KernelAbi
 from .arguments import Arguments
 from .errors import ArgumentError
+from .gpu import GpuModule
 from .launch_shape import LaunchShape, Size
 from .launcher import Launcher, Request
+from .repeats import Repeats
 from .views import Stream, View
 
 MOST_STREAMS = 32
@@ -39,6 +41,7 @@ class Kernel:
         """As the caller sees it: with the arguments to pass, and all its launches' writes."""
         self._module = module
         self._launchers = [Launcher(part, module.index_bits, module.shared_limit) for part in parts]
+        self._repeats = Repeats(module, self._launchers) if isinstance(module, GpuModule) else None
 
     def __call__(
         self,
@@ -58,6 +61,10 @@ class Kernel:
 
         Raises ArgumentError before the launch, and KernelFault for a fault during it.
         """
+        repeats = self._repeats if stream is None else None
+        options = grid, block, shared, rank, ranks, streams
+        if repeats and repeats.launch(arguments, options):
+            return
         module, name = self._module, self.abi.name
         if not (isinstance(cast(object, ranks), int) and rank in range(ranks)):
             raise ArgumentError(f"@{name}: rank must be from 0 to ranks - 1, not {rank} of {ranks}")
@@ -79,6 +86,8 @@ class Kernel:
         for launch in launches:
             if 0 not in launch[2].grid:
                 module.launch(*launch)
+        if repeats:
+            repeats.remember(arguments, options, launches)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.abi.arguments)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from ..dialect import ArgumentAbi, KernelAbi, Kind, dtype_of
-from ..dialect.formula import evaluate
+from ..dialect import ArgumentAbi, KernelAbi
+from ..dialect.formula import evaluate, numbers_read_by
 from ..dialect.layout import element_bits, is_memref
 from ..dialect.tensor_maps import TensorMap
 from .arguments import Arguments, Signature
@@ -31,13 +31,15 @@ class Launcher:
     def __init__(self, abi: KernelAbi, index_bits: int, shared_limit: int) -> None:
         self.abi = abi
         self._index_bits = index_bits
-        self._signature = Signature(abi, index_bits)
+        self.signature = Signature(abi, index_bits)
         self._shapes = ShapeRules(abi, index_bits, shared_limit)
         self._computed = [argument for argument in abi.arguments if argument.computed]
         self._maps = [argument for argument in abi.arguments if argument.tensor_map]
         self._is_planned = bool(abi.grid or abi.block or abi.idle or abi.equal or self._computed)
-        dtypes = [dtype_of(argument.type) for argument in abi.given]
-        self._integers = [n for n, d in enumerate(dtypes) if d and d.kind in Kind.INTEGER]
+        read = {n for formula in abi.formulas for n in numbers_read_by(formula)}
+        self.deciding = [n for n, argument in enumerate(abi.given) if argument.fixed or n in read]
+        """The positions of the numbers that the launch depends on."""
+        self.has_workspace = any(is_memref(argument.type) for argument in self._computed)
         # Launch after launch passes arrays of the same few shapes.
         self._plan = lru_cache(64)(self._work_out)
 
@@ -49,14 +51,14 @@ class Launcher:
         stream: Stream | None,
         workspace: Callable[[str, int], View],
     ) -> tuple[Arguments, LaunchShape]:
-        bound = self._signature.bind(values, device, stream)
+        bound = self.signature.bind(values, device, stream)
         if self._maps:
             bound.tensor_maps = [self._map(each, bound, workspace) for each in self._maps]
         if not self._is_planned:
             return bound, self._shapes.check(request.grid, request.block, request.shared)
         shape, numbers = self._plan(
             tuple((buffer.offset, buffer.extent.shape) for buffer in bound.buffers),
-            tuple(int(values[n]) for n in self._integers),
+            tuple(int(values[n]) for n in self.deciding),
             self._shapes.asked(request.grid, request.block, request.shared),
             *request[3:],
         )
@@ -65,9 +67,9 @@ class Launcher:
                 bits = element_bits(argument.type.element_type, self._index_bits)
                 # Whole words, since that is what the atomics of a packed store reach.
                 memory = workspace(argument.name, -(-max(number, 1) * bits // 32) * 4)
-                self._signature.bind_workspace(bound, argument, memory, number)
+                self.signature.bind_workspace(bound, argument, memory, number)
             else:
-                self._signature.bind_number(bound, argument, number)
+                self.signature.bind_number(bound, argument, number)
         return bound, shape
 
     def _map(
@@ -111,7 +113,7 @@ class Launcher:
 
         launch: dict[str, Callable[..., int]] = {
             "size": size,
-            "argument": dict(zip(self._integers, integers, strict=True)).__getitem__,
+            "argument": dict(zip(self.deciding, integers, strict=True)).__getitem__,
             "threads": partial(_along, threads),
             "blocks": partial(_along, blocks),
             "rank": lambda: rank,

@@ -31,8 +31,10 @@ class Tensor(NamedTuple):
 class MapArgument(NamedTuple):
     offset: int
     tensor: Tensor
-    address: int | Buffer
-    """A buffer's is known only once it is on the device."""
+    pointer_offset: int
+    """Of the array's address, which is known only once the array is on the device."""
+    stand_in: int
+    """The address to use instead, or 0."""
 
 
 def map_argument(
@@ -47,7 +49,7 @@ def map_argument(
     steps = (_ANY_STRIDE if n == 1 else s * bits // 8 for n, s in zip(shape, strides, strict=True))
     code = element_code(cast(MemRefType, buffer.argument.type).element_type)
     tensor = Tensor(map, code, bits // 8, shape[::-1], tuple(steps)[-2::-1])
-    return MapArgument(offset, tensor, zeros().address if is_empty else buffer)
+    return MapArgument(offset, tensor, buffer.offset, zeros().address if is_empty else 0)
 
 
 def encode_for_cpu(tensor: Tensor, address: int) -> bytes:

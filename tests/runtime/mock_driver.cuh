@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 static CUcontext current, outer;
 static const CUcontext primary = (CUcontext)0x100;
@@ -50,6 +51,22 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute key, CUfunction) {
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute key, int value) {
   if (key == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) sharedLimit = value;
   return CUDA_SUCCESS;
+}
+
+// Work on stream 9 is being captured, into a new graph after each launch.
+static CUstreamCaptureMode captureMode;
+static cuuint64_t graph = 1;
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  return std::swap(*mode, captureMode), CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                CUgraph*, const CUgraphNode**, const CUgraphEdgeData**,
+                                size_t* count) {
+  IN_CONTEXT;
+  *status = (size_t)stream == 9 ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return *id = graph, *count = 0, CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
@@ -113,6 +130,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
 CUresult cuLaunchKernel(CUfunction, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                         unsigned bz, unsigned shared, CUstream stream, void** each, void** extra) {
   IN_CONTEXT;
+  ++graph;
   if (each && !extra) {
     return LOG("launch on %lld rows, %s and %s", *(long long*)each[4], (char*)each[6],
                (char*)each[7]);
@@ -148,5 +166,6 @@ CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuui
   OFFER(cuMemcpyHtoDAsync); OFFER(cuMemcpyDtoHAsync); OFFER(cuStreamSynchronize);
   OFFER(cuMemsetD8Async); OFFER(cuStreamCreate); OFFER(cuEventCreate); OFFER(cuEventRecord);
   OFFER(cuStreamWaitEvent); OFFER(cuTensorMapEncodeTiled); OFFER(cuLaunchKernel);
+  OFFER(cuThreadExchangeStreamCaptureMode); OFFER(cuStreamGetCaptureInfo);
   return CUDA_SUCCESS;
 }

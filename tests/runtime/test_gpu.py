@@ -180,6 +180,39 @@ for stream in (5, 5, 6):
     ]
 
 
+def test_each_captured_graph_has_its_own_workspace(mocked):
+    lines = mocked(f"""
+from pathlib import Path
+total = load(Path({str(ROOT / "examples/parallel/sum_all.mlir")!r}))["sum_all"]
+for graph in range(2):
+    total(OnGpu(np.ones(9000, "f4")), OnGpu(np.ones((), "f4")), stream=9)
+""")
+    assert lines.count("set 256 bytes to 0 on 9") == 4
+
+
+def test_a_call_like_an_earlier_one_is_not_checked_again(mocked):
+    script = """
+import torch
+from xdsl_nv.runtime.arguments import Signature
+class Tensor(torch.Tensor):
+    is_cuda, get_device = True, lambda self: 0
+torch.cuda.is_initialized, torch._C._cuda_getCurrentRawStream = lambda: True, lambda device: 3
+Signature.bind = lambda *given, bind=Signature.bind: print("checked") or bind(*given)
+for size, n in (4, 1), (4, 2), (3, 3), (4, 2**31), (4, 4):
+    x = torch.full([size], n % 9, dtype=torch.int32).as_subclass(Tensor)
+    attempt(add, x, y := x * 0, n, grid=4)
+    print(y.tolist())
+"""
+    lines = [line.split()[0] if line[0] != "[" else line for line in mocked(script)]
+    assert lines == [
+        *["checked", "launch", "[2, 2, 2, 2]"],
+        *["launch", "[4, 4, 4, 4]"],
+        *["checked", "launch", "[6, 6, 6]"],
+        *["checked", "ArgumentError", "[0, 0, 0, 0]"],
+        *["launch", "[8, 8, 8, 8]"],
+    ]
+
+
 def test_a_stream_loops_launches_lie_between_the_callers_work(mocked):
     source = """nv.kernel @k(%y: memref<?xi32>, %n: index, %v: index) {
       nv.for Stream %i = %v to %n step %v {
