@@ -73,6 +73,15 @@ def cases(device: str) -> dict[str, Case]:
     }
 
 
+def require_close(launch: partial[None], expected: torch.Tensor) -> None:
+    """At full size, where threads really do run at once."""
+    launch()
+    pairs = zip(launch.args, launch.func.abi.arguments, strict=True)
+    (found,) = (array for array, argument in pairs if argument.written)
+    error = (found.double() - expected.double()).norm() / expected.double().norm()
+    assert error < max(torch.finfo(found.dtype).eps, 1e-4), error
+
+
 def main() -> None:
     print(f"\nBound loops on {ROWS} x {COLS} elements, with fast-math")
     all_cases = cases("cuda")
@@ -88,6 +97,8 @@ def main() -> None:
             "torch.compile": torch.compile(case.in_torch),
             "Triton": case.in_triton,
         }
+        if name != "dropout":
+            require_close(launches["xdsl-nv"], case.in_torch())
         times = seconds_each(launches)
         own, copy = times.pop("xdsl-nv"), times.pop("copy")
         rivals = ", ".join(f"{rival} {time / own:.2f}x" for rival, time in times.items())

@@ -10,7 +10,7 @@ from torch.nn import functional
 from examples.upstream.check import CHECKS, EPSILON, source
 from xdsl_nv.runtime import load
 
-from .gpu_bound_loops import COLS, ROWS
+from .gpu_bound_loops import COLS, ROWS, require_close
 from .gpu_timing import seconds_each
 from .measure import verdict
 
@@ -46,6 +46,8 @@ def main() -> None:
         arguments, in_torch = all_cases[name]
         shape = {"grid": (COLS // 32, ROWS // 32)} if name == "transpose" else {}
         ours = partial(load(source(name), "cuda", fast_math=True)[name], *arguments, **shape)
+        if name != "laplace":
+            require_close(ours, in_torch())
         times = seconds_each({"ours": ours, "theirs": torch.compile(in_torch)})
         ratios.append(times["ours"] / times["theirs"])
         print(f"  {name:12}{times['ours'] * 1e6:7.1f} us, {ratios[-1]:.2f}x torch.compile's time")

@@ -1,22 +1,38 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from support import ROOT
 from support.specialized import SCALE
 from support.toolkit import INCLUDES, nvcc, run
+from xdsl_nv.runtime.driver import Gpu
 
 HERE = Path(__file__).parent
 EXAMPLES = ["row_power_sums", "parallel/sum_all", "quantize", "tma_copy"]
 STRICT = ["-Werror=all-warnings", "-Xcompiler=-Wall,-Wno-unknown-pragmas,-Werror"]
 
 
-def test_a_cpp_program_links_with_the_launchers_and_calls_them(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def kernels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     texts = [(ROOT / f"examples/{name}.mlir").read_text() for name in EXAMPLES]
     Path("kernels.mlir").write_text("".join([SCALE, *texts]))
     run("xdsl-nv", "build", "kernels.mlir", "-o", "kernels.cu", "--header", "kernels.h")
-    for name in ("caller", "mock_runtime"):
+    for name in ("caller", "gpu_caller", "mock_runtime"):
         run("g++", "-c", "-Wall", "-Werror", "-I.", *INCLUDES, "-xc++", HERE / f"{name}.cuh")
+
+
+@pytest.mark.gpu
+def test_a_cpp_program_gets_results_from_a_gpu():
+    gpu = Gpu.open(None)
+    if gpu.arch.number < 90:
+        pytest.skip("needs sm_90")
+    nvcc(f"-arch={gpu.target}", "kernels.cu", "gpu_caller.o", "-o", "program")
+    assert run("./program").stdout.splitlines() == [str(130 * 2**3), str(90000 * 2), "copied"]
+
+
+def test_a_cpp_program_links_with_the_launchers_and_calls_them():
     wrapped = re.findall(r"__wrap_(\w+)", (HERE / "mock_runtime.cuh").read_text())
     linker = ",".join(["--export-dynamic", *(f"--wrap={name}" for name in wrapped)])
     visible = "--device-entity-has-hidden-visibility=false"
