@@ -367,8 +367,9 @@ _NAMED: list[type] = [
     member for member in globals().values() if isinstance(member, type) and "name" in vars(member)
 ]
 
+# On these abstract bases, each issubclass that fails would walk every subclass.
 NV = Dialect(
     "nv",
-    [cls for cls in _NAMED if issubclass(cls, Operation) and cls is not Operation],
-    [cls for cls in _NAMED if issubclass(cls, Attribute) and cls is not Attribute],
+    [cls for cls in _NAMED if Operation in cls.__mro__[1:]],
+    [cls for cls in _NAMED if Attribute in cls.__mro__[1:]],
 )
