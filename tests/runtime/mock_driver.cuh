@@ -56,6 +56,7 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute key, int value) {
 // Work on stream 9 is being captured, into a new graph after each launch.
 static CUstreamCaptureMode captureMode;
 static cuuint64_t graph = 1;
+static bool isCapturing;
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   return std::swap(*mode, captureMode), CUDA_SUCCESS;
@@ -65,12 +66,16 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, 
                                 CUgraph*, const CUgraphNode**, const CUgraphEdgeData**,
                                 size_t* count) {
   IN_CONTEXT;
-  *status = (size_t)stream == 9 ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  isCapturing = (size_t)stream == 9;
+  *status = isCapturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
   return *id = graph, *count = 0, CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
   IN_CONTEXT;
+  if (isCapturing && captureMode != CU_STREAM_CAPTURE_MODE_RELAXED) {
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  }
   *memory = (CUdeviceptr)aligned_alloc(256, (bytes + 255) / 256 * 256);
   return LOG("allocate");
 }

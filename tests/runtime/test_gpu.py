@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from support import ROOT, shared
+from support.shift import SHIFT
 from support.toolkit import INCLUDES, run
 from xdsl_nv.runtime import load
 
@@ -42,6 +43,11 @@ def attempt(function, *arguments, **options):
 
 program = load({ADD!r})
 add, x, y = program["add"], np.arange(4, dtype="i4"), np.zeros(4, "i4")
+"""
+TENSORS_ON_GPU = """
+import torch
+torch.Tensor.is_cuda, torch.Tensor.get_device = True, lambda self: 0
+torch.cuda.is_initialized, torch._C._cuda_getCurrentRawStream = lambda: True, lambda device: 3
 """
 
 
@@ -191,15 +197,11 @@ for graph in range(2):
 
 
 def test_a_call_like_an_earlier_one_is_not_checked_again(mocked):
-    script = """
-import torch
+    script = f"""{TENSORS_ON_GPU}
 from xdsl_nv.runtime.arguments import Signature
-class Tensor(torch.Tensor):
-    is_cuda, get_device = True, lambda self: 0
-torch.cuda.is_initialized, torch._C._cuda_getCurrentRawStream = lambda: True, lambda device: 3
 Signature.bind = lambda *given, bind=Signature.bind: print("checked") or bind(*given)
 for size, n in (4, 1), (4, 2), (3, 3), (4, 2**31), (4, 4):
-    x = torch.full([size], n % 9, dtype=torch.int32).as_subclass(Tensor)
+    x = torch.full([size], n % 9, dtype=torch.int32)
     attempt(add, x, y := x * 0, n, grid=4)
     print(y.tolist())
 """
@@ -211,6 +213,39 @@ for size, n in (4, 1), (4, 2), (3, 3), (4, 2**31), (4, 4):
         *["checked", "ArgumentError", "[0, 0, 0, 0]"],
         *["launch", "[8, 8, 8, 8]"],
     ]
+
+
+def test_a_repeated_call_follows_its_numbers_and_is_refused_as_a_first_one_is(mocked):
+    script = f"""{TENSORS_ON_GPU}
+import weakref
+from pathlib import Path
+shift, memory = load({SHIFT!r})["shift"], torch.zeros(64, dtype=torch.int32)
+x, y = memory[:16], memory[16:32]
+for n in 16, 8, 16:
+    shift(x, y, 1, n)
+for start in 0, 4, 28, 32, 33:
+    attempt(shift, memory[start : start + 16], y, 1, 16)
+for bad in x.float(), memory[32::2], x.view(4, 4), x._neg_view(), None:
+    attempt(shift, bad, y, 1, 16)
+attempt(shift, x, y, 1, 16, 0)
+copy = load(Path({str(ROOT / "examples/tma_copy.mlir")!r}))["tma_copy"]
+bits = torch.arange(4, dtype=torch.int16).repeat_interleave(64)
+pairs = bits.view(torch.bfloat16).view(2, 2, 1, 64)
+for source, target in pairs:
+    copy(source, target)
+reference = weakref.ref(source := pairs[0, 0, :, :32])
+copy(source, target)
+del source
+print(reference())
+"""
+    found = [line for line in mocked(script) if not line.startswith("function")]
+    expected = [
+        *["launch 4 of", "launch 2 of", "launch 4 of"],
+        *["launch 4 of", "overlaps %x", "overlaps %x", "launch 4 of", "4 bytes past"],
+        *["holds float32", "has the strides", "has rank 2", "lazy view", "not NoneType", "not 5"],
+        *["from 0 and", "from 2 and", "32x1", "None"],
+    ]
+    assert [(a, b) for a, b in zip(expected, found, strict=True) if a not in b] == []
 
 
 def test_a_stream_loops_launches_lie_between_the_callers_work(mocked):
