@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: run test test-gpu lint bench bench-gpu docs clean
+.PHONY: run test test-long test-gpu lint bench bench-gpu docs clean
 
 run: $(VENV)/installed-cpu
 	xdsl-opt -p lower-nv-to-cuda -t cuda examples/quantize.mlir
@@ -11,6 +11,10 @@ run: $(VENV)/installed-cpu
 test: $(VENV)/installed-dev
 	pytest -n auto
 	lit -sv tests/filecheck
+
+# PART=2/8 runs the second of eight fixed parts.
+test-long: $(VENV)/installed-dev
+	pytest -n auto --long $(or $(PART),1/1)
 
 test-gpu: $(VENV)/installed-dev
 	pytest -m gpu

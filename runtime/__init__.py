@@ -51,6 +51,8 @@ _LAZY = {
     **dict.fromkeys(("Program", "load"), ".program"),
     "Kernel": ".kernel",
     "SpecializedKernel": ".dispatch",
+    **dict.fromkeys(("LaunchProfile", "Profile"), ".profile.report"),
+    "time_kernel": ".timing",
 }
 
 

@@ -118,3 +118,7 @@ class DriverError(RuntimeError):
 
 class MissingDependency(RuntimeError):
     """A library, driver or compiler that this machine lacks."""
+
+
+class UnusableGpu(MissingDependency):
+    """There is an NVIDIA driver, but it or its GPU is too old or broken to run on."""

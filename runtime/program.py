@@ -1,6 +1,7 @@
 """Loading a program onto a device."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
@@ -12,7 +13,7 @@ from .compiler import options_for
 from .cpu import CpuModule
 from .dispatch import SpecializedKernel
 from .driver import Gpu
-from .errors import DriverError, MissingDependency
+from .errors import DriverError, MissingDependency, UnusableGpu
 from .gpu import GpuModule
 from .kernel import DeviceModule, Kernel
 from .source import ParsedProgram, Source, read
@@ -126,6 +127,8 @@ def load(
             if choice[0] != "auto":
                 raise MissingDependency(f'{error}; device="cpu" runs without a GPU') from None
             why_not_gpu = str(error)
+            if isinstance(error, UnusableGpu | DriverError):
+                warnings.warn(f"xdsl-nv runs on the CPU, since {error}", stacklevel=2)
     arch = arch or (gpu.arch.name if gpu else DEFAULT_ARCH)
     options = options_for(program, arch, index_bits, fast_math, fold=fold)
     store = Cache.from_environment(cache)
