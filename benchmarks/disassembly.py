@@ -2,13 +2,13 @@
 
 import re
 import subprocess
-import sysconfig
 import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 
-TOOLKIT = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
-INCLUDES = [f"-I{TOOLKIT / 'include'}", f"-I{TOOLKIT / 'include/cccl'}"]
+from xdsl_nv.runtime.toolkit import find_program, include_folders
+
+TOOLKIT = find_program("nvcc").parents[1]
+INCLUDES = [f"-I{folder}" for folder in include_folders()]
 
 
 _INSTRUCTION = re.compile(r"/\*[0-9a-f]{4,}\*/\s+(.*?) ?;")
@@ -18,7 +18,7 @@ def _listings(cubin: bytes) -> dict[str, str]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
-        listing = subprocess.check_output([TOOLKIT / "bin/nvdisasm", "-c", file.name], text=True)
+        listing = subprocess.check_output([find_program("nvdisasm"), "-c", file.name], text=True)
     parts = re.split(r"^\.text\.(\w+):", listing, flags=re.MULTILINE)[1:]
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
@@ -63,7 +63,7 @@ def resources(cubin: bytes) -> tuple[int, int]:
         file.write(cubin)
         file.flush()
         text = subprocess.check_output(
-            [TOOLKIT / "bin/cuobjdump", "-res-usage", file.name], text=True
+            [find_program("cuobjdump"), "-res-usage", file.name], text=True
         )
     registers, stack = re.findall(r"REG:(\d+) STACK:(\d+)", text)[0]
     return int(registers), int(stack)

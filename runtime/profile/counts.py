@@ -31,6 +31,8 @@ class LaunchCounts:
     lines: tuple[LineCounts, ...]
     executions: Mapping[int, int]
     """How often a warp executed the instruction on each line of the PTX, counted from 1."""
+    positions: Mapping[int, Position]
+    """The source position of each line of the PTX that has an instruction."""
     async_bytes_in_flight: int
     """The most bytes that one block had started to copy from global memory, and not waited for."""
     sampled_blocks: int
