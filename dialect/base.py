@@ -18,6 +18,7 @@ from .errors import OpError, either
 from .folding import Simpler
 from .functions import verify_device_function
 from .layout import type_problem
+from .positions import locating
 
 Value: TypeAlias = SSAValue | Operation
 """A value, or an op that has one result."""
@@ -38,6 +39,11 @@ class NvOp(IRDLOperation):
 
     The default syntax is `operands attributes : operand types -> result types`.
     """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if isinstance(parse := cls.__dict__.get("parse"), classmethod):
+            cls.parse = classmethod(locating(parse.__func__))  # pyright: ignore
 
     def check(self) -> None:
         """Verifies this op's own rules, once its types are known to be supported."""
@@ -142,7 +148,8 @@ class NvOp(IRDLOperation):
             printer.print_list(types, printer.print_attribute)
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    @locating
+    def parse(cls, parser: Parser) -> Self:  # pyright: ignore[reportIncompatibleMethodOverride]
         operands, attributes = cls.parse_typed_operands(parser)
         results = parse_types(parser) if parser.parse_optional_punctuation("->") else []
         return cls.create(operands=operands, result_types=results, attributes=attributes)

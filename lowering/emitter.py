@@ -99,6 +99,9 @@ class Emitter:
         """For each open region, the variables that its nv.yield assigns to."""
         self.callees: set[str] = set()
         self.lines: list[str] = []
+        self.origins: list[Operation | None] = []
+        """The op that each line was written for."""
+        self._origin: Operation | None = None
         self.requests: set[Request] = set()
         self.lowest_arch = OLDEST_ARCH
         self._indent = "  "
@@ -182,6 +185,7 @@ class Emitter:
     def line(self, *lines: str) -> None:
         for text in lines:
             self.lines.append(self._indent + text)
+            self.origins.append(self._origin)
 
     @contextmanager
     def scope(self, opening: str, closing: str | None = "}") -> Generator[None]:
@@ -238,15 +242,17 @@ class Emitter:
 
     def block(self, block: Block, stop: Operation | None = None) -> None:
         """Prints a block's ops, up to `stop`."""
-        dead = self.usage.dead
+        dead, outer = self.usage.dead, self._origin
         for op in block.ops:
             if op is stop:
                 break
             if op not in dead:
+                self._origin = op
                 try:
                     self._emit(op)
                 except UnusableType as error:
                     raise OpError(op, str(error)) from None
+        self._origin = outer
 
     def _emit(self, op: Operation) -> None:
         rule, arch_traits = _rule_for(type(op))
@@ -270,7 +276,7 @@ class Emitter:
             self._apply(rule, op)
             if not inlined or self._fits(op, start):
                 break
-            del self.lines[start:]
+            del self.lines[start:], self.origins[start:]
             self._values.update(inlined)
             self._waiting.update(inlined)
             longest = sorted(inlined, key=lambda value: len(inlined[value].text))[-1:]

@@ -34,6 +34,8 @@ from .usage import Usage
 
 @dataclass(frozen=True)
 class EmittedFunction:
+    directive: str
+    """The `#line` that goes before it, if any."""
     signature: str
     parameters: list[str]
     body: str
@@ -42,10 +44,14 @@ class EmittedFunction:
     lowest_arch: Arch
     """For its own ops; its helpers and callees may need more."""
     shared: SharedPlan
+    allocs: dict[AllocOp, str]
+    """The name of each buffer that it allocates, in order."""
 
 
 def emit_function(function: Operation, module: ModuleContext) -> EmittedFunction:
-    usage = Usage(function.regions[0].block)
+    probes = module.probes
+    # CUDA's compilers know only the line of a whole statement, so each read then needs its own.
+    usage = Usage(function.regions[0].block, inlines_reads=not probes.has_lines)
     _check_registers(usage.allocs, module)
     shared = plan_shared_memory(
         usage.allocs, module.options.index_bits, module.arch.shared_limit, module.arch.name
@@ -63,13 +69,28 @@ def emit_function(function: Operation, module: ModuleContext) -> EmittedFunction
 
     name = module.function_names[symbol_name(function)]
     signature = f"{head} {name}({', '.join(parameters)})"
-    if len(signature) > 98:
+    if len(signature) > 98 and not probes.has_lines:
         signature = f"{head} {name}(" + ",".join(f"\n    {p}" for p in parameters) + ")"
-    body = "".join(f"{wrap_line(line)}\n" for line in out.lines)
-    untold = names_in(" ".join((head, *parameters, body))) - {name for name, _ in out.requests}
+    directive = probes.line_directive(function)
+    if probes.has_lines:
+        written = zip(out.origins, out.lines, strict=True)
+        body = "".join(f"{probes.line_directive(op or function)}{line}\n" for op, line in written)
+        body += directive
+    else:
+        body = "".join(f"{wrap_line(line)}\n" for line in out.lines)
+    untold = names_in("\n".join((head, *parameters, *out.lines))) - {n for n, _ in out.requests}
     requests = out.requests | {(name, None) for name in untold}
+    allocs = {op: out.name_of(op.result) for op in usage.allocs if op not in usage.dead}
     return EmittedFunction(
-        signature, parameters, body, requests, out.callees, out.lowest_arch, shared
+        directive,
+        signature,
+        parameters,
+        body,
+        requests,
+        out.callees,
+        out.lowest_arch,
+        shared,
+        allocs,
     )
 
 

@@ -13,7 +13,7 @@ from .context import ModuleContext
 from .function import emit_function
 from .helpers import THIS_ARCH_ONLY, Selection
 from .options import CudaOptions
-from .probes import Probes
+from .probes import Probes, SourceLines, without_line_directives
 
 _ARCH_ORDER = sorted(ARCHS.values())
 # As CUDA and PTX name them.
@@ -25,7 +25,7 @@ _THREAD_IDS = re.compile(
 
 def emit_cuda(functions: Sequence[Operation], options: CudaOptions) -> CudaSourceOp:
     """The source for these verified, legal kernels and functions, callees included."""
-    unit = Unit(functions, options, Probes())
+    unit = Unit(functions, options, SourceLines() if options.lineinfo else Probes())
     names = list(unit.functions)
     return CudaSourceOp(
         unit.text(options.arch), options.arch, options.index_bits, names, unit.abi()
@@ -94,7 +94,7 @@ class Unit:
         others = (text for text in self._helpers if "inline T reduce" not in text)
         in_helpers = any(map(pattern.search, others))
         found: dict[str, int] = {
-            name: in_helpers or pattern.search(function.body) is not None
+            name: in_helpers or pattern.search(without_line_directives(function.body)) is not None
             for name, function in self.functions.items()
         }
         raise_callers(found, self._callers)
@@ -110,5 +110,6 @@ class Unit:
                 declared.add(callee)
             is_used = isinstance(self._module.functions[name], KernelOp) or name in self._callers
             attribute = "" if is_used else "[[maybe_unused]]\n"
-            paragraphs.append(f"{attribute}{function.signature} {{\n{function.body}}}")
+            head = attribute + function.directive + function.signature
+            paragraphs.append(f"{head} {{\n{function.body}}}")
         return paragraphs

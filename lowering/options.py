@@ -20,6 +20,8 @@ class CudaOptions:
     """False leaves out the types and functions that nvFuser's runtime defines."""
     fold: bool = True
     """False keeps every op as it is written."""
+    lineinfo: bool = False
+    """Gives each statement the file and line of its op, for profilers and sanitizers."""
 
     def __post_init__(self) -> None:
         Arch.named(self.arch)

@@ -1,19 +1,29 @@
 """The places where a rule lets the CPU run watch a kernel. For a GPU they add nothing."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from xdsl.ir import Operation
 
+from ..dialect.positions import location_of
 from .expr import Expr, call
+from .literals import string_literal
 
 Use: TypeAlias = Literal["Read", "Write", "VolatileRead", "VolatileWrite", "Atomic"]
 Route: TypeAlias = Literal["access", "accessOwn", "follow"]
 """How memory is reached: by index, by index into a thread's own buffer, or through a pointer."""
 
+_LINE_DIRECTIVE = re.compile(r"^#line .*\n", re.MULTILINE)
+
 
 class Probes:
     is_cpu = False
+    has_lines = False
+
+    def line_directive(self, op: Operation) -> str:
+        """What goes before each line that is written for the op."""
+        return ""
 
     def index(
         self, op: Operation, index: Expr, size: Expr, dimension: int = 0, lanes: int = 1
@@ -46,18 +56,42 @@ class Probes:
         return ()
 
 
-class CpuProbes(Probes):
-    is_cpu = True
+class SourceLines(Probes):
+    has_lines = True
 
+    def line_directive(self, op: Operation) -> str:
+        location = location_of(op)
+        if location is None or not 0 < location.line.data < 1 << 31:
+            return '#line 1 "<unknown>"\n'
+        # NVRTC passes a quotation mark on to ptxas without its escape.
+        file = string_literal(location.filename.data.replace('"', "'"))
+        return f"#line {location.line.data} {file}\n"
+
+
+class _Numbering(Probes):
     def __init__(self) -> None:
         self.sites: dict[Operation, int] = {}
+
+    def _site(self, op: Operation) -> int:
+        return self.sites.setdefault(op, len(self.sites))
+
+
+class SiteLines(_Numbering):
+    """Gives each op a line of its own, since several may share one in the source."""
+
+    FILE = "<ops>"
+    has_lines = True
+
+    def line_directive(self, op: Operation) -> str:
+        return f'#line {self._site(op) + 1} "{self.FILE}"\n'
+
+
+class CpuProbes(_Numbering):
+    is_cpu = True
 
     def call(self, probe: str, op: Operation, *arguments: object) -> Expr:
         texts = (a if isinstance(a, Expr) else str(a) for a in (self._site(op), *arguments))
         return call(f"__cpu::{probe}", texts)
-
-    def _site(self, op: Operation) -> int:
-        return self.sites.setdefault(op, len(self.sites))
 
     def index(
         self, op: Operation, index: Expr, size: Expr, dimension: int = 0, lanes: int = 1
@@ -81,3 +115,11 @@ class CpuProbes(Probes):
 
     def trip(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
         return (f"__guard{self._site(loop)}.trip({', '.join(carried)});",)
+
+
+def without_line_directives(source: str) -> str:
+    return _LINE_DIRECTIVE.sub("", source)
+
+
+def has_line_directives(source: str) -> bool:
+    return _LINE_DIRECTIVE.search(source) is not None

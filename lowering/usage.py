@@ -24,7 +24,8 @@ _SOLITARY = (StoreOp, AssignOp, AtomicOp, PrintOp, ForOp, IfOp, WhileOp, YieldOp
 
 
 class Usage:
-    def __init__(self, body: Block) -> None:
+    def __init__(self, body: Block, inlines_reads: bool = True) -> None:
+        self._inlines_reads = inlines_reads
         self.dead: set[Operation] = set()
         self.inlinable: set[SSAValue] = set()
         """Values used once, in their own block, with no write before the use."""
@@ -58,7 +59,11 @@ class Usage:
             elif not any(result in uses for result in op.results):
                 self.dead.add(op)
                 continue
-            elif len(op.results) == 1 and uses[op.results[0]] == stretch:
+            elif (
+                len(op.results) == 1
+                and uses[op.results[0]] == stretch
+                and (self._inlines_reads or is_pure(type(op)))
+            ):
                 self.inlinable.add(op.results[0])
             for operand in op.operands:
                 uses[operand] = _MANY if operand in uses else stretch

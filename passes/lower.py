@@ -16,6 +16,7 @@ from ..dialect.marks import FAMILY
 from ..lowering import CudaOptions, emit_cuda
 from ..lowering.call_graph import symbol_name
 from ..lowering.cpu import CpuSource, emit_for_cpu
+from ..lowering.traced import TracedSource, emit_traced
 from .conversion import convert_to_nv
 from .device_code import (
     WHAT_IS_DEVICE_CODE,
@@ -65,10 +66,19 @@ def lower_module(root: ModuleOp, options: CudaOptions) -> None:
 def lower_for_cpu(root: ModuleOp, options: CudaOptions) -> CpuSource:
     """The device code of a verified module as the CPU runs it. The module is changed."""
     for stored in sources_in(root):
-        raise OpError(stored, "holds PTX, which only a GPU runs; load the original for the CPU")
+        raise OpError(stored, 'holds inline PTX; load it with device="ptx", or load the original')
+    return emit_for_cpu(prepare(_only_device_code(root), options), options)
+
+
+def lower_traced(root: ModuleOp, options: CudaOptions) -> TracedSource:
+    """The device code of a verified module as a GPU gets it, with each statement's op."""
+    return emit_traced(prepare(_only_device_code(root), options), options)
+
+
+def _only_device_code(root: ModuleOp) -> DeviceCode:
     found = [code for module in modules_in(root) if (code := find_device_code(module)).functions]
     _require_one(root, [code.functions[0] for code in found])
-    return emit_for_cpu(prepare(found[0], options), options)
+    return found[0]
 
 
 def cuda_source_of(root: ModuleOp) -> CudaSourceOp:

@@ -9,6 +9,7 @@ from ..dialect import Arch, CudaSourceOp, InlinePtxOp, KernelAbi, OpError
 from ..dialect.errors import either
 from ..lowering import CudaOptions
 from ..lowering.options import DEFAULT_ARCH, DEFAULT_NAMESPACE
+from ..lowering.probes import has_line_directives
 from ..passes.device_code import ops_within
 from ..passes.lower import cuda_source_of, lower_module, sources_in
 from .cache import Cache
@@ -69,18 +70,22 @@ def options_for(
     namespace: str = DEFAULT_NAMESPACE,
     helpers: bool = True,
     fold: bool = True,
+    lineinfo: bool = False,
 ) -> CudaOptions:
     """What is left out follows the program's stored source, which no option can change."""
     stored = next(iter(sources_in(program.module)), None)
     if stored is None:
         bits = 64 if index_bits is None else index_bits
-        return CudaOptions(arch or DEFAULT_ARCH, bits, fast_math, namespace, helpers, fold)
+        return CudaOptions(
+            arch or DEFAULT_ARCH, bits, fast_math, namespace, helpers, fold, lineinfo
+        )
     changes = {
         "index-bits": index_bits not in (None, stored.index_bits.data),
         "fast-math": fast_math,
         "namespace": namespace != DEFAULT_NAMESPACE,
         "helpers": not helpers,
         "fold": not fold,
+        "lineinfo": lineinfo and not has_line_directives(stored.text.data),
     }
     for name in filter(changes.get, changes):
         message = f"nv.cuda_source: is already lowered, so {name} cannot apply; use the original"
@@ -103,8 +108,8 @@ def _lower_and_compile(
         raise _explain(str(error), users_ptx, Position(program.name)) from None
 
 
-def _flags(fmad: bool) -> tuple[str, ...]:
-    return () if fmad else ("--fmad=false",)
+def _flags(text: str, fmad: bool) -> list[str]:
+    return ["--fmad=false"] * (not fmad) + ["-lineinfo"] * has_line_directives(text)
 
 
 def compile_cached(
@@ -113,15 +118,16 @@ def compile_cached(
     """The source for `options.arch`, and its cubin for `target`, which may be later."""
 
     def compile(text: str) -> bytes:
-        key = ("cubin", nvrtc_version(), target, *_flags(fmad), text)
-        return cache.get(key, lambda: compile_cuda(text, target, _flags(fmad)).cubin)
+        flags = _flags(text, fmad)
+        key = ("cubin", nvrtc_version(), target, *flags, text)
+        return cache.get(key, lambda: compile_cuda(text, target, flags).cubin)
 
     return _lower_and_compile(program, options, compile)
 
 
 def compile_program(program: ParsedProgram, options: CudaOptions, fmad: bool = True) -> Cubin:
     source, compiled = _lower_and_compile(
-        program, options, lambda text: compile_cuda(text, options.arch, _flags(fmad))
+        program, options, lambda text: compile_cuda(text, options.arch, _flags(text, fmad))
     )
     return Cubin(
         compiled.cubin, source.text.data, compiled.ptx, options.arch, source.abi, compiled.resources
@@ -156,16 +162,20 @@ def compile_cubin(
     fold: bool = True,
     specialize: Mapping[str, object] | None = None,
     kernel: str | None = None,
+    lineinfo: bool = False,
 ) -> Cubin:
     """Compiles MLIR text, a file or a module, with no need for a GPU or a driver.
 
     `arch` and `index_bits` default to sm_90 and 64, or to what a module was already lowered for.
     `fmad=False` keeps multiplies and adds apart. `specialize` names values and dtypes, and compiles
     only the variant for them, of `kernel` if several have variants.
+    `lineinfo` lets profilers and sanitizers show the program's own lines.
     Raises CompileError for a fault in the program.
     """
     program = read(source)
-    options = options_for(program, arch, index_bits, fast_math, namespace, fold=fold)
+    options = options_for(
+        program, arch, index_bits, fast_math, namespace, fold=fold, lineinfo=lineinfo
+    )
     if specialize is not None:
         program = Variants(program, options.index_bits).named(specialize, kernel)
     return compile_program(program, options, fmad)

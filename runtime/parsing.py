@@ -1,7 +1,6 @@
 """xDSL's parser, made to record positions and to stay fast and calm on any input."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import cache
@@ -16,6 +15,7 @@ from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
 from ..dialect.functions import MAX_NESTING
+from ..dialect.positions import Lines
 from .upstream_parsing import UpstreamContext, UpstreamParser
 
 _Parsed = TypeVar("_Parsed")
@@ -65,23 +65,6 @@ def make_context() -> UpstreamContext:
     for name, factory in _universe().all_dialects.items():
         context.register_dialect(name, factory)
     return context
-
-
-class Lines:
-    """Turns offsets in a text into lines and columns, counted from 1."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._starts = [0, *(match.end() for match in re.finditer("\n", text))]
-
-    def locate(self, offset: int) -> tuple[int, int]:
-        line = bisect_right(self._starts, offset)
-        return line, offset - self._starts[line - 1] + 1
-
-    def __getitem__(self, line: int) -> str:
-        start = self._starts[line - 1]
-        end = self._starts[line] - 1 if line < len(self._starts) else len(self._text)
-        return self._text[start:end]
 
 
 class LocatingParser(UpstreamParser):

@@ -109,6 +109,7 @@ def load(
     fold: bool = True,
     checks: bool = True,
     cache: bool = True,
+    lineinfo: bool = False,
 ) -> Program:
     """Compiles MLIR text, a file or a module for "cpu", "cuda", "cuda:N" or "auto".
 
@@ -130,7 +131,7 @@ def load(
             if isinstance(error, UnusableGpu | DriverError):
                 warnings.warn(f"xdsl-nv runs on the CPU, since {error}", stacklevel=2)
     arch = arch or (gpu.arch.name if gpu else DEFAULT_ARCH)
-    options = options_for(program, arch, index_bits, fast_math, fold=fold)
+    options = options_for(program, arch, index_bits, fast_math, fold=fold, lineinfo=lineinfo)
     store = Cache.from_environment(cache)
     variants, bits = Variants(program, options.index_bits), options.index_bits
     if gpu is None:

@@ -13,12 +13,13 @@ from xdsl.ir import Operation
 from xdsl.utils.exceptions import ParseError
 
 from ..dialect import OpError
+from ..dialect.positions import Lines
 from ..dialect.upstream import holds_upstream
 from ..passes.conversion import convert_linalg_to_nv, convert_to_nv
 from ..passes.device_code import find_device_code, modules_in
 from ..passes.lower import sources_in
 from .errors import CompileError, Position
-from .parsing import Lines, LocatingParser
+from .parsing import LocatingParser
 from .upstream_parsing import GENERIC_ADVICE
 
 Source: TypeAlias = str | PathLike[str] | ModuleOp

@@ -28,6 +28,11 @@ def add_program_arguments(parser: ArgumentParser) -> None:
         "--no-fold", dest="fold", action="store_false", help="keep every op as it is written"
     )
     parser.add_argument(
+        "--lineinfo",
+        action="store_true",
+        help="let Nsight Compute and compute-sanitizer show the input's lines",
+    )
+    parser.add_argument(
         "--include",
         action="append",
         default=[],

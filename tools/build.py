@@ -65,6 +65,7 @@ def execute(arguments: Namespace) -> None:
             arguments.namespace,
             arguments.helpers,
             arguments.fold,
+            arguments.lineinfo,
         )
     except ValueError as error:
         raise UsageError(error) from None

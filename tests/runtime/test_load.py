@@ -75,7 +75,7 @@ def test_unknown_names_list_the_known():
 
 
 def test_stored_source_runs_only_on_a_gpu():
-    with pytest.raises(CompileError, match="holds PTX, which only a GPU runs"):
+    with pytest.raises(CompileError, match="holds inline PTX; load it with"):
         load(ROOT / "tests/stored/quantize.mlir", "cpu")
 
 
