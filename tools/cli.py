@@ -4,15 +4,15 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from ..runtime import CompileError, DriverError, KernelFault, MissingDependency
-from . import build, run
 from .arguments import UsageError
 
 __all__ = ["main"]
 
 
-_COMMANDS = {"build": build, "run": run}
+_COMMANDS = ("build", "run")
 # A space keeps argparse from taking -1e-3 or -inf for an option.
 _NEGATIVE = re.compile(r"^-(?=[0-9.]|inf$|nan$)")
 
@@ -20,7 +20,9 @@ _NEGATIVE = re.compile(r"^-(?=[0-9.]|inf$|nan$)")
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="xdsl-nv", description="The CUDA back end for xDSL.")
     commands = parser.add_subparsers(required=True, metavar="command")
-    for name, command in _COMMANDS.items():
+    # Only the command that was asked for is imported.
+    for name in [name for name in _COMMANDS if name in argv[:1]] or _COMMANDS:
+        command = import_module(f".{name}", __package__)
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
         subparser.set_defaults(execute=command.execute)

@@ -1,0 +1,132 @@
+"""A call of a kernel, as `xdsl-nv run` and `xdsl-nv profile` read it from the command line."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from xdsl.ir import Attribute
+
+from ..dialect import ArgumentAbi, GenericType, KernelAbi
+from ..dialect.errors import either
+from ..dialect.generics import generics_of, substituted
+from ..dialect.specialization import Family
+from ..runtime import ArgumentError
+from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
+
+_Result = TypeVar("_Result")
+
+
+def _size(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, text.replace("x", ",").split(",")))
+    except ValueError:
+        raise ArgumentTypeError(f"expected a size such as 128 or 32x8, not '{text}'") from None
+
+
+def add_call_arguments(parser: ArgumentParser) -> None:
+    add_program_arguments(parser)
+    parser.add_argument(
+        "values",
+        nargs="*",
+        metavar="[NAME=]VALUE",
+        help="each argument, by name or in order: FILE.npy, zeros, zeros:4x8, or a scalar",
+    )
+    parser.add_argument("--kernel", help="which kernel, if there are several")
+    parser.add_argument(
+        "--type",
+        action="append",
+        default=[],
+        metavar="NAME=DTYPE",
+        help="the dtype for a generic type, such as T=f16 (default: its first)",
+    )
+    parser.add_argument("--grid", type=_size, help="blocks, such as 4 or 4x2")
+    parser.add_argument("--block", type=_size, help="threads in a block, such as 128 or 32x8")
+    parser.add_argument("--shared", type=int, help="bytes of dynamic shared memory")
+    parser.add_argument(
+        "--no-checks",
+        dest="checks",
+        action="store_false",
+        help="on the CPU, do not look for races and unwritten reads",
+    )
+
+
+def _outline(family: Family, dtypes: dict[str, str]) -> KernelAbi:
+    """The arguments' names and types, which are known before a variant is chosen."""
+    chosen: dict[GenericType, Attribute] = {}
+    for generic in generics_of(family.signature):
+        options = {str(option): option for option in generic.options}
+        name = dtypes.pop(generic.variable.data, next(iter(options)))
+        if name not in options:
+            raise UsageError(f"{generic.variable.data} must be {either(options)}, not {name}")
+        chosen[generic] = options[name]
+    if dtypes:
+        raise UsageError(f"@{family.name} has no generic type {min(dtypes)}")
+    types = (substituted(type, chosen) for type in family.signature)
+    arguments = (ArgumentAbi(*pair, 0, 1) for pair in zip(family.arguments, types, strict=True))
+    return KernelAbi(family.name, "", 0, tuple(arguments))
+
+
+class Call:
+    """The kernel is loaded and its arguments are read, but nothing has run."""
+
+    def __init__(self, arguments: Namespace, device: str) -> None:
+        # These need NumPy, which `xdsl-nv --help` does not.
+        from ..runtime import SpecializedKernel, load
+        from .values import assign, read_value
+
+        try:
+            program = load(
+                read_program(arguments),
+                device,
+                arch=arguments.arch,
+                index_bits=arguments.index_bits,
+                fast_math=arguments.fast_math,
+                fmad=arguments.fmad,
+                fold=arguments.fold,
+                checks=arguments.checks,
+            )
+        except ValueError as error:
+            raise UsageError(error) from None
+        names = [name for name in program if arguments.kernel in (None, name)]
+        if len(names) != 1:
+            choice = f"--kernel must be {either(program)}"
+            raise UsageError(choice if program else "there is no nv.kernel to run")
+        kernel = program[names[0]]
+        dtypes = dict(text.partition("=")[::2] for text in arguments.type)
+        if dtypes and not isinstance(kernel, SpecializedKernel):
+            raise UsageError(f"--type is for a generic kernel, unlike @{names[0]}")
+        is_family = isinstance(kernel, SpecializedKernel)
+        abi = _outline(kernel.family, dtypes) if is_family else kernel.abi
+        texts = assign(abi, arguments.values)
+        self._values = [read_value(a, text, program.index_bits) for a, text in texts]
+        try:
+            self.kernel = kernel.chosen_by(self._values) if is_family else kernel
+        except ArgumentError as error:
+            raise UsageError(error) from None
+        self.name, self.device = names[0], program.device
+        self.inputs = [Path(arguments.input), *arguments.include, *(Path(t) for _, t in texts)]
+        """The files that were read, which nothing may overwrite."""
+        self._shape = {name: getattr(arguments, name) for name in ("grid", "block", "shared")}
+
+    def outputs(self, folder: Path) -> dict[Path, object]:
+        """A file for each buffer that the kernel writes."""
+        outputs: dict[Path, object] = {}
+        pairs = zip(self.kernel.abi.arguments, self._values, strict=True)
+        for number, (argument, value) in enumerate(pairs):
+            if argument.written:
+                path = folder / f"{argument.name}.npy"
+                outputs[path.with_stem(f"{path.stem}_{number}") if path in outputs else path] = (
+                    value
+                )
+        for path in outputs:
+            refuse_to_overwrite(path, self.inputs)
+        return outputs
+
+    def make(self, function: Callable[..., _Result]) -> _Result:
+        """Calls the kernel, or its `profile`, with the arguments and the launch's shape."""
+        try:
+            return function(*self._values, **self._shape)
+        except ArgumentError as error:
+            raise UsageError(re.sub(r"needs (\w+)=", r"needs --\1", str(error))) from None
