@@ -1,47 +1,33 @@
-"""Reading machine code, with NVIDIA's tools from their wheels."""
+"""Figures from machine code, and the paths of NVIDIA's toolkit."""
 
 import re
-import subprocess
-import tempfile
 from collections.abc import Iterable
 
+from xdsl_nv.runtime.profile.control_flow import regions
+from xdsl_nv.runtime.profile.resources import kernel_resources
+from xdsl_nv.runtime.profile.sass import disassemble
 from xdsl_nv.runtime.toolkit import find_program, include_folders
 
 TOOLKIT = find_program("nvcc").parents[1]
 INCLUDES = [f"-I{folder}" for folder in include_folders()]
 
 
-_INSTRUCTION = re.compile(r"/\*[0-9a-f]{4,}\*/\s+(.*?) ?;")
-
-
-def _listings(cubin: bytes) -> dict[str, str]:
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(cubin)
-        file.flush()
-        listing = subprocess.check_output([find_program("nvdisasm"), "-c", file.name], text=True)
-    parts = re.split(r"^\.text\.(\w+):", listing, flags=re.MULTILINE)[1:]
-    return dict(zip(parts[::2], parts[1::2], strict=True))
-
-
-def _instructions(listing: str) -> list[str]:
-    return [instruction for instruction in _INSTRUCTION.findall(listing) if instruction != "NOP"]
-
-
 def machine_code(cubin: bytes) -> dict[str, list[str]]:
     """Each kernel's instructions, without the padding after its end."""
-    return {name: _instructions(listing)[:-1] for name, listing in _listings(cubin).items()}
+    return {name: [each.text for each in code] for name, code in disassemble(cubin).items()}
 
 
 def innermost_loops(cubin: bytes) -> list[list[str]]:
-    """The instructions from each backward branch's target to the branch, if no other is between."""
-    (listing,) = _listings(cubin).values()
-    loops, end = [], 0
-    for branch in re.finditer(r"BRA[^;]*\((\.L\w+)\)[^;]*;", listing):
-        start = listing.find(f"\n{branch[1]}:", 0, branch.start())
-        if start >= end:
-            loops.append(_instructions(listing[start : branch.end()]))
-        end = branch.end() if start >= 0 else end
-    return loops
+    """The instructions of each loop that has no other within it, in the order of the code."""
+    (code,) = disassemble(cubin).values()
+    loops = [set(region.instructions) for region in regions(code) if region.is_loop]
+    innermost = [
+        [each for each in code if each in loop]
+        for loop in loops
+        if not any(other < loop for other in loops)
+    ]
+    innermost.sort(key=lambda loop: code.index(loop[0]))
+    return [[each.text for each in loop] for loop in innermost]
 
 
 def opcodes(instructions: Iterable[str]) -> list[str]:
@@ -58,12 +44,6 @@ def instructions_per_element(cubin: bytes, inputs: list[int]) -> float:
 
 
 def resources(cubin: bytes) -> tuple[int, int]:
-    """Registers, and bytes of local memory."""
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(cubin)
-        file.flush()
-        text = subprocess.check_output(
-            [find_program("cuobjdump"), "-res-usage", file.name], text=True
-        )
-    registers, stack = re.findall(r"REG:(\d+) STACK:(\d+)", text)[0]
-    return int(registers), int(stack)
+    """Registers, and bytes of local memory, of the first kernel."""
+    used = next(iter(kernel_resources(cubin).values()))
+    return used.registers, used.stack_bytes
