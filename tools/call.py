@@ -86,6 +86,7 @@ class Call:
                 fmad=arguments.fmad,
                 fold=arguments.fold,
                 checks=arguments.checks,
+                lineinfo=arguments.lineinfo,
             )
         except ValueError as error:
             raise UsageError(error) from None

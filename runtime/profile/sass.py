@@ -24,6 +24,7 @@ _MEMORY = {"LD", "LDG", "LDL", "LDS", "ST", "STG", "STL", "STS"}
 _ATOMICS = {"ATOM", "ATOMG", "ATOMS", "RED", "REDG"}
 _DOUBLE = {"DADD", "DFMA", "DMNMX", "DMUL", "DSETP"}
 _WIDE_TYPES = {"64", "F64", "S64", "U64"}
+_WIDE_SOURCES = {"F2F": {"F64"}, "F2I": {"F64"}, "FRND": {"F64"}, "I2F": {"S64", "U64"}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,17 +74,20 @@ class Instruction:
 
     def _width(self, operand: int) -> int:
         """SASS names only the first register of an operand that has several."""
-        is_wide = not _WIDE_TYPES.isdisjoint(self.modifiers)
         if self.name in _MEMORY:
             # A 256-bit access names two groups of four.
             return min(-(-self.access_bytes // 4), 4)
         if self.name in _ATOMICS:
-            return 4 if "128" in self.modifiers else 1 + is_wide
+            return (
+                4 if "128" in self.modifiers else 1 + (not _WIDE_TYPES.isdisjoint(self.modifiers))
+            )
         if self.name in ("HMMA", "IMMA", "QMMA"):
             # D, A, B and C, as in m16n8k16 with an f32 accumulator.
             return 2 if operand == 2 else 4
-        if self.name in ("F2F", "F2I", "I2F", "FRND"):
-            return 1 + (is_wide and operand > 0)
+        if self.name in _WIDE_SOURCES:
+            # F2F names the result's type, and then the source's.
+            types = self.modifiers[1:] if self.name == "F2F" else self.modifiers
+            return 1 + (operand > 0 and not _WIDE_SOURCES[self.name].isdisjoint(types))
         if self.name == "IMAD" and "WIDE" in self.modifiers:
             return 2 if operand in (0, len(self.operands) - 1) else 1
         return 2 if self.name in _DOUBLE or "64" in self.modifiers else 1
