@@ -1,12 +1,19 @@
 """The CUDA driver, through NVIDIA's bindings."""
 
+import atexit
+import ctypes
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Any, Self
 
 from ..dialect import ARCHS
 from ..dialect.arch import OLDEST_ARCH
-from .errors import DriverError, MissingDependency
+from .errors import DriverError, MissingDependency, UnusableGpu
+from .nvrtc import nvrtc_version, supported_capabilities
+
+# What a machine without a GPU says, if it has the driver or the toolkit's stub of it.
+_NO_GPU = ("CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY")
 
 
 @cache
@@ -15,15 +22,37 @@ def bindings() -> Any:
         driver = import_module("cuda.bindings.driver")
     except ImportError:
         raise MissingDependency("a GPU needs xdsl-nv's `cuda` extra") from None
+    needed = driver.CUDA_VERSION // 1000
     try:
         (status,) = driver.cuInit(0)
     except RuntimeError:
+        # The bindings find no function at all in a driver from before CUDA 12.
+        if version := _installed_version():
+            raise _too_old(version, needed) from None
         raise MissingDependency("no NVIDIA driver was found") from None
     if status:
-        raise MissingDependency(f"the NVIDIA driver has no usable GPU: {status.name}")
-    if (version := driver.cuDriverGetVersion()[1] // 1000) < 13:
-        raise MissingDependency(f"the NVIDIA driver is for CUDA {version}, but 13 is needed")
+        error = MissingDependency if status.name in _NO_GPU else UnusableGpu
+        raise error(f"the NVIDIA driver has no usable GPU: {status.name}")
+    if (version := driver.cuDriverGetVersion()[1] // 1000) < needed:
+        raise _too_old(version, needed)
     return driver
+
+
+def _installed_version() -> int:
+    """The driver's major version of CUDA, or 0."""
+    version = ctypes.c_int()
+    try:
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return 0
+    return version.value // 1000
+
+
+def _too_old(version: int, needed: int) -> UnusableGpu:
+    advice = ", or install xdsl-nv's `cuda12` extra instead of `cuda`" if version == 12 else ""
+    return UnusableGpu(
+        f"the NVIDIA driver is for CUDA {version}, but {needed} is needed; update it{advice}"
+    )
 
 
 def call(function: str, *arguments: object) -> Any:
@@ -40,19 +69,19 @@ class Gpu:
     def __init__(self, number: int) -> None:
         self.number = number
         self._device = call("cuDeviceGet", number)
-        major = self._attribute("COMPUTE_CAPABILITY_MAJOR")
-        capability = 10 * major + self._attribute("COMPUTE_CAPABILITY_MINOR")
+        major = self.attribute("COMPUTE_CAPABILITY_MAJOR")
+        capability = 10 * major + self.attribute("COMPUTE_CAPABILITY_MINOR")
         if capability < OLDEST_ARCH.number:
-            raise MissingDependency(
-                f"cuda:{number} is sm_{capability}, older than {OLDEST_ARCH.name}"
-            )
+            raise UnusableGpu(f"cuda:{number} is sm_{capability}, older than {OLDEST_ARCH.name}")
+        _require_compiler(number, capability)
         own = ARCHS.get(f"sm_{capability}a") or ARCHS.get(f"sm_{capability}")
         self.arch = own or max(a for a in ARCHS.values() if a.number < capability and not a.suffix)
         self.target = own.name if own else f"sm_{capability}"
         """What NVRTC compiles for."""
-        self.shared_limit = self._attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self.shared_limit = self.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         self._context = call("cuDevicePrimaryCtxRetain", self._device)
         self._push, self._pop = bindings().cuCtxPushCurrent, bindings().cuCtxPopCurrent
+        self._waits_at_exit = False
 
     @staticmethod
     def open(number: int | None) -> "Gpu":
@@ -64,9 +93,21 @@ class Gpu:
             raise MissingDependency(f"there is no cuda:{number}; the driver has {count}")
         return _opened(number)
 
-    def _attribute(self, name: str) -> int:
+    def attribute(self, name: str) -> int:
+        """By its name in cuda.h, less CU_DEVICE_ATTRIBUTE_."""
         attribute = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return call("cuDeviceGetAttribute", attribute, self._device)
+
+    def wait_at_exit(self) -> None:
+        """The driver holds what kernels print until the host waits, and drops it at exit."""
+        if not self._waits_at_exit:
+            self._waits_at_exit = True
+            atexit.register(self._wait)
+
+    def _wait(self) -> None:
+        # A fault has been raised already, or is too late to be. A forked child has no context.
+        with suppress(DriverError), self:
+            call("cuCtxSynchronize")
 
     def __enter__(self) -> Self:
         (status,) = self._push(self._context)
@@ -76,6 +117,17 @@ class Gpu:
 
     def __exit__(self, *exception: object) -> None:
         self._pop()
+
+
+def _require_compiler(number: int, capability: int) -> None:
+    try:
+        supported = supported_capabilities()
+    except MissingDependency as error:
+        raise UnusableGpu(error) from None
+    if capability not in supported:
+        raise UnusableGpu(
+            f"cuda:{number} is sm_{capability}, for which NVRTC {nvrtc_version()} cannot compile"
+        )
 
 
 _opened = cache(Gpu)

@@ -3,20 +3,19 @@
 import ctypes
 import sys
 from array import array
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from math import prod
 from operator import index
 from threading import get_ident
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypeAlias
 
 from ..dialect import Arch, KernelAbi
-from ..dialect.layout import dynamic_parameter_count, is_memref, layout_of, round_up
+from ..dialect.layout import dynamic_parameter_count, is_memref, layout_of
 from ..lowering import CudaOptions
 from .arguments import POINTER, Arguments
-from .buffers import Buffer
 from .cache import Cache
 from .compiler import compile_cached
 from .driver import Gpu, bindings, call
@@ -24,12 +23,17 @@ from .errors import ArgumentError, DriverError, FaultKind, KernelFault
 from .launch_shape import LaunchShape
 from .packing import PackedArray
 from .source import ParsedProgram
+from .staging import ALLOCATION_ALIGNMENT, StagedArrays, host_buffers
 from .tensor_maps import encode_for_gpu
-from .views import HOST, Form, Stream, View, library_of
+from .views import HOST, Form, Library, Stream, View, library_of
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0
-_ALLOCATION_ALIGNMENT = 256
-_KERNEL_FAULTS = ("ILLEGAL_", "MISALIGNED_ADDRESS", "STACK_ERROR", "LAUNCH_FAILED", "ADDRESS_SPACE")
+_KERNEL_FAULTS = (
+    *("ILLEGAL_ADDRESS", "ILLEGAL_INSTRUCTION", "MISALIGNED_ADDRESS", "ADDRESS_SPACE"),
+    *("STACK_ERROR", "LAUNCH_FAILED"),
+)
+
+Launch: TypeAlias = tuple[str, Arguments, LaunchShape]
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,15 @@ class GpuModule:
         self.abi = lowered.abi
         self.index_bits = options.index_bits
         self.shared_limit = gpu.shared_limit
-        self._gpu = gpu
+        self.gpu = gpu
         self._workspaces: dict[tuple[str, str, int, int, int | None], View] = {}
         self._side_streams: dict[int, list[tuple[int, object]]] = {}
         """By thread, each with an event."""
+        self._collected: dict[int, list[Launch]] = {}
+        """By thread."""
         self._launch = bindings().cuLaunchKernel
+        if "printf(" in self.source:
+            gpu.wait_at_exit()
         with gpu:
             # Never unloaded: a queued launch or a captured graph may outlive the program.
             module = call("cuModuleLoadData", cubin)
@@ -75,16 +83,20 @@ class GpuModule:
 
     def stream_for(self, values: Sequence[object], stream: Any) -> Stream:
         if stream is not None:
-            return Stream(_handle_of(stream))
+            return self._stream(_handle_of(stream), None)
         for value in values:
             library = library_of(
                 (value.data if isinstance(value, PackedArray) else value).__class__
             )
             if library == "torch" and sys.modules["torch"].cuda.is_initialized():
-                return Stream(self.torch_stream(), library)
+                return self._stream(self.torch_stream(), library)
             if library == "cupy":
-                return Stream(sys.modules["cupy"].cuda.get_current_stream(self.device).ptr, library)
+                current = sys.modules["cupy"].cuda.get_current_stream(self.device)
+                return self._stream(current.ptr, library)
         return _DEFAULT_STREAM
+
+    def _stream(self, handle: int, library: Library | None) -> Stream:
+        return Stream(handle, library, self.capture_on(handle))
 
     def torch_stream(self) -> int:
         # The public current_stream takes longer than the rest of a launch.
@@ -94,7 +106,7 @@ class GpuModule:
         """The id of the graph that the stream's work is being captured into, if any."""
         if not stream:
             return None
-        with self._gpu:
+        with self.gpu:
             error, status, graph, *_ = bindings().cuStreamGetCaptureInfo(stream)
         return int(graph) if status and not error else None
 
@@ -107,12 +119,12 @@ class GpuModule:
 
         def start() -> None:
             try:
-                with self._gpu:
+                with self.gpu:
                     if arguments.tensor_maps:
                         arguments.encode_tensor_maps(encode_for_gpu)
                     enqueue()
             except DriverError as error:
-                raise _explained(error, kernel) from None
+                raise explained(error, kernel) from None
 
         return start
 
@@ -124,33 +136,54 @@ class GpuModule:
                 f"@{kernel}: block has {prod(shape.block)} threads, but there are registers for "
                 f"{function.max_threads}; launch_bounds makes the kernel use fewer"
             )
+        if (collected := self._collected.get(get_ident())) is not None:
+            return collected.append((kernel, arguments, shape))
+        must_wait = _must_wait(arguments, stream)
+        if must_wait and stream.graph is not None:
+            advice = "NumPy arrays" if host_buffers(arguments) else "arrays of several libraries"
+            raise ArgumentError(
+                f"@{kernel}: a launch on {advice} waits for the kernel, so it cannot be captured "
+                "into a graph; pass arrays that are on the GPU, and stream="
+            )
         try:
-            with self._gpu:
-                if all(_is_ordered(buffer, stream) for buffer in arguments.buffers):
-                    self._enqueue(function, arguments, shape, stream)
-                else:
-                    self._launch_and_wait(function, arguments, shape, stream)
+            with self.gpu:
+                if not must_wait:
+                    return self.enqueue(kernel, arguments, shape)
+                with StagedArrays([arguments], stream.handle) as staged:
+                    self.enqueue(kernel, arguments, shape)
+                    staged.copy_back()
         except DriverError as error:
-            raise _explained(error, kernel) from None
+            raise explained(error, kernel) from None
+
+    @contextmanager
+    def collecting(self) -> Generator[list[Launch]]:
+        """Meanwhile, this thread's launches are checked and listed, but not begun."""
+        try:
+            yield self._collected.setdefault(get_ident(), [])
+        finally:
+            del self._collected[get_ident()]
 
     def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
         """Launches on one stream run in order, so they can share one. A graph runs on any."""
         assert stream is not None
-        own = (*key, stream.handle, get_ident(), self.capture_on(stream.handle))
+        own = (*key, stream.handle, get_ident(), stream.graph)
         if own not in self._workspaces or self._workspaces[own].form.shape[0] < size:
             # Never freed, like the module. Doubling bounds what growing wastes.
-            size = max(1 << (size - 1).bit_length(), _ALLOCATION_ALIGNMENT)
-            with self._gpu:
+            size = max(1 << (size - 1).bit_length(), ALLOCATION_ALIGNMENT)
+            with self.gpu:
                 memory = _allocate_despite_capture(size)
                 call("cuMemsetD8Async", memory, 0, size, stream.handle)
             form = Form("uint8", (size,), None)
             self._workspaces[own] = View(int(memory), form, self.device, True, "workspace", None)
         return self._workspaces[own]
 
-    def _enqueue(
-        self, function: _Function, arguments: Arguments, shape: LaunchShape, stream: Stream
-    ) -> None:
-        """The launches of a Stream loop all come after the stream's work, and before its next."""
+    def enqueue(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
+        """Within the GPU's context, with all arrays on the GPU.
+
+        The launches of a Stream loop all come after the stream's work, and before its next.
+        """
+        function, stream = self._functions[kernel], arguments.stream
+        assert stream is not None
         arguments.encode_tensor_maps(encode_for_gpu)
         if shape.streams == 1:
             return self._enqueuer(function, arguments.data, shape, stream.handle)()
@@ -194,29 +227,6 @@ class GpuModule:
 
         return enqueue
 
-    def _launch_and_wait(
-        self, function: _Function, arguments: Arguments, shape: LaunchShape, stream: Stream
-    ) -> None:
-        on_host = [b for b in arguments.buffers if b.view.device == HOST and b.span]
-        copies_back: list[tuple[int, int, int]] = []
-        with ExitStack() as allocations:
-            for span, group in _overlapping(on_host):
-                # The copy keeps the original's alignment, and the overlap between its views.
-                padding = span.start % _ALLOCATION_ALIGNMENT
-                memory = call("cuMemAlloc", round_up(padding + len(span), 4))
-                allocations.callback(bindings().cuMemFree, memory)
-                shift = int(memory) + padding - span.start
-                call("cuMemcpyHtoDAsync", span.start + shift, span.start, len(span), stream.handle)
-                for buffer in group:
-                    POINTER.pack_into(arguments.data, buffer.offset, buffer.view.address + shift)
-                    if buffer.is_written:
-                        own = buffer.span
-                        copies_back.append((own.start, own.start + shift, len(own)))
-            self._enqueue(function, arguments, shape, stream)
-            for copy in copies_back:
-                call("cuMemcpyDtoHAsync", *copy, stream.handle)
-            call("cuStreamSynchronize", stream.handle)
-
 
 _DEFAULT_STREAM = Stream(0, "numpy")
 
@@ -230,7 +240,8 @@ def _allocate_despite_capture(size: int) -> Any:
         exchange(earlier)
 
 
-def _explained(error: DriverError, kernel: str) -> Exception:
+def explained(error: DriverError, kernel: str) -> Exception:
+    """A KernelFault, if the error is one that a running kernel causes."""
     if not any(word in str(error) for word in _KERNEL_FAULTS):
         return error
     advice = f'{error}, in this kernel or an earlier one; device="cpu" shows where'
@@ -250,22 +261,12 @@ def _offsets_for_the_driver(abi: KernelAbi, index_bits: int) -> list[int]:
     return offsets
 
 
-def _is_ordered(buffer: Buffer, stream: Stream) -> bool:
-    """Whether the array's later uses will wait for the stream, by its library or by the caller."""
-    library = buffer.view.library
-    is_on_its_stream = library in ("torch", "cupy") and stream.library in (None, library)
-    return is_on_its_stream or library == "workspace"
-
-
-def _overlapping(buffers: Sequence[Buffer]) -> list[tuple[range, list[Buffer]]]:
-    groups: list[tuple[range, list[Buffer]]] = []
-    for buffer in sorted(buffers, key=lambda buffer: buffer.span.start):
-        span, group = buffer.span, list[Buffer]()
-        if groups and span.start < groups[-1][0].stop:
-            earlier, group = groups.pop()
-            span = range(earlier.start, max(earlier.stop, span.stop))
-        groups.append((span, [*group, buffer]))
-    return groups
+def _must_wait(arguments: Arguments, stream: Stream) -> bool:
+    """Whether nobody else will: neither a caller who chose the stream, nor the arrays' library."""
+    if stream is _DEFAULT_STREAM or host_buffers(arguments):
+        return True
+    libraries = {each.view.library for each in arguments.buffers if each.view.device != HOST}
+    return stream.library is not None and not libraries <= {stream.library, "workspace"}
 
 
 def _handle_of(stream: Any) -> int:

@@ -9,8 +9,8 @@ from typing import Any
 
 from .errors import MissingDependency
 
-# Without NVRTC's own cache, ptxas always runs and reports what each kernel uses.
-_OPTIONS = ("--minimal", "--no-cache", "-Xptxas=-v")
+_OPTIONS = ("--minimal", "-Xptxas=-v")
+_FIRST_VERSION_WITH_A_CACHE = [12, 9]
 _KERNEL_REPORT = re.compile(
     r"Function properties for (?P<name>\w+)\n"
     r".*?(?P<stack>\d+) bytes stack frame, (?P<stores>\d+) bytes spill stores, "
@@ -84,12 +84,21 @@ def nvrtc_version() -> str:
     return ".".join(map(str, _call("nvrtcVersion")))
 
 
+def supported_capabilities() -> list[int]:
+    """As 90 for sm_90."""
+    return _call("nvrtcGetSupportedArchs")[0]
+
+
 def compile_cuda(source: str, arch: str, options: Sequence[str] = ()) -> Compiled:
-    flags = [flag.encode() for flag in (f"-arch={arch}", *_OPTIONS, *options)]
+    # Without NVRTC's own cache, ptxas always runs and reports what each kernel uses.
+    uncached = ["--no-cache"] if _call("nvrtcVersion") >= _FIRST_VERSION_WITH_A_CACHE else []
+    flags = [flag.encode() for flag in (f"-arch={arch}", *_OPTIONS, *uncached, *options)]
     (program,) = _call("nvrtcCreateProgram", source.encode(), b"generated.cu", 0, [], [])
     try:
         (status,) = _bindings().nvrtcCompileProgram(program, len(flags), flags)
         log = _fetch_text("ProgramLog", program)
+        if status and "invalid value for --gpu-architecture" in log:
+            raise MissingDependency(f"NVRTC {nvrtc_version()} cannot compile for {arch}")
         if status:
             raise NvrtcError(log.strip() or status.name)
         return Compiled(_fetch("CUBIN", program), _fetch_text("PTX", program), log)

@@ -3,17 +3,20 @@
 import ctypes
 import struct
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import MemRefType
 
+from ..dialect.layout import round_up
 from ..dialect.tensor_maps import TensorMap, element_code
 from .buffers import Buffer
 from .driver import bindings, call
+from .errors import DriverError
 from .views import Refusal, View
 
-_ANY_STRIDE, _L2_PROMOTION_128B = 16, 2
+_ANY_STRIDE, _NOT_INTERLEAVED, _L2_PROMOTION_128B = 16, 0, 2
+_CUDA_12 = 12000
 _FOR_THE_CPU = struct.Struct("6Q10I4I24x")
 
 
@@ -62,22 +65,34 @@ def encode_for_cpu(tensor: Tensor, address: int) -> bytes:
     )
 
 
+@cache
+def _encoder() -> Callable[..., int]:
+    """The bindings' own wrapper does not give the map the alignment that cuda.h asks for."""
+    integer, pointer = ctypes.c_uint, ctypes.c_void_p
+    prototype = ctypes.CFUNCTYPE(integer, pointer, integer, integer, *[pointer] * 5, *[integer] * 4)
+    return prototype(int(call("cuGetProcAddress", b"cuTensorMapEncodeTiled", _CUDA_12, 0)))
+
+
 @lru_cache(256)
 def encode_for_gpu(tensor: Tensor, address: int) -> bytes:
-    driver, map = bindings(), tensor.map
-    encoded = call(
-        "cuTensorMapEncodeTiled",
-        driver.CUtensorMapDataType(tensor.element_code),
-        len(tensor.sizes),
+    map, rank, size = tensor.map, len(tensor.sizes), _FOR_THE_CPU.size
+    room = ctypes.create_string_buffer(2 * size)
+    encoded = round_up(ctypes.addressof(room), size)
+    wide, narrow = ctypes.c_uint64 * rank, ctypes.c_uint32 * rank
+    status = _encoder()(
+        encoded,
+        tensor.element_code,
+        rank,
         address,
-        [driver.cuuint64_t(size) for size in tensor.sizes],
-        # The driver wants an array even where it reads none of it.
-        [driver.cuuint64_t(stride) for stride in tensor.strides or [_ANY_STRIDE]],
-        [driver.cuuint32_t(side) for side in reversed(map.box)],
-        [driver.cuuint32_t(1) for _ in map.box],
-        driver.CUtensorMapInterleave(0),
-        driver.CUtensorMapSwizzle(map.swizzle_code),
-        driver.CUtensorMapL2promotion(_L2_PROMOTION_128B),
-        driver.CUtensorMapFloatOOBfill(int(map.fills_nan)),
+        wide(*tensor.sizes),
+        wide(*tensor.strides, _ANY_STRIDE),
+        narrow(*reversed(map.box)),
+        narrow(*[1] * rank),
+        _NOT_INTERLEAVED,
+        map.swizzle_code,
+        _L2_PROMOTION_128B,
+        map.fills_nan,
     )
-    return ctypes.string_at(encoded.getPtr(), _FOR_THE_CPU.size)
+    if status:
+        raise DriverError(f"cuTensorMapEncodeTiled failed with {bindings().CUresult(status).name}")
+    return ctypes.string_at(encoded, size)

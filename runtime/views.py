@@ -44,6 +44,8 @@ class Stream(NamedTuple):
     handle: int
     library: Library | None = None
     """The library whose current stream it is, if it was taken from one."""
+    graph: int | None = None
+    """The id of the graph that its work is being captured into."""
 
 
 @cache
@@ -87,7 +89,7 @@ def _torch_view(tensor: Any, stream: Stream | None) -> View:
         needed = (tensor.storage_offset() + reach + 1) * tensor.element_size()
         if not tensor.is_cpu or (tensor.numel() and needed > tensor.untyped_storage().nbytes()):
             raise Refusal("has no memory on a CPU or a CUDA GPU for all its elements")
-    elif stream is not None and stream.library != "torch":
+    elif stream is not None and stream.library != "torch" and stream.graph is None:
         # Exporting makes the stream wait for PyTorch's own.
         torch = sys.modules["torch"]
         with torch.cuda.device(tensor.device):
@@ -102,7 +104,7 @@ def _torch_name(dtype: object) -> str:
 
 # These follow dlpack.h.
 _CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED = 1, 2, 3, 13
-_LEGACY_DEFAULT_STREAM = 1
+_LEGACY_DEFAULT_STREAM, _NO_ORDERING = 1, -1
 _READ_ONLY_OR_COPIED = 0b11
 _VERSIONED_HEADER = struct.Struct("IIPPQ")
 _TENSOR = struct.Struct("PiiiBBHPPQ")
@@ -144,13 +146,25 @@ def _export(array: Any, stream: int | None) -> object:
         raise Refusal(f"cannot be exported through DLPack: {error}") from error
 
 
+def _consumer_stream(array: Any, stream: Stream | None) -> int | None:
+    """What `__dlpack__` is to make wait for the work that is queued on the array."""
+    if stream is None:
+        # CuPy would make the default stream wait, which spoils a capture of its current one.
+        return _NO_ORDERING if library_of(array.__class__) == "cupy" else None
+    if stream.graph is None:
+        return stream.handle or _LEGACY_DEFAULT_STREAM
+    # A captured stream may not wait for work outside its graph. JAX would take -1 for a handle;
+    # given no stream, it waits on the host.
+    is_jax = isinstance(array, getattr(sys.modules.get("jax"), "Array", ()))
+    return None if is_jax else _NO_ORDERING
+
+
 def dlpack_view(array: Any, stream: Stream | None) -> View:
     kind, number = array.__dlpack_device__()
     if kind not in (_CPU, _CUDA_PINNED, _CUDA, _CUDA_MANAGED):
         raise Refusal(f"is on a device of DLPack type {int(kind)}, neither a CPU nor a CUDA GPU")
     device = number if kind in (_CUDA, _CUDA_MANAGED) else HOST
-    handle = None if stream is None or device == HOST else stream.handle or _LEGACY_DEFAULT_STREAM
-    capsule = _export(array, handle)
+    capsule = _export(array, None if device == HOST else _consumer_stream(array, stream))
     # Left unclaimed, the capsule releases the array when it is itself released.
     name = _capsule_name(capsule)
     address, flags = _capsule_pointer(capsule, name), 0

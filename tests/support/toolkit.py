@@ -1,10 +1,14 @@
-"""NVIDIA's tools, from the wheels of the `dev` extra."""
+"""NVIDIA's tools, from the wheels of the `dev` extra or else from an installed toolkit."""
 
 import subprocess
 
-from benchmarks.disassembly import INCLUDES, TOOLKIT, machine_code, opcodes
+from benchmarks.disassembly import machine_code, opcodes
+from xdsl_nv.runtime.toolkit import find_program, include_folders
 
 __all__ = ["INCLUDES", "machine_code", "nvcc", "opcodes", "run"]
+
+# PyTorch brings a wheel with the runtime's headers, but not the compiler's, which they include.
+INCLUDES = [f"-I{folder}" for folder in include_folders("crt/host_config.h")]
 
 
 def run(*command, status=0, **options):
@@ -14,4 +18,5 @@ def run(*command, status=0, **options):
 
 
 def nvcc(*arguments):
-    return run(TOOLKIT / "bin/nvcc", f"-L{TOOLKIT / 'lib'}", *arguments)
+    program = find_program("nvcc")
+    return run(program, f"-L{program.parents[1] / 'lib'}", *arguments)
