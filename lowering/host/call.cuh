@@ -105,26 +105,25 @@ class Call {
     for (size_t n = 0; n < sizes.size(); ++n) {
       extents[n] = isEmpty ? 1 : sizes[n];
       steps[n] = extents[n] == 1 ? 16 : strides[n] * form.elementBytes;
-      require(extents[n] <= 1ULL << 31 && (!n || (steps[n] % 16 == 0 && steps[n] < 1ULL << 40)),
-              why);
+      require(extents[n] <= 1ULL << 31, "TMA takes no array with a dimension past 2^31");
+      require(!n || (steps[n] % 16 == 0 && steps[n] < 1ULL << 40), why);
     }
     require(isEmpty ? !form.fill : !form.stores || sizes[0] * form.elementBytes % 16 == 0, why);
     // There is no tensor map for an empty array, so a zero stands in.
     if (const Workspace* zero = isEmpty ? workspace(why, 16) : nullptr) array = zero->memory;
     parameters.push_back(&tensorMaps.emplace_back());
-    void* found = nullptr;
-    const char* const name = "cuTensorMapEncodeTiled";
-    if (!status) keep(cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableDefault));
-    require(found, "the driver cannot make tensor maps");
-    // The signature of cuda.h, which is not included for the sake of one function.
-    using Encode = int (*)(void*, int, unsigned, const void*, const void*, const void*, const void*,
-                           const void*, int, int, int, int);
+    requireContext();
+    using Encode = int(void*, int, unsigned, const void*, const void*, const void*, const void*,
+                       const void*, int, int, int, int);
+    const auto encode = driverFunction<Encode>("cuTensorMapEncodeTiled");
+    if (status) return;
     const unsigned ones[] = {1, 1, 1, 1, 1};
     const int l2Promotion128B = 2;
-    require(status || !((Encode)found)(&tensorMaps.back(), form.dataType, sizes.size(), array,
-                                       extents, steps + 1, box.data(), ones, 0, form.swizzle,
-                                       l2Promotion128B, form.fill),
-            why);
+    // The runtime numbers its errors as the driver does.
+    status = (cudaError_t)encode(&tensorMaps.back(), form.dataType, sizes.size(), array, extents,
+                                 steps + 1, box.data(), ones, 0, form.swizzle, l2Promotion128B,
+                                 form.fill);
+    if (status) refusal() = "the driver refused to make a tensor map";
   }
 
   void launch(const void* kernel, size_t leastShared) {
@@ -182,6 +181,25 @@ class Call {
       status = cudaMemsetAsync(memory, 0, bytes, stream);
     }
     return found;
+  }
+
+  // With the signature that it has in cuda.h, which is not included for the sake of two functions.
+  template <typename Signature>
+  Signature* driverFunction(const char* name) {
+    void* found = nullptr;
+    if (!status) keep(cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableDefault));
+    require(found, "the driver cannot make tensor maps");
+    return (Signature*)found;
+  }
+
+  // The driver's functions need a context, which a new thread lacks until the runtime gives it one.
+  // A context that the caller has made current is kept.
+  void requireContext() {
+    void* context = nullptr;
+    int device = 0;
+    const auto getCurrent = driverFunction<int(void**)>("cuCtxGetCurrent");
+    if (!status) getCurrent(&context);
+    if (!status && !context && keep(cudaGetDevice(&device))) keep(cudaSetDevice(device));
   }
 
   bool keep(cudaError_t result) {

@@ -1,5 +1,6 @@
 // A user's program, which sees only the header.
 #include <cstdio>
+#include <thread>
 
 #include "kernels.h"
 
@@ -10,8 +11,9 @@ void report(cudaError_t status) {
 }
 
 int main() {
-  const cudaStream_t stream = (cudaStream_t)7;
-  alignas(16) float x[4];
+  cudaStream_t stream;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  alignas(16) float x[4] = {};
   shownFrom = 1, shownTo = 3;
   report(launch_row_power_sums(x, 50, 130, x, 50, 3, stream));
   report(launch_row_power_sums(x, 50, 130, x, 50, 5, stream));
@@ -20,9 +22,12 @@ int main() {
   report(launch_sum_all(x, 9000, x, stream));
 
   shownFrom = 6, shownTo = 8;
-  report(launch_tma_copy(x, 300, 72, x, 200, 80, stream));
+  // A new thread has no context yet.
+  std::thread([&] { report(launch_tma_copy(x, 300, 72, x, 200, 80, stream)); }).join();
   report(launch_tma_copy(x, 300, 63, x, 300, 63, stream));
   report(launch_tma_copy(x, 300, 72, x, 1, 63, stream));
+  report(launch_tma_copy(x, 1LL << 32, 72, x, 300, 72, stream));
+  report(launch_tma_copy(nullptr, 300, 72, x, 300, 72, stream));
 
   shownFrom = shownTo = 0;
   report(launch_scale_bf16(x, 100, 0x3f80, 8, stream));
@@ -33,4 +38,16 @@ int main() {
   options.grid.x = 2, options.block = 128;
   report(launch_quantize(x + 1, 4096, x, 4096, 0.5f, stream, options));
   report(launch_quantize(x, 4096, x, 4096, 0.5f, stream, options));
+
+  // What only the driver refuses.
+  options.shared = 228 * 1024;
+  report(launch_quantize(x, 4096, x, 4096, 0.5f, stream, options));
+  options.shared = 0, options.block = 2048;
+  report(launch_quantize(x, 4096, x, 4096, 0.5f, stream, options));
+
+  cudaGraph_t graph;
+  report(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  report(launch_sum_all(x, 9000, x, stream));
+  report(launch_spread(x, 2, 2, stream));
+  report(cudaStreamEndCapture(stream, &graph));
 }

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <numeric>
+#include <thread>
 #include <vector>
 
 #include "kernels.h"
@@ -34,6 +35,9 @@ int main() {
   std::vector<unsigned short> bits(300 * 72);
   unsigned short* const y = onGpu(bits);
   std::iota(bits.begin(), bits.end(), 0);
-  const cudaError_t status = launch_tma_copy(onGpu(bits), 300, 72, y, 300, 72, stream);
+  unsigned short* const x = onGpu(bits);
+  cudaError_t status;
+  // A new thread has no context yet.
+  std::thread([&] { status = launch_tma_copy(x, 300, 72, y, 300, 72, stream); }).join();
   puts(fetched(status, y, bits.size()) == bits ? "copied" : "not copied");
 }
