@@ -1,0 +1,105 @@
+"""Timing launches on a GPU, with events."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from statistics import median
+from typing import Any
+
+from .dispatch import SpecializedKernel
+from .driver import Gpu, bindings, call
+from .errors import ArgumentError, DriverError
+from .gpu import GpuModule, explained
+from .kernel import Kernel
+from .staging import StagedArrays
+
+ROUNDS = 25
+_WARM_UP_ROUNDS = 3
+# Overwriting this much takes the fastest GPU far longer than it takes the host to ask for it.
+_LEAST_FLUSH_BYTES = 256 << 20
+_MOST_FLUSHES = 512
+
+
+def time_kernel(
+    kernel: Kernel | SpecializedKernel, *arguments: object, rounds: int = ROUNDS, **options: Any
+) -> float:
+    """The seconds that `kernel(*arguments, **options)` takes on its GPU: the median of `rounds`.
+
+    Each round starts with none of the data in the L2 cache. Warming up, the host's time and copies
+    of NumPy arrays are not counted. The kernel runs many times, and so writes its GPU arrays many
+    times; NumPy arrays are left as they were.
+    """
+    if isinstance(kernel, SpecializedKernel):
+        kernel = kernel.chosen_by(arguments)
+    name, module = kernel.abi.name, kernel._module  # pyright: ignore[reportPrivateUsage]
+    if not isinstance(module, GpuModule):
+        raise ArgumentError(
+            f'@{name} is simulated on the CPU, so it cannot be timed; load it with device="cuda"'
+        )
+    if rounds < 1:
+        raise ArgumentError(f"@{name}: rounds must be at least 1, not {rounds}")
+    stream = module.stream_for(arguments, options.pop("stream", None))
+    if stream.graph is not None:
+        raise ArgumentError(f"@{name} cannot be timed on a stream that is being captured")
+    with module.collecting() as launches:
+        kernel(*arguments, stream=stream.handle, **options)
+
+    def enqueue() -> None:
+        for launch in launches:
+            module.enqueue(*launch)
+
+    try:
+        with module.gpu, StagedArrays([bound for _, bound, _ in launches], stream.handle):
+            (seconds,) = time_launches(module.gpu, stream.handle, [enqueue], rounds)
+    except DriverError as error:
+        raise explained(error, name) from None
+    return median(seconds)
+
+
+def time_launches(
+    gpu: Gpu, stream: int, launches: Sequence[Callable[[], object]], rounds: int = ROUNDS
+) -> list[list[float]]:
+    """For each function, the seconds that the work which it queues on `stream` took in each round.
+
+    The functions take turns, so that a drifting clock affects them alike.
+    """
+    with gpu, ExitStack() as resources:
+        stopwatch = _Stopwatch(gpu, stream, resources)
+        # A first call may compile, load a module or wait, all of which would starve the GPU.
+        for launch in launches:
+            launch()
+        times = [[*map(stopwatch.seconds, launches)] for _ in range(_WARM_UP_ROUNDS + rounds)]
+    return [list(column) for column in zip(*times[_WARM_UP_ROUNDS:], strict=True)]
+
+
+class _Stopwatch:
+    """Flushes the L2 cache before a launch, which also keeps the GPU busy while it is queued."""
+
+    def __init__(self, gpu: Gpu, stream: int, resources: ExitStack) -> None:
+        def acquire(create: str, argument: int, destroy: str) -> Any:
+            resource = call(create, argument)
+            resources.callback(getattr(bindings(), destroy), resource)
+            return resource
+
+        self._stream, self._flushes = stream, 1
+        self._flush_bytes = max(2 * gpu.attribute("L2_CACHE_SIZE"), _LEAST_FLUSH_BYTES)
+        self._scratch = acquire("cuMemAlloc", self._flush_bytes, "cuMemFree")
+        self._start, self._end = (acquire("cuEventCreate", 0, "cuEventDestroy") for _ in range(2))
+
+    def seconds(self, launch: Callable[[], object]) -> float:
+        while True:
+            for _ in range(self._flushes):
+                call("cuMemsetD8Async", self._scratch, 0, self._flush_bytes, self._stream)
+            call("cuEventRecord", self._start, self._stream)
+            launch()
+            call("cuEventRecord", self._end, self._stream)
+            # A GPU that has passed the first event may have stood idle since, waiting for the host.
+            (status,) = bindings().cuEventQuery(self._start)
+            call("cuEventSynchronize", self._end)
+            if status == bindings().CUresult.CUDA_ERROR_NOT_READY:
+                return call("cuEventElapsedTime", self._start, self._end) / 1000
+            if self._flushes >= _MOST_FLUSHES:
+                raise RuntimeError(
+                    "the host does not get ahead of the GPU, so its own time would be counted; "
+                    "the launch must not wait for the GPU, as it does with CUDA_LAUNCH_BLOCKING=1"
+                )
+            self._flushes *= 2
