@@ -33,7 +33,7 @@ class Operator:
     fast: str | None = None
     """The approximate f32 function that `fast-math` takes instead."""
     guarded: str | None = None
-    """The helper that the CPU calls instead, where the operator would trap."""
+    """The helper that divides instead, unless C++ defines the operator for every divisor here."""
 
 
 Spelling: TypeAlias = Call | Operator

@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 
 from ..dialect import Arch, KernelOp, OpError
 from ..dialect.layout import is_memref
+from ..dialect.ranges import Ranges
 from .call_graph import BufferFacts, symbol_name
 from .helpers import library
 from .names import Names, global_name_problem
@@ -26,6 +27,7 @@ class ModuleContext:
         self.arch = Arch.named(options.arch)
         self.functions = {symbol_name(function): function for function in functions}
         self.buffers = BufferFacts(self.functions, options.index_bits)
+        self.ranges = Ranges(options.index_bits)
         self.taken = library().top_level_names | set(options.namespace.split("::"))
         """Names that a variable must not hide."""
         self.function_names = self._name_functions()

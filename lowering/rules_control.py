@@ -6,25 +6,30 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ..dialect import (
+    AtomicCasOp,
+    AtomicOp,
     CombineOp,
     ConditionOp,
     ForOp,
     IfOp,
+    LoadOp,
     ParallelType,
     StoreOp,
     StructType,
     WhileOp,
     YieldOp,
 )
+from ..dialect.dtypes import INDEX
 from ..dialect.marks import REMARK, UNROLL, numbers_in, texts_in
 from ..dialect.values import constant_integer
 from .call_graph import callee_name
 from .emitter import Emitter, lowers
-from .expr import Expr, atom, call, infix, prefix
+from .expr import Expr, atom, c_cast, call, infix, prefix
 from .helpers import names_in
 
 _NOT_FOR_COMMENTS = re.compile(r"[^\w,.:;%()-]", re.ASCII)
 _MOST_UNROLLED = 4096
+_LARGEST_COUNT = 2**62
 
 
 def _declare(out: Emitter, values: Sequence[SSAValue], initial: Expr | None = None) -> str:
@@ -98,9 +103,8 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
         out.line("#pragma unroll 1")
     mark = out.names.enter_scope()
     name = out.bind(counter, atom(out.name_of(counter)))
-    advance = f"++{name}" if constant_integer(op.step) == 1 else f"{name} += {step.plain}"
     start = f"{out.type(counter.type)} {name} = {lower.plain}"
-    with out.scope(f"for ({start}; {infix(name, '<', upper).text}; {advance}) {{"):
+    with out.scope(f"for ({start}; {_test_and_advance(op, name, upper, step, out)}) {{"):
         out.line(*out.probes.statements("trip", op))
         _region(out, op.body, variables)
     out.names.leave_scope(mark)
@@ -110,6 +114,31 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
             out.constant(result, atom(variable))
         else:
             out.bind(result, atom(variable))
+
+
+def _test_and_advance(op: ForOp, counter: Expr, upper: Expr, step: Expr, out: Emitter) -> str:
+    test = infix(counter, "<", upper).text
+    if constant_integer(op.step) == 1:
+        return f"{test}; ++{counter}"
+    if not _counter_may_overflow(op, out):
+        return f"{test}; {counter} += {step.plain}"
+    if out.module.ranges.of(op.lower).low < 0:
+        return f"{test}; {counter} = {out.call('nextIndex', [counter, step.plain, upper.plain])}"
+    # As unsigned, the sum of two indices that are not negative fits, at no cost in the loop.
+    word = f"uint{out.options.index_bits}_t"
+    if out.module.ranges.of(op.upper).low < 0:
+        upper = out.call("relu", [upper], INDEX)
+    test = infix(c_cast(word, counter), "<", c_cast(word, upper)).text
+    return f"{test}; {counter} += {c_cast(word, step).text}"
+
+
+def _counter_may_overflow(op: ForOp, out: Emitter) -> bool:
+    """Whether the step past the last iteration may leave the range of `index`."""
+    upper, step = map(out.module.ranges.of, (op.upper, op.step))
+    largest = INDEX.integer_range(out.options.index_bits)[-1]
+    # No count of elements comes near 2^62, so ordinary 64-bit loops need not pay for the test.
+    highest = min(upper.high, max(upper.low, _LARGEST_COUNT))
+    return highest - 1 + step.high > largest
 
 
 def _is_only_passed_on(value: SSAValue) -> bool:
@@ -162,10 +191,17 @@ def conditional_loop(op: WhileOp, out: Emitter) -> None:
     out.line(*out.probes.guard("Spin", op))
     with out.scope("while (true) {"):
         out.line(*out.probes.trip(op, carried))
+        if not out.probes.is_cpu and not any(map(_is_progress, op.before.block.ops)):
+            out.line('asm volatile("");  // Or C++ may assume that the loop ends.')
         out.block(op.before.block, stop=test)
         _assign(out, passed, test.values)
         out.line(f"if ({prefix('!', out.value(test.condition)).text}) break;")
         _region(out, op.after, carried)
+
+
+def _is_progress(op: Operation) -> bool:
+    """Whether C++ lets a loop that runs this op go on for ever."""
+    return isinstance(op, AtomicOp | AtomicCasOp) or (isinstance(op, LoadOp) and op.is_volatile)
 
 
 def results_struct(types: Sequence[Attribute]) -> StructType:

@@ -44,6 +44,7 @@ from .expr import Expr, address_of, atom, infix, prefix
 from .literals import index_literal, literal
 from .probes import CpuProbes, Use
 
+_REGISTER_BYTES = 1024
 _ATOMICS = {"and": "bitAnd", "or": "bitOr", "xor": "bitXor"}
 _FENCES = {
     "block": "__threadfence_block",
@@ -79,8 +80,12 @@ def alloc(op: AllocOp, out: Emitter) -> None:
         qualifiers = f"alignas({layout.alignment}) {unused}{'__shared__ ' if is_shared else ''}"
         # Whole words, since that is what the atomics of a packed store reach.
         count = round_up(layout.size, 4) if is_packed(memref) else span_of(memref)
-        zeroed = " = {}" if is_packed(memref) and not is_shared else ""
-        out.line(f"{qualifiers}{element} {name}[{count}]{zeroed};")
+        # Reading what was never written is undefined in C++. In registers, zeros that are
+        # overwritten cost nothing; a larger buffer is hidden from the compiler instead.
+        is_zeroed = not is_shared and (is_packed(memref) or layout.size <= _REGISTER_BYTES)
+        out.line(f"{qualifiers}{element} {name}[{count}]{' = {}' if is_zeroed else ''};")
+        if not (is_shared or is_zeroed or out.probes.is_cpu):
+            out.line(f'asm volatile("" :: "l"({name}) : "memory");')
         out.line(*out.probes.guard("Own", op, name, size))
     strides = given_strides(memref)
     out.buffers[op.result] = Buffer(

@@ -101,14 +101,39 @@ def widened(out: Emitter, operand: Expr, dtype: DType) -> Expr:
 def _compute(op: ScalarOp, operands: Sequence[Expr], dtype: DType, out: Emitter) -> Expr:
     spelling = op.spelling(dtype)
     assert spelling is not None
-    if spelling.guarded and out.probes.is_cpu:
+    # A CPU traps, so it divides with a guard even where only undefined IR could need one.
+    if spelling.guarded and (
+        out.probes.is_cpu or (isinstance(spelling, Operator) and _may_be_undefined(op, out))
+    ):
         return out.call(spelling.guarded, operands, dtype)
     if isinstance(spelling, Call):
         name = spelling.name_for(dtype, out.options.fast_math)
         if isinstance(op, ComplexOp):
             name = out.type(op.result.type)
         return out.call(name, operands, dtype)
+    if spelling.symbol in ("<<", ">>"):
+        return _shift(op, spelling, operands, dtype, out)
     return _operator(spelling, operands, dtype, out)
+
+
+def _may_be_undefined(division: ScalarOp, out: Emitter) -> bool:
+    """The compiler takes a plain division as proof that it is neither by 0 nor MIN / -1."""
+    dividend, divisor = map(out.module.ranges.of, division.operands)
+    smallest = lane_dtype(division.result.type).integer_range(out.options.index_bits)[0]
+    return divisor.has(0) or (divisor.has(-1) and dividend.has(smallest))
+
+
+def _shift(
+    op: ScalarOp, operator: Operator, operands: Sequence[Expr], dtype: DType, out: Emitter
+) -> Expr:
+    """C++ defines no shift by the width or more, and none of a negative number to the left."""
+    (value, distance), ranges = operands, out.module.ranges
+    width = dtype.width(out.options.index_bits)
+    if not ranges.of(op.operands[1]).is_within(0, width - 1):
+        distance = infix(distance, "&", atom(str(width - 1)))
+    if operator.wraps and dtype is INDEX and ranges.of(op.operands[0]).low < 0:
+        return c_cast(INDEX.cuda, infix(c_cast(f"uint{width}_t", value), "<<", distance))
+    return _operator(operator, (value, distance), dtype, out)
 
 
 def _operator(operator: Operator, operands: Sequence[Expr], dtype: DType, out: Emitter) -> Expr:
@@ -159,12 +184,26 @@ def spell_cast(out: Emitter, operand: Expr, source: DType, steps: tuple[str, ...
 def cast(op: CastOp, out: Emitter) -> Expr | None:
     source, target = lane_dtype(op.input.type), lane_dtype(op.result.type)
     steps = cast_steps(source, target, op.mode and op.mode.data)
+    if out.probes.is_cpu and (source.part or source).kind in Kind.WIDE and not op.mode:
+        steps = _with_clamping(steps, source, target, out)
     lanes = lane_count(op.input.type)
     if lanes is None:
         return spell_cast(out, out.value(op.input), source, steps)
     if lanes > 1 and not op.mode and (paired := pair_helper(source, target)):
         return _cast_in_pairs(op, out, lanes, paired, steps)
     return spell_cast(out, out.lane(op.input), source, steps)._replace(per_lane=True)
+
+
+def _with_clamping(
+    steps: tuple[str, ...], source: DType, target: DType, out: Emitter
+) -> tuple[str, ...]:
+    """C++ leaves a float outside an integer's range undefined; CUDA clamps, to 32 bits at least."""
+    if target.kind not in Kind.INTEGER | Kind.SMALL:
+        return steps
+    word = target
+    if target.width(out.options.index_bits) < 32:
+        word = UI32 if target.kind in Kind.UNSIGNED else I32
+    return *cast_steps(word, target), *cast_steps(source, word, "saturate")
 
 
 def pair_helper(source: DType, target: DType) -> str | None:

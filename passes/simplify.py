@@ -9,10 +9,11 @@ from ..dialect import AllocOp, BufferCastOp, ConstantOp, DimOp, NvOp
 from ..dialect.access import AccessOp
 from ..dialect.folding import constant_of
 from ..dialect.layout import sizes_of
+from ..dialect.ranges import Ranges
 from ..dialect.rewriting import Replacement, replacement_for
 from ..dialect.values import constant_integer
 from ..lowering.usage import is_pure
-from .signs import Signs
+from .signs import unsigned_division
 
 
 def simplify(function: Operation, index_bits: int, folds: bool = True) -> None:
@@ -23,7 +24,7 @@ def simplify(function: Operation, index_bits: int, folds: bool = True) -> None:
 class _Simplifier:
     def __init__(self, index_bits: int, folds: bool) -> None:
         self._index_bits, self._folds = index_bits, folds
-        self._signs = Signs(index_bits)
+        self._ranges = Ranges(index_bits)
         self._available: dict[Hashable, Operation] = {}
         # Equal constants count as one value, but each keeps its op, and so its name.
         self._first_constants: dict[Hashable, SSAValue] = {}
@@ -48,13 +49,12 @@ class _Simplifier:
             self._available.popitem()
 
     def _visit_regions(self, op: Operation) -> None:
-        self._signs.learn(op)
         for region in op.regions if isinstance(op, NvOp) else ():
             for inner in region.blocks:
                 self.block(inner)
 
     def _folded(self, op: NvOp) -> Replacement | None:
-        return replacement_for(op) or self._signs.cheaper(op)
+        return replacement_for(op) or unsigned_division(op, self._ranges, self._index_bits)
 
     def _replacement(self, op: Operation) -> Replacement | None:
         if isinstance(op, ConstantOp):

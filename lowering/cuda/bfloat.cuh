@@ -123,6 +123,8 @@ __device__ inline int __bfloat2int32(__bfloat x) {
   int result;
   asm("cvt.rzi.s32.bf16 %0, %1;" : "=r"(result) : "h"(x.bits));
   return result;
+#elif NV_CPU
+  return saturateCast<int>(__bfloat2float(x));
 #else
   return (int)__bfloat2float(x);
 #endif
@@ -134,6 +136,8 @@ __device__ inline uint32_t __bfloat2uint32(__bfloat x) {
   uint32_t result;
   asm("cvt.rzi.u32.bf16 %0, %1;" : "=r"(result) : "h"(x.bits));
   return result;
+#elif NV_CPU
+  return saturateCast<uint32_t>(__bfloat2float(x));
 #else
   return (uint32_t)__bfloat2float(x);
 #endif
@@ -145,6 +149,8 @@ __device__ inline int64_t __bfloat2int(__bfloat x) {
   int64_t result;
   asm("cvt.rzi.s64.bf16 %0, %1;" : "=l"(result) : "h"(x.bits));
   return result;
+#elif NV_CPU
+  return saturateCast<int64_t>(__bfloat2float(x));
 #else
   return (int64_t)__bfloat2float(x);
 #endif
@@ -156,6 +162,8 @@ __device__ inline uint64_t __bfloat2uint(__bfloat x) {
   uint64_t result;
   asm("cvt.rzi.u64.bf16 %0, %1;" : "=l"(result) : "h"(x.bits));
   return result;
+#elif NV_CPU
+  return saturateCast<uint64_t>(__bfloat2float(x));
 #else
   return (uint64_t)__bfloat2float(x);
 #endif

@@ -122,7 +122,7 @@ __device__ inline int __half2int32(__half x) {
   asm("cvt.rzi.s32.f16 %0, %1;" : "=r"(result) : "h"(x.bits));
   return result;
 #else
-  return (int)__half2float(x);
+  return saturateCast<int>(__half2float(x));
 #endif
 }
 
@@ -133,7 +133,7 @@ __device__ inline uint32_t __half2uint32(__half x) {
   asm("cvt.rzi.u32.f16 %0, %1;" : "=r"(result) : "h"(x.bits));
   return result;
 #else
-  return (uint32_t)__half2float(x);
+  return saturateCast<uint32_t>(__half2float(x));
 #endif
 }
 
@@ -144,7 +144,7 @@ __device__ inline int64_t __half2int(__half x) {
   asm("cvt.rzi.s64.f16 %0, %1;" : "=l"(result) : "h"(x.bits));
   return result;
 #else
-  return (int64_t)__half2float(x);
+  return saturateCast<int64_t>(__half2float(x));
 #endif
 }
 
@@ -155,7 +155,7 @@ __device__ inline uint64_t __half2uint(__half x) {
   asm("cvt.rzi.u64.f16 %0, %1;" : "=l"(result) : "h"(x.bits));
   return result;
 #else
-  return (uint64_t)__half2float(x);
+  return saturateCast<uint64_t>(__half2float(x));
 #endif
 }
 

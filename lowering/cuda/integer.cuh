@@ -1,23 +1,34 @@
 // Integer functions. Each is a template, since a helper hides every global overload of its name.
 
+//@ own safeDivisor
+// C++ defines neither x / 0 nor MIN / -1, and the compiler drops code on the strength of that.
+// Testing the divisor alone lets a loop hoist the test, and the reciprocal with it.
+template <typename T>
+__device__ inline T safeDivisor(T b) {
+  return b == 0 || ((T)-1 < (T)1 && b == (T)-1) ? (T)1 : b;
+}
+
 //@ own quotient
-// A CPU traps on division by zero, and on the smallest value divided by -1.
 template <typename T>
 __device__ inline T quotient(T a, T b) {
-#if NV_CPU
-  return b == 0 ? a : (T)-1 < (T)1 && b == (T)-1 ? (T)(0 - (uint64_t)a) : (T)(a / b);
-#else
-  return (T)(a / b);
-#endif
+  const T result = (T)(a / safeDivisor(b));
+  return (T)-1 < (T)1 && b == (T)-1 ? (T)(0 - (uint64_t)result) : result;
 }
 
 //@ own modulo
 template <typename T>
 __device__ inline T modulo(T a, T b) {
-#if NV_CPU
-  return b == 0 || ((T)-1 < (T)1 && b == (T)-1) ? (T)0 : (T)(a % b);
+  return (T)(a % safeDivisor(b));
+}
+
+//@ own nextIndex
+// Steps a loop's counter, which is below `upper`, without overflow.
+__device__ inline nvfuser_index_t nextIndex(
+    nvfuser_index_t counter, nvfuser_index_t step, nvfuser_index_t upper) {
+#if NV_INDEX_BITS >= 64
+  return (uint64_t)upper - (uint64_t)counter > (uint64_t)step ? counter + step : upper;
 #else
-  return (T)(a % b);
+  return (uint32_t)upper - (uint32_t)counter > (uint32_t)step ? counter + step : upper;
 #endif
 }
 
