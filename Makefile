@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: run test test-long test-gpu lint bench bench-gpu docs clean
+.PHONY: run test test-long test-gpu gpu-kit lint bench bench-gpu docs clean
 
 run: $(VENV)/installed-cpu
 	xdsl-opt -p lower-nv-to-cuda -t cuda examples/quantize.mlir
@@ -18,6 +18,10 @@ test-long: $(VENV)/installed-dev
 
 test-gpu: $(VENV)/installed-dev
 	pytest -m gpu
+
+# For a GPU machine that is offline; see docs/gpu.md.
+gpu-kit: $(VENV)/installed-dev
+	python scripts/gpu_kit/build.py dist/gpu-kit
 
 lint: $(VENV)/installed-dev
 	ruff check .

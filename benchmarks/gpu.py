@@ -1,96 +1,121 @@
-"""On a GPU: bandwidth beside a device-to-device copy, and the cost of a launch beside Triton's."""
+"""Runs the benchmarks that need a GPU, carrying on past one that fails, crashes or hangs."""
 
-import re
-from collections.abc import Callable
+import argparse
+import faulthandler
+import json
+import math
+import sys
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from pkgutil import resolve_name
+from statistics import geometric_mean
 
-import torch
+from examples.parallel.check import CHECKS as PARALLEL
+from examples.upstream.check import CHECKS as UPSTREAM
+from xdsl_nv.runtime import MissingDependency, load, time_kernel
+from xdsl_nv.runtime.driver import Gpu
+from xdsl_nv.runtime.files import write_atomically
 
-from examples import block_formats as formats
-from xdsl_nv.dialect import traits_of
-from xdsl_nv.runtime import load, torch_dtype
+from .measure import Figures, verdict
 
-from . import gpu_bound_loops, gpu_pipelines, gpu_upstream
-from .gpu_timing import copy_of, host_seconds_each, seconds_each
-from .measure import QUANTIZE, ROOT, verdict
-from .quantize_triton import BLOCK, quantize
+_LONGEST_SECONDS = 150
 
-COUNT = 1 << 28
-"""Far past the L2 cache."""
-
-
-def quantizers(count: int) -> dict[str, Callable[[], object]]:
-    ours = load(QUANTIZE, "cuda")["quantize"]
-    x = torch.randn(count, dtype=torch.bfloat16, device="cuda")
-    y = torch.empty(count, dtype=torch.float8_e4m3fn, device="cuda")
-    grid = count // BLOCK
-    ours(x, y, 0.5, grid=grid, block=128)
-    assert torch.equal(y.view(torch.uint8), (x.float() * 0.5).to(y.dtype).view(torch.uint8))
-    return {
-        "xdsl-nv": lambda: ours(x, y, 0.5, grid=grid, block=128),
-        "Triton": lambda: quantize[(grid,)](x, y, 0.5, count, BLOCK),
-    }
-
-
-def block_formats(count: int = COUNT) -> None:
-    program = load(formats.build(), "cuda")
-    for format in (*formats.FLOAT_FORMATS, formats.INT4):
-        formats.check(program, format)
-        bits = traits_of(format.element).bits
-        x = torch.randn(count, device="cuda").to(torch_dtype(format.wide))
-        codes = torch.zeros(count * bits // 8, dtype=torch.uint8, device="cuda")
-        codes = codes.view(torch_dtype(format.element)) if bits == 8 else codes
-        scales = torch.ones(count // format.block, device="cuda").to(torch_dtype(format.scale))
-        arguments, shape = (x, codes, scales, 1.0), formats.launch_shape(format, count)
-        names = [name for name in program if name.startswith(format.name)]
-        launches = {name: partial(program[name], *arguments, **shape) for name in names}
-        size = x.nbytes + codes.nbytes + scales.nbytes
-        times = seconds_each(launches | {"copy": copy_of(size)})
-        for name in names:
-            share = verdict(times["copy"] / times[name], at_least=0.85)
-            print(f"  {name:18}{size / times[name] / 1e9:6.0f} GB/s, {share} of the copy")
+# The most informative first. Each is a function and its arguments; only the process that runs it
+# imports it, so that a missing library fails no other.
+BENCHMARKS: dict[str, tuple[str, ...]] = {
+    "empty_kernel": ("benchmarks.gpu:empty_kernel",),
+    "quantize": ("benchmarks.gpu_kernels:bandwidth",),
+    "gemm_sm90": ("benchmarks.gpu_pipelines:product", "gemm_sm90"),
+    "gemm_sm80": ("benchmarks.gpu_pipelines:product", "gemm_sm80"),
+    "tma_copy": ("benchmarks.gpu_pipelines:copy",),
+    "launch_cost": ("benchmarks.gpu_kernels:launch_cost",),
+    **{
+        f"parallel/{c.__name__}": ("benchmarks.gpu_bound_loops:measure", c.__name__)
+        for c in PARALLEL
+    },
+    "block_formats": ("benchmarks.gpu_kernels:block_formats",),
+    **{f"upstream/{c.__name__}": ("benchmarks.gpu_upstream:measure", c.__name__) for c in UPSTREAM},
+    "nearest": ("benchmarks.gpu_kernels:nearest_neighbours",),
+}
 
 
-def nearest_neighbours() -> None:
-    """The unspecialised rival has buffers of the largest sizes, which it indexes at run time."""
-    text = (ROOT / "examples/nearest.mlir").read_text()
-    plain = re.sub(r" \{nv.specialize.*?\}| \(%[dk]\)", "", text)
-    plain = re.sub(r"\?(x\w+, #nv.memory<register>)", r"32\1", plain)
-    kernels = {"specialised": load(text, "cuda"), "unspecialised": load(plain, "cuda")}
-    print("\nNearest neighbours of 131,072 queries among 4,096 points")
-    for d, k in ((3, 1), (3, 8), (8, 32)):
-        queries, points = (torch.randn(count, d, device="cuda") for count in (1 << 17, 1 << 12))
-        distances = torch.empty(len(queries), k, device="cuda")
-        arguments = queries, points, distances, torch.empty_like(distances, dtype=torch.int32), d, k
-        times = seconds_each({n: partial(p["nearest"], *arguments) for n, p in kernels.items()}, 5)
-        gain = verdict(times["unspecialised"] / times["specialised"])
-        print(f"  d {d}, k {k:2}: {times['specialised'] * 1000:.2f} ms, faster by {gain}")
+def empty_kernel() -> Figures:
+    """The part of every other time that is not the kernel's work."""
+    seconds = time_kernel(load("nv.kernel @empty() {}", "cuda")["empty"])
+    print(f"  {seconds * 1e6:.1f} us")
+    return {"seconds": {"xdsl-nv": seconds}}
 
 
-def bandwidth(count: int = COUNT) -> None:
-    """Quantize moves 3 bytes an element, and so does the copy."""
-    times = seconds_each(quantizers(count) | {"copy": copy_of(3 * count)})
-    for name, time in times.items():
-        share = verdict(times["copy"] / time, at_least=0.9 if name == "xdsl-nv" else None)
-        print(f"  {name:8}{3 * count / time / 1e9:6.0f} GB/s, {share} of the copy")
+def _measure(limit: float, function: str, *arguments: str) -> Figures:
+    # Unlike a signal's handler, this also ends a process that is stuck in the driver.
+    faulthandler.dump_traceback_later(limit, exit=True)
+    try:
+        return resolve_name(function)(*arguments)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+        sys.stdout.flush()
 
 
-def launch_cost() -> None:
-    """One block, so that the host is what limits the rate."""
-    times = host_seconds_each(quantizers(BLOCK))
-    ours, theirs = (times[name] * 1e6 for name in ("xdsl-nv", "Triton"))
-    print(f"  A launch takes {ours:.1f} us, Triton's {theirs:.1f}: {verdict(ours / theirs, 1)}")
+def run_each(
+    benchmarks: Mapping[str, tuple[str, ...]], seconds: float, longest: float = _LONGEST_SECONDS
+) -> Iterator[tuple[str, Figures]]:
+    """Those that begin within `seconds`. They share a process, which is replaced after a failure,
+    since a kernel's fault spoils the CUDA context for good.
+    """
+    deadline = time.monotonic() + seconds
+    new_process = partial(ProcessPoolExecutor, 1, get_context("spawn"))
+    process = new_process()
+    for name, benchmark in benchmarks.items():
+        if (left := deadline - time.monotonic()) <= 0:
+            break
+        print(name, flush=True)
+        try:
+            figures = process.submit(_measure, min(left, longest), *benchmark).result()
+            result = {"outcome": "passed" if figures else "skipped", "figures": figures}
+        except Exception as error:
+            traceback.print_exception(error.__cause__ or error)
+            result = {"outcome": "failed", "message": repr(error)}
+            process.shutdown()
+            process = new_process()
+        yield name, result
+    process.shutdown()
 
 
-def main() -> None:
-    if not torch.cuda.is_available():
-        print("The GPU benchmarks are skipped: PyTorch finds no GPU.")
+def _print_upstream_mean(results: Mapping[str, Figures]) -> None:
+    ratios = [
+        times["xdsl-nv"] / times["torch.compile"]
+        for name, result in results.items()
+        if name.startswith("upstream/")
+        and "torch.compile" in (times := result.get("figures", {}).get("seconds", {}))
+    ]
+    if ratios:
+        mean = verdict(geometric_mean(ratios), 1)
+        print(f"The geometric mean of {len(ratios)} from upstream: {mean} torch.compile's time")
+
+
+def main(seconds: float = math.inf, output: Path | None = None) -> None:
+    try:
+        print(f"\nOn {Gpu.open(None).name}")
+    except MissingDependency as error:
+        print(f"The GPU benchmarks are skipped: {error}.")
         return
-    print(f"\n{torch.cuda.get_device_name()}")
-    bandwidth()
-    launch_cost()
-    block_formats()
-    gpu_bound_loops.main()
-    gpu_upstream.main()
-    nearest_neighbours()
-    gpu_pipelines.main()
+    results: dict[str, Figures] = {name: {"outcome": "not run"} for name in BENCHMARKS}
+    for name, result in run_each(BENCHMARKS, seconds):
+        results[name] = result
+        if output:
+            write_atomically(output, json.dumps(results, indent=1).encode())
+    _print_upstream_mean(results)
+    if failed := [name for name, result in results.items() if result["outcome"] == "failed"]:
+        sys.exit(f"These benchmarks failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="stop after this long")
+    parser.add_argument("--output", type=Path, help="a JSON file for the figures")
+    main(**vars(parser.parse_args()))

@@ -12,7 +12,7 @@ from xdsl_nv.runtime import load
 
 from . import bound_loops_triton as theirs
 from .gpu_timing import copy_of, seconds_each
-from .measure import verdict
+from .measure import Figures, verdict
 
 ROWS, COLS = 16384, 4096
 COUNT = ROWS * COLS
@@ -82,28 +82,20 @@ def require_close(launch: partial[None], expected: torch.Tensor) -> None:
     assert error < max(torch.finfo(found.dtype).eps, 1e-4), error
 
 
-def main() -> None:
-    print(f"\nBound loops on {ROWS} x {COLS} elements, with fast-math")
-    all_cases = cases("cuda")
-    for check in CHECKS:
-        name, path = check.__name__, FOLDER / f"{check.__name__}.mlir"
-        check(load(path, "cuda")[name], 37, 1000)
-        case = all_cases[name]
-        size = sum(each.nbytes for each in case.arguments if isinstance(each, torch.Tensor))
-        launches = {
-            "xdsl-nv": partial(load(path, "cuda", fast_math=True)[name], *case.arguments),
-            "copy": copy_of(size),
-            "PyTorch": case.in_torch,
-            "torch.compile": torch.compile(case.in_torch),
-            "Triton": case.in_triton,
-        }
-        if name != "dropout":
-            require_close(launches["xdsl-nv"], case.in_torch())
-        times = seconds_each(launches)
-        own, copy = times.pop("xdsl-nv"), times.pop("copy")
-        rivals = ", ".join(f"{rival} {time / own:.2f}x" for rival, time in times.items())
-        share = verdict(copy / own, at_least=0.9)
-        print(f"  {name:16}{size / own / 1e9:6.0f} GB/s, {share} of the copy")
-        print(
-            f"  {'':16}their times: {rivals}; best {verdict(min(times.values()) / own, at_least=1)}"
-        )
+def measure(name: str) -> Figures:
+    path, case = FOLDER / f"{name}.mlir", cases("cuda")[name]
+    (check,) = (check for check in CHECKS if check.__name__ == name)
+    check(load(path, "cuda")[name], 37, 1000)
+    ours = partial(load(path, "cuda", fast_math=True)[name], *case.arguments)
+    if name != "dropout":
+        require_close(ours, case.in_torch())
+    size = sum(each.nbytes for each in case.arguments if isinstance(each, torch.Tensor))
+    launches = {"xdsl-nv": ours, "copy": copy_of(size), "PyTorch": case.in_torch}
+    compiled = {"torch.compile": torch.compile(case.in_torch), "Triton": case.in_triton}
+    times = seconds_each(launches, compiled)
+    own, copy, *others = times.values()
+    rivals = ", ".join(f"{rival} {time / own:.2f}x" for rival, time in list(times.items())[2:])
+    share = verdict(copy / own, at_least=0.9)
+    print(f"  {ROWS} x {COLS}, fast-math: {size / own / 1e9:.0f} GB/s, {share} of the copy")
+    print(f"  their times: {rivals}; best {verdict(min(others) / own, at_least=1)}")
+    return {"bytes": size, "seconds": times}

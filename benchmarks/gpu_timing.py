@@ -7,30 +7,33 @@ from typing import TypeAlias
 
 import torch
 
+from xdsl_nv.runtime.driver import Gpu
+from xdsl_nv.runtime.timing import time_launches
+
 from .measure import medians
 
 Launches: TypeAlias = dict[str, Callable[[], object]]
 
-_ROUNDS, _HEAD_START_CYCLES = 9, 8_000_000
+_HOST_ROUNDS = 9
 
 
-def _device_seconds(launch: Callable[[], object], times: int) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    # The queue fills meanwhile, so that no rival is charged for its time on the host.
-    torch.cuda._sleep(_HEAD_START_CYCLES)
-    launch()
-    start.record()
-    for _ in range(times):
-        launch()
-    end.record()
-    end.synchronize()
-    return start.elapsed_time(end) / 1000 / times
+def seconds_each(launches: Launches, rivals: Launches | None = None) -> dict[str, float]:
+    """On the device, as `time_kernel` measures. A rival that does not run is left out."""
+    working = launches | {
+        name: rival for name, rival in (rivals or {}).items() if _runs(name, rival)
+    }
+    stream = torch.cuda.current_stream().cuda_stream
+    rounds = time_launches(Gpu.open(None), stream, list(working.values()))
+    return dict(zip(working, map(statistics.median, rounds), strict=True))
 
 
-def seconds_each(launches: Launches, times: int = 20) -> dict[str, float]:
-    """On the device. The rivals take turns, after one round of warming up."""
-    rounds = [[_device_seconds(f, times) for f in launches.values()] for _ in range(_ROUNDS + 1)]
-    return dict(zip(launches, map(statistics.median, zip(*rounds[1:], strict=True)), strict=True))
+def _runs(name: str, rival: Callable[[], object]) -> bool:
+    try:
+        rival()
+    except Exception as error:
+        print(f"  {name} does not run: {error!r:.300}")
+        return False
+    return True
 
 
 def _repeat(launch: Callable[[], object], times: int) -> None:
@@ -41,7 +44,7 @@ def _repeat(launch: Callable[[], object], times: int) -> None:
 
 def host_seconds_each(launches: Launches, times: int = 2000) -> dict[str, float]:
     batches = {name: partial(_repeat, launch, times) for name, launch in launches.items()}
-    return {name: total / times for name, total in medians(batches, _ROUNDS).items()}
+    return {name: total / times for name, total in medians(batches, _HOST_ROUNDS).items()}
 
 
 def copy_of(size: int) -> Callable[[], object]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from statistics import geometric_mean
 
 import torch
 from torch.nn import functional
@@ -12,7 +11,7 @@ from xdsl_nv.runtime import load
 
 from .gpu_bound_loops import COLS, ROWS, require_close
 from .gpu_timing import seconds_each
-from .measure import verdict
+from .measure import Figures, verdict
 
 
 def cases(device: str) -> dict[str, tuple[tuple[object, ...], Callable[[], torch.Tensor]]]:
@@ -37,18 +36,16 @@ def cases(device: str) -> dict[str, tuple[tuple[object, ...], Callable[[], torch
     }
 
 
-def main() -> None:
-    print("\nFrom upstream's dialects, with fast-math")
-    all_cases, ratios = cases("cuda"), []
-    for check in CHECKS:
-        name = check.__name__
-        check(load(source(name), "cuda")[name], 37, 1000)
-        arguments, in_torch = all_cases[name]
-        shape = {"grid": (COLS // 32, ROWS // 32)} if name == "transpose" else {}
-        ours = partial(load(source(name), "cuda", fast_math=True)[name], *arguments, **shape)
-        if name != "laplace":
-            require_close(ours, in_torch())
-        times = seconds_each({"ours": ours, "theirs": torch.compile(in_torch)})
-        ratios.append(times["ours"] / times["theirs"])
-        print(f"  {name:12}{times['ours'] * 1e6:7.1f} us, {ratios[-1]:.2f}x torch.compile's time")
-    print(f"  geometric mean {verdict(geometric_mean(ratios), 1)}")
+def measure(name: str) -> Figures:
+    (check,) = (check for check in CHECKS if check.__name__ == name)
+    check(load(source(name), "cuda")[name], 37, 1000)
+    arguments, in_torch = cases("cuda")[name]
+    shape = {"grid": (COLS // 32, ROWS // 32)} if name == "transpose" else {}
+    ours = partial(load(source(name), "cuda", fast_math=True)[name], *arguments, **shape)
+    if name != "laplace":
+        require_close(ours, in_torch())
+    times = seconds_each({"xdsl-nv": ours}, {"torch.compile": torch.compile(in_torch)})
+    print(f"  with fast-math: {times['xdsl-nv'] * 1e6:.1f} us")
+    if "torch.compile" in times:
+        print(f"  {verdict(times['xdsl-nv'] / times['torch.compile'])} torch.compile's time")
+    return {"seconds": times}

@@ -2,9 +2,13 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any, TypeAlias
 
 ROOT = Path(__file__).parent.parent
 QUANTIZE = ROOT / "examples/quantize.mlir"
+
+Figures: TypeAlias = dict[str, Any]
+"""What a benchmark measured, as JSON can hold it."""
 
 
 def seconds(function: Callable[[], object]) -> float:

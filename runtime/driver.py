@@ -93,6 +93,10 @@ class Gpu:
             raise MissingDependency(f"there is no cuda:{number}; the driver has {count}")
         return _opened(number)
 
+    @property
+    def name(self) -> str:
+        return call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode()
+
     def attribute(self, name: str) -> int:
         """By its name in cuda.h, less CU_DEVICE_ATTRIBUTE_."""
         attribute = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")

@@ -1,14 +1,17 @@
 """MLIR 21 as an oracle: its own lowering to the CPU, called with NumPy's arrays."""
 
 import ctypes
+import io
 import os
 import shutil
 import tempfile
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from .recorded import recorded
 from .toolkit import run
 
 _LOWERING = """
@@ -31,7 +34,10 @@ def _prefix():
 
 
 def mlir_opt(text, *flags):
-    return run(_prefix() / "bin/mlir-opt", *flags, input=text).stdout
+    def ask():
+        return run(_prefix() / "bin/mlir-opt", *flags, input=text).stdout.encode()
+
+    return recorded(("mlir-opt", text, flags), ask).decode()
 
 
 def generic(text, *flags):
@@ -42,18 +48,36 @@ class OnTheHost:
     """A module's functions, as MLIR compiles them."""
 
     def __init__(self, text):
+        self._text = text
+
+    @cached_property
+    def _library(self):
         prefix = _prefix()
-        lowered = mlir_opt(text, *(f"--{name}" for name in _LOWERING.split()))
+        lowered = mlir_opt(self._text, *(f"--{name}" for name in _LOWERING.split()))
         llvm = run(prefix / "bin/mlir-translate", "--mlir-to-llvmir", input=lowered).stdout
         with tempfile.TemporaryDirectory() as folder:
             flags = ["-O0", "-relocation-model=pic", "-filetype=obj", "-o", f"{folder}/a.o"]
             run(prefix / "bin/llc", *flags, input=llvm)
             utilities = [*prefix.glob("lib/libmlir_[cf]*_utils.so.21*"), f"-Wl,-rpath,{prefix}/lib"]
             run("gcc", "-shared", f"{folder}/a.o", *utilities, "-lm", "-o", f"{folder}/a.so")
-            self._library = ctypes.CDLL(f"{folder}/a.so")
+            return ctypes.CDLL(f"{folder}/a.so")
 
     def __getitem__(self, name):
-        return lambda *values: self._library[name](*(c for v in values for c in _passed(v)))
+        return partial(self._call, name)
+
+    def _call(self, name, *values):
+        arrays = [value for value in values if isinstance(value, np.ndarray)]
+
+        def ask():
+            self._library[name](*(c for v in values for c in _passed(v)))
+            return b"".join(array.tobytes() for array in arrays)
+
+        given = [(v.shape, v.tobytes()) if isinstance(v, np.ndarray) else v for v in values]
+        after = io.BytesIO(recorded(("MLIR", self._text, name, given), ask))
+        for array in arrays:
+            data = after.read(array.nbytes)
+            if data != array.tobytes():
+                array[...] = np.frombuffer(data, array.dtype).reshape(array.shape)
 
 
 def _passed(value):
