@@ -9,7 +9,7 @@ from ..dialect import Arch, KernelOp, OpError
 from ..dialect.layout import is_memref
 from ..dialect.ranges import Ranges
 from .call_graph import BufferFacts, symbol_name
-from .helpers import library
+from .helpers import OWN_NAMESPACE, library
 from .names import Names, global_name_problem
 from .options import CudaOptions
 from .probes import Probes
@@ -30,9 +30,11 @@ class ModuleContext:
         self.ranges = Ranges(options.index_bits)
         self.taken = library().top_level_names | set(options.namespace.split("::"))
         """Names that a variable must not hide."""
+        if not options.helpers:
+            self.taken.add(OWN_NAMESPACE)
         self.function_names = self._name_functions()
         self.taken.update(self.function_names.values())
-        self.types = TypeNames(options.index_bits, self.taken, probes.is_cpu)
+        self.types = TypeNames(options.index_bits, self.taken, probes.is_cpu, options.helpers)
 
     def _name_functions(self) -> dict[str, str]:
         names: dict[str, str] = {}

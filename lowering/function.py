@@ -25,7 +25,7 @@ from .call_graph import arguments_of, symbol_name
 from .context import ModuleContext
 from .emitter import Emitter, wrap_line
 from .expr import Expr, atom, const_qualified
-from .helpers import Request, names_in
+from .helpers import Request, names_in, qualified
 from .literals import index_literal
 from .rules_control import results_struct
 from .type_names import UnusableType
@@ -67,6 +67,12 @@ def emit_function(function: Operation, module: ModuleContext) -> EmittedFunction
     except UnusableType as error:
         raise OpError(function, str(error)) from None
 
+    untold = names_in("\n".join((head, *parameters, *out.lines))) - {n for n, _ in out.requests}
+    requests = out.requests | {(name, None) for name in untold}
+    if not module.options.helpers:
+        head, parameters = qualified(head), [*map(qualified, parameters)]
+        out.lines = [*map(qualified, out.lines)]
+
     name = module.function_names[symbol_name(function)]
     signature = f"{head} {name}({', '.join(parameters)})"
     if len(signature) > 98 and not probes.has_lines:
@@ -78,8 +84,6 @@ def emit_function(function: Operation, module: ModuleContext) -> EmittedFunction
         body += directive
     else:
         body = "".join(f"{wrap_line(line)}\n" for line in out.lines)
-    untold = names_in("\n".join((head, *parameters, *out.lines))) - {n for n, _ in out.requests}
-    requests = out.requests | {(name, None) for name in untold}
     allocs = {op: out.name_of(op.result) for op in usage.allocs if op not in usage.dead}
     return EmittedFunction(
         directive,
@@ -110,6 +114,11 @@ def _print(
             is_restrict &= not (module.buffers.written[argument] and usage.may_meet_others)
             _check_span(function, type, module)
             parameters += _buffer_parameters(out, argument, type, is_restrict)
+        elif isinstance(function, KernelOp) and module.types.is_underaligned(type):
+            # A parameter cannot take `alignas`, and an array of one element is aligned to its size.
+            name = out.name_of(argument)
+            out.bind(argument, atom(f"{name}[0]"))
+            parameters.append(f"Array<{out.type(type)}, 1, 1> {name}")
         else:
             name = out.bind(argument, atom(out.name_of(argument)))
             # TMA needs its address, which would otherwise be that of a copy in local memory.

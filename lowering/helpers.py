@@ -1,7 +1,8 @@
 """The helper library: `.cuh` files cut into pieces, of which the source gets only those it uses.
 
 A line `//@ name` starts a piece. `//@ name: tags` starts one overload, wanted only for operands of
-those C++ types, or `integer` or `complex`. `//@ own name` marks what nvFuser's runtime lacks.
+those C++ types, or `integer` or `complex`. `//@ own name` marks what nvFuser's runtime lacks or
+defines otherwise; beside that runtime, such a piece goes in a namespace of its own.
 A piece gets the pieces that its code names, and those of a line `//+ name`, as an operator needs.
 `#if`, `#elif` and `#else` on one NV_ setting, alone or as in `NV_SM >= 80`, are resolved here.
 """
@@ -22,7 +23,7 @@ _DIRECTIVE = re.compile(r"\s*#\s*(ifdef|ifndef|if|elif|else|endif)\b\s*(.*?)\s*(
 _CONDITION = re.compile(r"(NV_(?:SM|SM_SPECIFIC|CPU|INDEX_BITS|FAST_MATH))(?:\s*>=\s*(\d+))?")
 _SETTING = re.compile(r"\bNV_(?:SM|SM_SPECIFIC|CPU|INDEX_BITS|FAST_MATH)\b")
 _NAME_OUTSIDE_TEXT = re.compile(
-    r'"(?:[^"\\]++|\\.)*+"|//[^\n]*|(?<![\w.])(?<!::)([A-Za-z_]\w*+(?:::\w+)*+)', re.ASCII
+    r'"(?:[^"\\]++|\\.)*+"|//[^\n]*|(?<![\w.])(?<!::)(?<!->)([A-Za-z_]\w*+(?:::\w+)*+)', re.ASCII
 )
 _FILES = (
     "types",
@@ -54,6 +55,9 @@ _FILES = (
 # These files are repeated for each dtype of these kinds, and give way to its own helpers.
 _PATTERNS = {"storage_types": Kind.STORAGE | Kind.SMALL, "storage_casts": Kind.STORAGE}
 
+OWN_NAMESPACE = "xdsl"
+"""Beside nvFuser's runtime, it keeps our helpers from meeting those of the same name."""
+
 THIS_ARCH_ONLY = 1000
 """Stands for the NV_SM of a helper that took a branch under NV_SM_SPECIFIC."""
 
@@ -64,6 +68,20 @@ Request: TypeAlias = tuple[str, frozenset[str] | None]
 def names_in(code: str) -> set[str]:
     """The identifiers, with their namespaces, that are neither members nor in strings."""
     return set(_NAME_OUTSIDE_TEXT.findall(code)) - {""}
+
+
+def qualified(code: str, defined: str = "") -> str:
+    """The code with our own helpers named in full, but for the one that it defines.
+
+    Hiding nvFuser's would not do: C++ also looks in the namespaces of a call's arguments.
+    """
+    own = library().own_names
+
+    def in_full(match: re.Match[str]) -> str:
+        is_own = match[1] in own and match[1] != defined
+        return f"{OWN_NAMESPACE}::{match[0]}" if is_own else match[0]
+
+    return _NAME_OUTSIDE_TEXT.sub(in_full, code)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +102,8 @@ class _Resolved(NamedTuple):
 @dataclass
 class Library:
     pieces: dict[str, list[_Piece]] = field(default_factory=dict[str, list[_Piece]])
+    own_names: set[str] = field(default_factory=set[str])
+    """Those marked `own` in our files. Users' helpers stay where their own code can name them."""
     count: int = 0
 
     def add(self, text: str, is_users: bool = False, is_default: bool = False) -> None:
@@ -92,6 +112,8 @@ class Library:
             if is_default and name in self.pieces:
                 continue
             self.count += 1
+            if own and not is_users:
+                self.own_names.add(name)
             piece = _Piece(
                 name, frozenset((tags or "").split()), is_users or bool(own), source, self.count
             )
@@ -190,8 +212,8 @@ class Selection:
         """The chosen pieces as paragraphs, in the order of the library."""
         paragraphs: list[str] = []
         ordered = sorted(self._chosen, key=lambda piece: piece.order)
-        for namespace, pieces in groupby(ordered, lambda piece: piece.name.rpartition("::")[0]):
-            codes = [code for piece in pieces if (code := self._chosen[piece].code)]
+        for namespace, pieces in groupby(ordered, self._namespace_of):
+            codes = [code for piece in pieces if (code := self._code_of(piece))]
             if namespace and codes:
                 codes = [f"namespace {namespace} {{", *codes, f"}}  // namespace {namespace}"]
             for code in codes:
@@ -200,6 +222,13 @@ class Selection:
                 else:
                     paragraphs.append(code)
         return paragraphs
+
+    def _namespace_of(self, piece: _Piece) -> str:
+        return (piece.name if self._with_nvfusers else qualified(piece.name)).rpartition("::")[0]
+
+    def _code_of(self, piece: _Piece) -> str:
+        code = self._chosen[piece].code
+        return code if self._with_nvfusers else qualified(code, piece.name.rpartition("::")[2])
 
 
 _TYPE_TAGS = frozenset(("float", "double", "int"))

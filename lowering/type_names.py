@@ -10,7 +10,7 @@ from ..dialect.arch import LOCAL_MEMORY_LIMIT
 from ..dialect.dtypes import lane_count
 from ..dialect.layout import is_packed, type_problem
 from ..dialect.types import representation
-from .helpers import library, names_in
+from .helpers import library, names_in, qualified
 from .names import Names, global_name_problem
 from .vectors import lanes_of
 
@@ -20,7 +20,8 @@ class UnusableType(ValueError):
 
 
 class TypeNames:
-    def __init__(self, index_bits: int, taken: Container[str], is_cpu: bool) -> None:
+    def __init__(self, index_bits: int, taken: Container[str], is_cpu: bool, helpers: bool) -> None:
+        self._is_beside_nvfuser = not helpers
         self._is_cpu = is_cpu
         self._index_bits = index_bits
         self._taken = taken
@@ -50,6 +51,18 @@ class TypeNames:
         number = position if isinstance(position, int) else struct.names.index(position)
         return self._fields[struct][number]
 
+    def is_underaligned(self, type: Attribute) -> bool:
+        """nvFuser aligns a complex number as one of its parts, and our layouts as both."""
+        dtype = dtype_of(representation(type))
+        return self._is_beside_nvfuser and dtype is not None and dtype.part is not None
+
+    def _in_full(self, name: str) -> str:
+        return qualified(name) if self._is_beside_nvfuser else name
+
+    def _field_type(self, type: Attribute) -> str:
+        aligned = f"alignas({layout_of(type).alignment}) " if self.is_underaligned(type) else ""
+        return aligned + self._in_full(self.name(type))
+
     def _name_aggregate(self, type: Attribute) -> str:
         if problem := type_problem(type):
             raise UnusableType(problem)
@@ -61,15 +74,19 @@ class TypeNames:
             case PointerType():
                 return f"{self.name(type.pointee)}*"
             case ArrayType():
-                return f"Array<{self.name(type.element)}, {type.length.data}, 1>"
+                # nvFuser aligns to so many times the element's size; alignas(0) asks for nothing.
+                element = layout_of(type.element, self._index_bits)
+                aligned = int(not self._is_beside_nvfuser or element.size == element.alignment)
+                return f"Array<{self.name(type.element)}, {type.length.data}, {aligned}>"
             case StructType():
                 return self._define_struct(type)
             case OpaqueType():
                 name = type.cpp_name.data
                 if self._is_cpu and name.partition("<")[0] not in library().pieces:
                     return f"__cpu::Opaque<{size}, {type.alignment.data}>"
+                full = self._in_full(name)
                 self.definitions.append(
-                    f"static_assert(sizeof({name}) == {size} && alignof({name}) == "
+                    f"static_assert(sizeof({full}) == {size} && alignof({full}) == "
                     f'{type.alignment.data},\n              "!nv.opaque gives the wrong layout");'
                 )
                 return name
@@ -92,6 +109,7 @@ class TypeNames:
         self._structs[name] = struct
         field_names = Names(names_in(" ".join((name, *types))))
         fields = self._fields[struct] = [field_names.fresh(field) for field in struct.names]
-        members = "".join(f"  {t} {field};\n" for t, field in zip(types, fields, strict=True))
+        declared = zip(map(self._field_type, struct.field_types), fields, strict=True)
+        members = "".join(f"  {type} {field};\n" for type, field in declared)
         self.definitions.append(f"struct {name} {{\n{members}}};")
         return name

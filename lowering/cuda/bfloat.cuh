@@ -1,14 +1,14 @@
 // Conversions of bf16.
 
-//@ __float2bfloat
+//@ own __float2bfloat
 __device__ inline __bfloat __float2bfloat(float x) {
 #if NV_SM >= 80
-  __bfloat result;
-  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
-  const uint32_t bits = std::bit_cast<uint32_t>(x);
-  return {(uint16_t)(x != x ? 0x7fff : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16)};
+  const uint32_t bits = std::bit_cast<uint32_t>(x), rounded = bits + 0x7fff + ((bits >> 16) & 1);
+  return std::bit_cast<__bfloat>((uint16_t)(x != x ? 0x7fff : rounded >> 16));
 #endif
 }
 
@@ -16,11 +16,11 @@ __device__ inline __bfloat __float2bfloat(float x) {
 // For a value that bf16 holds exactly.
 __device__ inline __bfloat exactBfloat(float x) {
 #if NV_SM >= 80
-  __bfloat result;
-  asm("cvt.rz.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rz.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
-  return {(uint16_t)(std::bit_cast<uint32_t>(x) >> 16)};
+  return std::bit_cast<__bfloat>((uint16_t)(std::bit_cast<uint32_t>(x) >> 16));
 #endif
 }
 
@@ -29,99 +29,99 @@ __device__ inline float __bfloat2float(__bfloat x) {
   return std::bit_cast<float>((uint32_t)x.bits << 16);
 }
 
-//@ __double2bfloat
+//@ own __double2bfloat
 __device__ inline __bfloat __double2bfloat(double x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.f64 %0, %1;" : "=h"(result.bits) : "d"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.f64 %0, %1;" : "=h"(bits) : "d"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat(roundToOdd(x));
 #endif
 }
 
-//@ __int2bfloat: int16_t
+//@ own __int2bfloat: int16_t
 __device__ inline __bfloat __int2bfloat(int16_t x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.s16 %0, %1;" : "=h"(result.bits) : "h"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.s16 %0, %1;" : "=h"(bits) : "h"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat((float)x);
 #endif
 }
 
-//@ __int2bfloat: uint16_t
+//@ own __int2bfloat: uint16_t
 __device__ inline __bfloat __int2bfloat(uint16_t x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.u16 %0, %1;" : "=h"(result.bits) : "h"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.u16 %0, %1;" : "=h"(bits) : "h"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat((float)x);
 #endif
 }
 
-//@ __int2bfloat: int8_t int uint8_t
+//@ own __int2bfloat: int8_t int uint8_t
 __device__ inline __bfloat __int2bfloat(int x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.s32 %0, %1;" : "=h"(result.bits) : "r"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.s32 %0, %1;" : "=h"(bits) : "r"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat(roundToOdd(x));
 #endif
 }
 
-//@ __int2bfloat: uint32_t unsigned
+//@ own __int2bfloat: uint32_t unsigned
 __device__ inline __bfloat __int2bfloat(uint32_t x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.u32 %0, %1;" : "=h"(result.bits) : "r"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.u32 %0, %1;" : "=h"(bits) : "r"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat(roundToOdd(x));
 #endif
 }
 
-//@ __int2bfloat: int64_t
+//@ own __int2bfloat: int64_t
 __device__ inline __bfloat __int2bfloat(int64_t x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.s64 %0, %1;" : "=h"(result.bits) : "l"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.s64 %0, %1;" : "=h"(bits) : "l"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat(roundToOdd(x));
 #endif
 }
 
-//@ __int2bfloat: uint64_t
+//@ own __int2bfloat: uint64_t
 __device__ inline __bfloat __int2bfloat(uint64_t x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.u64 %0, %1;" : "=h"(result.bits) : "l"(x));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.u64 %0, %1;" : "=h"(bits) : "l"(x));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat(roundToOdd(x));
 #endif
 }
 
-//@ __bfloat2double
+//@ own __bfloat2double
 __device__ inline double __bfloat2double(__bfloat x) {
 #if NV_SM >= 90
   double result;
-  asm("cvt.f64.bf16 %0, %1;" : "=d"(result) : "h"(x.bits));
+  asm("cvt.f64.bf16 %0, %1;" : "=d"(result) : "h"(std::bit_cast<uint16_t>(x)));
   return result;
 #else
   return __bfloat2float(x);
 #endif
 }
 
-//@ __bfloat2int32
+//@ own __bfloat2int32
 __device__ inline int __bfloat2int32(__bfloat x) {
 #if NV_SM >= 90
   int result;
-  asm("cvt.rzi.s32.bf16 %0, %1;" : "=r"(result) : "h"(x.bits));
+  asm("cvt.rzi.s32.bf16 %0, %1;" : "=r"(result) : "h"(std::bit_cast<uint16_t>(x)));
   return result;
 #elif NV_CPU
   return saturateCast<int>(__bfloat2float(x));
@@ -130,11 +130,11 @@ __device__ inline int __bfloat2int32(__bfloat x) {
 #endif
 }
 
-//@ __bfloat2uint32
+//@ own __bfloat2uint32
 __device__ inline uint32_t __bfloat2uint32(__bfloat x) {
 #if NV_SM >= 90
   uint32_t result;
-  asm("cvt.rzi.u32.bf16 %0, %1;" : "=r"(result) : "h"(x.bits));
+  asm("cvt.rzi.u32.bf16 %0, %1;" : "=r"(result) : "h"(std::bit_cast<uint16_t>(x)));
   return result;
 #elif NV_CPU
   return saturateCast<uint32_t>(__bfloat2float(x));
@@ -143,11 +143,11 @@ __device__ inline uint32_t __bfloat2uint32(__bfloat x) {
 #endif
 }
 
-//@ __bfloat2int
+//@ own __bfloat2int
 __device__ inline int64_t __bfloat2int(__bfloat x) {
 #if NV_SM >= 90
   int64_t result;
-  asm("cvt.rzi.s64.bf16 %0, %1;" : "=l"(result) : "h"(x.bits));
+  asm("cvt.rzi.s64.bf16 %0, %1;" : "=l"(result) : "h"(std::bit_cast<uint16_t>(x)));
   return result;
 #elif NV_CPU
   return saturateCast<int64_t>(__bfloat2float(x));
@@ -156,11 +156,11 @@ __device__ inline int64_t __bfloat2int(__bfloat x) {
 #endif
 }
 
-//@ __bfloat2uint
+//@ own __bfloat2uint
 __device__ inline uint64_t __bfloat2uint(__bfloat x) {
 #if NV_SM >= 90
   uint64_t result;
-  asm("cvt.rzi.u64.bf16 %0, %1;" : "=l"(result) : "h"(x.bits));
+  asm("cvt.rzi.u64.bf16 %0, %1;" : "=l"(result) : "h"(std::bit_cast<uint16_t>(x)));
   return result;
 #elif NV_CPU
   return saturateCast<uint64_t>(__bfloat2float(x));
@@ -169,7 +169,7 @@ __device__ inline uint64_t __bfloat2uint(__bfloat x) {
 #endif
 }
 
-//@ __bfloat2index
+//@ own __bfloat2index
 __device__ inline nvfuser_index_t __bfloat2index(__bfloat x) {
 #if NV_INDEX_BITS >= 64
   return __bfloat2int(x);
@@ -178,24 +178,24 @@ __device__ inline nvfuser_index_t __bfloat2index(__bfloat x) {
 #endif
 }
 
-//@ __bfloat2bool
+//@ own __bfloat2bool
 __device__ inline bool __bfloat2bool(__bfloat x) {
-  return (x.bits & 0x7fff) != 0;
+  return (std::bit_cast<uint16_t>(x) & 0x7fff) != 0;
 }
 
-//@ __bool2bfloat
+//@ own __bool2bfloat
 __device__ inline __bfloat __bool2bfloat(bool x) {
   return __int2bfloat((int)x);
 }
 
-//@ __real_then_2bfloat: float
+//@ own __real_then_2bfloat: float
 __device__ inline __bfloat __real_then_2bfloat(std::complex<float> z) {
-  return __float2bfloat(z.re);
+  return __float2bfloat(std::real(z));
 }
 
-//@ __real_then_2bfloat: double
+//@ own __real_then_2bfloat: double
 __device__ inline __bfloat __real_then_2bfloat(std::complex<double> z) {
-  return __double2bfloat(z.re);
+  return __double2bfloat(std::real(z));
 }
 
 //@ own __float2bfloatx2
@@ -215,23 +215,23 @@ __device__ inline void __bfloat2floatx2(const __bfloat* in, float* out) {
   *(uint32_t*)&out[1] = pair & 0xffff0000;
 }
 
-//@ __half2bfloat
+//@ own __half2bfloat
 __device__ inline __bfloat __half2bfloat(__half x) {
 #if NV_SM >= 90
-  __bfloat result;
-  asm("cvt.rn.bf16.f16 %0, %1;" : "=h"(result.bits) : "h"(x.bits));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.bf16.f16 %0, %1;" : "=h"(bits) : "h"(std::bit_cast<uint16_t>(x)));
+  return std::bit_cast<__bfloat>(bits);
 #else
   return __float2bfloat(__half2float(x));
 #endif
 }
 
-//@ __bfloat2half
+//@ own __bfloat2half
 __device__ inline __half __bfloat2half(__bfloat x) {
 #if NV_SM >= 90
-  __half result;
-  asm("cvt.rn.f16.bf16 %0, %1;" : "=h"(result.bits) : "h"(x.bits));
-  return result;
+  uint16_t bits;
+  asm("cvt.rn.f16.bf16 %0, %1;" : "=h"(bits) : "h"(std::bit_cast<uint16_t>(x)));
+  return std::bit_cast<__half>(bits);
 #else
   return __float2half(__bfloat2float(x));
 #endif

@@ -128,7 +128,7 @@ __device__ inline std::complex<T> tanh(std::complex<T> z) {
   return {secant2 * ::sqrt(1 + s * s) * s / scale, t / scale};
 }
 
-//@ reciprocal: complex
+//@ own reciprocal: complex
 //+ std::complexDivide
 template <typename T>
 __device__ inline std::complex<T> reciprocal(std::complex<T> z) {

@@ -1,73 +1,73 @@
 // Functions of f32 and f64 that CUDA lacks, defines otherwise, or that a helper would hide.
 
-//@ signbit: float
+//@ own signbit: float
 __device__ inline bool signbit(float x) {
   return std::bit_cast<int>(x) < 0;
 }
 
-//@ signbit: double
+//@ own signbit: double
 __device__ inline bool signbit(double x) {
   return std::bit_cast<int64_t>(x) < 0;
 }
 
-//@ abs: float
+//@ own abs: float
 __device__ inline float abs(float x) {
   return ::fabsf(x);
 }
 
-//@ abs: double
+//@ own abs: double
 __device__ inline double abs(double x) {
   return ::fabs(x);
 }
 
-//@ pow: float
+//@ own pow: float
 __device__ inline float pow(float base, float exponent) {
   return ::powf(base, exponent);
 }
 
-//@ pow: double
+//@ own pow: double
 __device__ inline double pow(double base, double exponent) {
   return ::pow(base, exponent);
 }
 
-//@ fmod: double
+//@ own fmod: double
 __device__ inline double fmod(double a, double b) {
   return ::fmod(a, b);
 }
 
-//@ remainder: float
+//@ own remainder: float
 __device__ inline float remainder(float a, float b) {
   const float rest = ::fmodf(a, b);
   return rest == 0 ? ::copysignf(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-//@ remainder: double
+//@ own remainder: double
 __device__ inline double remainder(double a, double b) {
   const double rest = ::fmod(a, b);
   return rest == 0 ? ::copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-//@ ceilDiv: float
+//@ own ceilDiv: float
 __device__ inline float ceilDiv(float a, float b) {
   return ::ceilf(a / b);
 }
 
-//@ ceilDiv: double
+//@ own ceilDiv: double
 __device__ inline double ceilDiv(double a, double b) {
   return ::ceil(a / b);
 }
 
-//@ relu: float
+//@ own relu: float
 __device__ inline float relu(float x) {
   return x < 0 ? 0 : x;
 }
 
-//@ relu: double
+//@ own relu: double
 __device__ inline double relu(double x) {
   return x < 0 ? 0 : x;
 }
 
-//@ fmax: float
+//@ own fmax: float
 __device__ inline float fmax(float a, float b) {
 #if NV_SM >= 80
   float result;
@@ -78,12 +78,12 @@ __device__ inline float fmax(float a, float b) {
 #endif
 }
 
-//@ fmax: double
+//@ own fmax: double
 __device__ inline double fmax(double a, double b) {
   return a != a || a > b || (a == b && signbit(b)) ? a : b;
 }
 
-//@ fmin: float
+//@ own fmin: float
 __device__ inline float fmin(float a, float b) {
 #if NV_SM >= 80
   float result;
@@ -94,12 +94,12 @@ __device__ inline float fmin(float a, float b) {
 #endif
 }
 
-//@ fmin: double
+//@ own fmin: double
 __device__ inline double fmin(double a, double b) {
   return a != a || a < b || (a == b && signbit(a)) ? a : b;
 }
 
-//@ reciprocal: float
+//@ own reciprocal: float
 __device__ inline float reciprocal(float x) {
 #if NV_FAST_MATH
   return __fdividef(1, x);
@@ -108,12 +108,12 @@ __device__ inline float reciprocal(float x) {
 #endif
 }
 
-//@ reciprocal: double
+//@ own reciprocal: double
 __device__ inline double reciprocal(double x) {
   return 1 / x;
 }
 
-//@ sigmoid: float
+//@ own sigmoid: float
 __device__ inline float sigmoid(float x) {
 #if NV_FAST_MATH
   return __fdividef(1, 1 + __expf(-x));
@@ -122,12 +122,12 @@ __device__ inline float sigmoid(float x) {
 #endif
 }
 
-//@ sigmoid: double
+//@ own sigmoid: double
 __device__ inline double sigmoid(double x) {
   return 1 / (1 + ::exp(-x));
 }
 
-//@ silu: float
+//@ own silu: float
 __device__ inline float silu(float x) {
 #if NV_FAST_MATH
   return __fdividef(x, 1 + __expf(-x));
@@ -136,17 +136,17 @@ __device__ inline float silu(float x) {
 #endif
 }
 
-//@ silu: double
+//@ own silu: double
 __device__ inline double silu(double x) {
   return x / (1 + ::exp(-x));
 }
 
-//@ gelu: float
+//@ own gelu: float
 __device__ inline float gelu(float x) {
   return x * 0.5f * (1 + ::erff(x * 0.70710678118654752f));
 }
 
-//@ gelu: double
+//@ own gelu: double
 __device__ inline double gelu(double x) {
   return x * 0.5 * (1 + ::erf(x * 0.70710678118654752));
 }
@@ -161,7 +161,7 @@ __device__ inline double frac(double x) {
   return x - ::trunc(x);
 }
 
-//@ lerp
+//@ own lerp
 // Measuring from the nearer end makes weights 0 and 1 exact.
 template <typename T>
 __device__ inline T lerp(T start, T end, T weight) {
@@ -169,14 +169,14 @@ __device__ inline T lerp(T start, T end, T weight) {
   return ::fabs(weight) < (T)0.5 ? start + weight * span : end - span * (1 - weight);
 }
 
-//@ clamp
+//@ own clamp
 template <typename T>
 __device__ inline T clamp(T x, T low, T high) {
   const T raised = x < low || low != low ? low : x;
   return raised > high || high != high ? high : raised;
 }
 
-//@ threshold
+//@ own threshold
 template <typename T>
 __device__ inline T threshold(T x, T limit, T value) {
   return x <= limit ? value : x;

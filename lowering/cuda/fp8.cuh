@@ -1,34 +1,36 @@
 // Conversions of fp8. The hardware converts pairs only, and always saturates.
 
-//@ __float2e4m3
+//@ own __float2e4m3
 __device__ inline __e4m3 __float2e4m3(float x) {
 #if NV_SM >= 89
   uint16_t pair;
   asm("cvt.rn.satfinite.e4m3x2.f32 %0, 0f00000000, %1;" : "=h"(pair) : "f"(x));
-  return {(uint8_t)pair};
+  return std::bit_cast<__e4m3>((uint8_t)pair);
 #else
   const uint32_t sign = (std::bit_cast<uint32_t>(x) >> 24) & 0x80;
-  return {(uint8_t)(x != x ? 0x7f : sign | encodeMagnitude<3, 7, 0x7e>(x))};
+  const uint32_t code = x != x ? 0x7f : sign | encodeMagnitude<3, 7, 0x7e>(x);
+  return std::bit_cast<__e4m3>((uint8_t)code);
 #endif
 }
 
-//@ __double2e4m3
+//@ own __double2e4m3
 __device__ inline __e4m3 __double2e4m3(double x) {
   return __float2e4m3(roundToOdd(x));
 }
 
-//@ __half2e4m3
+//@ own __half2e4m3
 __device__ inline __e4m3 __half2e4m3(__half x) {
 #if NV_SM >= 89
   uint16_t pair;
-  asm("cvt.rn.satfinite.e4m3x2.f16x2 %0, %1;" : "=h"(pair) : "r"((uint32_t)x.bits));
-  return {(uint8_t)pair};
+  asm("cvt.rn.satfinite.e4m3x2.f16x2 %0, %1;"
+      : "=h"(pair) : "r"((uint32_t)std::bit_cast<uint16_t>(x)));
+  return std::bit_cast<__e4m3>((uint8_t)pair);
 #else
   return __float2e4m3(__half2float(x));
 #endif
 }
 
-//@ __bfloat2e4m3
+//@ own __bfloat2e4m3
 __device__ inline __e4m3 __bfloat2e4m3(__bfloat x) {
   return __float2e4m3(__bfloat2float(x));
 }
@@ -40,31 +42,32 @@ __device__ inline __e4m3 __float2e4m3_ieee(float x) {
   return std::bit_cast<__e4m3>((uint8_t)(saturated + (::fabsf(x) > 464.0f)));
 }
 
-//@ __e4m32half
+//@ own __e4m32half
 __device__ inline __half __e4m32half(__e4m3 x) {
 #if NV_SM >= 89
   uint32_t pair;
-  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((uint16_t)x.bits));
-  return {(uint16_t)pair};
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((uint16_t)std::bit_cast<uint8_t>(x)));
+  return std::bit_cast<__half>((uint16_t)pair);
 #else
   // As f16, these bits are 2^8 too small, subnormals included.
-  const __half shifted = {(uint16_t)((x.bits & 0x80) << 8 | (x.bits & 0x7f) << 7)};
-  const __half nan = {0x7fff};
-  return (x.bits & 0x7f) == 0x7f ? nan : __float2half(__half2float(shifted) * 256.0f);
+  const uint32_t code = std::bit_cast<uint8_t>(x);
+  const __half shifted = std::bit_cast<__half>((uint16_t)((code & 0x80) << 8 | (code & 0x7f) << 7));
+  const __half nan = std::bit_cast<__half>((uint16_t)0x7fff);
+  return (code & 0x7f) == 0x7f ? nan : __float2half(__half2float(shifted) * 256.0f);
 #endif
 }
 
-//@ __e4m32float
+//@ own __e4m32float
 __device__ inline float __e4m32float(__e4m3 x) {
   return __half2float(__e4m32half(x));
 }
 
-//@ __e4m32double
+//@ own __e4m32double
 __device__ inline double __e4m32double(__e4m3 x) {
   return __half2double(__e4m32half(x));
 }
 
-//@ __e4m32bfloat
+//@ own __e4m32bfloat
 __device__ inline __bfloat __e4m32bfloat(__e4m3 x) {
   return exactBfloat(__e4m32float(x));
 }
@@ -99,35 +102,37 @@ __device__ inline void __e4m32halfx2(const __e4m3* in, __half* out) {
 #endif
 }
 
-//@ __float2e5m2
+//@ own __float2e5m2
 __device__ inline __e5m2 __float2e5m2(float x) {
 #if NV_SM >= 89
   uint16_t pair;
   asm("cvt.rn.satfinite.e5m2x2.f32 %0, 0f00000000, %1;" : "=h"(pair) : "f"(x));
-  return {(uint8_t)pair};
+  return std::bit_cast<__e5m2>((uint8_t)pair);
 #else
   const uint32_t sign = (std::bit_cast<uint32_t>(x) >> 24) & 0x80;
-  return {(uint8_t)(x != x ? 0x7f : sign | encodeMagnitude<2, 15, 0x7b>(x))};
+  const uint32_t code = x != x ? 0x7f : sign | encodeMagnitude<2, 15, 0x7b>(x);
+  return std::bit_cast<__e5m2>((uint8_t)code);
 #endif
 }
 
-//@ __double2e5m2
+//@ own __double2e5m2
 __device__ inline __e5m2 __double2e5m2(double x) {
   return __float2e5m2(roundToOdd(x));
 }
 
-//@ __half2e5m2
+//@ own __half2e5m2
 __device__ inline __e5m2 __half2e5m2(__half x) {
 #if NV_SM >= 89
   uint16_t pair;
-  asm("cvt.rn.satfinite.e5m2x2.f16x2 %0, %1;" : "=h"(pair) : "r"((uint32_t)x.bits));
-  return {(uint8_t)pair};
+  asm("cvt.rn.satfinite.e5m2x2.f16x2 %0, %1;"
+      : "=h"(pair) : "r"((uint32_t)std::bit_cast<uint16_t>(x)));
+  return std::bit_cast<__e5m2>((uint8_t)pair);
 #else
   return __float2e5m2(__half2float(x));
 #endif
 }
 
-//@ __bfloat2e5m2
+//@ own __bfloat2e5m2
 __device__ inline __e5m2 __bfloat2e5m2(__bfloat x) {
   return __float2e5m2(__bfloat2float(x));
 }
@@ -139,28 +144,28 @@ __device__ inline __e5m2 __float2e5m2_ieee(float x) {
   return std::bit_cast<__e5m2>((uint8_t)(saturated + (::fabsf(x) >= 61440.0f)));
 }
 
-//@ __e5m22half
+//@ own __e5m22half
 __device__ inline __half __e5m22half(__e5m2 x) {
 #if NV_SM >= 89
   uint32_t pair;
-  asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"((uint16_t)x.bits));
-  return {(uint16_t)pair};
+  asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"((uint16_t)std::bit_cast<uint8_t>(x)));
+  return std::bit_cast<__half>((uint16_t)pair);
 #else
-  return {(uint16_t)(x.bits << 8)};
+  return std::bit_cast<__half>((uint16_t)(std::bit_cast<uint8_t>(x) << 8));
 #endif
 }
 
-//@ __e5m22float
+//@ own __e5m22float
 __device__ inline float __e5m22float(__e5m2 x) {
   return __half2float(__e5m22half(x));
 }
 
-//@ __e5m22double
+//@ own __e5m22double
 __device__ inline double __e5m22double(__e5m2 x) {
   return __half2double(__e5m22half(x));
 }
 
-//@ __e5m22bfloat
+//@ own __e5m22bfloat
 __device__ inline __bfloat __e5m22bfloat(__e5m2 x) {
   return exactBfloat(__e5m22float(x));
 }

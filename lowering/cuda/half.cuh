@@ -126,11 +126,11 @@ __device__ inline int __half2int32(__half x) {
 #endif
 }
 
-//@ __half2uint32
+//@ own __half2uint32
 __device__ inline uint32_t __half2uint32(__half x) {
 #if NV_SM >= 75
   uint32_t result;
-  asm("cvt.rzi.u32.f16 %0, %1;" : "=r"(result) : "h"(x.bits));
+  asm("cvt.rzi.u32.f16 %0, %1;" : "=r"(result) : "h"(std::bit_cast<uint16_t>(x)));
   return result;
 #else
   return saturateCast<uint32_t>(__half2float(x));
@@ -148,11 +148,11 @@ __device__ inline int64_t __half2int(__half x) {
 #endif
 }
 
-//@ __half2uint
+//@ own __half2uint
 __device__ inline uint64_t __half2uint(__half x) {
 #if NV_SM >= 75
   uint64_t result;
-  asm("cvt.rzi.u64.f16 %0, %1;" : "=l"(result) : "h"(x.bits));
+  asm("cvt.rzi.u64.f16 %0, %1;" : "=l"(result) : "h"(std::bit_cast<uint16_t>(x)));
   return result;
 #else
   return saturateCast<uint64_t>(__half2float(x));

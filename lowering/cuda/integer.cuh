@@ -32,50 +32,50 @@ __device__ inline nvfuser_index_t nextIndex(
 #endif
 }
 
-//@ signbit: integer
+//@ own signbit: integer
 template <typename T>
 __device__ inline bool signbit(T x) {
   return (T)-1 < (T)1 && (int64_t)x < 0;
 }
 
-//@ abs: integer
+//@ own abs: integer
 template <typename T>
 __device__ inline T abs(T x) {
   return signbit(x) ? (T)(0 - (uint64_t)x) : x;
 }
 
-//@ max: integer
+//@ own max: integer
 template <typename T>
 __device__ inline T max(T a, T b) {
   return a > b ? a : b;
 }
 
-//@ min: integer
+//@ own min: integer
 template <typename T>
 __device__ inline T min(T a, T b) {
   return a < b ? a : b;
 }
 
-//@ fmod: integer
+//@ own fmod: integer
 template <typename T>
 __device__ inline T fmod(T a, T b) {
   return modulo(a, b);
 }
 
-//@ remainder: integer
+//@ own remainder: integer
 template <typename T>
 __device__ inline T remainder(T a, T b) {
   const T rest = modulo(a, b);
   return rest != 0 && signbit(rest) != signbit(b) ? (T)(rest + b) : rest;
 }
 
-//@ ceilDiv: integer
+//@ own ceilDiv: integer
 template <typename T>
 __device__ inline T ceilDiv(T a, T b) {
   return (T)(quotient(a, b) + (modulo(a, b) != 0 && signbit(a) == signbit(b)));
 }
 
-//@ gcd: integer
+//@ own gcd: integer
 template <typename T>
 __device__ inline T gcd(T a, T b) {
   // Stopping at -1 keeps the smallest value from being divided by it.
@@ -87,7 +87,7 @@ __device__ inline T gcd(T a, T b) {
   return b != 0 ? (T)1 : abs(a);
 }
 
-//@ pow: integer
+//@ own pow: integer
 template <typename T>
 __device__ inline T pow(T base, T exponent) {
   if (signbit(exponent)) return abs(base) != 1 ? (T)0 : exponent & 1 ? base : (T)1;
@@ -99,7 +99,7 @@ __device__ inline T pow(T base, T exponent) {
   return power;
 }
 
-//@ relu: integer
+//@ own relu: integer
 template <typename T>
 __device__ inline T relu(T x) {
   return signbit(x) ? (T)0 : x;

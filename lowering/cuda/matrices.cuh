@@ -1,6 +1,6 @@
 // Tensor cores and their fragments. The CPU's twins are in runtime/cpu/matrices.cuh.
 
-//@ Turing::adjustPartialLdMatrixAddrInTuring
+//@ own Turing::adjustPartialLdMatrixAddrInTuring
 // Turing checks the addresses of the lanes that name no row, too.
 template <unsigned Rows>
 __device__ inline uint32_t adjustPartialLdMatrixAddrInTuring(uint32_t address) {
@@ -43,7 +43,7 @@ constexpr char trans[] = ".trans.shared.b16";
 template <typename Fragment, const char* Form>
 __device__ inline Fragment load(const void* row) {
   Fragment fragment;
-  uint32_t* const word = fragment.units;
+  uint32_t* const word = (uint32_t*)&fragment;
   constexpr int blocks = sizeof fragment / 4;
 #if NV_CPU
   __cpu::moveMatrices(word, blocks, Form, (void*)row, __cpu::Read);
@@ -72,7 +72,7 @@ __device__ inline Fragment load(const void* row) {
 //@ own tensorCore::store
 template <const char* Form, typename Fragment>
 __device__ inline void store(void* row, Fragment fragment) {
-  uint32_t* const word = fragment.units;
+  uint32_t* const word = (uint32_t*)&fragment;
   constexpr int blocks = sizeof fragment / 4;
 #if NV_CPU
   __cpu::moveMatrices(word, blocks, Form, row, __cpu::Write);
@@ -99,8 +99,8 @@ __device__ inline C mma(A a, B b, C c) {
   __cpu::multiplyMatrices(K, {TypeA, &a}, {TypeB, &b}, {TypeC, &c});
 #else
   constexpr bool isDeep = sizeof a == 16;
-  const uint32_t *const x = a.units, *const y = b.units;
-  uint32_t* const z = c.units;
+  const uint32_t *const x = (uint32_t*)&a, *const y = (uint32_t*)&b;
+  uint32_t* const z = (uint32_t*)&c;
 #define NV_MMA(TEXT, ...)                                                                      \
   asm volatile("mma.sync.aligned.m16n8k" TEXT : __VA_ARGS__                                    \
                : "n"(K), "C"(TypeC), "C"(TypeA), "C"(TypeB), "r"(x[0]), "r"(x[1]), "r"(y[0]),  \

@@ -1,123 +1,123 @@
 // Tests of a number, for every kind of number.
 
-//@ isfinite: integer
+//@ own isfinite: integer
 template <typename T>
 __device__ inline bool isfinite(T) {
   return true;
 }
 
-//@ isfinite: float
+//@ own isfinite: float
 __device__ inline bool isfinite(float x) {
   return ::isfinite(x);
 }
 
-//@ isfinite: double
+//@ own isfinite: double
 __device__ inline bool isfinite(double x) {
   return ::isfinite(x);
 }
 
-//@ isfinite: complex
+//@ own isfinite: complex
 template <typename T>
 __device__ inline bool isfinite(std::complex<T> z) {
-  return isfinite(z.re) && isfinite(z.im);
+  return isfinite(std::real(z)) && isfinite(std::imag(z));
 }
 
-//@ isinf: integer
+//@ own isinf: integer
 template <typename T>
 __device__ inline bool isinf(T) {
   return false;
 }
 
-//@ isinf: float
+//@ own isinf: float
 __device__ inline bool isinf(float x) {
   return ::isinf(x);
 }
 
-//@ isinf: double
+//@ own isinf: double
 __device__ inline bool isinf(double x) {
   return ::isinf(x);
 }
 
-//@ isinf: complex
+//@ own isinf: complex
 template <typename T>
 __device__ inline bool isinf(std::complex<T> z) {
-  return isinf(z.re) || isinf(z.im);
+  return isinf(std::real(z)) || isinf(std::imag(z));
 }
 
-//@ isnan: integer
+//@ own isnan: integer
 template <typename T>
 __device__ inline bool isnan(T) {
   return false;
 }
 
-//@ isnan: float
+//@ own isnan: float
 __device__ inline bool isnan(float x) {
   return x != x;
 }
 
-//@ isnan: double
+//@ own isnan: double
 __device__ inline bool isnan(double x) {
   return x != x;
 }
 
-//@ isnan: complex
+//@ own isnan: complex
 template <typename T>
 __device__ inline bool isnan(std::complex<T> z) {
-  return z.re != z.re || z.im != z.im;
+  return std::real(z) != std::real(z) || std::imag(z) != std::imag(z);
 }
 
-//@ isneginf: integer
+//@ own isneginf: integer
 template <typename T>
 __device__ inline bool isneginf(T) {
   return false;
 }
 
-//@ isneginf: float
+//@ own isneginf: float
 __device__ inline bool isneginf(float x) {
   return x < 0 && isinf(x);
 }
 
-//@ isneginf: double
+//@ own isneginf: double
 __device__ inline bool isneginf(double x) {
   return x < 0 && isinf(x);
 }
 
-//@ isneginf: complex
+//@ own isneginf: complex
 template <typename T>
 __device__ inline bool isneginf(std::complex<T> z) {
-  return z.im == 0 && isneginf(z.re);
+  return std::imag(z) == 0 && isneginf(std::real(z));
 }
 
-//@ isposinf: integer
+//@ own isposinf: integer
 template <typename T>
 __device__ inline bool isposinf(T) {
   return false;
 }
 
-//@ isposinf: float
+//@ own isposinf: float
 __device__ inline bool isposinf(float x) {
   return x > 0 && isinf(x);
 }
 
-//@ isposinf: double
+//@ own isposinf: double
 __device__ inline bool isposinf(double x) {
   return x > 0 && isinf(x);
 }
 
-//@ isposinf: complex
+//@ own isposinf: complex
 template <typename T>
 __device__ inline bool isposinf(std::complex<T> z) {
-  return z.im == 0 && isposinf(z.re);
+  return std::imag(z) == 0 && isposinf(std::real(z));
 }
 
-//@ isreal: integer float double
+//@ own isreal: integer float double
 template <typename T>
 __device__ inline bool isreal(T) {
   return true;
 }
 
-//@ isreal: complex
+//@ own isreal: complex
 template <typename T>
 __device__ inline bool isreal(std::complex<T> z) {
-  return z.im == 0;
+  return std::imag(z) == 0;
 }

@@ -60,17 +60,17 @@ __device__ inline T scaleToRange(T low, T high, T fraction) {
   return low + span * fraction;
 }
 
-//@ rng_uniform_rangef
+//@ own rng_uniform_rangef
 __device__ inline float rng_uniform_rangef(PhiloxWords words, int which, float low, float high) {
   return insideRange(scaleToRange(low, high, rng_uniformf(words, which)), low, high);
 }
 
-//@ rng_uniform_range
+//@ own rng_uniform_range
 __device__ inline double rng_uniform_range(PhiloxWords words, int which, double low, double high) {
   return insideRange(scaleToRange(low, high, rng_uniform(words, which)), low, high);
 }
 
-//@ rng_normal_standardf
+//@ own rng_normal_standardf
 // Box and Muller. Unlike sinf, sinpif has no slow path through local memory.
 __device__ inline float rng_normal_standardf(PhiloxWords words, int which) {
   const float radius = ::sqrtf(-2 * ::logf(unitFloat(words, which & 2)));
@@ -78,65 +78,65 @@ __device__ inline float rng_normal_standardf(PhiloxWords words, int which) {
   return radius * (which & 1 ? ::cospif(halfTurns) : ::sinpif(halfTurns));
 }
 
-//@ rng_normal_standard
+//@ own rng_normal_standard
 __device__ inline double rng_normal_standard(PhiloxWords words, int which) {
   const double radius = ::sqrt(-2 * ::log(unitDouble(words, 0)));
   const double halfTurns = 2 * unitDouble(words, 1);
   return radius * (which ? ::cospi(halfTurns) : ::sinpi(halfTurns));
 }
 
-//@ rng_normal_generalf
+//@ own rng_normal_generalf
 __device__ inline float rng_normal_generalf(PhiloxWords words, int which, float mean, float scale) {
   return mean + scale * rng_normal_standardf(words, which);
 }
 
-//@ rng_normal_general
+//@ own rng_normal_general
 __device__ inline double rng_normal_general(
     PhiloxWords words, int which, double mean, double scale) {
   return mean + scale * rng_normal_standard(words, which);
 }
 
-//@ rng_uniform_range_half
+//@ own rng_uniform_range_half
 __device__ inline __half rng_uniform_range_half(
     PhiloxWords words, int which, float low, float high) {
   const float rounded = __half2float(__float2half(rng_uniform_rangef(words, which, low, high)));
   return __float2half(insideRange(rounded, low, high));
 }
 
-//@ rng_uniform_half
+//@ own rng_uniform_half
 __device__ inline __half rng_uniform_half(PhiloxWords words, int which) {
   return rng_uniform_range_half(words, which, 0, 1);
 }
 
-//@ rng_normal_standard_half
+//@ own rng_normal_standard_half
 __device__ inline __half rng_normal_standard_half(PhiloxWords words, int which) {
   return __float2half(rng_normal_standardf(words, which));
 }
 
-//@ rng_normal_general_half
+//@ own rng_normal_general_half
 __device__ inline __half rng_normal_general_half(
     PhiloxWords words, int which, float mean, float scale) {
   return __float2half(rng_normal_generalf(words, which, mean, scale));
 }
 
-//@ rng_uniform_range_bfloat
+//@ own rng_uniform_range_bfloat
 __device__ inline __bfloat rng_uniform_range_bfloat(
     PhiloxWords words, int which, float low, float high) {
   const float rounded = __bfloat2float(__float2bfloat(rng_uniform_rangef(words, which, low, high)));
   return __float2bfloat(insideRange(rounded, low, high));
 }
 
-//@ rng_uniform_bfloat
+//@ own rng_uniform_bfloat
 __device__ inline __bfloat rng_uniform_bfloat(PhiloxWords words, int which) {
   return rng_uniform_range_bfloat(words, which, 0, 1);
 }
 
-//@ rng_normal_standard_bfloat
+//@ own rng_normal_standard_bfloat
 __device__ inline __bfloat rng_normal_standard_bfloat(PhiloxWords words, int which) {
   return __float2bfloat(rng_normal_standardf(words, which));
 }
 
-//@ rng_normal_general_bfloat
+//@ own rng_normal_general_bfloat
 __device__ inline __bfloat rng_normal_general_bfloat(
     PhiloxWords words, int which, float mean, float scale) {
   return __float2bfloat(rng_normal_generalf(words, which, mean, scale));

@@ -8,8 +8,10 @@ __device__ inline uint32_t fusedHalves(uint32_t a, uint32_t b, uint32_t c) {
   asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
 #else
   for (int at = 0; at < 32; at += 16) {
-    const auto lane = [=](uint32_t pair) { return __half2float({(uint16_t)(pair >> at)}); };
-    result |= (uint32_t)__float2half(lane(a) * lane(b) + lane(c)).bits << at;
+    const auto lane = [=](uint32_t pair) {
+      return __half2float(std::bit_cast<__half>((uint16_t)(pair >> at)));
+    };
+    result |= (uint32_t)std::bit_cast<uint16_t>(__float2half(lane(a) * lane(b) + lane(c))) << at;
   }
 #endif
   return result;
@@ -86,7 +88,7 @@ __device__ inline void __e2m32halfx2(uint32_t in, __half* out) {
 __device__ inline __half __e2m32half(__e2m3 x) {
   uint32_t pair;
   __e2m32halfx2(x.bits, (__half*)&pair);
-  return {(uint16_t)pair};
+  return std::bit_cast<__half>((uint16_t)pair);
 }
 
 //@ own __float2e3m2
@@ -126,7 +128,7 @@ __device__ inline void __e3m22halfx2(uint32_t in, __half* out) {
 __device__ inline __half __e3m22half(__e3m2 x) {
   uint32_t pair;
   __e3m22halfx2(x.bits, (__half*)&pair);
-  return {(uint16_t)pair};
+  return std::bit_cast<__half>((uint16_t)pair);
 }
 
 //@ own __float2e2m1
@@ -168,7 +170,7 @@ __device__ inline void __e2m12halfx2(uint32_t in, __half* out) {
 __device__ inline __half __e2m12half(__e2m1 x) {
   uint32_t pair;
   __e2m12halfx2(x.bits, (__half*)&pair);
-  return {(uint16_t)pair};
+  return std::bit_cast<__half>((uint16_t)pair);
 }
 
 //@ own __int2int4

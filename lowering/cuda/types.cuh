@@ -43,7 +43,7 @@ struct __e4m3 { uint8_t bits; };
 //@ __e5m2
 struct __e5m2 { uint8_t bits; };
 
-//@ own printf
+//@ printf
 // NVRTC declares it, but nvcc does not.
 extern "C" __host__ __device__ int printf(const char*, ...);
 
