@@ -18,7 +18,7 @@ from ..dialect.layout import (
     span_of,
 )
 from ..dialect.marks import IDLE, axes_in
-from ..dialect.shared_memory import SharedPlan, plan_shared_memory
+from ..dialect.shared_memory import SharedPlan, plan_module
 from ..dialect.tensor_maps import TENSOR_MAP
 from .buffers import Buffer, swizzle_function
 from .call_graph import arguments_of, symbol_name
@@ -48,14 +48,25 @@ class EmittedFunction:
     """The name of each buffer that it allocates, in order."""
 
 
-def emit_function(function: Operation, module: ModuleContext) -> EmittedFunction:
-    probes = module.probes
+def emit_functions(module: ModuleContext) -> dict[str, EmittedFunction]:
     # CUDA's compilers know only the line of a whole statement, so each read then needs its own.
-    usage = Usage(function.regions[0].block, inlines_reads=not probes.has_lines)
+    usages = {
+        name: Usage(function.regions[0].block, inlines_reads=not module.probes.has_lines)
+        for name, function in module.functions.items()
+    }
+    allocs = {name: usage.allocs for name, usage in usages.items()}
+    plans = plan_module(allocs, module.options.index_bits, module.arch)
+    return {
+        name: _emit_function(function, module, usages[name], plans[name])
+        for name, function in module.functions.items()
+    }
+
+
+def _emit_function(
+    function: Operation, module: ModuleContext, usage: Usage, shared: SharedPlan
+) -> EmittedFunction:
+    probes = module.probes
     _check_registers(usage.allocs, module)
-    shared = plan_shared_memory(
-        usage.allocs, module.options.index_bits, module.arch.shared_limit, module.arch.name
-    )
     try:
         out, head, parameters = _print(function, module, usage, shared, ())
         # Only now is it known which functions and types the body names; no variable may hide one.

@@ -10,7 +10,7 @@ from ..dialect import ARCHS, CudaSourceOp, KernelAbi, KernelOp
 from .abi import kernel_abi
 from .call_graph import raise_callers
 from .context import ModuleContext
-from .function import emit_function
+from .function import emit_functions
 from .helpers import THIS_ARCH_ONLY, Selection
 from .options import CudaOptions
 from .probes import Probes, SourceLines, without_line_directives
@@ -39,7 +39,7 @@ class Unit:
         self, functions: Sequence[Operation], options: CudaOptions, probes: Probes
     ) -> None:
         module = self._module = ModuleContext(functions, options, probes)
-        self.functions = {name: emit_function(op, module) for name, op in module.functions.items()}
+        self.functions = emit_functions(module)
         settings = {
             "NV_CPU": probes.is_cpu,
             "NV_SM": 0 if probes.is_cpu else module.arch.number,

@@ -73,7 +73,7 @@ def alloc(op: AllocOp, out: Emitter) -> None:
     if is_shared and isinstance(out.probes, CpuProbes):
         start = out.probes.call("shared", op, size, layout.alignment)
         out.line(f"{element}* const {name} = ({element}*){start};")
-    elif op.dynamic:
+    elif op in out.dynamic_offsets:
         start = f"({out.dynamic_shared_array} + {out.dynamic_offsets[op]})"
         out.line(f"{unused}{element}* const {name} = ({element}*){start};")
     else:
