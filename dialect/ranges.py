@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from operator import add, lshift, mul, rshift, sub
+from operator import add, mul, sub
 from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -112,8 +112,8 @@ _RULES: dict[type, _Rule] = {
     MulOp: _monotonic(mul),
     MinOp: _monotonic(min),
     MaxOp: _monotonic(max),
-    LShiftOp: _monotonic(lshift),
-    RShiftOp: _monotonic(rshift),
+    LShiftOp: _monotonic(int.__lshift__),
+    RShiftOp: _monotonic(int.__rshift__),
     DivOp: _quotient,
     CeilDivOp: _quotient,
     ModOp: _modulo,
