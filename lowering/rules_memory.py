@@ -25,7 +25,7 @@ from ..dialect import (
     dtype_of,
 )
 from ..dialect.access import AccessOp
-from ..dialect.dtypes import lane_dtype
+from ..dialect.dtypes import lane_count, lane_dtype
 from ..dialect.layout import (
     element_bits,
     given_strides,
@@ -162,6 +162,13 @@ def _hint(op: TransferOp) -> str:
     return "hint::volatileAccess" if op.hint.data == "volatile" else f"hint::{op.hint.data}"
 
 
+def _moves_as_words(op: TransferOp, out: Emitter) -> bool:
+    is_vector = op.lanes or lane_count(op.memref.element_type)
+    return (
+        not out.options.helpers and bool(is_vector) and memory_of(op.memref) is not Memory.REGISTER
+    )
+
+
 def _read(result: SSAValue, place: Expr, out: Emitter) -> Expr | None:
     if dtype_of(representation(result.type)) is not None:
         return place
@@ -176,6 +183,8 @@ def load(op: LoadOp, out: Emitter) -> Expr | None:
     place = _place(op, out, "VolatileRead" if op.is_volatile else "Read")
     if op.hint is not None:
         return out.call(f"loadWith<{_hint(op)}>", [address_of(place)])
+    if _moves_as_words(op, out):
+        return out.constant(op.result, out.call("loadWhole", [address_of(place)]))
     return _read(op.result, place, out)
 
 
@@ -188,6 +197,8 @@ def store(op: StoreOp, out: Emitter) -> Expr | str:
     place = _place(op, out, "VolatileWrite" if op.is_volatile else "Write")
     if op.hint is not None or (UNSPLIT in op.attributes and memory_of(op.memref) is Memory.GLOBAL):
         return out.call(f"storeWith<{_hint(op)}>", [address_of(place), value])
+    if _moves_as_words(op, out):
+        return out.call("storeWhole", [address_of(place), value])
     return f"{place.text} = {value.plain}"
 
 

@@ -93,6 +93,27 @@ __device__ inline void storeWith(T* address, T value) {
 #endif
 }
 
+//@ own WordsOf
+// nvFuser's vectors copy themselves lane by lane, so beside it they move as plain words.
+template <typename T>
+struct alignas(T) WordsOf {
+  using Unit = typename ArrayUnit<alignof(T) >= 4>::type;
+  Unit units[sizeof(T) / sizeof(Unit)];
+};
+
+//@ own loadWhole
+template <typename T>
+__device__ inline T loadWhole(const T* address) {
+  const WordsOf<T> words = *(const WordsOf<T>*)address;
+  return std::bit_cast<T>(words);
+}
+
+//@ own storeWhole
+template <typename T>
+__device__ inline void storeWhole(T* address, T value) {
+  *(WordsOf<T>*)address = std::bit_cast<WordsOf<T>>(value);
+}
+
 //@ toSmem
 __device__ inline unsigned toSmem(const void* address) {
   return (unsigned)__cvta_generic_to_shared(address);

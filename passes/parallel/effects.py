@@ -171,9 +171,9 @@ def reach_of(op: Operation) -> Reach:
 
 
 def is_speculatable(op: Operation) -> bool:
-    """Whether it is harmless to run on any operands."""
+    """Whether it is harmless to run on any operands, and no costly division."""
     if isinstance(op, _DIVISIONS) and lane_dtype(op.result.type).format is None:
-        # C++ may take a division as proof that its divisor is not zero.
+        # Guarded, it is harmless, but it takes dozens of instructions.
         return (constant_integer(op.rhs) or 0) > 0
     is_indexed = isinstance(op, ElementOp) and op.position is None
     return is_pure(type(op)) and not op.regions and not is_indexed

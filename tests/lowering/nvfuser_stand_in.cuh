@@ -31,7 +31,7 @@ NARROW_FLOAT(__e5m2, uint8_t);
 struct __e8m0;
 struct __e2m1;
 
-// Aligned by the size of an element, not by its alignment, and with no words to reach.
+// Aligned by the size of an element, not by its alignment, and copied lane by lane.
 template <typename T, int N, int Aligned = 1>
 struct alignas(sizeof(T) * Aligned) Array {
   T array[N];

@@ -17,6 +17,7 @@ from support import (
     map_kernel,
     op_kernel,
 )
+from support.toolkit import machine_code, opcodes
 from xdsl_nv.dialect import Kind
 from xdsl_nv.lowering.helpers import library
 from xdsl_nv.runtime.nvrtc import compile_cuda
@@ -75,6 +76,13 @@ def test_atomics_shuffles_random_numbers_and_printing_compile(type):
 
 def test_the_block_formats_compile_in_a_namespace_within_the_runtimes():
     assert ".entry" in beside(block_formats.build(), namespace="nvf::mine").ptx
+
+
+def test_a_vector_still_moves_in_one_access():
+    text = map_kernel("k", ["bf16"], "bf16", "nv.add %x0, %x0 : vector<8xbf16>", lanes=8)
+    code = machine_code(beside(text).cubin)
+    accesses = [op for op in opcodes(code["k"]) if op.startswith(("LDG", "STG"))]
+    assert accesses == ["LDG.E.128", "STG.E.128"]
 
 
 def test_the_hosts_code_passes_its_own_types():
