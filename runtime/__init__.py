@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from .dispatch import SpecializedKernel
     from .kernel import Kernel
     from .packing import PackedArray, pack, unpack
+    from .profile.report import LaunchProfile, Profile
     from .program import Program, load
+    from .timing import time_kernel
 
 __all__ = [
     "ArgumentError",
@@ -29,8 +31,10 @@ __all__ = [
     "FaultKind",
     "Kernel",
     "KernelFault",
+    "LaunchProfile",
     "MissingDependency",
     "PackedArray",
+    "Profile",
     "Program",
     "Resources",
     "SpecializedKernel",
@@ -39,6 +43,7 @@ __all__ = [
     "load",
     "numpy_dtype",
     "pack",
+    "time_kernel",
     "torch_dtype",
     "unpack",
 ]

@@ -1,9 +1,11 @@
 """From a program to CUDA source and to a cubin."""
 
+import marshal
+import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from typing import TypeAlias
 
 from ..dialect import Arch, CudaSourceOp, InlinePtxOp, KernelAbi, OpError
 from ..dialect.errors import either
@@ -14,11 +16,11 @@ from ..passes.device_code import ops_within
 from ..passes.lower import cuda_source_of, lower_module, sources_in
 from .cache import Cache
 from .errors import CompileError, Position
-from .nvrtc import NvrtcError, Resources, compile_cuda, nvrtc_version
+from .nvrtc import Compiled, NvrtcError, Resources, compile_cuda, nvrtc_version
 from .source import ParsedProgram, Source, read
 from .variants import Variants
 
-_Result = TypeVar("_Result")
+_UsersPtx: TypeAlias = list[tuple[str, Position]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,48 +95,46 @@ def options_for(
     return CudaOptions(arch or stored.arch.data, stored.index_bits.data)
 
 
-def _lower_and_compile(
-    program: ParsedProgram, options: CudaOptions, compile: Callable[[str], _Result]
-) -> tuple[CudaSourceOp, _Result]:
-    users_ptx = [
-        (op.text.data, program.position_of(op))
-        for op in ops_within(program.module)
-        if isinstance(op, InlinePtxOp)
-    ]
-    source = lower(program, options)
+def inline_ptx_in(program: ParsedProgram) -> _UsersPtx:
+    ops = (op for op in ops_within(program.module) if isinstance(op, InlinePtxOp))
+    return [(op.text.data, program.position_of(op)) for op in ops]
+
+
+def compile_source(
+    text: str, target: str, fmad: bool, users_ptx: _UsersPtx, file: str, cache: Cache | None = None
+) -> Compiled:
+    """`users_ptx` and `file` are what an error may be blamed on."""
+    has_lines = has_line_directives(text)
+    flags = ["--fmad=false"] * (not fmad) + ["-lineinfo"] * has_lines
     try:
-        return source, compile(source.text.data)
+        if cache is None:
+            return compile_cuda(text, target, flags)
+        # NVRTC makes the files of a line table absolute.
+        key = ("compiled", nvrtc_version(), target, *flags, os.getcwd() if has_lines else "", text)
+        data = cache.get(key, lambda: marshal.dumps(astuple(compile_cuda(text, target, flags))))
+        return Compiled(*marshal.loads(data))
     except NvrtcError as error:
-        raise _explain(str(error), users_ptx, Position(program.name)) from None
-
-
-def _flags(text: str, fmad: bool) -> list[str]:
-    return ["--fmad=false"] * (not fmad) + ["-lineinfo"] * has_line_directives(text)
+        raise _explain(str(error), users_ptx, Position(file)) from None
 
 
 def compile_cached(
     program: ParsedProgram, options: CudaOptions, fmad: bool, target: str, cache: Cache
 ) -> tuple[CudaSourceOp, bytes]:
     """The source for `options.arch`, and its cubin for `target`, which may be later."""
-
-    def compile(text: str) -> bytes:
-        flags = _flags(text, fmad)
-        key = ("cubin", nvrtc_version(), target, *flags, text)
-        return cache.get(key, lambda: compile_cuda(text, target, flags).cubin)
-
-    return _lower_and_compile(program, options, compile)
+    users_ptx, source = inline_ptx_in(program), lower(program, options)
+    compiled = compile_source(source.text.data, target, fmad, users_ptx, program.name, cache)
+    return source, compiled.cubin
 
 
 def compile_program(program: ParsedProgram, options: CudaOptions, fmad: bool = True) -> Cubin:
-    source, compiled = _lower_and_compile(
-        program, options, lambda text: compile_cuda(text, options.arch, _flags(text, fmad))
-    )
+    users_ptx, source = inline_ptx_in(program), lower(program, options)
+    compiled = compile_source(source.text.data, options.arch, fmad, users_ptx, program.name)
     return Cubin(
         compiled.cubin, source.text.data, compiled.ptx, options.arch, source.abi, compiled.resources
     )
 
 
-def _explain(log: str, users_ptx: list[tuple[str, Position]], file: Position) -> CompileError:
+def _explain(log: str, users_ptx: _UsersPtx, file: Position) -> CompileError:
     log = "\n".join(line for line in log.splitlines() if line and "ptxas info" not in line)
     if users_ptx and "ptxas" in log:
         quoted = re.findall(r"'([^']+)'", log)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..dialect.errors import counted
 from ..dialect.specialization import Family, Key
@@ -12,6 +12,9 @@ from .errors import ArgumentError
 from .kernel import Kernel
 from .variants import key_by_name
 from .views import Refusal, view_of
+
+if TYPE_CHECKING:
+    from .profile.report import Profile
 
 
 class SpecializedKernel:
@@ -36,6 +39,9 @@ class SpecializedKernel:
         except (LookupError, AttributeError, TypeError):
             kernel = self.chosen_by(arguments)
         kernel(*arguments, **options)
+
+    def profile(self, *arguments: Any, **options: Any) -> "Profile":
+        return self.chosen_by(arguments).profile(*arguments, **options)
 
     def chosen_by(self, arguments: Sequence[Any]) -> Kernel:
         family = self.family

@@ -66,6 +66,10 @@ class FaultKind(StrEnum):
     WRONG_MASK = "wrong mask"
     STACK_OVERFLOW = "stack overflow"
     INLINE_PTX = "inline PTX"
+    WGMMA_IN_FLIGHT = "wgmma in flight"
+    WGMMA_FENCE = "missing wgmma fence"
+    BAD_OPERAND = "bad operand"
+    TRAP = "trap"
     GPU = "GPU fault"
 
 

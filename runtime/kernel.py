@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from ..dialect import KernelAbi
 from .arguments import Arguments
@@ -12,6 +12,9 @@ from .launch_shape import LaunchShape, Size
 from .launcher import Launcher, Request
 from .repeats import Repeats
 from .views import Stream, View
+
+if TYPE_CHECKING:
+    from .profile.report import Profile
 
 MOST_STREAMS = 32
 
@@ -65,12 +68,49 @@ class Kernel:
         options = grid, block, shared, rank, ranks, streams
         if repeats and repeats.launch(arguments, options):
             return
+        launches = self._prepare(arguments, stream, Request(*options))
+        for launch in launches:
+            if 0 not in launch[2].grid:
+                self._module.launch(*launch)
+        if repeats:
+            repeats.remember(arguments, options, launches)
+
+    def profile(
+        self,
+        *arguments: object,
+        grid: Size | None = None,
+        block: Size | None = None,
+        shared: int | None = None,
+        stream: object = None,
+        rank: int = 0,
+        ranks: int = 1,
+        streams: int | None = None,
+    ) -> "Profile":
+        """Runs a call on the device "ptx", and counts what each of its launches asks of a GPU.
+
+        Of a large grid only a sample of blocks is run, which leaves the arrays unspecified.
+        """
+        # Only a profile needs these, and they are slow to import.
+        from .cpu.ptx.module import PtxModule
+        from .profile.report import Profile
+
+        if not isinstance(module := self._module, PtxModule):
+            raise ArgumentError(f'@{self.abi.name}: to profile it, load it with device="ptx"')
+        request = Request(grid, block, shared, rank, ranks, streams)
+        launches = [each for each in self._prepare(arguments, stream, request) if all(each[2].grid)]
+        return Profile(profile for launch in launches for profile in module.profile(*launch))
+
+    def _prepare(
+        self, arguments: Sequence[object], stream: object, request: Request
+    ) -> list[tuple[str, Arguments, LaunchShape]]:
+        """All of a call's launches are checked before the first begins."""
+        *_, rank, ranks, streams = request
         module, name = self._module, self.abi.name
         if not (isinstance(cast(object, ranks), int) and rank in range(ranks)):
             raise ArgumentError(f"@{name}: rank must be from 0 to ranks - 1, not {rank} of {ranks}")
         if streams is not None and streams not in range(1, MOST_STREAMS + 1):
             raise ArgumentError(f"@{name}: streams must be from 1 to {MOST_STREAMS}, not {streams}")
-        request = Request(grid, block, shared, int(rank), ranks, streams and int(streams))
+        request = request._replace(rank=int(rank), streams=streams and int(streams))
         on, workspaces = module.stream_for(arguments, stream), dict[str, View]()
 
         def workspace(part: str, size: int) -> View:
@@ -78,16 +118,10 @@ class Kernel:
                 workspaces[part] = module.workspace((name, part), size, on)
             return workspaces[part]
 
-        # All are checked before the first begins.
-        launches = [
+        return [
             (each.abi.name, *each.prepare(arguments, request, module.device, on, workspace))
             for each in self._launchers
         ]
-        for launch in launches:
-            if 0 not in launch[2].grid:
-                module.launch(*launch)
-        if repeats:
-            repeats.remember(arguments, options, launches)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.abi.arguments)

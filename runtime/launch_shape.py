@@ -101,3 +101,11 @@ class ShapeRules:
                 raise self._error(f"{name}.{axis} must be from {least} to {limit}, not {number}")
         x, y, z, *_ = (*numbers, 1, 1, 1)
         return x, y, z
+
+
+def require_registers(kernel: str, shape: LaunchShape, most_threads: int) -> None:
+    if prod(shape.block) > most_threads:
+        raise ArgumentError(
+            f"@{kernel}: block has {prod(shape.block)} threads, but there are registers for "
+            f"{most_threads}; launch_bounds makes the kernel use fewer"
+        )

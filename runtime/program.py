@@ -111,17 +111,20 @@ def load(
     cache: bool = True,
     lineinfo: bool = False,
 ) -> Program:
-    """Compiles MLIR text, a file or a module for "cpu", "cuda", "cuda:N" or "auto".
+    """Compiles MLIR text, a file or a module for "cpu", "ptx", "cuda", "cuda:N" or "auto".
 
+    "ptx" runs on the CPU the PTX that a GPU would get, and can profile it.
     `arch` decides which ops and instructions may be used: by default the GPU's own, and on the CPU
     those of sm_90. `checks=False` stops the CPU from looking for races and unwritten reads.
+    `lineinfo` lets a GPU's profilers and sanitizers show the program's own lines.
     """
-    choice = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,4}))?", str(device))
+    choice = re.fullmatch(r"auto|cpu|ptx|cuda(?::([0-9]{1,4}))?", str(device))
     if choice is None:
-        raise ValueError(f'the device must be "auto", "cpu", "cuda" or "cuda:N", not {device!r}')
+        devices = '"auto", "cpu", "ptx", "cuda" or "cuda:N"'
+        raise ValueError(f"the device must be {devices}, not {device!r}")
     program = read(source)
     gpu = why_not_gpu = None
-    if choice[0] != "cpu":
+    if choice[0] not in ("cpu", "ptx"):
         try:
             gpu = Gpu.open(int(choice[1]) if choice[1] else None)
         except (DriverError, MissingDependency) as error:
@@ -134,6 +137,11 @@ def load(
     options = options_for(program, arch, index_bits, fast_math, fold=fold, lineinfo=lineinfo)
     store = Cache.from_environment(cache)
     variants, bits = Variants(program, options.index_bits), options.index_bits
+    if choice[0] == "ptx":
+        from .cpu.ptx.module import PtxModule  # Other devices need not wait for the translator.
+
+        as_ptx = partial(PtxModule, options=options, fmad=fmad, checks=checks, cache=store)
+        return Program(variants, as_ptx, "ptx", bits, None)
     if gpu is None:
         on_cpu = partial(CpuModule, options=options, checks=checks, cache=store)
         return Program(variants, on_cpu, "cpu", bits, why_not_gpu)

@@ -3,8 +3,15 @@ from zlib import crc32
 
 import pytest
 
+from support import devices
+from xdsl_nv import runtime
 from xdsl_nv.runtime import MissingDependency
 from xdsl_nv.runtime.driver import Gpu
+
+# One in so many of the tests on PTX is in `make test` too.
+PTX_SAMPLE = 16
+
+runtime.load = devices.load
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,8 +23,17 @@ def own_cache(tmp_path_factory):
     os.environ.pop("XDSL_NV_CACHE_MB", None)
 
 
-@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.fixture(
+    scope="session",
+    params=["cpu", *devices.PTX_DEVICES, pytest.param("cuda", marks=pytest.mark.gpu)],
+)
 def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session", params=["cpu", *devices.PTX_DEVICES])
+def simulated(request):
+    """For tests that also look at faults, or at what is printed."""
     return request.param
 
 
@@ -39,8 +55,11 @@ def pytest_collection_modifyitems(config, items):
     part, parts = map(int, (asked or "1/1").split("/"))
 
     def is_chosen(item):
-        is_long = item.get_closest_marker("long") is not None
-        return is_long == bool(asked) and crc32(item.nodeid.encode()) % parts == part - 1
+        draw, number = divmod(crc32(item.nodeid.encode()), 1 << 16)
+        is_marked, is_on_ptx = item.get_closest_marker("long"), "ptx:sm_" in item.name
+        if asked:
+            return (is_marked or is_on_ptx) and number % parts == part - 1
+        return not is_marked and not (is_on_ptx and draw % PTX_SAMPLE)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
     items[:] = filter(is_chosen, items)

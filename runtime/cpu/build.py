@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 import weakref
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -51,23 +52,24 @@ def _headers_digest() -> str:
     return sha256(b"".join(p.read_bytes() for p in sorted(_FOLDER.rglob("*.cuh")))).hexdigest()
 
 
-def build_library(header: str, text: str, store: Cache) -> ctypes.CDLL:
+def build_library(header: str, text: str, store: Cache, flags: Sequence[str] = ()) -> ctypes.CDLL:
     """One of our headers followed by `text`, loaded with globals of its own."""
     command, version = _compiler(os.environ.get("CXX", ""), os.environ.get("PATH"))
+    flags = (*_FLAGS, *flags)
     with tempfile.TemporaryDirectory(prefix="xdsl-nv-") as folder:
         path = Path(folder, "kernels.so")
 
         def build() -> bytes:
             files = ["-include", str(_FOLDER / header), "-x", "c++", "-", "-o", str(path)]
             result = subprocess.run(
-                [*command, *_FLAGS, *files], input=text.encode(), capture_output=True, check=False
+                [*command, *flags, *files], input=text.encode(), capture_output=True, check=False
             )
             if result.returncode:
                 raise BuildError(result.stderr.decode(errors="replace").strip()[:4000])
             return path.read_bytes()
 
         # Loading a copy means that nothing done to the cache can harm a running process.
-        path.write_bytes(store.get((header, version, *_FLAGS, _headers_digest(), text), build))
+        path.write_bytes(store.get((header, version, *flags, _headers_digest(), text), build))
         try:
             library = ctypes.CDLL(str(path))
         except OSError as error:

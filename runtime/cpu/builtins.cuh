@@ -19,7 +19,7 @@
 #define gridDim (__cpu::machine->gridDim)
 
 inline void __syncthreads() { __cpu::machine->barrier(false); }
-inline int __syncthreads_or(int vote) { return __cpu::machine->barrier(vote); }
+inline int __syncthreads_or(int vote) { return __cpu::machine->barrier(vote) != 0; }
 inline void __threadfence_block() { __cpu::machine->fence(__cpu::BlockScope); }
 inline void __threadfence() { __cpu::machine->fence(__cpu::DeviceScope); }
 inline void __threadfence_system() { __cpu::machine->fence(__cpu::DeviceScope); }

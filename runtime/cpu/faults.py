@@ -1,9 +1,9 @@
 """Puts the simulator's report in the program's own terms."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Operation, SSAValue
 
@@ -13,17 +13,29 @@ from ...dialect.aggregates import ExtractOp, InsertOp
 from ...dialect.layout import element_bits, given_strides, sizes_of
 from ...dialect.swizzle import swizzle_of, swizzled
 from ..buffers import Buffer, row_major
-from ..errors import FaultKind, KernelFault, Party
+from ..errors import FaultKind, KernelFault, Party, Position
 from ..launch_shape import Dim, LaunchShape
-from ..source import ParsedProgram
 
 _SHOWN_RANGES = 4
 _Entry: TypeAlias = tuple[int, int, list[int], str, tuple[int, int] | None]
 
 
+class Label(NamedTuple):
+    """Stands for an op where there is only PTX."""
+
+    position: Position
+    name: str = ""
+    """Of a variable."""
+
+
+Site: TypeAlias = Operation | Label
+
+
 class Explainer:
-    def __init__(self, program: ParsedProgram, sites: Sequence[Operation], index_bits: int) -> None:
-        self._program = program
+    def __init__(
+        self, position_of: Callable[[Operation], Position], sites: Sequence[Site], index_bits: int
+    ) -> None:
+        self._position_of = position_of
         self._sites = sites
         self._index_bits = index_bits
 
@@ -42,9 +54,13 @@ class Explainer:
             op = self._sites[site] if site >= 0 else None
             name, what = self._place(*place, buffers) if place else _indexed_by(op)
             names += [name] if name else []
-            position = None if op is None else self._program.position_of(op)
+            position = op.position if isinstance(op, Label) else op and self._position_of(op)
             deed = deed.replace("{s}", "s" if len(threads) == 1 else "").replace("{}", what)
-            if op is not None and position is not None and not position.text:
+            if isinstance(op, AccessOp):
+                # In PTX every access is through a pointer, but not in the program.
+                deed = deed.replace(" through a pointer into no buffer", " outside every buffer")
+                deed = deed.removesuffix(" through a pointer")
+            if isinstance(op, Operation) and position is not None and not position.text:
                 deed += f", at {op.name}"
             who = f"{_threads(threads, shape.block)} of block {_id(block, shape.grid)}"
             members = tuple(_unravel(thread, shape.block) for thread in threads)
@@ -57,8 +73,9 @@ class Explainer:
             buffer = buffers[~number]
             name, (shape, strides, size, *_) = buffer.argument.name, buffer.extent
             element = offset // size
+        elif isinstance(alloc := self._sites[number], Label):
+            return alloc.name, f"byte {offset // 8} of {alloc.name}"
         else:
-            alloc = self._sites[number]
             assert isinstance(alloc, AllocOp)
             name = _name(alloc.result)
             offset = 8 * swizzled(offset // 8, swizzle_of(alloc.memref)) + offset % 8
@@ -84,7 +101,7 @@ def _name(value: SSAValue) -> str:
     return value.name_hint or "unnamed"
 
 
-def _indexed_by(op: Operation | None) -> tuple[str | None, str]:
+def _indexed_by(op: Site | None) -> tuple[str | None, str]:
     if isinstance(op, AccessOp):
         return _name(op.accessed), f"%{_name(op.accessed)}"
     if isinstance(op, ExtractOp | InsertOp):

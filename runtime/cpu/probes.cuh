@@ -20,6 +20,11 @@ inline T unknown(T x) {
 
 inline void at(int site) { machine->running->site = site; }
 
+inline u32 linearThreadId() {
+  const Dim at = machine->running->threadIdx, size = machine->blockDim;
+  return (at.z * size.y + at.y) * size.x + at.x;
+}
+
 inline long long within(int site, long long index, long long size, int dimension, int lanes) {
   index = unknown(index);
   if (__builtin_expect(index < 0 || index > size - lanes, 0)) {
@@ -106,9 +111,13 @@ struct Call {
     ThreadState& thread = *machine->running;
     if ((const char*)__builtin_frame_address(0) < thread.stackLimit) machine->stackOverflow();
     thread.callPath = mix(outerPath, thread.site);
+    ++thread.callDepth;
     trip(site);
   }
-  ~Call() { machine->running->callPath = outerPath; }
+  ~Call() {
+    machine->running->callPath = outerPath;
+    --machine->running->callDepth;
+  }
 };
 
 // Tells when a loop is waiting for another thread. A trip that ends with the values and the memory

@@ -30,7 +30,7 @@ EXPRESSIONS = [
     ],
     ids=str,
 )
-def test_mixed_expressions_give_pytorchs_types_and_values(dtypes):
+def test_mixed_expressions_give_pytorchs_types_and_values(dtypes, device):
     a, b = torch.tensor([7, -7, 6, 0, 100, -3]), torch.tensor([2, 2, -4, 5, 3, -3])
     a, b = a.to(dtypes[0]), b.to(dtypes[1])
     expected = [expression(a, b) for expression in EXPRESSIONS]
@@ -42,7 +42,7 @@ def test_mixed_expressions_give_pytorchs_types_and_values(dtypes):
             output[i] = result = expression(x[i], y[i])
             assert result.type == output.type.element_type
     found = [torch.zeros_like(tensor) for tensor in expected]
-    load(ModuleOp([k.op]), "cpu")["k"](a, b, *found, block=6)
+    load(ModuleOp([k.op]), device)["k"](a, b, *found, block=6)
     assert [t.tolist() for t in found] == [t.tolist() for t in expected]
 
 
@@ -54,7 +54,7 @@ def collatz(n):
     return [steps, peak, sum(j for j in range(0, steps, 2) if j % 3)]
 
 
-def test_variables_pass_through_loops_and_branches():
+def test_variables_pass_through_loops_and_branches(device):
     with KernelBuilder("k", out=MemRefType(i64, [30, 3])) as k:
         (out,), i = k.args, thread_id("TIDx")
         n, untouched = k.variable(i + 1, i64), k.variable(2)
@@ -70,7 +70,7 @@ def test_variables_pass_through_loops_and_branches():
         with k.loop(0, steps, 2) as j, k.if_(j % 3 != 0):
             total.set(total + j)
         out[i, 0], out[i, 1], out[i, 2] = steps, peak, total
-    load(ModuleOp([k.op]), "cpu")["k"](found := np.zeros((30, 3), "i8"), block=30)
+    load(ModuleOp([k.op]), device)["k"](found := np.zeros((30, 3), "i8"), block=30)
     assert found.tolist() == [collatz(n) for n in range(1, 31)]
 
 
@@ -120,7 +120,7 @@ def test_a_number_is_not_rounded_to_a_narrow_operand(type, value, expression, ex
     assert evaluated(expression, type, value) == expected
 
 
-def test_variables_change_in_place_and_refuse_silent_loss():
+def test_variables_change_in_place_and_refuse_silent_loss(device):
     with KernelBuilder("k", out=MemRefType(i64, [1])) as k:
         a, b = k.variable(0), k.variable(1)
         with k.loop(0, 10):
@@ -134,5 +134,5 @@ def test_variables_change_in_place_and_refuse_silent_loss():
             inner.set(1)
     with pytest.raises(RuntimeError, match="nothing to build into"):
         k.barrier()
-    load(ModuleOp([k.op]), "cpu")["k"](found := np.zeros(1, "i8"))
+    load(ModuleOp([k.op]), device)["k"](found := np.zeros(1, "i8"))
     assert found[0] == 55

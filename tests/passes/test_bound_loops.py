@@ -75,13 +75,13 @@ def test_each_kind_of_reduction_counts_the_initial_value_once(binding, device):
                 assert result == reduce(function, values), (op, count)
 
 
-def test_a_sum_of_minus_zeros_keeps_its_sign():
+def test_a_sum_of_minus_zeros_keeps_its_sign(device):
     with KernelBuilder("k", x=MemRefType(f32, [3])) as k:
         (x,), total = k.args, k.variable(-0.0, f32)
         with k.loop(0, 3, bind="TIDx") as i:
             total += x[i]
         x[0] = total
-    load(ModuleOp([k.op]), "cpu")["k"](x := np.full(3, -0.0, "f4"), block=64)
+    load(ModuleOp([k.op]), device)["k"](x := np.full(3, -0.0, "f4"), block=64)
     assert np.signbit(x[0])
 
 
@@ -104,7 +104,7 @@ def test_argmax_of_each_row_by_the_builder(outer, device):
     assert found.tolist() == x.argmax(1).tolist()
 
 
-def test_a_group_shares_one_reduction():
+def test_a_group_shares_one_reduction(device):
     with KernelBuilder("k", x=MemRefType(f32, [4, 100]), sums=MemRefType(f32, [4])) as k:
         x, sums = k.args
         with k.loop(0, 4, bind="Group") as r:
@@ -115,11 +115,11 @@ def test_a_group_shares_one_reduction():
     (code,) = machine_code(compile_cubin(module := ModuleOp([k.op])).data).values()
     assert sum(opcode.startswith("BAR") for opcode in opcodes(code)) == 1
     x = np.arange(400, dtype="f4").reshape(4, 100)
-    load(module, "cpu")["k"](x, sums := np.zeros(4, "f4"))
+    load(module, device)["k"](x, sums := np.zeros(4, "f4"))
     assert sums.tolist() == x.sum(1).tolist()
 
 
-def test_code_outside_an_axis_runs_once_and_all_threads_get_its_result(capfd):
+def test_code_outside_an_axis_runs_once_and_all_threads_get_its_result(capfd, simulated):
     inner = loop("TIDx", f"nv.store %ticket, %y[%i] : {ROW}", end="%end").replace("%c0", "%begin")
     source = kernel(
         f"%y: {ROW} {{nv.restrict}}, %count: memref<i32>",
@@ -136,14 +136,14 @@ def test_code_outside_an_axis_runs_once_and_all_threads_get_its_result(capfd):
         ).replace("nv.for", "%c4 = nv.constant 4 : index nv.for", 1),
     )
     y, count = np.zeros(20, "i4"), np.zeros((), "i4")
-    load(source, "cpu")["k"](y, count, grid=(3, 2), block=(7, 2))
+    load(source, simulated)["k"](y, count, grid=(3, 2), block=(7, 2))
     assert (capfd.readouterr().out, count) == ("begun\n", 4)
     assert sorted(y.reshape(4, 5).tolist()) == [[n] * 5 for n in range(4)]
 
 
-def test_it_still_runs_once_when_its_only_bound_loop_folds_away():
+def test_it_still_runs_once_when_its_only_bound_loop_folds_away(device):
     body = f"nv.atomic add %one, %y[%c0] : {ROW}" + loop("TIDx", "", end="%c0")
-    load(kernel(f"%y: {ROW}", body), "cpu")["k"](y := np.zeros(1, "i4"), grid=2, block=8)
+    load(kernel(f"%y: {ROW}", body), device)["k"](y := np.zeros(1, "i4"), grid=2, block=8)
     assert y[0] == 1
 
 
@@ -200,14 +200,14 @@ def copy_loop(binding, source, target, index="%i"):
     ],
 )
 def test_a_later_loop_waits_only_if_it_reads_anothers_work(
-    binding, index, between, barriers, launches
+    binding, index, between, barriers, launches, device
 ):
     arguments = ", ".join(f"%{name}: {ROW} {{nv.restrict}}" for name in "xyz")
     body = copy_loop(binding, "%x", "%y") + between + "\n" + copy_loop(binding, "%y", "%z", index)
     source = lowered(kernel(arguments, body))
     assert (source.text.data.count("__syncthreads"), len(source.abi)) == (barriers, launches)
     x, y, z = np.arange(300, dtype="i4").reshape(3, 100)
-    program = load(kernel(arguments, body), "cpu")
+    program = load(kernel(arguments, body), device)
     program["k"](x, y, z)
     assert list(program) == ["k"]
     assert z.tolist() == (x + 2)[:: 1 if index == "%i" else -1].tolist()
@@ -224,16 +224,16 @@ def test_a_grid_reductions_result_reaches_every_block_of_a_later_loop(device):
     assert x.tolist() == (np.arange(40, dtype="f4") / np.float32(780)).tolist()
 
 
-def test_arguments_that_blocks_would_race_on_are_refused():
+def test_arguments_that_blocks_would_race_on_are_refused(device):
     body = f"%v = nv.load %s[%c0] : {ROW}" + loop("BIDx", f"nv.store %v, %y[%i] : {ROW}")
-    fill, y = load(kernel(f"%y: {ROW}, %s: {ROW}", body), "cpu")["k"], np.arange(9, dtype="i4")
+    fill, y = load(kernel(f"%y: {ROW}, %s: {ROW}", body), device)["k"], np.arange(9, dtype="i4")
     with pytest.raises(ArgumentError, match="%s overlaps %y, and different blocks use the two"):
         fill(y, y[3:])
     fill(y[:3], y[3:])
     assert y[:4].tolist() == [3, 3, 3, 3]
 
 
-def test_processes_take_their_shares_and_only_the_first_the_initial_value():
+def test_processes_take_their_shares_and_only_the_first_the_initial_value(device):
     body = f"""%r = nv.for DIDx %i = %c0 to %n step %c1 iter_args(%a = %one) -> (i32) {{
       %v = nv.load %x[%i] : {ROW}
       %b = nv.add %a, %v : i32
@@ -245,7 +245,7 @@ def test_processes_take_their_shares_and_only_the_first_the_initial_value():
         np.arange(10, dtype="i4"),
         np.zeros(3, "i4"),
     )
-    share = load(source, "cpu")["k"]
+    share = load(source, device)["k"]
     for rank in range(3):
         share(x, y[rank:], rank=rank, ranks=3)
     assert y.tolist() == [1 + x[0::3].sum(), x[1::3].sum(), x[2::3].sum()]
@@ -255,8 +255,8 @@ def test_processes_take_their_shares_and_only_the_first_the_initial_value():
 
 
 @pytest.mark.parametrize("binding", ["Vectorize", "MisalignedVectorize", "TIDx"])
-def test_vectors_give_the_serial_result_however_buffers_lie(binding):
-    copy = load(kernel(f"%x: {ROW}, %y: {ROW}", copy_loop(binding, "%x", "%y")), "cpu")["k"]
+def test_vectors_give_the_serial_result_however_buffers_lie(binding, device):
+    copy = load(kernel(f"%x: {ROW}, %y: {ROW}", copy_loop(binding, "%x", "%y")), device)["k"]
     for source, target, count in np.ndindex(6, 6, 4):
         for gap in (0, 32):
             count_now = (0, 3, 8, 23)[count]
@@ -270,14 +270,14 @@ def test_vectors_give_the_serial_result_however_buffers_lie(binding):
             assert found.tolist() == expected.tolist(), (source, target + gap, count_now)
 
 
-def test_a_vector_loop_carries_any_value_in_order():
+def test_a_vector_loop_carries_any_value_in_order(device):
     with KernelBuilder("k", x=MemRefType(f32, [DYNAMIC_INDEX])) as k:
         (x,), total = k.args, k.variable(0, f32)
         with k.loop(0, x.dim(0), bind="Vectorize") as i:
             x[i] = total.set(total + x[i])
     x = np.random.default_rng(0).normal(size=35).astype("f4")
     expected = np.cumsum(x)
-    load(module := ModuleOp([k.op]), "cpu")["k"](x)
+    load(module := ModuleOp([k.op]), device)["k"](x)
     assert x.tolist() == expected.tolist()
     assert "Array<float, 4, 4>" in cuda(module)
 
@@ -318,7 +318,7 @@ def test_half_arithmetic_takes_two_lanes_at_once_with_the_same_bits(type, device
         assert len(paired) >= 4, code[f"pairs_{op}"]
 
 
-def test_a_kernel_that_indexes_threads_by_hand_keeps_its_own_synchronisation():
+def test_a_kernel_that_indexes_threads_by_hand_keeps_its_own_synchronisation(device):
     tile = shared("64xi32")
     body = f"""%t = nv.id TIDx
     %tile = nv.alloc : {tile}
@@ -326,7 +326,7 @@ def test_a_kernel_that_indexes_threads_by_hand_keeps_its_own_synchronisation():
     %v = nv.load %tile[%c0] : {tile}
     """ + loop("BIDx", f"%old = nv.atomic add %v, %y[%i] : {ROW}")
     assert "__syncthreads" not in cuda(kernel(f"%y: {ROW}", body))
-    synchronised = load(kernel(f"%y: {ROW}", body.replace("%v =", "nv.barrier %v =")), "cpu")["k"]
+    synchronised = load(kernel(f"%y: {ROW}", body.replace("%v =", "nv.barrier %v =")), device)["k"]
     with pytest.raises(ArgumentError, match="needs block="):
         synchronised(y := np.zeros(3, "i4"))
     synchronised(y, block=64)
@@ -359,7 +359,7 @@ def test_a_restrict_buffer_is_read_again_after_a_barrier():
 
 
 @pytest.mark.parametrize(("binding", "memory"), [("BIDx", "shared"), ("TIDx", "register")])
-def test_a_scattered_buffer_is_read_only_by_its_writers(binding, memory):
+def test_a_scattered_buffer_is_read_only_by_its_writers(binding, memory, device):
     own = f"memref<8xi32, #nv.memory<{memory}>>"
 
     def source(index):
@@ -368,7 +368,7 @@ def test_a_scattered_buffer_is_read_only_by_its_writers(binding, memory):
         body = f"%own = nv.alloc : {own}\n{loop(binding, fill)}{loop(binding, use)}"
         return kernel(f"%x: {ROW} {{nv.restrict}}, %y: {ROW} {{nv.restrict}}", body)
 
-    load(source("%i"), "cpu")["k"](
+    load(source("%i"), device)["k"](
         np.arange(8, dtype="i4"), y := np.zeros(8, "i4"), grid=3, block=3
     )
     assert y.tolist() == list(range(8))
@@ -378,7 +378,7 @@ def test_a_scattered_buffer_is_read_only_by_its_writers(binding, memory):
         cuda(source("%c0"))
 
 
-def test_a_chosen_pointer_into_shared_memory_is_written_in_every_block():
+def test_a_chosen_pointer_into_shared_memory_is_written_in_every_block(device):
     tile = shared("2xi32")
     body = f"""%tile = nv.alloc : {tile}
     %a = nv.address %tile[%c0] : {tile}
@@ -387,11 +387,11 @@ def test_a_chosen_pointer_into_shared_memory_is_written_in_every_block():
     %p = nv.where %long, %a, %b : !nv.ptr<i32>
     nv.assign %one, %p : !nv.ptr<i32>
     """ + loop("BIDx", f"%v = nv.dereference %p : !nv.ptr<i32> nv.store %v, %y[%i] : {ROW}")
-    load(kernel(f"%y: {ROW}", body), "cpu")["k"](y := np.zeros(5, "i4"))
+    load(kernel(f"%y: {ROW}", body), device)["k"](y := np.zeros(5, "i4"))
     assert y.tolist() == [1] * 5
 
 
-def test_loops_that_keep_to_their_own_cells_are_vectorised_alike():
+def test_loops_that_keep_to_their_own_cells_are_vectorised_alike(device):
     types = {"x": MemRefType(f32, [DYNAMIC_INDEX] * 2), "y": MemRefType(f32, [DYNAMIC_INDEX])}
     with KernelBuilder("k", restrict=types, **types) as k:
         x, y = k.args
@@ -399,11 +399,11 @@ def test_loops_that_keep_to_their_own_cells_are_vectorised_alike():
             y[c] += x[r, c]
     source, x = cuda(module := ModuleOp([k.op])), np.arange(515, dtype="f4").reshape(5, 103)
     assert ("Array<float, 4, 4>" in source, "__syncthreads" in source) == (True, False)
-    load(module, "cpu")["k"](x, y := np.zeros(103, "f4"), block=7)
+    load(module, device)["k"](x, y := np.zeros(103, "f4"), block=7)
     assert y.tolist() == x.sum(0).tolist()
 
 
-def test_many_accesses_and_many_reductions():
+def test_many_accesses_and_many_reductions(device):
     with KernelBuilder("k", y=MemRefType(f32, [6, 70])) as k:
         (y,) = k.args
         with k.loop(0, 2), k.loop(0, 6, bind="BIDx") as r:
@@ -415,5 +415,5 @@ def test_many_accesses_and_many_reductions():
                 total += y[r, column]
         for column, total in enumerate(sums):
             y[0, column] = total
-    load(ModuleOp([k.op]), "cpu")["k"](y := np.zeros((6, 70), "f4"))
+    load(ModuleOp([k.op]), device)["k"](y := np.zeros((6, 70), "f4"))
     assert y[0].tolist() == [12] * 14 + [2] * 56

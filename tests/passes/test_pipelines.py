@@ -289,9 +289,9 @@ def test_mma_loops_take_the_depth_that_the_architecture_has():
     assert "tensorCore::mma<8," in cuda(product("k", "f16", "f32"), arch="sm_75")
 
 
-def test_mma_loops_need_whole_warps():
+def test_mma_loops_need_whole_warps(device):
     text = product("k", "f16", "f32").replace("restrict})", "restrict}) launch_bounds(48)")
-    kernel, arrays = load(text, "cpu")["k"], (np.ones((32, 32), "f2"), np.ones((32, 24), "f2"))
+    kernel, arrays = load(text, device)["k"], (np.ones((32, 32), "f2"), np.ones((32, 24), "f2"))
     kernel(*arrays, y := np.zeros((32, 24), "f4"))
     assert (y == 32).all()
     with pytest.raises(ArgumentError, match=r"need whole warps.* which is 64, not 48"):

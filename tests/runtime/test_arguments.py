@@ -176,7 +176,7 @@ def test_a_dtype_without_a_type_is_refused():
 def on_device(tensor, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs PyTorch built for CUDA")
-    return tensor.to(device)
+    return tensor.to("cuda" if device == "cuda" else "cpu")
 
 
 def test_pytorch_tensors_of_every_dtype(device):

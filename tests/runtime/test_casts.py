@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from support import CASTS, VALUE_DTYPES, cast_kernel, folded, launch
+from support.devices import PTX_DEVICES
 from support.numbers import (
     INT4,
     NARROW,
@@ -53,7 +54,7 @@ def headers(tmp_path_factory):
 
 @pytest.fixture(
     params=[
-        ("cpu", None),
+        *((device, None) for device in ("cpu", *PTX_DEVICES, "ptx:sm_75", "ptx:sm_89")),
         *(pytest.param(("cuda", arch), marks=pytest.mark.gpu) for arch in (None, "sm_75", "sm_80")),
     ],
     ids=str,

@@ -70,7 +70,7 @@ def test_python_threads_share_a_program(device):
 def test_unknown_names_list_the_known():
     with pytest.raises(KeyError, match="there is no kernel named neg; the program has negate"):
         load(NEGATE, "cpu")["neg"]
-    with pytest.raises(ValueError, match='the device must be "auto", "cpu", "cuda" or'):
+    with pytest.raises(ValueError, match='the device must be "auto", "cpu", "ptx", "cuda" or'):
         load(NEGATE, "gpu")
 
 

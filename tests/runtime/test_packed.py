@@ -102,8 +102,8 @@ WIDEN = """nv.kernel @k(%x: memref<?x?xf4E2M1FN>, %y: memref<?x?xf32>) {
 }"""
 
 
-def test_bytes_and_pytorchs_pairs_hold_two_elements_each():
-    widen, values = load(WIDEN, "cpu")["k"], some("f4E2M1FN", (3, 8))
+def test_bytes_and_pytorchs_pairs_hold_two_elements_each(device):
+    widen, values = load(WIDEN, device)["k"], some("f4E2M1FN", (3, 8))
     data = np.frombuffer(dense(values), "u1").reshape(3, 4).copy()
     for x in (data, torch.from_numpy(data), torch.from_numpy(data).view(torch.float4_e2m1fn_x2)):
         widen(x, y := np.zeros((3, 8), "f4"), grid=3, block=8)

@@ -17,8 +17,12 @@ def on(device):
     return device
 
 
+def torch_device(device):
+    return "cuda" if device == "cuda" else "cpu"
+
+
 def numbers(count, device):
-    return torch.arange(count, dtype=torch.int32, device=device)
+    return torch.arange(count, dtype=torch.int32, device=torch_device(device))
 
 
 def test_each_call_sees_its_own_arrays_and_numbers(on):
@@ -54,7 +58,7 @@ def test_what_is_refused_at_first_is_refused_after_a_good_call(on):
 
 def test_no_tensor_is_kept_alive(on):
     copy = load(ROOT / "examples/tma_copy.mlir", on, arch="sm_90")["tma_copy"]
-    pairs = [torch.randn(2, 40, 72, device=on).bfloat16().unbind() for _ in range(3)]
+    pairs = [torch.randn(2, 40, 72, device=torch_device(on)).bfloat16().unbind() for _ in range(3)]
     expected = [x.clone() for x, _ in pairs]
     for pair in pairs:
         copy(*pair)

@@ -71,7 +71,7 @@ def test_a_dtype_that_is_not_listed_is_an_error():
         load(SCALE, "cpu")["scale"](torch.zeros(3, dtype=torch.float64), 1.0, 8)
 
 
-def test_the_builder_specialises_too():
+def test_the_builder_specialises_too(device):
     type = GenericType("T", [f16, f32])
     row = MemRefType(type, [DYNAMIC_INDEX])
     with KernelBuilder("reverse", specialize={"n": range(1, 9)}, x=row, n=i32) as k:
@@ -81,13 +81,13 @@ def test_the_builder_specialises_too():
             copy[i] = x[i] + 1
         with k.loop(0, n) as i:
             x[i] = copy[n - 1 - i]
-    load(ModuleOp([k.op]), "cpu")["reverse"](x := np.arange(5, dtype="f4") + 0.0001, 4)
+    load(ModuleOp([k.op]), device)["reverse"](x := np.arange(5, dtype="f4") + 0.0001, 4)
     assert (
         x.tolist() == (np.array([3, 2, 1, 0, 4], "f4") + 0.0001 + np.int8([1, 1, 1, 1, 0])).tolist()
     )
 
 
-def test_generic_code_is_not_folded_as_its_first_dtype():
+def test_generic_code_is_not_folded_as_its_first_dtype(device):
     module = read("""!T = !nv.generic<T: f32, f16>
     nv.kernel @k(%y: memref<!T>, %z: memref<f32>) {
       %tenth = nv.constant 0.1 : f32
@@ -96,7 +96,7 @@ def test_generic_code_is_not_folded_as_its_first_dtype():
       nv.store %wide, %z[] : memref<f32>
     }""").module
     CanonicalizePass().apply(make_context(), module)
-    load(read(str(module)).module, "cpu")["k"](np.zeros((), "f2"), z := np.zeros((), "f4"))
+    load(read(str(module)).module, device)["k"](np.zeros((), "f2"), z := np.zeros((), "f4"))
     assert z == np.float16(0.1)
 
 
@@ -114,8 +114,8 @@ def test_a_fallback_cannot_size_its_buffers():
         cuda(text)
 
 
-def test_a_variant_by_name_takes_any_integer_and_refuses_other_values():
-    variant = load(SCALE, "cpu")["scale"].variant(T="f32", n=np.int64(8))
+def test_a_variant_by_name_takes_any_integer_and_refuses_other_values(device):
+    variant = load(SCALE, device)["scale"].variant(T="f32", n=np.int64(8))
     with pytest.raises(ArgumentError, match="this variant is for %n = 8, not 3"):
         variant(np.zeros(3, "f4"), 1.0, 3)
 

@@ -254,11 +254,11 @@ def test_recursion_and_a_buffer_of_forgotten_size(device):
     assert x.tolist() == [1, 2, 3, 4]
 
 
-def test_print(capfd):
+def test_print(capfd, simulated):
     text = """nv.kernel @k(%h: f16, %z: complex<f32>, %b: i1, %n: ui64) {
       nv.print "größe 5% {{{}}} {} {} {}", %h, %z, %b, %n : f16, complex<f32>, i1, ui64
     }"""
-    load(text, "cpu")["k"](0.1, 1 - 2j, True, 2**64 - 1)
+    load(text, simulated)["k"](0.1, 1 - 2j, True, 2**64 - 1)
     assert capfd.readouterr().out == f"größe 5% {{0.0999755859}} (1-2j) true {2**64 - 1}\n"
 
 

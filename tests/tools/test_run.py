@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from support import ROOT, map_kernel
+from support.devices import kind_of
 from support.specialized import SCALE
 from xdsl_nv.tools.cli import main
 
@@ -30,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys, device):
 def test_narrow_floats_go_in_and_out(run, device):
     np.save("x.npy", np.array([1, -3, 2000], ml_dtypes.bfloat16))
     status, message = run(QUANTIZE, "x.npy --grid 1 zeros:3 -5e-1 --block 32")
-    assert (status, message) == (0, f"ran @quantize on {device}; saved results/y.npy\n")
+    assert (status, message) == (0, f"ran @quantize on {kind_of(device)}; saved results/y.npy\n")
     assert np.load("results/y.npy").view(ml_dtypes.float8_e4m3fn).tolist() == [-0.5, 1.5, -448]
 
 

@@ -24,9 +24,9 @@ def test_each_matches_numpy(check, device):
 
 
 @pytest.mark.parametrize("check", LINALG, ids=name_of)
-def test_each_matches_mlir_and_reads_as_mlir_writes_it(check):
+def test_each_matches_mlir_and_reads_as_mlir_writes_it(check, device):
     text = (FOLDER / f"{check.__name__}.mlir").read_text()
-    ours, theirs = (each[check.__name__] for each in (load(generic(text), "cpu"), OnTheHost(text)))
+    ours, theirs = (each[check.__name__] for each in (load(generic(text), device), OnTheHost(text)))
 
     def both(*values):
         theirs(*(copies := [np.copy(v) if isinstance(v, np.ndarray) else v for v in values]))

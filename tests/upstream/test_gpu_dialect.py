@@ -108,9 +108,9 @@ def test_each_launch_is_a_kernel_of_its_own(flags, device):
         assert x.tolist() == list(range(63, -1, -1))
 
 
-def test_printing(capfd):
+def test_printing(capfd, simulated):
     body = """%v = arith.constant dense<[1.5, 2.0]> : vector<2xf32>
       gpu.printf "{%d} is %u, 100%%\\n", %n, %n : i32, i32
       vector.print %v : vector<2xf32>"""
-    load(module("%n: i32", body), "cpu")["k"](-1, block=1)
+    load(module("%n: i32", body), simulated)["k"](-1, block=1)
     assert capfd.readouterr().out == "{-1} is 4294967295, 100%\n( 1.5, 2 )\n"

@@ -8,7 +8,7 @@ class Barriers : public Memory {
  public:
   using Memory::Memory;
 
-  bool barrier(bool vote) override {
+  u32 barrier(bool vote) override {
     Block& own = block();
     Thread& self = thread();
     self.meeting.value = vote;
@@ -50,7 +50,8 @@ class Barriers : public Memory {
   }
 
   // A mask may name lanes that have exited, and those are not waited for.
-  void afterExit() override {
+  void onExit() override {
+    Memory::onExit();
     if (!block().atMeetings) return;
     Thread* const warp = warpOf(thread());
     for (u32 lane = 0; lane < laneCount(thread()); ++lane) {
@@ -59,12 +60,6 @@ class Barriers : public Memory {
   }
 
  private:
-  static Thread* warpOf(Thread& member) { return &member - member.number % 32; }
-
-  static u32 laneCount(const Thread& member) {
-    return std::min<u32>(32, member.block->threads.size() - member.number / 32 * 32);
-  }
-
   Report partialWarp(int site) {
     return {"wrong mask",
             {party(site, "come{s} here without all of the warp")},
@@ -80,7 +75,7 @@ class Barriers : public Memory {
     u64 votes = 0;
     for (const Thread& member : own.threads) {
       all |= member.knows;
-      votes |= member.meeting.value;
+      votes += member.meeting.value;
     }
     own.atBarrier = 0;
     own.barrierTime = own.time++;
@@ -134,6 +129,7 @@ class Barriers : public Memory {
       case WarpBarrier: return 0;
       case Together: return lane == 0;  // It is woken first.
       case Elect: return lane == (u32)__builtin_ctz(present);
+      case Arrival:
       case Ballot: return votes;
       case All: return votes == present;
       case ShuffleIdx: source = first + given % own.width; break;

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <deque>
 #include <map>
+#include <utility>
 
 #include "fiber.cuh"
+#include "requests.cuh"
 #include "shadow.cuh"
 
 namespace __cpu {
@@ -13,19 +15,28 @@ struct Region {
   u64 begin, bytes;
   int buffer;  // As in Place.
   int isWritable;
+  u64 skew = 0;  // Its sectors are counted as if it lay so many bytes lower.
 };
 
-// module.py fills this in.
+struct Counts {
+  Tally* tallies;  // By step.
+  u64 workLimit;   // Past it, no more blocks are started.
+  u64 blocksRun, peakInFlight;
+};
+
+// simulation.py fills this in.
 struct Launch {
   Entry entry;
   const char* parameters;
   const Region* regions;
+  Counts* counts;  // Null unless it is profiled.
   u64 stackBytes;
   u64 stackReserve;  // What must be left for a function to be called.
   u32 regionCount;
   Dim grid, block;
   u32 dynamicSharedBytes;
   int checksOrder;
+  int isForeign;  // Tolerates what other compilers do against the PTX manual, to no harm.
   std::atomic<int> isStopped;
 };
 
@@ -44,7 +55,10 @@ struct Knowledge {
   }
 };
 
-enum class Status { Runnable, Spinning, AtBarrier, AtMeeting, AtMbarrier, Halted, Finished };
+enum class Status {
+  Runnable, Spinning, AtBarrier, AtNamedBarrier, AtMeeting, AtWarpgroup, AtMbarrier, AtRegisters,
+  Halted, Finished
+};
 
 struct Block;
 
@@ -52,6 +66,18 @@ struct ParityWait {
   Access at;
   u32 address, parity;
   bool isRepeated;  // The thread had seen that phase end before.
+};
+
+struct Step {
+  u32 order;
+  unsigned short bytes;
+  Traffic traffic;
+  unsigned char use;
+  u64 address;
+};
+
+struct InFlight {
+  u64 bytes = 0, peak = 0;
 };
 
 struct Thread : ThreadState {
@@ -65,8 +91,12 @@ struct Thread : ThreadState {
     u32 mask, lane, width;
     u64 value, result;
   } meeting;
-  u32 mbarrier;
+  u32 mbarrier, namedBarrier;
   ParityWait lastWait;
+  bool hasFailedToWait, mayTimeOut;
+  u32 registers;  // Since a setmaxnreg.
+  u32 lastStep;
+  std::vector<Step> trace;
 };
 
 // Bytes that a copy in flight reads or writes, by their first address.
@@ -89,23 +119,24 @@ struct Copy {
   u64 bytes;
   bool isBulk = false;
   int fill = 0;
+  u64 globalBytes = 0, globalSectors = 0;
   std::vector<Piece> pieces = {};
   std::vector<Claims::iterator> claims = {};
 };
 
-struct OwnCopies {
-  using Groups = std::deque<std::vector<Copy>>;
+// The last group is not yet committed.
+using CopyGroups = std::deque<std::vector<Copy>>;
 
-  // Those of cp.async, and the bulk ones. The last group of each is not yet committed.
-  Groups groups[2] = {Groups(1), Groups(1)};
+struct OwnCopies {
+  CopyGroups groups[2] = {CopyGroups(1), CopyGroups(1)};  // Those of cp.async, and the bulk ones.
   std::vector<Copy> unwritten;  // Stores that are known only to have read their sources.
+  InFlight inFlight;
 };
 
-struct ProxyFence {
-  Access at;
-  Clock before;
-  u32 barrierTime;
-  bool shared, global;
+struct NamedBarrier {
+  u32 expected = 0, arrived = 0, votes = 0;
+  Knowledge knows;
+  std::vector<Thread*> waiters;
 };
 
 struct Mbarrier {
@@ -140,7 +171,14 @@ struct Block {
   u64 copiesOnMbarriers = 0;
   std::map<u32, u32> copiers;   // By mbarrier, the thread number that its copies land under.
   std::map<u32, Claim> landed;  // By that number, the last of them.
-  std::vector<ProxyFence> proxyFences;
+  InFlight bulkInFlight;
+  u64 peakInFlight = 0;
+  u32 timeouts = 0;  // Since an mbarrier's phase last ended.
+
+  std::map<u32, NamedBarrier> namedBarriers;
+  u32 atWarpgroupMeeting[8] = {};
+  int spareRegisters = 0;            // For each thread of one warpgroup.
+  std::map<u32, CopyGroups> wgmmas;  // By warpgroup, their reads of shared memory.
 };
 
 }  // namespace __cpu

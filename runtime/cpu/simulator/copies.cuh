@@ -1,14 +1,12 @@
 // Asynchronous copies. Each lands as late as it may: when a thread waits for it.
 #pragma once
-#include <set>
-
-#include "mbarriers.cuh"
+#include "proxies.cuh"
 
 namespace __cpu {
 
-class Copies : public Mbarriers {
+class Copies : public Proxies {
  public:
-  using Mbarriers::Mbarriers;
+  using Proxies::Proxies;
 
   void copySmall(void* to, const void* from, u32 bytes, u32 bytesRead) override {
     if (bytesRead > bytes)
@@ -17,13 +15,14 @@ class Copies : public Mbarriers {
     if (bytesRead) claim(copy, from, bytesRead, bytes, Read);
     claim(copy, to, bytes, bytes, Write);
     copy.pieces = {{to, from, bytesRead}, {(char*)to + bytesRead, nullptr, bytes - bytesRead}};
+    countInFlight(ownCopies().inFlight, copy.globalBytes);
     groupsOf(false).back().push_back(std::move(copy));
   }
 
   void copyBulk(void* to, const void* from, u32 bytes, const u32* barrier) override {
     if (bytes % 16)
       throw badCopy(text("move{s} ", bytes, " bytes"), "the size is a multiple of 16");
-    Copy copy = bulkCopy(bytes);
+    Copy copy = asyncOperation(bytes);
     if (bytes) claim(copy, from, bytes, 16, Read), claim(copy, to, bytes, 16, Write);
     copy.pieces = {{to, from, bytes}};
     start(std::move(copy), barrier);
@@ -41,7 +40,7 @@ class Copies : public Mbarriers {
                       "is a multiple of 16 bytes");
       }
     }
-    Copy copy = bulkCopy(rows * width * size);
+    Copy copy = asyncOperation(rows * width * size);
     copy.fill = map.fillsNan ? 0xff : 0;
     claim(copy, tile, copy.bytes, 128, barrier ? Write : Read);
     // The bytes of a tile's row that are inside the array.
@@ -53,8 +52,7 @@ class Copies : public Mbarriers {
       if (isInside) claim(copy, outside + low, high - low, 1, barrier ? Read : Write);
       for (long long byte = 0; byte < width * size; byte += 16) {
         const u64 plain = (u64)tile + row * width * size + byte;
-        char* const inside =
-            (char*)(map.swizzle ? plain ^ (plain >> 3 & (map.swizzle - 16)) : plain);
+        char* const inside = (char*)(map.swizzle ? swizzled(plain, map.swizzle) : plain);
         const u32 used = isInside && byte >= low ? std::clamp(high - byte, 0LL, 16LL) : 0;
         if (used && barrier) copy.pieces.push_back({inside, outside + byte, used});
         if (used && !barrier) copy.pieces.push_back({outside + byte, inside, used});
@@ -71,6 +69,7 @@ class Copies : public Mbarriers {
     for (; groups.size() > pending + 1; groups.pop_front()) {
       for (Copy& copy : groups.front()) {
         land(copy, observer(thread().site), onlyReads);
+        if (!isBulk) countInFlight(ownCopies().inFlight, -copy.globalBytes);
         if (onlyReads) ownCopies().unwritten.push_back(std::move(copy));
       }
     }
@@ -78,19 +77,19 @@ class Copies : public Mbarriers {
     for (Copy& copy : std::exchange(ownCopies().unwritten, {})) land(copy, observer(thread().site));
   }
 
-  void proxyFence(bool shared, bool global) override {
-    if (!checksOrder) return;
-    const Observer now = observer(0);
-    block().proxyFences.push_back({now.now, now.clock, now.barrierTime, shared, global});
-    stamp(thread());
-  }
-
-  void record(int site, u64 firstBit, u64 bits, Use use) override {
-    if (!claims.empty()) requireUnclaimed(site, firstBit / 8, (firstBit % 8 + bits + 7) / 8, use);
-    Mbarriers::record(site, firstBit, bits, use);
-  }
-
  protected:
+  // Past a block's threads come the agents of its mbarriers' copies, and then of its warpgroups.
+  static constexpr u32 firstWgmmaAgent = (1 << threadBits) - 8;
+
+  std::set<int> wgmmaSites;
+
+  static u64 swizzled(u64 address, u32 span) { return address ^ (address >> 3 & (span - 16)); }
+
+  void check(int site, u64 firstBit, u64 bits, Use use, bool remembers) override {
+    if (!claims.empty()) requireUnclaimed(site, firstBit / 8, (firstBit % 8 + bits + 7) / 8, use);
+    Proxies::check(site, firstBit, bits, use, remembers);
+  }
+
   // A thread that gives way can start no more copies for now, so those waited for may land.
   void beforeGivingWay() override {
     if (!block().copiesOnMbarriers) return;
@@ -107,6 +106,7 @@ class Copies : public Mbarriers {
     const Access landing = {agentOf(block().number, copierOf(address)), 0, block().time++};
     for (Copy& copy : barrier.copies) {
       block().landed[landing.thread()] = {0, copy.issue, true, address, (u32)barrier.phase % 2};
+      countInFlight(block().bulkInFlight, -copy.globalBytes);
       land(copy, {{landing.agent, copy.issue.site, landing.time}, barrier.arrived, 0, seals});
     }
     block().copiesOnMbarriers -= std::exchange(barrier.copies, {}).size();
@@ -128,12 +128,13 @@ class Copies : public Mbarriers {
         for (Copy& copy : group) land(copy, last);
       }
     }
+    Proxies::beforeBlockEnds();
   }
 
   Report race(int site, Use use, const Finding& finding) override {
     const auto copied = block().landed.find(finding.rival->thread());
     if (copied == block().landed.end() || finding.rival->block() != block().number) {
-      return Mbarriers::race(site, use, finding);
+      return Proxies::race(site, use, finding);
     }
     Claim claim = copied->second;
     claim.issue.site = finding.rival->site;
@@ -141,96 +142,30 @@ class Copies : public Mbarriers {
     return early(site, use, finding.address / 8, claim);
   }
 
- private:
-  static constexpr u64 longestClaim = 256;
-
-  Claims claims;
-  std::set<int> bulkSites;
-
-  OwnCopies& ownCopies() { return block().copiesByThread[thread().number]; }
-  std::deque<std::vector<Copy>>& groupsOf(bool isBulk) { return ownCopies().groups[isBulk]; }
-
-  u32 copierOf(u32 address) {
-    auto& copiers = block().copiers;
-    return copiers.emplace(address, wholeBlock + 1 + copiers.size() % 1023).first->second;
-  }
-
-  Report badCopy(std::string deed, std::string advice) {
-    return {"bad copy", {party(thread().site, deed)}, advice};
-  }
-
-  Copy bulkCopy(u64 bytes) {
-    bulkSites.insert(thread().site);
+  Copy asyncOperation(u64 bytes) {
+    asyncSites.insert(thread().site);
     return {observer(thread().site).now, bytes, true};
   }
 
-  // Where the row's first element would be; null if the row is outside the array.
-  static char* rowInArray(const TensorMap& map, const long long* at, u64 row) {
-    u64 address = map.address + at[0] * map.elementBytes;
-    for (u32 n = 1; n < map.rank; row /= map.box[n++]) {
-      const long long index = at[n] + row % map.box[n];
-      if (index < 0 || index >= map.sizes[n]) return nullptr;
-      address += index * map.strides[n];
-    }
-    return (char*)address;
-  }
-
-  void start(Copy copy, const u32* address) {
-    if (!address) return groupsOf(true).back().push_back(std::move(copy));
-    Mbarrier& barrier = initialised(*address);
-    for (const auto& claim : copy.claims)
-      claim->second.barrier = *address, claim->second.parity = barrier.phase % 2;
-    barrier.bytesCopied += copy.bytes;
-    barrier.copies.push_back(std::move(copy));
-    ++block().copiesOnMbarriers;
-    ++changes;
-    requireNoSurplus(*address, barrier);
-  }
-
-  // Checks an access now, and keeps others off the bytes until the copy lands.
-  void claim(Copy& copy, const void* address, u64 bytes, u32 alignment, Use use) {
+  void requireReady(const Copy& copy, u64 begin, u64 bytes, Use use, bool remembers) {
     const int site = copy.issue.site;
-    requireInside(site, address, bytes, use);
-    if ((u64)address % alignment) {
-      throw Report{"misaligned access",
-                   {party(site, "start{s} a copy at {}", placeOf(address))},
-                   text("its addresses must be multiples of ", alignment, " bytes")};
-    }
-    const u64 begin = (u64)address, end = begin + bytes;
-    if (!checksOrder || !(isShared(address) || canBeWritten(begin, bytes))) return;
-    std::optional<std::pair<Access, u64>> unfenced;
-    if (copy.isBulk) {
-      shadowOf(begin).forEachWrite(8 * begin, 8 * bytes, [&](Access write, u64 bit) {
-        if (!unfenced && !isFenced(write, isShared(address))) unfenced = {write, bit / 8};
-      });
-    }
-    record(site, 8 * begin, 8 * bytes, use);
-    if (unfenced) {
-      const auto place = placeOf((void*)unfenced->second);
-      throw Report{"missing proxy fence",
-                   {party(site, copyDeed(use == Write), place),
-                    partyOf(unfenced->first, "write{s} {}", place)},
-                   "a bulk copy sees that write only through an nv.proxy_fence; put one after the "
-                   "write, before the barrier"};
-    }
-    for (u64 at = begin; at < end; at += longestClaim) {
+    const auto unfenced = copy.isBulk ? findUnfenced(begin, bytes, use) : std::nullopt;
+    check(site, 8 * begin, 8 * bytes, use, remembers);
+    if (!unfenced) return;
+    const auto place = placeOf((void*)(unfenced->address / 8));
+    const char* const access = writes(unfenced->rivalUse) ? "write" : "read";
+    throw Report{"missing proxy fence",
+                 {party(site, copyDeed(site, use == Write), place),
+                  partyOf(*unfenced->rival, text(verb(unfenced->rivalUse), " {}"), place)},
+                 text("only an nv.proxy_fence orders that ", access, " before it; put one after the ",
+                      access, ", before the barrier")};
+  }
+
+  void hold(Copy& copy, u64 begin, u64 bytes, Use use) {
+    for (u64 at = begin, end = begin + bytes; at < end; at += longestClaim) {
       const Claim part = {std::min(end, at + longestClaim), copy.issue, use == Write};
       copy.claims.push_back(claims.emplace(at, part));
     }
-  }
-
-  bool isFenced(Access write, bool inShared) {
-    if (write.block() != block().number || bulkSites.count(write.site)) return true;
-    const auto& fences = block().proxyFences;
-    const Observer now = observer(0);
-    for (auto fence = fences.rbegin(); fence != fences.rend() && fence->at.time >= write.time;
-         ++fence) {
-      const bool follows =
-          Observer{fence->at, fence->before, fence->barrierTime, seals}.isAfter(write);
-      if ((inShared ? fence->shared : fence->global) && follows && now.isAfter(fence->at))
-        return true;
-    }
-    return false;
   }
 
   void land(Copy& copy, const Observer& by, bool onlyReads = false) {
@@ -251,6 +186,68 @@ class Copies : public Mbarriers {
     }
   }
 
+ private:
+  static constexpr u64 longestClaim = 256;
+
+  Claims claims;
+
+  OwnCopies& ownCopies() { return block().copiesByThread[thread().number]; }
+  CopyGroups& groupsOf(bool isBulk) { return ownCopies().groups[isBulk]; }
+
+  u32 copierOf(u32 address) {
+    auto& copiers = block().copiers;
+    constexpr u32 first = wholeBlock + 1, count = firstWgmmaAgent - first;
+    return copiers.emplace(address, first + copiers.size() % count).first->second;
+  }
+
+  Report badCopy(std::string deed, std::string advice) {
+    return {"bad copy", {party(thread().site, deed)}, advice};
+  }
+
+  // Where the row's first element would be; null if the row is outside the array.
+  static char* rowInArray(const TensorMap& map, const long long* at, u64 row) {
+    u64 address = map.address + at[0] * map.elementBytes;
+    for (u32 n = 1; n < map.rank; row /= map.box[n++]) {
+      const long long index = at[n] + row % map.box[n];
+      if (index < 0 || index >= map.sizes[n]) return nullptr;
+      address += index * map.strides[n];
+    }
+    return (char*)address;
+  }
+
+  void start(Copy copy, const u32* address) {
+    countCopy(address ? Read : Write, copy.globalBytes, copy.globalSectors);
+    if (!address) return groupsOf(true).back().push_back(std::move(copy));
+    countInFlight(block().bulkInFlight, copy.globalBytes);
+    Mbarrier& barrier = initialised(*address);
+    for (const auto& claim : copy.claims)
+      claim->second.barrier = *address, claim->second.parity = barrier.phase % 2;
+    barrier.bytesCopied += copy.bytes;
+    barrier.copies.push_back(std::move(copy));
+    ++block().copiesOnMbarriers;
+    ++changes;
+    requireNoSurplus(*address, barrier);
+  }
+
+  // Checks an access now, and keeps others off the bytes until the copy lands.
+  void claim(Copy& copy, const void* address, u64 bytes, u32 alignment, Use use) {
+    const int site = copy.issue.site;
+    requireInside(site, address, bytes, use);
+    if ((u64)address % alignment) {
+      throw Report{"misaligned access",
+                   {party(site, "start{s} a copy at {}", placeOf(address))},
+                   text("its addresses must be multiples of ", alignment, " bytes")};
+    }
+    const u64 begin = (u64)address;
+    if (isCounting && !isShared(address)) {
+      copy.globalBytes += bytes;
+      copy.globalSectors += sectorsOf(onGpu(address), onGpu(address) + bytes);
+    }
+    if (!checksOrder || !(isShared(address) || canBeWritten(begin, bytes))) return;
+    requireReady(copy, begin, bytes, use, true);
+    hold(copy, begin, bytes, use);
+  }
+
   void requireUnclaimed(int site, u64 begin, u64 bytes, Use use) {
     auto next = claims.upper_bound(begin - longestClaim);
     for (; next != claims.end() && next->first < begin + bytes; ++next) {
@@ -261,7 +258,8 @@ class Copies : public Mbarriers {
     }
   }
 
-  static const char* copyDeed(bool writes) {
+  const char* copyDeed(int site, bool writes) {
+    if (wgmmaSites.count(site)) return "start{s} a wgmma that reads {}";
     return writes ? "start{s} a copy to {}" : "start{s} a copy from {}";
   }
 
@@ -269,9 +267,13 @@ class Copies : public Mbarriers {
     const auto place = placeOf((void*)address);
     Report report = {"copy in flight",
                      {party(site, text(verb(use), " {}"), place),
-                      partyOf(claim.issue, copyDeed(claim.writes), place)},
+                      partyOf(claim.issue, copyDeed(claim.issue.site, claim.writes), place)},
                      "nothing shows that the copy has ended; wait for its group and then at a "
                      "barrier, or wait for its mbarrier"};
+    if (wgmmaSites.count(claim.issue.site)) {
+      return {"wgmma in flight", report.parties,
+              "nothing shows that the wgmma has ended; wait for its group, and then at a barrier"};
+    }
     const auto& last = thread().lastWait;
     if (claim.barrier && last.address == claim.barrier && last.parity != claim.parity) {
       return blameParity(report, last,

@@ -1,14 +1,12 @@
 // Barriers in shared memory, with phases and transaction counts.
 #pragma once
-#include <utility>
-
-#include "barriers.cuh"
+#include "warpgroups.cuh"
 
 namespace __cpu {
 
-class Mbarriers : public Barriers {
+class Mbarriers : public Warpgroups {
  public:
-  using Barriers::Barriers;
+  using Warpgroups::Warpgroups;
 
   void mbarrierInit(u32 address, u32 count) override {
     if (earlyUse == std::make_pair(block().number, address) && suspicion->parties.size() == 1) {
@@ -31,13 +29,13 @@ class Mbarriers : public Barriers {
     block().mbarriers.erase(address);
   }
 
+  void mbarrierExpect(u32 address, u32 bytes) override {
+    expect(address, initialised(address), bytes);
+  }
+
   u64 mbarrierArrive(u32 address, u32 expectedBytes) override {
     Mbarrier& barrier = initialised(address);
-    if ((barrier.bytesAwaited += expectedBytes) > countLimit) {
-      throw misuse(address, text("make{s} {} expect ", barrier.bytesAwaited, " bytes"),
-                   countAdvice("byte count", 0));
-    }
-    if (expectedBytes) barrier.expectation = observer(thread().site).now;
+    expect(address, barrier, expectedBytes);
     if (!barrier.pending) {
       throw misuse(address, "arrive{s} at {}",
                    text("its phase has had all ", barrier.expected,
@@ -87,7 +85,37 @@ class Mbarriers : public Barriers {
     waitUnless(barrier.phase % 2 != parity, address, barrier);
   }
 
+  // A thread's first try at an unfinished phase fails, so that a result that is ignored shows.
+  // Its next waits until the phase ends, or until nothing else in the block can happen.
+  bool mbarrierTryWait(u32 address, u64 awaited, bool isParity) override {
+    Thread& self = thread();
+    Mbarrier& barrier = initialised(address);
+    const bool isPending = awaited == (isParity ? barrier.phase % 2 : barrier.phase);
+    if (isPending && !isCounting && !std::exchange(self.hasFailedToWait, true)) return false;
+    self.mayTimeOut = true;
+    isParity ? mbarrierWaitParity(address, awaited) : mbarrierWait(address, awaited);
+    self.hasFailedToWait = !std::exchange(self.mayTimeOut, false);
+    return !self.hasFailedToWait;
+  }
+
  protected:
+  // Threads that keep trying in vain are at last taken to be waiting for good.
+  bool timeOut(Block& own) override {
+    if (own.timeouts == mostTimeouts) return false;
+    bool isAnyWoken = false;
+    for (Thread& member : own.threads) {
+      if (member.status != Status::AtMbarrier || !member.mayTimeOut) continue;
+      Mbarrier& barrier = own.mbarriers.at(member.mbarrier);
+      barrier.waiters.erase(std::find(barrier.waiters.begin(), barrier.waiters.end(), &member));
+      if (!barrier.phasesSeen.empty()) barrier.phasesSeen[member.number] = 0;
+      member.mayTimeOut = false;
+      wake(member);
+      isAnyWoken = true;
+    }
+    own.timeouts += isAnyWoken;
+    return isAnyWoken;
+  }
+
   std::optional<Place> placeAt(u32 address) { return placeOf((void*)(sharedBase() + address)); }
 
   Mbarrier& initialised(u32 address) {
@@ -117,6 +145,7 @@ class Mbarriers : public Barriers {
 
   void complete(Mbarrier& barrier) {
     ++barrier.phase;
+    block().timeouts = 0;
     barrier.pending = barrier.expected;
     barrier.completed = barrier.arrived;
     barrier.lastArrivals = std::exchange(barrier.arrivals, {});
@@ -165,7 +194,7 @@ class Mbarriers : public Barriers {
   }
 
  private:
-  static constexpr u32 countLimit = (1 << 20) - 1;
+  static constexpr u32 countLimit = (1 << 20) - 1, mostTimeouts = 1000;
   static constexpr const char* orderAdvice = "put an nv.barrier between the init and the first use";
 
   std::optional<std::pair<u64, u32>> earlyUse;  // The block and the address under suspicion.
@@ -183,6 +212,14 @@ class Mbarriers : public Barriers {
     Report report = misuse(address, deed, advice);
     report.parties.push_back(partyOf(other, theirs, placeAt(address)));
     return report;
+  }
+
+  void expect(u32 address, Mbarrier& barrier, u32 bytes) {
+    if ((barrier.bytesAwaited += bytes) > countLimit) {
+      throw misuse(address, text("make{s} {} expect ", barrier.bytesAwaited, " bytes"),
+                   countAdvice("byte count", 0));
+    }
+    if (bytes) barrier.expectation = observer(thread().site).now;
   }
 
   void requireNoWaiter(u32 address, const Mbarrier& barrier) {

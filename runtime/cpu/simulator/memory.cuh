@@ -2,13 +2,13 @@
 #pragma once
 #include <cstring>
 
-#include "scheduler.cuh"
+#include "counting.cuh"
 
 namespace __cpu {
 
-class Memory : public Scheduler {
+class Memory : public Counting {
  public:
-  using Scheduler::Scheduler;
+  using Counting::Counting;
 
   void* shared(int site, u64 bytes, u32 alignment) override {
     auto& buffers = block().sharedBuffers;
@@ -20,9 +20,16 @@ class Memory : public Scheduler {
     u64 begin =
         gap + (buffers.empty() ? sharedBase() : buffers.back().begin + buffers.back().bytes);
     begin += -begin % alignment;
-    buffers.push_back({begin, bytes, site, true});
-    // With checks off, unwritten memory reads as NaN or -1, not as a lucky zero.
-    return memset((void*)begin, 0xff, bytes);
+    return addShared(site, begin, bytes);
+  }
+
+  void placeShared(const SharedBuffer* buffers, u32 count) override {
+    thread().sharedMemory = (char*)sharedBase();
+    if (!block().sharedBuffers.empty()) return;
+    for (const SharedBuffer* next = buffers; next < buffers + count; ++next) {
+      const u32 bytes = next->takesTheRest ? dynamicSharedBytes - next->bytes : next->bytes;
+      addShared(next->site, sharedBase() + next->address, bytes);
+    }
   }
 
   u32 sharedAddress(const void* address) override { return (u64)address - sharedBase(); }
@@ -38,20 +45,20 @@ class Memory : public Scheduler {
     if (checksOrder && !isOwn) record(site, 8 * (u64)address, 8 * bytes, use);
   }
 
+  void store(int site, void* address, const void* value, u32 bytes, Use use) override {
+    storing = launch.isForeign ? Storing{address, value, bytes} : Storing{};
+    follow(site, address, bytes, bytes, use);
+    storing = {};
+    memcpy(address, value, bytes);
+    ++changes;
+  }
+
+  void checkInside(int site, const void* address, u64 bytes, Use use) override {
+    requireInside(site, address, bytes, use);
+  }
+
   void record(int site, u64 firstBit, u64 bits, Use use) override {
-    const u64 address = firstBit / 8;
-    const bool inShared = isShared((void*)address);
-    if (!inShared && !canBeWritten(address, (firstBit % 8 + bits + 7) / 8)) return;
-    Shadow& shadow = inShared ? block().sharedShadow : globalShadow;
-    const auto finding = shadow.record(observer(site), firstBit, bits, use);
-    if (finding && finding->rival) throw race(site, use, *finding);
-    if (finding && inShared && !suspicion) {
-      const Party reader = party(site, text(verb(use), " {}"), placeOfBit(finding->address));
-      suspicion = {"uninitialised read",
-                   {reader},
-                   "no thread has written it, and shared memory starts with any value"};
-    }
-    if (use != Read && use != Write && hasFenced) passOrder(address, use);
+    check(site, firstBit, bits, use, true);
   }
 
   void fence(Scope scope) override {
@@ -91,7 +98,34 @@ class Memory : public Scheduler {
         "a vector access covers whole bytes"};
   }
 
+  void wrongSpace(int site, const void* address, Use use) override {
+    const std::string deed = text(verb(use), " {} as if it were in another state space");
+    throw Report{"out of bounds", {party(site, deed, placeOf(address))}, ""};
+  }
+
  protected:
+  virtual void check(int site, u64 firstBit, u64 bits, Use use, bool remembers) {
+    const u64 address = firstBit / 8;
+    const bool inShared = isShared((void*)address);
+    if (!inShared && !canBeWritten(address, (firstBit % 8 + bits + 7) / 8)) return;
+    Shadow& shadow = inShared ? block().sharedShadow : globalShadow;
+    const auto finding = shadow.record(observer(site), firstBit, bits, use, remembers);
+    if (finding && finding->rival) {
+      // Triton has several threads store one value to one place.
+      const bool isRepeat = storing.bytes && finding->rivalUse == Write &&
+                            !memcmp(storing.address, storing.value, storing.bytes);
+      if (isRepeat) return;
+      throw race(site, use, *finding);
+    }
+    if (finding && inShared && !suspicion) {
+      const Party reader = party(site, text(verb(use), " {}"), placeOfBit(finding->address));
+      suspicion = {"uninitialised read",
+                   {reader},
+                   "no thread has written it, and shared memory starts with any value"};
+    }
+    if (use != Read && use != Write && hasFenced) passOrder(address, use);
+  }
+
   static Party partyOf(Access access, std::string deed, std::optional<Place> place) {
     return {(int)access.site, access.block(), {access.thread()}, deed, place};
   }
@@ -199,6 +233,16 @@ class Memory : public Scheduler {
     Clock a, b, both;
   } lastJoin;
   bool hasFenced = false;
+  struct Storing {
+    const void *address, *value;
+    u32 bytes;
+  } storing = {};
+
+  void* addShared(int site, u64 begin, u64 bytes) {
+    block().sharedBuffers.push_back({begin, bytes, site, true});
+    // With checks off, unwritten memory reads as NaN or -1, not as a lucky zero.
+    return memset((void*)begin, 0xff, bytes);
+  }
 
   template <typename Visit>
   void forEachRegion(Visit visit) {

@@ -30,7 +30,7 @@ class Scheduler : public Machine {
         ready.pop_front();
         give(next);
         next.fiber->resume();
-      } else if (!wakeSpinners() && !admit()) {
+      } else if (!wakeSpinners() && !admit() && !timeOutAny()) {
         if (resident.empty()) break;
         fault = suspicion ? *suspicion : stuck(resident.begin()->second.get());
       }
@@ -61,6 +61,8 @@ class Scheduler : public Machine {
 
  protected:
   const Launch& launch;
+  const u64 blockCount;
+  long turnTrips = 1 << 14;
   std::map<u64, std::unique_ptr<Block>> resident;
   Seals seals;
   std::vector<std::unique_ptr<Mapping>> spareSharedMemory;
@@ -70,15 +72,27 @@ class Scheduler : public Machine {
   Thread& thread() { return *static_cast<Thread*>(running); }
   Block& block() { return *thread().block; }
 
+  static Thread* warpOf(Thread& member) { return &member - member.number % 32; }
+
+  static u32 laneCount(const Thread& member) {
+    return std::min<u32>(32, member.block->threads.size() - member.number / 32 * 32);
+  }
+
   Party party(int site, std::string deed, std::optional<Place> place = {}) {
     return {site, block().number, {thread().number}, deed, place};
   }
 
   // Why this block cannot go on.
   virtual Report stuck(Block* block) = 0;
-  virtual void afterExit() = 0;
+  // Makes the block's waits fail that can, and gives whether there were any.
+  virtual bool timeOut(Block& block) = 0;
+  virtual void onExit() = 0;
   virtual void beforeGivingWay() = 0;
   virtual void beforeBlockEnds() = 0;
+
+  virtual std::optional<u64> chooseBlock() {
+    return nextBlock < blockCount ? std::optional(nextBlock++) : std::nullopt;
+  }
 
   void startWaiting(Status status) {
     ++changes;
@@ -95,16 +109,14 @@ class Scheduler : public Machine {
 
   // Follows startWaiting, and returns when the thread has been woken.
   void wait() {
-    if (!block().active) throw stuck(&block());
+    if (!block().active && !timeOut(block())) throw stuck(&block());
     thread().fiber->pause();
   }
 
  private:
   // An H100 holds this many at once.
   static constexpr u64 residentThreadLimit = 132 * 2048, residentBlockLimit = 132 * 32;
-  static constexpr long turnTrips = 1 << 14;
 
-  const u64 blockCount;
   const u32 blockSize;
   u64 nextBlock = 0;
   Block* starting = nullptr;
@@ -131,10 +143,16 @@ class Scheduler : public Machine {
     return true;
   }
 
+  bool timeOutAny() {
+    return std::any_of(resident.begin(), resident.end(),
+                       [&](auto& entry) { return timeOut(*entry.second); });
+  }
+
   bool admit() {
     const u64 limit = std::min(residentBlockLimit, residentThreadLimit / blockSize);
-    if (nextBlock == blockCount || resident.size() == limit) return false;
-    const u64 number = nextBlock++, row = number / gridDim.x;
+    const auto chosen = resident.size() < limit ? chooseBlock() : std::nullopt;
+    if (!chosen) return false;
+    const u64 number = *chosen, row = number / gridDim.x;
     const Dim blockIdx = {(u32)(number % gridDim.x), (u32)(row % gridDim.y),
                           (u32)(row / gridDim.y)};
     Block& added = *(resident[number] = std::make_unique<Block>());
@@ -184,6 +202,7 @@ class Scheduler : public Machine {
     if (++nextThread == blockSize) starting = nullptr;
     next.fiber = &fiber;
     next.stackLimit = fiber.stack.begin + launch.stackReserve;
+    next.stackBytes = launch.stackBytes - launch.stackReserve;
     give(next);
     try {
       launch.entry(this, launch.parameters);
@@ -201,9 +220,9 @@ class Scheduler : public Machine {
   void finish() {
     Block& own = block();
     startWaiting(Status::Finished);
+    onExit();
     if (--own.unfinished) {
-      afterExit();
-      if (!own.active) throw stuck(&own);
+      if (!own.active && !timeOut(own)) throw stuck(&own);
     } else if (suspicion) {
       throw *suspicion;
     } else {

@@ -51,6 +51,7 @@ struct Observer {
 class Crowd {
  public:
   bool empty() const { return members.empty(); }
+  const std::vector<Access>& all() const { return members; }
 
   void clear() {
     members.clear();
@@ -120,7 +121,8 @@ struct Finding {
 class Shadow {
  public:
   // Records an access, and gives its first race, or else its first read of unwritten memory.
-  std::optional<Finding> record(const Observer& observer, u64 address, u64 bits, Use use) {
+  std::optional<Finding> record(const Observer& observer, u64 address, u64 bits, Use use,
+                                bool remembers) {
     std::optional<Finding> found;
     forEachCell(address, bits, [&](Cell& cell, u64 at) {
       if (!found && use != Write && use != VolatileWrite && !isWritten(cell)) {
@@ -128,7 +130,8 @@ class Shadow {
       }
       Use rivalUse;
       const Access* const rival = findRival(cell, observer, use, rivalUse);
-      rival ? (void)(found = Finding{at, *rival, rivalUse}) : remember(cell, observer, use);
+      if (rival) found = Finding{at, *rival, rivalUse};
+      if (!rival && remembers) remember(cell, observer, use);
       return !rival;
     });
     return found;
@@ -140,10 +143,16 @@ class Shadow {
                 [&](Cell& cell, u64) { return remember(cell, observer, use), true; });
   }
 
+  // The accesses that such a use conflicts with, ordered before it or not.
   template <typename Visit>
-  void forEachWrite(u64 address, u64 bits, Visit visit) {
+  void forEachConflict(u64 address, u64 bits, Use use, Visit visit) {
     forEachCell(address, bits, [&](Cell& cell, u64 at) {
-      if (cell.write.time) visit(cell.write, at);
+      if (cell.write.time) visit(cell.write, at, Write);
+      const Since& since = sinces[cell.since];
+      for (Access update : since.atomics.all()) visit(update, at, Atomic);
+      if (!writes(use)) return true;
+      for (Access read : since.reads.all()) visit(read, at, Read);
+      for (Access read : since.volatileReads.all()) visit(read, at, VolatileRead);
       return true;
     });
   }

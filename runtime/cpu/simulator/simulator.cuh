@@ -4,20 +4,27 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "copies.cuh"
+#include "tensor_cores.cuh"
 
 namespace __cpu {
 
-class Simulator final : public Copies {
+class Simulator final : public TensorCores {
  public:
-  using Copies::Copies;
+  using TensorCores::TensorCores;
 
   void stackOverflow() override {
     throw Report{"stack overflow", {party(thread().site, "call{s} too deep")}, ""};
   }
 
   void inlinePtx(int site) override {
-    throw Report{"inline PTX", {party(site, "come{s} to PTX")}, "only a GPU can run it"};
+    throw Report{"inline PTX", {party(site, "come{s} to PTX")}, "the device 'ptx' or a GPU runs it"};
+  }
+
+  void trap(int site) override { throw Report{"trap", {party(site, "abort{s} the kernel")}, ""}; }
+
+  void refuse(int site, const char* deed) override {
+    thread().site = site;
+    throw badOperand(deed, "");
   }
 
  private:
@@ -62,6 +69,14 @@ class Simulator final : public Copies {
     Party party = {member.site, member.block->number, {}, "", {}};
     if (member.status == Status::AtBarrier) {
       party.deed = "wait{s} for the whole block";
+    } else if (member.status == Status::AtNamedBarrier) {
+      const NamedBarrier& barrier = member.block->namedBarriers.at(member.namedBarrier);
+      party.deed = text("wait{s} at barrier ", member.namedBarrier, ", where ", barrier.arrived,
+                        " of ", barrier.expected, " threads have arrived");
+    } else if (member.status == Status::AtWarpgroup) {
+      party.deed = "wait{s} for the warpgroup";
+    } else if (member.status == Status::AtRegisters) {
+      party.deed = "wait{s} for registers, which no other warpgroup gives up";
     } else if (member.status == Status::AtMeeting) {
       party.deed = text("wait{s} for the lanes ", hexadecimal(member.meeting.mask));
     } else if (member.status == Status::AtMbarrier) {

@@ -1,0 +1,61 @@
+"""A program's kernels, run from the PTX that a GPU would get."""
+
+from ....dialect import Arch
+from ....lowering import CudaOptions
+from ....lowering.probes import without_line_directives
+from ....passes.lower import lower_traced, sources_in
+from ...arguments import Arguments
+from ...cache import Cache
+from ...compiler import compile_source, inline_ptx_in, lower
+from ...launch_shape import LaunchShape, require_registers
+from ...profile.occupancy import occupancy
+from ...profile.report import LaunchProfile, launch_profile
+from ...source import ParsedProgram
+from ..module import SimulatedModule
+from .executable import Executable
+from .source_map import OpMap, SourceMap
+
+
+class PtxModule(SimulatedModule):
+    def __init__(
+        self, program: ParsedProgram, options: CudaOptions, fmad: bool, checks: bool, cache: Cache
+    ) -> None:
+        super().__init__(options, checks)
+        self._arch, users_ptx = Arch.named(options.arch), inline_ptx_in(program)
+        if sources_in(program.module):
+            stored = lower(program, options)
+            text, self.abi, source = stored.text.data, stored.abi, SourceMap(program.name)
+        else:
+            with program.locating_errors():
+                traced = lower_traced(program.module, options)
+            text, self.abi, source = (
+                traced.text,
+                traced.abi,
+                OpMap(program, traced, self.index_bits),
+            )
+        self.source = without_line_directives(text)
+        self._texts = {program.name: program.lines.text} if program.lines else {}
+        self._compiled = compile_source(text, options.arch, fmad, users_ptx, program.name, cache)
+        self._resources = self._compiled.resources
+        self._executable = Executable(self._compiled.ptx, source, cache)
+
+    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
+        self._require_registers(kernel, shape)
+        for parameters in self._parameters(arguments, shape):
+            self._executable.run(kernel, parameters, arguments.buffers, shape, self._checks)
+
+    def profile(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> list[LaunchProfile]:
+        self._require_registers(kernel, shape)
+        cubin, ptx = self._compiled.cubin, self._compiled.ptx
+        counts = (
+            self._executable.count(kernel, parameters, arguments.buffers, shape)
+            for parameters in self._parameters(arguments, shape)
+        )
+        return [
+            launch_profile(kernel, shape, self._arch, cubin, ptx, c, self._texts) for c in counts
+        ]
+
+    def _require_registers(self, kernel: str, shape: LaunchShape) -> None:
+        registers, sizes = self._resources[kernel].registers, range(1024, 0, -32)
+        fitting = (n for n in sizes if occupancy(self._arch, n, registers, 0, 0).blocks_per_sm)
+        require_registers(kernel, shape, next(fitting))

@@ -1,0 +1,51 @@
+// The registers of wgmma, which no other instruction may use until the wait for it.
+#pragma once
+#include "memory.cuh"
+
+namespace __cpu::ptx {
+
+// Compilers move these between PTX's registers at any time, and ptxas then removes the moves. So a
+// move carries all of this along, and is not checked.
+struct WgmmaRegister {
+  u32 value = ~0U;
+  u32 group = 0;    // It is in flight until so many have completed.
+  u32 written = 0;  // How many fences came before it was last written.
+  int site = 0;     // Of the wgmma.
+  bool isAccumulator = false;
+
+  bool isInFlight() const { return group > machine->running->wgmma.completed; }
+
+  NV_CALLED u32 get(int user) const {
+    if (isAccumulator && isInFlight()) machine->registerInFlight(user, site);
+    return value;
+  }
+
+  NV_CALLED void set(int user, u32 result) {
+    if (isInFlight()) machine->registerInFlight(user, site);
+    *this = {result, 0, machine->running->wgmma.fences};
+  }
+};
+
+// `numbers` are those of the accumulator's registers, and then of A's, if it has any.
+NV_CALLED void startWgmma(int site, Wgmma own, WgmmaRegister* registers, const u16* numbers,
+                          int accumulators, int all, bool accumulates) {
+  const WgmmaState& state = machine->running->wgmma;
+  u32 words[128 + 4];
+  for (int n = 0; n < all; ++n) {
+    WgmmaRegister& held = registers[numbers[n]];
+    const bool isAccumulator = n < accumulators;
+    if (held.written >= state.fences) machine->unfencedRegister(site);
+    if (held.isInFlight() && held.isAccumulator != isAccumulator) {
+      machine->registerInFlight(site, held.site);
+    }
+    words[n] = isAccumulator && !accumulates ? 0 : held.value;
+    held = {held.value, state.committed + 1, held.written, site, isAccumulator};
+  }
+  own.c.lanes = words;
+  own.a.lanes = all > accumulators ? words + accumulators : nullptr;
+  at(site);
+  machine->wgmma(own);
+  for (int n = 0; n < accumulators; ++n) registers[numbers[n]].value = words[n];
+}
+
+}  // namespace __cpu::ptx
