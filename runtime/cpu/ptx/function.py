@@ -94,9 +94,11 @@ class FunctionWriter:
         if variable.space == "shared":
             self.outer_variables[variable] = None
             return self.module.name_of(variable)
-        is_copy = variable.space == "param" and not self.function.is_kernel
-        is_local = variable.space == "local" or is_copy
-        return self.generic_address_of(variable) + " - windowOf(Local)" * is_local
+        address = self.generic_address_of(variable)
+        if variable.space in ("global", "const"):
+            return address
+        is_given = variable.space == "param" and self.function.is_kernel
+        return f"{address} - windowOf({'Parameter' if is_given else 'Local'})"
 
     # Writing
 

@@ -1,17 +1,20 @@
 // PTX's state spaces and accesses.
 //
-// A generic, global, constant or parameter address is the host's own. A shared address counts from
-// the block's memory, and a local one from the end of the thread's stack.
+// A generic, global or constant address is the host's own. The others must fit 32 bits, so they
+// count from the block's shared memory, the end of the thread's stack, and the first parameter.
 #pragma once
 #include "../probes.cuh"
 #include "floats.cuh"
 
 namespace __cpu::ptx {
 
-enum Space { Generic, Global, Shared, Local, Constant };
+enum Space { Generic, Global, Shared, Local, Constant, Parameter };
+
+static char* kernelParameters;
 
 inline u64 windowOf(Space space) {
   const ThreadState& thread = *machine->running;
+  if (space == Parameter) return (u64)kernelParameters;
   return space == Shared ? (u64)thread.sharedMemory : space == Local ? (u64)thread.stackLimit : 0;
 }
 

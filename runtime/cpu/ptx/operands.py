@@ -18,7 +18,7 @@ _SPACES = {
     "global": "Global",
     "const": "Constant",
     "local": "Local",
-    **dict.fromkeys(("param", "param::entry", "param::func"), "Constant"),
+    **dict.fromkeys(("param", "param::entry", "param::func"), "Parameter"),
     # Without clusters, a cluster is one block.
     **dict.fromkeys(("shared", "shared::cta", "shared::cluster"), "Shared"),
 }

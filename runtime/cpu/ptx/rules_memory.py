@@ -131,7 +131,8 @@ def convert_address(op: Op) -> None:
 def is_in_space(op: Op) -> None:
     space = op.take_space()
     op.write(
-        0, f"spaceOf((void*){op.read(1, 'u64')}) == {op.refuse() if space == 'Constant' else space}"
+        0,
+        f"spaceOf((void*){op.read(1, 'u64')}) == {op.refuse() if space in ('Constant', 'Parameter') else space}",
     )
 
 

@@ -118,7 +118,7 @@ class ModuleWriter:
     def _entry(self, kernel: Function, variables: Sequence[Variable]) -> Iterator[str]:
         exported = f'extern "C" __attribute__((visibility("default"))) void __run_{kernel.name}'
         yield f"{exported}(Machine* given, char* parameters) {{"
-        yield "machine = given;"
+        yield "machine = given, kernelParameters = parameters;"
         buffers: list[str] = []
         for variable, address in _place_shared(variables):
             yield f"{self.name_of(variable)} = {address};"
