@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from xdsl_nv.runtime.profile.control_flow import regions
 from xdsl_nv.runtime.profile.resources import kernel_resources
-from xdsl_nv.runtime.profile.sass import disassemble
+from xdsl_nv.runtime.profile.sass import Instruction, disassemble
 from xdsl_nv.runtime.toolkit import find_program, include_folders
 
 TOOLKIT = find_program("nvcc").parents[1]
@@ -31,7 +31,7 @@ def innermost_loops(cubin: bytes) -> list[list[str]]:
 
 
 def opcodes(instructions: Iterable[str]) -> list[str]:
-    return [re.sub(r"^@\S+ ", "", instruction).split()[0] for instruction in instructions]
+    return [Instruction.parse(text).opcode for text in instructions]
 
 
 def instructions_per_element(cubin: bytes, inputs: list[int]) -> float:

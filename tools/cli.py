@@ -12,7 +12,7 @@ from .arguments import UsageError
 __all__ = ["main"]
 
 
-_COMMANDS = ("build", "run")
+_COMMANDS = ("build", "run", "profile")
 # A space keeps argparse from taking -1e-3 or -inf for an option.
 _NEGATIVE = re.compile(r"^-(?=[0-9.]|inf$|nan$)")
 

@@ -16,14 +16,14 @@ from .launch import Launch
 from .sass import Instruction
 from .units import amount, figure, size
 
-_SECTOR_BYTES = 32
+_SECTOR_BYTES, _VECTOR_BYTES = 32, 16
 # The weights of a warp's instruction, sector, wavefront and barrier.
 _INSTRUCTION, _SECTOR, _WAVEFRONT, _BARRIER = 0.25, 2, 1, 4
 # A fence stalls its warp until earlier writes are visible: in the SM, or beyond it.
 _BLOCK_FENCE, _DEVICE_FENCE = 8, 200
 _SMALLEST_SHARE = 0.05
 # With less work than this for each SM, starting the kernel takes longer than running it.
-_TRIVIAL_WORK = 1000
+_TRIVIAL_WORK = 4000
 _MMA = r"\b(wg)?mma(?:_async)?\.[\w.:]*?\bm(\d+)n(\d+)k"
 
 
@@ -37,7 +37,6 @@ class Cause(StrEnum):
     BARRIERS = "too many barriers"
     FENCES = "fence in a loop"
     TENSOR_CORES = "idle tensor cores"
-    DOES_NOT_FIT = "block does not fit"
 
 
 @dataclass(frozen=True)
@@ -105,6 +104,11 @@ class _Finder:
             )
             if sectors < 2 * ideal:
                 advice = f"start each row on a multiple of {_SECTOR_BYTES} bytes, and {advice}"
+            elif moved >= line.global_requests * WARP_SIZE * _VECTOR_BYTES:
+                advice = (
+                    f"have neighbouring threads access neighbouring {_VECTOR_BYTES}-byte vectors; "
+                    "if a thread's next load takes the rest of each sector, L1 hides much of this"
+                )
             share = (sectors - ideal) * _SECTOR / self.work
             yield share, Finding(Cause.UNCOALESCED, line.position, message, advice)
 
@@ -130,7 +134,14 @@ class _Finder:
             self.total.global_read_bytes / self.busy_sms,
         )
         mostly_writes = self.total.global_written_bytes > 2 * self.total.global_read_bytes
-        if self.is_trivial or mostly_writes or not 0 < launch.bytes_in_flight < 0.7 * wanted:
+        # What all lanes read alike comes from a cache, and wider loads would ask no more of memory.
+        mostly_broadcasts = (
+            launch.threads >= WARP_SIZE
+            and self.total.global_read_bytes <= self.total.global_requests * _VECTOR_BYTES
+        )
+        if mostly_writes or mostly_broadcasts:
+            return
+        if self.is_trivial or not 0 < launch.bytes_in_flight < 0.7 * wanted:
             return
         if loads and not launch.async_bytes:
             position = self._position(loads.ptx_line)
@@ -163,13 +174,6 @@ class _Finder:
 
     def blocks(self) -> _Ranked:
         launch, gpu = self.launch, self.launch.gpu
-        if not launch.occupancy.blocks_per_sm:
-            message = (
-                f"an SM lacks the {launch.occupancy.limit} for even one block of "
-                f"{amount(launch.threads, 'thread')}, so a GPU refuses this launch"
-            )
-            advice = "use smaller blocks, or give the kernel launch_bounds so that ptxas fits them"
-            yield float("inf"), Finding(Cause.DOES_NOT_FIT, None, message, advice)
         if self.is_trivial:
             return
         idle = -launch.blocks % gpu.sms
@@ -245,8 +249,7 @@ class _Finder:
         fences: dict[tuple[Position | None, str], list[Instruction]] = {}
         for each, region in innermost_regions(launch.code).items():
             if each.name == "MEMBAR" and region.is_loop:
-                opcode = ".".join((each.name, *each.modifiers))
-                fences.setdefault((self._position(each.ptx_line), opcode), []).append(each)
+                fences.setdefault((self._position(each.ptx_line), each.opcode), []).append(each)
         for (position, opcode), instructions in fences.items():
             runs = self._executions(instructions).total()
             # A grid-stride loop that runs once is no loop to its author.

@@ -75,13 +75,11 @@ def _annotated(launch: "LaunchProfile", file: str) -> Iterator[str]:
         ]
         yield f'<tr class="{"wasteful" if findings else "ran" if line else "idle"}">'
         for title in titles:
-            has_bar = line and title == "instructions"
-            bar = (
-                f' class="bar" style="--share:{line.instructions / most:.0%}"'
-                if line and has_bar
-                else ""
-            )
-            yield f"<td{bar}>{cell(line, title) if line else ''}</td>"
+            if line and title == "instructions":
+                share = f"{line.instructions / most:.0%}"
+                yield f'<td class="bar" style="--share:{share}">{cell(line, title)}</td>'
+            else:
+                yield f"<td>{cell(line, title) if line else ''}</td>"
         code = _text(text.rstrip()) if number else "<em>code with no source line</em>"
         yield f'<td class="number">{number or ""}</td><td class="code">{code}</td></tr>'
         for finding in findings:
@@ -94,7 +92,7 @@ def _section(launch: "LaunchProfile") -> Iterator[str]:
     if launch.sampled:
         yield f'<p class="sampled"><strong>Sampled</strong>: {_text(sampling(launch))}.</p>'
     yield "<dl>"
-    for title, row in facts(launch).items():
+    for title, row in facts(launch):
         yield f"<dt>{title}</dt><dd>{_text(row)}</dd>"
     yield "</dl>"
     yield from _findings(launch)

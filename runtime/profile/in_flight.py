@@ -37,7 +37,6 @@ class HotLoads:
     """How many loads make up the peak."""
     ptx_line: int
     """The load that reads the most."""
-    is_in_loop: bool
     is_beside_async_copies: bool
 
 
@@ -127,4 +126,4 @@ def hot_loads(code: Sequence[Instruction], ptx: ExecutedPtx) -> HotLoads | None:
         for block in region.blocks
         for each in block.instructions
     )
-    return HotLoads(bytes, count, line, region.is_loop, has_copies)
+    return HotLoads(bytes, count, line, has_copies)

@@ -1,5 +1,6 @@
 """Joins a launch's counts to the facts in its cubin."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import fields
 from math import prod
@@ -66,16 +67,26 @@ class Launch:
         self.async_bytes = counts.async_bytes_in_flight
         places = {self._place(line) for line in self.ptx.matching(_ASYNC_READ)}
         self.async_lines = [x for x in self.lines if (x.position.file, x.position.line) in places]
-        if self.loads and self.async_bytes and not self.loads.is_beside_async_copies:
+        if self.loads and self.async_bytes:
             copied = sum(line.global_read_bytes for line in self.async_lines)
-            if 2 * copied >= self.total.global_read_bytes:
+            # A way that reads little, as a GEMM does its bias, is in flight for little of the time.
+            enough = 0.9 if self.loads.is_beside_async_copies else 0.5
+            if copied >= enough * self.total.global_read_bytes:
                 self.loads = None
-            else:
+            elif copied <= (1 - enough) * self.total.global_read_bytes:
                 self.async_bytes = 0
 
     def _place(self, ptx_line: int) -> tuple[str, int] | None:
         position = self.counts.positions.get(ptx_line)
         return position and (position.file, position.line)
+
+    @property
+    def fences(self) -> dict[str, int]:
+        executions = Counter[str]()
+        for each in self.code:
+            if each.name == "MEMBAR":
+                executions[each.opcode] += self.ptx.executions(each.ptx_line)
+        return dict(+executions)
 
     @property
     def thread_bytes_in_flight(self) -> int:

@@ -53,6 +53,8 @@ class LaunchProfile:
     """PTX instructions, counted once for each warp that executes one."""
     barriers: int
     """Block barriers, counted in the same way."""
+    fences: Mapping[str, int] = field(hash=False)
+    """Executions of each kind of MEMBAR in the SASS."""
     findings: tuple[Finding, ...]
     """The largest waste first."""
     lines: tuple[LineCounts, ...]
@@ -174,6 +176,7 @@ def launch_profile(
         thread_bytes_in_flight=launch.thread_bytes_in_flight,
         instructions=total.instructions,
         barriers=total.barriers,
+        fences=launch.fences,
         findings=findings_of(launch),
         lines=launch.lines,
         source=dict(source),

@@ -53,6 +53,10 @@ class Instruction:
         )
 
     @property
+    def opcode(self) -> str:
+        return ".".join((self.name, *self.modifiers))
+
+    @property
     def access_bytes(self) -> int:
         """What one thread loads or stores."""
         return next((_ACCESS_BYTES[m] for m in self.modifiers if m in _ACCESS_BYTES), 4)

@@ -1,6 +1,6 @@
 """The words and columns that the text and the HTML of a profile share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -35,59 +35,59 @@ def sampling(launch: "LaunchProfile") -> str:
     )
 
 
-def _beside_ideal(count: int, ideal: int, noun: str) -> str:
+def _excess(count: int, ideal: int) -> str | None:
+    """Such as "8x", unless the count is about the ideal."""
     ratio = figure(count / ideal) if ideal else "1"
-    return amount(count, noun) + ("" if ratio == "1" else f", {ratio}x the ideal")
+    return None if ratio == "1" else f"{ratio}x"
 
 
-def facts(launch: "LaunchProfile") -> dict[str, str]:
-    """The rows that describe a launch, by their titles."""
-    gpu = GPUS[Arch.named(launch.arch).number]
+def _beside_ideal(count: int, ideal: int, noun: str) -> str:
+    excess = _excess(count, ideal)
+    return amount(count, noun) + (f", {excess} the ideal" if excess else "")
+
+
+def _in_flight(launch: "LaunchProfile") -> str:
     threads = prod(launch.block) * launch.resident_blocks
-    warps = -(-prod(launch.block) // WARP_SIZE) * launch.blocks_per_sm
-    spills = f"{size(launch.spill_bytes)} of spills" if launch.spill_bytes else "no spills"
     loaded = launch.thread_bytes_in_flight * threads
-    in_flight = [f"{size(launch.thread_bytes_in_flight)} x {amount(threads, 'thread')}"] * bool(
-        loaded
-    )
-    if launch.bytes_in_flight > loaded:
-        copied = (launch.bytes_in_flight - loaded) / launch.resident_blocks
-        in_flight.append(
-            f"{size(copied)} of asynchronous copies x {amount(launch.resident_blocks, 'block')}"
+    parts: list[str] = []
+    if loaded:
+        parts.append(f"{size(launch.thread_bytes_in_flight)} x {amount(threads, 'thread')}")
+    if copied := (launch.bytes_in_flight - loaded) / launch.resident_blocks:
+        blocks = amount(launch.resident_blocks, "block")
+        parts.append(f"{size(copied)} of asynchronous copies x {blocks}")
+    return f"{size(launch.bytes_in_flight)} per SM: {', and '.join(parts)}"
+
+
+def facts(launch: "LaunchProfile") -> Iterator[tuple[str, str]]:
+    """The rows that describe a launch, each after its title."""
+    gpu = GPUS[Arch.named(launch.arch).number]
+    spills = f"{size(launch.spill_bytes)} of spills" if launch.spill_bytes else "no spills"
+    shared = f"{size(launch.shared_bytes)} of" if launch.shared_bytes else "no"
+    yield "Resources", f"{launch.registers} registers, {shared} shared memory, {spills}"
+    warps = -(-prod(launch.block) // WARP_SIZE) * launch.blocks_per_sm
+    held = f"{amount(launch.blocks_per_sm, 'block')} per SM ({warps} of {gpu.warps_per_sm} warps)"
+    yield "Occupancy", f"{held}, limited by {launch.occupancy_limit}"
+    spread = f"{amount(prod(launch.grid), 'block')} for {gpu.sms} SMs ({gpu.name})"
+    yield "Grid", f"{spread}, {launch.resident_blocks} at a time on an SM"
+    moved = f"{size(launch.global_read_bytes)} read, {size(launch.global_written_bytes)} written"
+    sectors = _beside_ideal(launch.global_sectors, launch.ideal_global_sectors, "sector")
+    yield "Global memory", f"{moved}, in {sectors}"
+    if wavefronts := launch.shared_wavefronts:
+        yield (
+            "Shared memory",
+            _beside_ideal(wavefronts, launch.ideal_shared_wavefronts, "wavefront"),
         )
-    rows = {
-        "Resources": (
-            f"{launch.registers} registers, {size(launch.shared_bytes)} of shared memory, {spills}"
-        ),
-        "Occupancy": (
-            f"{amount(launch.blocks_per_sm, 'block')} per SM ({warps} of {gpu.warps_per_sm} "
-            f"warps), limited by {launch.occupancy_limit}"
-        ),
-        "Grid": (
-            f"{amount(prod(launch.grid), 'block')} for {gpu.sms} SMs ({gpu.name}), "
-            f"{launch.resident_blocks} at a time on an SM"
-        ),
-        "Global memory": (
-            f"{size(launch.global_read_bytes)} read, {size(launch.global_written_bytes)} written, "
-            f"in {_beside_ideal(launch.global_sectors, launch.ideal_global_sectors, 'sector')}"
-        ),
-        "Shared memory": _beside_ideal(
-            launch.shared_wavefronts, launch.ideal_shared_wavefronts, "wavefront"
-        )
-        * bool(launch.shared_wavefronts),
-        "In flight": f"{size(launch.bytes_in_flight)} per SM: {', and '.join(in_flight)}"
-        * bool(in_flight),
-        "Executed": (
-            f"{amount(launch.instructions, 'PTX instruction')} and "
-            f"{amount(launch.barriers, 'barrier')}, counted per warp"
-        ),
-    }
-    return {title: row for title, row in rows.items() if row}
+    if launch.bytes_in_flight:
+        yield "In flight", _in_flight(launch)
+    instructions = amount(launch.instructions, "PTX instruction")
+    yield "Executed", f"{instructions} and {amount(launch.barriers, 'barrier')}, counted per warp"
+    if launch.fences:
+        yield "Fences", ", ".join(f"{count:,} {name}" for name, count in launch.fences.items())
 
 
 def _with_excess(count: int, ideal: int) -> str:
-    ratio = figure(count / ideal) if ideal else "1"
-    return f"{count:,}" if ratio == "1" else f"({ratio}x) {count:,}"
+    excess = _excess(count, ideal)
+    return f"({excess}) {count:,}" if excess else f"{count:,}"
 
 
 _COLUMNS: dict[str, tuple[str, Callable[[LineCounts], str]]] = {

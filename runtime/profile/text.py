@@ -70,8 +70,9 @@ def _table(launch: "LaunchProfile") -> list[str]:
 
 
 def launch_text(launch: "LaunchProfile") -> str:
-    described = ({"Sampled": sampling(launch)} if launch.sampled else {}) | facts(launch)
-    parts = [[heading(launch), *(f"  {title:15}{row}" for title, row in described.items())]]
+    described = [("Sampled", sampling(launch))] if launch.sampled else []
+    described += facts(launch)
+    parts = [[heading(launch), *(f"  {title:15}{row}" for title, row in described)]]
     parts += [_finding(rank, finding) for rank, finding in enumerate(launch.findings, 1)]
     if not launch.findings:
         parts.append([f"  {NO_FINDING}"])
