@@ -1,15 +1,13 @@
 """Source text to an sm_90 cubin, with every cache off. Each rival imports only what it needs."""
 
-import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from .disassembly import INCLUDES
-from .measure import QUANTIZE, ROOT, medians, verdict
+from .measure import QUANTIZE, ROOT, medians, triton_without_cache, verdict
 
 
 def ours() -> bytes:
@@ -23,11 +21,11 @@ def triton() -> bytes:
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from .quantize_triton import BLOCK, quantize
+    from .rivals.elementwise import BLOCK, quantize_kernel
 
     types = {"x": "*bf16", "y": "*fp8e4nv", "scale": "fp32", "n": "i64", "BLOCK": "constexpr"}
     aligned = {(position,): [["tt.divisibility", 16]] for position in (0, 1, 3)}
-    source = ASTSource(quantize, types, {"BLOCK": BLOCK}, aligned)
+    source = ASTSource(quantize_kernel, types, {"BLOCK": BLOCK}, aligned)
     return compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]
 
 
@@ -44,7 +42,7 @@ def nvrtc(source: str) -> bytes:
     return bytes(cubin)
 
 
-def rivals(folder: str) -> dict[str, Callable[[], bytes]]:
+def rivals(folder: Path) -> dict[str, Callable[[], bytes]]:
     return {
         "xdsl-nv": ours,
         "Triton": triton,
@@ -63,10 +61,7 @@ def report(title: str, times: dict[str, float], targets: dict[str, float]) -> No
 def main() -> None:
     from xdsl_nv.runtime import compile_cubin
 
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(
-            TRITON_ALWAYS_COMPILE="1", TRITON_DEFAULT_FP_FUSION="1", TRITON_CACHE_DIR=folder
-        )
+    with triton_without_cache() as folder:
         Path(folder, "ours.cu").write_text(compile_cubin(QUANTIZE).source)
         warm = medians(rivals(folder), 30)
         report("quantize.mlir to a cubin, warm", warm, {"Triton": 0.85, "NVRTC alone": 1.4})
@@ -76,4 +71,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    rivals(sys.argv[1])[sys.argv[2]]()
+    rivals(Path(sys.argv[1]))[sys.argv[2]]()

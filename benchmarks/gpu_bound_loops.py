@@ -10,18 +10,16 @@ from torch.nn import functional
 from examples.parallel.check import CHECKS, EPSILON, FOLDER
 from xdsl_nv.runtime import load
 
-from . import bound_loops_triton as theirs
 from .gpu_timing import copy_of, seconds_each
 from .measure import Figures, verdict
+from .rivals.by_name import RIVALS
 
 ROWS, COLS = 16384, 4096
-COUNT = ROWS * COLS
 
 
 class Case(NamedTuple):
     arguments: tuple[object, ...]
     in_torch: Callable[[], torch.Tensor]
-    in_triton: Callable[[], object]
 
 
 def cases(device: str) -> dict[str, Case]:
@@ -30,45 +28,21 @@ def cases(device: str) -> dict[str, Case]:
     y, half_y, fp8 = torch.empty_like(x), torch.empty_like(half), x.to(torch.float8_e4m3fn)
     sums, total, turned = torch.zeros_like(bias), torch.zeros((), device=device), y.view(COLS, ROWS)
     return {
-        "bias_gelu": Case(
-            (half, gain, half_y),
-            lambda: functional.gelu(half + gain),
-            lambda: theirs.bias_gelu[(ROWS,)](half, gain, half_y, COLS, 1024),
-        ),
-        "softmax": Case(
-            (half, half_y),
-            lambda: half.softmax(1),
-            lambda: theirs.softmax[(ROWS,)](half, half_y, COLS, 1024),
-        ),
+        "bias_gelu": Case((half, gain, half_y), lambda: functional.gelu(half + gain)),
+        "softmax": Case((half, half_y), lambda: half.softmax(1)),
         "rms_norm": Case(
             (half, gain, fp8, EPSILON),
             lambda: functional.rms_norm(half, [COLS], gain, EPSILON).to(fp8.dtype),
-            lambda: theirs.rms_norm[(ROWS,)](half, gain, fp8, EPSILON, COLS, 2048),
         ),
         "layer_norm": Case(
             (x, weight, bias, y, EPSILON),
             lambda: functional.layer_norm(x, [COLS], weight, bias, EPSILON),
-            lambda: theirs.layer_norm[(ROWS,)](x, weight, bias, y, EPSILON, COLS, 1024),
         ),
-        "column_sums": Case(
-            (x, sums),
-            lambda: x.sum(0),
-            lambda: theirs.column_sums[COLS // 32, ROWS // 256](x, sums.zero_(), ROWS, COLS, 256),
-        ),
-        "sum_all": Case(
-            (flat, total),
-            lambda: flat.sum(),
-            lambda: theirs.sum_all[(COUNT // 8192,)](flat, total.zero_(), COUNT, 8192),
-        ),
-        "tiled_transpose": Case(
-            (x, turned),
-            lambda: x.T.contiguous(),
-            lambda: theirs.tiled_transpose[COLS // 32, ROWS // 32](x, turned, ROWS, COLS, 32),
-        ),
+        "column_sums": Case((x, sums), lambda: x.sum(0)),
+        "sum_all": Case((flat, total), lambda: flat.sum()),
+        "tiled_transpose": Case((x, turned), lambda: x.T.contiguous()),
         "dropout": Case(
-            (flat, y.view(-1), 0.25, 1, 0),
-            lambda: functional.dropout(flat, 0.25),
-            lambda: theirs.dropout[(COUNT // 2048,)](flat, y, 0.25, 1, COUNT, 2048),
+            (flat, y.view(-1), 0.25, 20261226, 7), lambda: functional.dropout(flat, 0.25)
         ),
     }
 
@@ -91,7 +65,8 @@ def measure(name: str) -> Figures:
         require_close(ours, case.in_torch())
     size = sum(each.nbytes for each in case.arguments if isinstance(each, torch.Tensor))
     launches = {"xdsl-nv": ours, "copy": copy_of(size), "PyTorch": case.in_torch}
-    compiled = {"torch.compile": torch.compile(case.in_torch), "Triton": case.in_triton}
+    in_triton = RIVALS[name](*case.arguments).on_gpu()
+    compiled = {"torch.compile": torch.compile(case.in_torch), "Triton": in_triton}
     times = seconds_each(launches, compiled)
     own, copy, *others = times.values()
     rivals = ", ".join(f"{rival} {time / own:.2f}x" for rival, time in list(times.items())[2:])

@@ -12,7 +12,7 @@ from xdsl_nv.runtime import load, torch_dtype
 
 from .gpu_timing import copy_of, host_seconds_each, seconds_each
 from .measure import QUANTIZE, ROOT, Figures, verdict
-from .quantize_triton import BLOCK, quantize
+from .rivals.elementwise import BLOCK, quantize_kernel
 
 COUNT = 1 << 28
 """Far past the L2 cache."""
@@ -27,7 +27,8 @@ def quantizers(count: int) -> dict[str, Callable[[], object]]:
     assert torch.equal(y.view(torch.uint8), (x.float() * 0.5).to(y.dtype).view(torch.uint8))
     return {
         "xdsl-nv": lambda: ours(x, y, 0.5, grid=grid, block=128),
-        "Triton": lambda: quantize[(grid,)](x, y, 0.5, count, BLOCK),
+        # Both are called as a user would, since the cost of the call is measured too.
+        "Triton": lambda: quantize_kernel[(grid,)](x, y, 0.5, count, BLOCK),
     }
 
 
