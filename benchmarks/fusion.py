@@ -5,7 +5,7 @@ from functools import partial
 from xdsl_nv.runtime import compile_cubin
 
 from .disassembly import instructions_per_element, resources
-from .measure import ROOT, medians, verdict
+from .measure import ROOT, cpu_seconds, medians, verdict
 
 
 def cubin(folder: str, fast_math: bool) -> bytes:
@@ -20,7 +20,7 @@ def main() -> None:
             "linalg": partial(cubin, "upstream", fast_math),
             "by hand": partial(cubin, "parallel", fast_math),
         }
-        times, counts = medians(compilers, 7), {}
+        times, counts = medians(compilers, 7, cpu_seconds), {}
         for name, run in compilers.items():
             counts[name] = instructions_per_element(data := run(), [1, 1, 1])
             registers, stack = resources(data)
