@@ -98,10 +98,10 @@ def test_mistakes_are_reported_where_they_are_made():
         n + n
 
 
-def evaluated(expression, type, value):
+def evaluated(expression, type, value, device):
     with KernelBuilder("k", x=type, out=MemRefType(f64, [1])) as k:
         k.args[1][0] = expression(k.args[0])
-    load(ModuleOp([k.op]), "cpu")["k"](value, found := np.zeros(1))
+    load(ModuleOp([k.op]), device)["k"](value, found := np.zeros(1))
     return found[0]
 
 
@@ -116,8 +116,8 @@ def evaluated(expression, type, value):
         (f32, 3.0, lambda x: np.float32(2) * x + np.int64(1), 7),
     ],
 )
-def test_a_number_is_not_rounded_to_a_narrow_operand(type, value, expression, expected):
-    assert evaluated(expression, type, value) == expected
+def test_a_number_is_not_rounded_to_a_narrow_operand(type, value, expression, expected, device):
+    assert evaluated(expression, type, value, device) == expected
 
 
 def test_variables_change_in_place_and_refuse_silent_loss(device):

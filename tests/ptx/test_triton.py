@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
-from triton.experimental.gluon.language import NVMMASharedLayout
+from triton.experimental.gluon.language import NVMMASharedLayout, SharedLinearLayout
 
 from benchmarks.triton_ptx import Descriptor, TritonCall
 from support import triton_kernels as kernels
@@ -93,6 +93,23 @@ def test_wgmma_and_tma(dtype, span, a_major, b_major, a_from):
         assert wgmma.endswith(", ".join(str(int(flag)) for flag in transposed))
 
 
+def core_matrices(fastest):
+    """8 x 8 tiles that are contiguous along one dimension, and follow one another along it."""
+    steps = [(1, 2, 4), (8, 16, 32)]
+    bases = [(n, along) for part in steps for along in (fastest, 1 - fastest) for n in part]
+    return SharedLinearLayout([[n * (along == 0), n * (along == 1)] for n, along in bases])
+
+
+@pytest.mark.parametrize(("of_a", "of_b"), sampled(product((0, 1), repeat=2), (1, 1)))
+def test_wgmma_without_a_swizzle(of_a, of_b):
+    a, b = (whole_numbers(seed, (64, 64), "f2") for seed in (0, 1))
+    c, layouts = np.ones((64, 64), "f4"), {"OF_A": core_matrices(of_a), "OF_B": core_matrices(of_b)}
+    call = TritonCall(kernels.matmul_unswizzled, (1,), a, b, c, **layouts)
+    call.run()
+    np.testing.assert_array_equal(c, a.astype(float) @ b.astype(float))
+    assert re.search(rf"wgmma\.mma_async.*, {1 - of_a}, {of_b};", call.ptx)
+
+
 @pytest.mark.long
 def test_wgmma_into_f16():
     Matmul("f16", 64, "k", "n", "shared", np.float16).check()
@@ -156,3 +173,62 @@ def test_a_producer_warp_with_named_barriers_and_setmaxnreg(span):
     matmul.check()
     assert re.search(r"barrier\.sync\s+[1-9]", matmul.call.ptx)
     assert "setmaxnreg.inc" in matmul.call.ptx
+
+
+@pytest.mark.parametrize(
+    ("deleted", "kind"),
+    [
+        ("wgmma.wait_group", "wgmma in flight"),
+        ("wgmma.commit_group", "wgmma in flight"),
+        ("wgmma.fence", "missing wgmma fence"),
+        ("fence.proxy.async", "missing proxy fence"),
+        ("mbarrier.try_wait", "copy in flight"),
+        ("cp.async.bulk.wait_group", "copy in flight"),
+        ("bar.sync", "mbarrier misuse"),
+    ],
+)
+def test_a_deleted_wait_or_fence_is_caught(deleted, kind):
+    matmul = Matmul("bf16", 64, "m", "n", "shared")
+    with pytest.raises(KernelFault) as caught:
+        matmul.check(without(deleted, matmul.call.ptx))
+    assert caught.value.kind == kind
+
+
+def without(opcode, ptx, chosen=slice(None)):
+    """A deleted try_wait succeeds at once."""
+    stand_in = "mov.pred complete, 1;" if "try_wait" in opcode else ""
+    found = [*re.finditer(rf"(@%\w+ +)?\b{re.escape(opcode)}[^;]*;", ptx)][chosen]
+    assert found
+    for match in reversed(found):
+        ptx = ptx[: match.start()] + stand_in + ptx[match.end() :]
+    return ptx
+
+
+@pytest.mark.parametrize("chosen", [slice(1), slice(1, 2)], ids=["stage", "accumulator"])
+def test_each_wgmma_wait_is_needed(chosen):
+    """The one in the loop frees a stage, and the one after it frees the accumulator."""
+    matmul = Matmul("bf16", 64, "m", "n", "shared")
+    with pytest.raises(KernelFault, match="wgmma in flight"):
+        matmul.check(without("wgmma.wait_group", matmul.call.ptx, chosen))
+
+
+@pytest.mark.parametrize(
+    ("deleted", "kind"),
+    [
+        ("barrier.sync", "race"),
+        ("mbarrier.arrive.shared", "deadlock"),
+        ("setmaxnreg.dec", "deadlock"),
+    ],
+)
+def test_what_a_producer_warp_cannot_do_without(deleted, kind):
+    matmul = Specialised(32)
+    with pytest.raises(KernelFault) as caught:
+        matmul.check(without(deleted, matmul.call.ptx))
+    assert caught.value.kind == kind
+
+
+def test_a_deleted_wait_for_cp_async_is_caught():
+    a, c = whole_numbers(0, (64, 256), "f4"), np.ones((64, 64), "f4")
+    call = TritonCall(kernels.matmul_pointers, (1, 1), a, a, c, 256, 64, TILE=64, STEP=64, arch=80)
+    with pytest.raises(KernelFault, match="copy in flight"):
+        call.run(without("cp.async.wait_group", call.ptx))

@@ -36,7 +36,7 @@ BULK = {
 }
 
 
-def planter(steps):
+def planter(steps, device):
     head = (
         f"{constants(4)} %own = nv.mul %t, %c4 : index %zero = nv.constant 0.0 : f32 "
         f"%one = nv.constant 1 : ui32 %tile = nv.alloc align(128) : {TILE} "
@@ -45,7 +45,7 @@ def planter(steps):
     flags = "".join(f", %do{n}: i1" for n in range(len(steps)))
     lines = "".join(f"\nnv.if %do{n} {{ {step} }}" for n, step in enumerate(steps.values()))
     arguments = f"%x: {X}, %y: {X}, %start: index, %bytes: ui32, %parity: ui32{flags}"
-    launch = load(kernel(arguments, f" {head}{lines}"), "cpu")["k"]
+    launch = load(kernel(arguments, f" {head}{lines}"), device)["k"]
 
     def run(*changed, start=0, size=512, parity=0):
         x, y = np.arange(128, dtype="f4"), np.zeros(128, "f4")
@@ -61,13 +61,13 @@ def planter(steps):
 
 
 @pytest.fixture(scope="module")
-def cp_async():
-    return planter(CP_ASYNC)
+def cp_async(simulated):
+    return planter(CP_ASYNC, simulated)
 
 
 @pytest.fixture(scope="module")
-def bulk():
-    return planter(BULK)
+def bulk(simulated):
+    return planter(BULK, simulated)
 
 
 def test_without_a_mistake_there_is_no_fault(cp_async, bulk):
@@ -103,14 +103,18 @@ def test_mistakes_with_cp_async(cp_async, changed, kind, blamed):
         (["fence"], {}, "missing proxy fence", {"store", "double"}),
         (["fence", "+fence_other_memory"], {}, "missing proxy fence", {"store", "double"}),
         ([], {"start": 3}, "bad copy", {"load"}),
-        ([], {"start": 2**32}, "bad copy", {"load"}),
     ],
 )
 def test_mistakes_with_tma(bulk, changed, values, kind, blamed):
     assert bulk(*changed, **values) == (kind, blamed)
 
 
-def test_a_parity_that_is_never_flipped_is_blamed():
+def test_an_index_past_32_bits_is_refused():
+    """PTX has only what is left of it."""
+    assert planter(BULK, "cpu")(start=2**32) == ("bad copy", {"load"})
+
+
+def test_a_parity_that_is_never_flipped_is_blamed(simulated):
     slots = shared("2xui64")
     text = kernel(
         "",
@@ -130,4 +134,4 @@ def test_a_parity_that_is_never_flipped_is_blamed():
         }}""",
     )
     with pytest.raises(KernelFault, match=r"^<string>:12:\d+: error: wrong parity"):
-        load(text, "cpu")["k"](block=2)
+        load(text, simulated)["k"](block=2)

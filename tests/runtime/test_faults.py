@@ -12,10 +12,17 @@ from xdsl_nv.runtime import KernelFault, load
 
 X = "memref<?xf32>"
 TILE = shared("64xf32")
+# PTX has lost the dimensions of buffers, and NVVM has merged or deleted code that has no effect.
+ONLY_IN_SOURCE = pytest.mark.parametrize("simulated", ["cpu"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def on_each_simulated_device(simulated, monkeypatch):
+    monkeypatch.setattr(launch, "device", simulated, raising=False)
 
 
 def launch(text, *arguments, grid=1, block=64, checks=True):
-    load(text, "cpu", checks=checks)["k"](*arguments, grid=grid, block=block)
+    load(text, launch.device, checks=checks)["k"](*arguments, grid=grid, block=block)
 
 
 def fault(kind, text, *arguments, **options):
@@ -48,14 +55,16 @@ def floats(count=64):
 )
 def test_out_of_bounds(statement, message, checks):
     text = kernel(f"%x: {X}, %v: f32, %vs: vector<4xf32>, %i: index", f"\n{statement} // !")
-    for index in (8, -4, 2**40):
+    # In PTX, an address of local memory has only 32 bits.
+    for index in (8, -4, 2**40 if launch.device == "cpu" else 2**20):
         memory = floats(32)
         arguments = memory[8:16], 1.0, [1.0] * 4, index
         found = fault("out of bounds", text, *arguments, block=1, checks=checks)
-        assert message.format(index) in str(found)
+        assert launch.device != "cpu" or message.format(index) in str(found)
         assert not memory.any()
 
 
+@ONLY_IN_SOURCE
 def test_each_dimension_has_its_own_bounds():
     text = kernel(
         "%x: memref<4x8xf32>, %v: f32", "\nnv.store %v, %x[%c0, %t] : memref<4x8xf32> // !"
@@ -65,6 +74,7 @@ def test_each_dimension_has_its_own_bounds():
 
 
 @pytest.mark.parametrize("space", ["shared", "register"])
+@ONLY_IN_SOURCE
 def test_a_pointer_stays_inside_the_buffer_that_it_came_from(space):
     own = f"memref<4xf32, #nv.memory<{space}>>"
     text = kernel("%v: f32, %i: index", f"""
@@ -75,6 +85,7 @@ def test_a_pointer_stays_inside_the_buffer_that_it_came_from(space):
     assert "writes %a[4] through" in str(fault("out of bounds", text, 1.0, 4, block=1))
 
 
+@ONLY_IN_SOURCE
 def test_a_pointer_into_a_finished_call_is_refused():
     text = """func.func @leak(%i: index) -> !nv.ptr<f32> {
       %own = nv.alloc : memref<4xf32, #nv.memory<register>>
@@ -274,6 +285,7 @@ def test_a_barrier_that_48_of_64_threads_reach(checks):
     assert "threads 48 to 63 of block 0 exited" in message
 
 
+@ONLY_IN_SOURCE
 def test_threads_must_reach_the_same_barrier_by_the_same_calls():
     fault("divergent barrier", branching("nv.barrier // !", "nv.barrier // !"))
     function, call = (
@@ -293,8 +305,7 @@ def test_a_deadlock_says_who_waits_on_what():
 def test_a_lock_that_is_never_released():
     text = kernel("%lock: memref<1xi32>", """
       %one = nv.constant 1 : i32
-      nv.while { // !
-        %old = nv.atomic exchange %one, %lock[%c0] : memref<1xi32>
+      nv.while { %old = nv.atomic exchange %one, %lock[%c0] : memref<1xi32> // !
         %taken = nv.eq %old, %one : i32
         nv.condition(%taken)
       } do {}""")  # fmt: skip
@@ -306,15 +317,15 @@ def test_a_spin_that_forgets_volatile():
     text = kernel("%n: memref<index>", """
       %blocks = nv.extent BIDx
       %old = nv.atomic add %c1, %n[] : memref<index> // R
-      nv.while { // D
-        %seen = nv.load %n[] : memref<index> // R
+      nv.while { %seen = nv.load %n[] : memref<index> // !
         %waits = nv.lt %seen, %blocks : index
         nv.condition(%waits)
       } do {}""")  # fmt: skip
     fault("race", text.replace("// R", "// !"), np.zeros((), "i8"), grid=2, block=1)
-    fault("deadlock", text.replace("// D", "// !"), np.array(-1), block=1)
+    fault("deadlock", text, np.array(-1), block=1)
 
 
+@ONLY_IN_SOURCE
 def test_a_pointer_does_not_land_in_the_next_shared_buffer():
     text = kernel("%v: f32, %i: index", f"""
       %a = nv.alloc : {TILE}
@@ -402,6 +413,7 @@ def test_an_mbarrier_that_never_completes():
 
 
 @pytest.mark.parametrize("size", [1, 100_000])
+@ONLY_IN_SOURCE
 def test_endless_recursion(size):
     own = f"memref<{size}xf32, #nv.memory<register>>"
     text = f"""func.func @f(%v: f32, %i: index) {{
@@ -413,12 +425,14 @@ def test_endless_recursion(size):
     fault("stack overflow", text, 1.0)
 
 
+@ONLY_IN_SOURCE
 def test_inline_ptx_needs_a_gpu_only_where_it_is_reached():
     text = kernel("%c: i1", '\nnv.if %c { nv.inline_ptx "trap;" () : () -> () } // !')
     launch(text, False)
     fault("inline PTX", text, True)
 
 
+@ONLY_IN_SOURCE
 def test_a_program_runs_again_after_a_fault():
     program = load(ROOT / "examples/transpose.mlir", "cpu")
     x, y = np.arange(1024, dtype="f4").reshape(32, 32), np.zeros((32, 32), "f4")
@@ -432,6 +446,7 @@ def test_a_program_runs_again_after_a_fault():
     "loop",
     ["nv.while { nv.condition(%yes) } do {}", "nv.for %i = %c0 to %c1 step %b { nv.barrier }"],
 )
+@ONLY_IN_SOURCE
 def test_ctrl_c_stops_an_endless_kernel(loop):
     script = f"""
 import signal, threading

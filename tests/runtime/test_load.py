@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16, float8_e4m3fn
 
 from support import ROOT, map_kernel
 from support.toolkit import run
@@ -74,9 +75,13 @@ def test_unknown_names_list_the_known():
         load(NEGATE, "gpu")
 
 
-def test_stored_source_runs_only_on_a_gpu():
+def test_stored_source_runs_only_as_ptx():
+    stored = ROOT / "tests/stored/quantize.mlir"
     with pytest.raises(CompileError, match="holds inline PTX; load it with"):
-        load(ROOT / "tests/stored/quantize.mlir", "cpu")
+        load(stored, "cpu")
+    x, y = np.linspace(-200, 200, 1000).astype(bfloat16), np.zeros(1000, float8_e4m3fn)
+    load(stored, "ptx")["quantize"](x, y, 2.0, grid=1, block=64)
+    np.testing.assert_array_equal(y.astype("f4"), (2 * x.astype("f4")).astype(y.dtype).astype("f4"))
 
 
 def test_the_embedding_example_runs(device, monkeypatch):

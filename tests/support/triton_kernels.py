@@ -98,7 +98,7 @@ def _consume(c, a_tiles, b_tiles, full, empty, steps):
 
 @gluon.jit
 def matmul_specialised(a, b, c, steps):
-    """A producer warp and a consumer warpgroup, which meet at named barriers and trade registers."""
+    """A producer warp and a consumer warpgroup, with named barriers and setmaxnreg."""
     a_tiles = gl.allocate_shared_memory(a.dtype, [2, 64, a.block_type.shape[1]], a.layout)
     b_tiles = gl.allocate_shared_memory(b.dtype, [2, b.block_type.shape[0], 64], b.layout)
     full = gl.allocate_shared_memory(gl.int64, [2, 1], mbarrier.MBarrierLayout())
@@ -114,3 +114,15 @@ def matmul_specialised(a, b, c, steps):
         [1],
         [24],
     )
+
+
+@gluon.jit
+def matmul_unswizzled(a, b, c, OF_A: gl.constexpr, OF_B: gl.constexpr):
+    """64 x 64 x 64, from tiles that threads fill: Triton's TMA does not take these layouts."""
+    layout: gl.constexpr = gl.NVMMADistributedLayout([3, 0], [4, 1], [16, 64, 16])
+    rows = gl.arange(0, 64, gl.SliceLayout(1, layout))[:, None]
+    places = rows * 64 + gl.arange(0, 64, gl.SliceLayout(0, layout))[None, :]
+    x = gl.allocate_shared_memory(gl.float16, [64, 64], OF_A, gl.load(a + places))
+    w = gl.allocate_shared_memory(gl.float16, [64, 64], OF_B, gl.load(b + places))
+    hopper.fence_async_shared()
+    gl.store(c + places, hopper.warpgroup_mma(x, w, gl.zeros([64, 64], gl.float32, layout)))

@@ -300,9 +300,9 @@ def test_no_op_is_left_out():
     assert converted - tested == {*words(elsewhere), "arith.scaling_extf", "arith.scaling_truncf"}
 
 
-def run_one(case, *operands):
+def run_one(device, case, *operands):
     found = np.zeros(len(operands[0]), NUMPY[held(case.outputs[0])])
-    load(generic(function("f", case)), "cpu")["f"](*operands, found)
+    load(generic(function("f", case)), device)["f"](*operands, found)
     return found
 
 
@@ -316,16 +316,16 @@ def run_one(case, *operands):
         ("truncf", "f16", "f8E4M3FNUZ"),
     ],
 )
-def test_casts_round_once_and_do_not_saturate(op, source, target):
+def test_casts_round_once_and_do_not_saturate(op, source, target, device):
     """Where MLIR's lowering is no oracle, exact arithmetic is."""
     x = cast_inputs(NUMPY[source])
-    found = run_one(conversion(f"arith.{op}", source, target), x)
+    found = run_one(device, conversion(f"arith.{op}", source, target), x)
     expected = rounded(exact(x), NUMPY[target], saturate=False)
     assert mismatches(differences(found, expected), x, found, expected) == []
 
 
 @pytest.mark.parametrize("mode", ["downward", "upward", "toward_zero", "to_nearest_away"])
-def test_truncf_rounds_as_it_is_told(mode):
+def test_truncf_rounds_as_it_is_told(mode, device):
     x = cast_inputs(NUMPY["f32"])
     x = x[abs(x) <= 65504]
     steps = np.unique(exact(every_code(NUMPY["f16"])))
@@ -333,29 +333,36 @@ def test_truncf_rounds_as_it_is_told(mode):
     inner, outer = np.where(x < 0, above, below), np.where(x < 0, below, above)
     away = np.where(abs(outer - x) <= abs(inner - x), outer, inner)
     expected = {"downward": below, "upward": above, "toward_zero": inner}.get(mode, away)
-    assert (exact(run_one(conversion("arith.truncf", "f32", "f16", mode), x)) == expected).all()
+    assert (
+        exact(run_one(device, conversion("arith.truncf", "f32", "f16", mode), x)) == expected
+    ).all()
 
 
 @pytest.mark.parametrize("type", FLOATS)
-def test_the_classes_that_mlir_cannot_lower(type):
+def test_the_classes_that_mlir_cannot_lower(type, device):
     x = edge_values(NUMPY[type])
     is_normal = np.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)
     for name, expected in ("isinf", np.isinf(x)), ("isnormal", is_normal):
         case = Case(f"%r0 = math.{name} %x0 : {type}", [type], ["i1"])
-        assert (-run_one(case, x) == expected).all()
+        assert (-run_one(device, case, x) == expected).all()
 
 
-def test_a_complex_number_is_the_bits_of_its_parts():
+def test_a_complex_number_is_the_bits_of_its_parts(device):
     z = edge_values(NUMPY["complex<f32>"])
-    assert (run_one(conversion("complex.bitcast", "complex<f32>", "i64"), z) == z.view("i8")).all()
+    assert (
+        run_one(device, conversion("complex.bitcast", "complex<f32>", "i64"), z) == z.view("i8")
+    ).all()
 
 
-def test_scaling_takes_the_exponent_of_the_scale():
+def test_scaling_takes_the_exponent_of_the_scale(device):
     x, scale = np.float32([1.5, -6, 448]), np.float32([4, 0.5, 3])
     types = "f32, f32 to f8E4M3FN"
     small = run_one(
-        Case(f"%r0 = arith.scaling_truncf %x0, %x1 : {types}", ["f32"] * 2, ["f8E4M3FN"]), x, scale
+        device,
+        Case(f"%r0 = arith.scaling_truncf %x0, %x1 : {types}", ["f32"] * 2, ["f8E4M3FN"]),
+        x,
+        scale,
     )
     assert exact(small).tolist() == [0.375, -12, 224]
     text = "%r0 = arith.scaling_extf %x0, %x1 : f8E4M3FN, f32 to f32"
-    assert (run_one(Case(text, ["f8E4M3FN", "f32"], ["f32"]), small, scale) == x).all()
+    assert (run_one(device, Case(text, ["f8E4M3FN", "f32"], ["f32"]), small, scale) == x).all()

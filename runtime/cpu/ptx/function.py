@@ -53,28 +53,25 @@ class FunctionWriter:
         return register is not None and self._mentions[register.name] > 1
 
     def read_register(self, register: Variable, op: Op) -> str:
-        if register in self._held:
-            return f"held[{self._held[register]}].get({op.site})"
-        return self._name(register)
+        if register not in self._held:
+            return self._name(register)
+        member = "value" if op.name == "mov" else f"get({op.site})"
+        return f"({_unsigned(register)})held[{self._held[register]}].{member}"
 
     def write_register(self, register: Variable, value: str, op: Op) -> str:
-        if register in self._held:
-            return f"held[{self._held[register]}].set({op.site}, {value})"
-        self._writers[register].append(op.instruction)
-        return f"{self._name(register)} = {value}"
+        if register not in self._held:
+            self._writers[register].append(op.instruction)
+            return f"{self._name(register)} = {value}"
+        target = f"held[{self._held[register]}]"
+        if op.name != "mov":
+            return f"{target}.set({op.site}, {value})"
+        sources = (self._held[v] for v in map(op.variable, op.parts(1)) if v in self._held)
+        return f"{target} = moved({value}, {{{', '.join(f'held[{n}]' for n in sources)}}})"
 
     def wgmma_number(self, register: Variable | None) -> int:
         if register is None:
             raise Unsupported("a wgmma with a constant among its registers")
         return self._held[register]
-
-    def move_wgmma_register(self, op: Op) -> bool:
-        target, source = map(op.variable, op.operands)
-        if target not in self._held:
-            return False
-        value = f"held[{self._held[source]}]" if source in self._held else None
-        op.line(f"held[{self._held[target]}] = {value or f'{{{op.read(1, op.type)}}}'}")
-        return True
 
     def pointer_to(self, variable: Variable) -> str:
         if variable.space == "shared":
@@ -171,6 +168,9 @@ class FunctionWriter:
             and (len(writers) > 1 or self._is_recurrent(writers[0], register))
         ]
         polls = [i for i in members if _POLL.match(i.opcode)]
+        if not carried and not any(i.mnemonic == "st" for i in members):
+            # Only what it loads can end it, even if the load is a plain one.
+            polls = polls or [i for i in members if i.mnemonic == "ld"]
         poller = min(polls, key=lambda i: i.ptx_line) if polls else last
         spins.append(f"Spin spin{start}({self.site_of(poller)});")
         yield f"again{start}: step({self.module.add_step(())});"
@@ -194,7 +194,7 @@ class FunctionWriter:
         for variable, name in self._names.items():
             if variable.space == "reg":
                 # As with memory, what was never written is no lucky zero.
-                yield f"{cpp_type(variable.type).replace('s', 'u')} {name} = -1;"
+                yield f"{_unsigned(variable)} {name} = -1;"
             elif variable not in (*function.results, *function.parameters):
                 yield f"alignas({variable.alignment}) char {name}[{variable.size}];"
         for variable in self._exposed:
@@ -212,6 +212,10 @@ class FunctionWriter:
         return Counter(_NAME.findall(" ".join(texts)))
 
 
+def _unsigned(register: Variable) -> str:
+    return cpp_type(register.type).replace("s", "u")
+
+
 def _jumps(instruction: Instruction) -> list[int]:
     return targets_of(instruction) if instruction.mnemonic in ("bra", "brx") else []
 
@@ -225,8 +229,9 @@ def _wgmma_registers(body: Sequence[Instruction]) -> dict[Variable, int]:
             vectors = (text for text in instruction.operands if text[0] == "{")
             pending += map(instruction.scope.variable, _NAME.findall(" ".join(vectors)))
         elif instruction.mnemonic == "mov":
-            target, source = map(instruction.scope.variable, instruction.operands)
-            copies[source].append(target)
+            targets, sources = map(_NAME.findall, instruction.operands)
+            for source in map(instruction.scope.variable, sources):
+                copies[source] += map(instruction.scope.variable, targets)
     numbers: dict[Variable, int] = {}
     for register in pending:
         if register is not None and register not in numbers:

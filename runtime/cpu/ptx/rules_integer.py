@@ -48,7 +48,7 @@ def move(op: Op) -> None:
         op.line(f"const u{width} all = {op.read(1, op.type)}")
         for n, target in enumerate(targets):
             op.write(target, f"(u{part})(all >> {n * part})")
-    elif not op.function.move_wgmma_register(op):
+    else:
         op.write(0, op.read(1, op.type))
 
 

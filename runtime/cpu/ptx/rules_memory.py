@@ -130,10 +130,9 @@ def convert_address(op: Op) -> None:
 @translates("isspacep")
 def is_in_space(op: Op) -> None:
     space = op.take_space()
-    op.write(
-        0,
-        f"spaceOf((void*){op.read(1, 'u64')}) == {op.refuse() if space in ('Constant', 'Parameter') else space}",
-    )
+    if space in ("Constant", "Parameter"):
+        op.refuse()
+    op.write(0, f"spaceOf((void*){op.read(1, 'u64')}) == {space}")
 
 
 @translates("prefetch", "prefetchu", "applypriority")

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from .operands import Op, flag, translates
+from .operands import Op, cpp_type, flag, translates
 from .syntax import Unsupported, integer
 
 _SHUFFLES = {"up": "ShuffleUp", "down": "ShuffleDown", "bfly": "ShuffleXor", "idx": "ShuffleIdx"}
@@ -30,7 +30,7 @@ def barrier(op: Op) -> None:
         op.take("sync")
         return op.line(f"meet({op.site}, WarpBarrier, {op.read(0, 'u32')})")
     op.ignore("cta|aligned")
-    kind = op.take("sync", "arrive", "red") or op.refuse()
+    kind = ("cluster" not in op.modifiers and op.take("sync", "arrive", "red")) or op.refuse()
     reduction = op.take("popc", "and", "or") if kind == "red" else None
     vote = f"{'!' * (reduction == 'and')}{op.read(-1, 'pred')}" if reduction else "false"
     is_plain = is_whole_block_barrier(op.instruction.opcode, op.operands)
@@ -85,10 +85,14 @@ def match_lanes(op: Op) -> None:
 
 @translates("redux")
 def reduce(op: Op) -> None:
-    form = _REDUCTIONS[(op.take("sync") and op.take(*_REDUCTIONS)) or op.refuse()]
-    type = op.refuse() if op.type == "f32" else op.type.replace("b", "u")
+    kind = (op.take("sync") and op.take(*_REDUCTIONS)) or op.refuse()
+    form, type = _REDUCTIONS[kind], cpp_type(op.type)
+    value = op.read(1, op.type) + " & 0x7fffffff" * bool(op.take("abs"))
+    if op.type == "f32":
+        extremum = f"extremum<{flag(kind == 'max')}, {flag(op.take('NaN'))}>"
+        form = f"bitsOf({extremum}(asFloat(a), asFloat(b)))"
     combine = f"[]({type} a, {type} b) -> {type} {{ return {form}; }}"
-    op.write(0, f"reduce<{type}>({op.site}, {op.read(2, 'u32')}, {op.read(1, type)}, {combine})")
+    op.write(0, f"reduce<{type}>({op.site}, {op.read(2, 'u32')}, {value}, {combine})")
 
 
 @translates("activemask")

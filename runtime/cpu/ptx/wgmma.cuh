@@ -1,13 +1,14 @@
 // The registers of wgmma, which no other instruction may use until the wait for it.
 #pragma once
+#include <initializer_list>
+
+#include "integers.cuh"
 #include "memory.cuh"
 
 namespace __cpu::ptx {
 
-// Compilers move these between PTX's registers at any time, and ptxas then removes the moves. So a
-// move carries all of this along, and is not checked.
 struct WgmmaRegister {
-  u32 value = ~0U;
+  u64 value = ~0ULL;
   u32 group = 0;    // It is in flight until so many have completed.
   u32 written = 0;  // How many fences came before it was last written.
   int site = 0;     // Of the wgmma.
@@ -15,16 +16,29 @@ struct WgmmaRegister {
 
   bool isInFlight() const { return group > machine->running->wgmma.completed; }
 
-  NV_CALLED u32 get(int user) const {
+  NV_CALLED u64 get(int user) const {
     if (isAccumulator && isInFlight()) machine->registerInFlight(user, site);
     return value;
   }
 
-  NV_CALLED void set(int user, u32 result) {
+  NV_CALLED void set(int user, u64 result) {
     if (isInFlight()) machine->registerInFlight(user, site);
     *this = {result, 0, machine->running->wgmma.fences};
   }
 };
+
+// Compilers move, split and join these between PTX's registers at any time, and ptxas then removes
+// the moves. So a move is not checked, and its result is in flight as long as any of its sources.
+NV_CALLED WgmmaRegister moved(u64 value, std::initializer_list<WgmmaRegister> sources) {
+  WgmmaRegister result;
+  for (const WgmmaRegister& source : sources) {
+    const u32 written = greatest(result.written, source.written);
+    if (source.group >= result.group) result = source;
+    result.written = written;
+  }
+  result.value = value;
+  return result;
+}
 
 // `numbers` are those of the accumulator's registers, and then of A's, if it has any.
 NV_CALLED void startWgmma(int site, Wgmma own, WgmmaRegister* registers, const u16* numbers,
