@@ -7,7 +7,6 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from math import prod
 from operator import index
 from threading import get_ident
 from typing import Any, SupportsIndex, TypeAlias
@@ -20,7 +19,7 @@ from .cache import Cache
 from .compiler import compile_cached
 from .driver import Gpu, bindings, call
 from .errors import ArgumentError, DriverError, FaultKind, KernelFault
-from .launch_shape import LaunchShape
+from .launch_shape import LaunchShape, require_registers
 from .packing import PackedArray
 from .source import ParsedProgram
 from .staging import ALLOCATION_ALIGNMENT, StagedArrays, host_buffers
@@ -131,11 +130,7 @@ class GpuModule:
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
         function, stream = self._functions[kernel], arguments.stream
         assert stream is not None
-        if prod(shape.block) > function.max_threads:
-            raise ArgumentError(
-                f"@{kernel}: block has {prod(shape.block)} threads, but there are registers for "
-                f"{function.max_threads}; launch_bounds makes the kernel use fewer"
-            )
+        require_registers(kernel, shape, function.max_threads)
         if (collected := self._collected.get(get_ident())) is not None:
             return collected.append((kernel, arguments, shape))
         must_wait = _must_wait(arguments, stream)

@@ -16,7 +16,17 @@ BUFFERIZE = (
     "--canonicalize",
 )
 # jax_heat and gpt2x12 do not compile.
-PROGRAMS = "linear_f16 mlp_dyn sdpa xent resnet gpt2 jax_train jax_argmax jax_conv".split()
+PROGRAMS = [
+    "linear_f16",
+    "mlp_dyn",
+    "sdpa",
+    "xent",
+    "resnet",
+    "gpt2",
+    "jax_train",
+    "jax_argmax",
+    "jax_conv",
+]
 
 
 @pytest.mark.long
