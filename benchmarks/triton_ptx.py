@@ -85,7 +85,8 @@ class TritonCall:
     def run(self, ptx: str | None = None, is_foreign: bool = True) -> None:
         """With the checks on. `ptx` replaces Triton's own."""
         executable = self._build(ptx or self.ptx, is_foreign)
-        executable.run(self._metadata.name, *self._pack(executable), self._shape, True)
+        parameters, buffers = self._pack(executable)
+        executable.run(self._metadata.name, [parameters], buffers, self._shape, True)
 
     def profile(self) -> LaunchProfile:
         name, cubin, executable = self._metadata.name, self.compiled.asm["cubin"], self._executable

@@ -98,7 +98,7 @@ class Kernel:
             raise ArgumentError(f'@{self.abi.name}: to profile it, load it with device="ptx"')
         request = Request(grid, block, shared, rank, ranks, streams)
         launches = [each for each in self._prepare(arguments, stream, request) if all(each[2].grid)]
-        return Profile(profile for launch in launches for profile in module.profile(*launch))
+        return Profile(module.profile(launches))
 
     def _prepare(
         self, arguments: Sequence[object], stream: object, request: Request

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Operation, SSAValue
@@ -50,7 +51,8 @@ class Explainer:
             )
         parties: list[Party] = []
         names: list[str] = []
-        for site, block, threads, deed, place in entries:
+        for site, number, threads, deed, place in entries:
+            stream, block = divmod(number, prod(shape.grid))
             op = self._sites[site] if site >= 0 else None
             name, what = self._place(*place, buffers) if place else _indexed_by(op)
             names += [name] if name else []
@@ -63,6 +65,7 @@ class Explainer:
             if isinstance(op, Operation) and position is not None and not position.text:
                 deed += f", at {op.name}"
             who = f"{_threads(threads, shape.block)} of block {_id(block, shape.grid)}"
+            who += f" in stream {stream}" if shape.streams > 1 else ""
             members = tuple(_unravel(thread, shape.block) for thread in threads)
             parties.append(Party(_unravel(block, shape.grid), members, position, f"{who} {deed}"))
         return KernelFault(FaultKind(kind), kernel, tuple(parties), next(iter(names), None), advice)

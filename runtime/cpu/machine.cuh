@@ -18,6 +18,12 @@ enum Meeting {
 };
 enum Traffic : unsigned char { GlobalTraffic, SharedTraffic, MatrixTraffic };
 
+// Stands for the speculated reads that a value came from; 0 for none.
+using Doubt = u32;
+
+// As a named barrier's count.
+constexpr u32 allThreads = ~0U;
+
 constexpr bool writes(Use use) { return use != Read && use != VolatileRead; }
 
 // A buffer of one thread's own, in a list of all that are in scope.
@@ -74,12 +80,14 @@ struct ThreadState {
   u64 callPath;  // A hash of the calls that it is in.
   u32 callDepth;
   WgmmaState wgmma;
+  const char* parameters;
   char* sharedMemory;  // Set by placeShared.
   const OwnBuffer* ownBuffers;
   const char* stackLimit;
   u64 stackBytes;  // Above that limit.
   const void* lastRead;
   u64 reads, polls;  // It counts its reads of memory that others can write; polls are volatile.
+  u64 traced;        // Its steps, while counting.
 };
 
 // The functions that find a fault do not return.
@@ -99,16 +107,25 @@ struct Machine {
   virtual void store(int site, void* address, const void* value, u32 bytes, Use use) = 0;
   virtual void checkInside(int site, const void* address, u64 bytes, Use use) = 0;
   virtual void record(int site, u64 firstBit, u64 bits, Use use) = 0;
-  virtual void fence(Scope scope) = 0;
+  virtual void fence(Scope scope, bool acquires = true, bool releases = true) = 0;
+  // A fence that only the thread's writes to this address pass on.
+  virtual void releaseAt(const void* address, Scope scope) = 0;
+
+  virtual Doubt speculate(int site, const void* address, u32 bytes) = 0;
+  virtual Doubt joinDoubts(Doubt a, Doubt b) = 0;
+  virtual void judge(Doubt doubt) = 0;
 
   // Only while counting. A step without bytes is no access.
   virtual void trace(u32 step, Traffic = {}, const void* = {}, u32 bytes = 0, Use = Read) = 0;
+  virtual void untrace(u64 steps) = 0;
 
   virtual void endTurn() = 0;
   virtual void spin(int site, bool isStuck) = 0;
-  // Both give how many threads voted true.
+  // The thread may yet stop waiting by itself, since it counts its tries or reads a clock.
+  virtual void noteProgress() = 0;
+  // Both give how many threads voted true. A plain one is what __syncthreads gives.
   virtual u32 barrier(bool vote) = 0;
-  virtual u32 namedBarrier(u32 number, u32 count, bool waits, bool vote) = 0;
+  virtual u32 namedBarrier(u32 number, u32 count, bool waits, bool vote, bool isPlain) = 0;
   virtual u64 meet(Meeting kind, u32 mask, u64 value = 0, u32 lane = 0, u32 width = 32) = 0;
   // Once all 32 lanes are here, `work` runs once on what they brought.
   virtual void together(void* own, void (*work)(void* const* lanes)) = 0;

@@ -1,6 +1,6 @@
 """A program's kernels on the simulator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -40,10 +40,10 @@ class SimulatedModule:
         return view_of(memory[-memory.ctypes.data % _ALIGNMENT :], None)
 
     @staticmethod
-    def _parameters(arguments: Arguments, shape: LaunchShape) -> Iterator[bytes]:
+    def _parameters(arguments: Arguments, shape: LaunchShape) -> list[bytes]:
         """For each of the launches that share a Stream loop."""
         arguments.encode_tensor_maps(encode_for_cpu)
-        return (bytes(arguments.for_stream(stream)) for stream in range(shape.streams))
+        return [bytes(arguments.for_stream(stream)) for stream in range(shape.streams)]
 
 
 class CpuModule(SimulatedModule):
@@ -68,5 +68,5 @@ class CpuModule(SimulatedModule):
             ) from None
 
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
-        for parameters in self._parameters(arguments, shape):
-            self._simulation.run(kernel, parameters, arguments.buffers, shape, self._checks)
+        parameters = self._parameters(arguments, shape)
+        self._simulation.run(kernel, parameters, arguments.buffers, shape, self._checks)

@@ -124,7 +124,7 @@ struct Call {
 // that it began with is stuck: it will repeat until another thread changes something.
 struct Spin {
   const int site;
-  u64 trips = 0, values, changes, reads, polls;
+  u64 trips = 0, values = 0, changes, reads, polls, traced;
   const void* lastRead;
 
   explicit Spin(int site) : site(site) {}
@@ -135,18 +135,40 @@ struct Spin {
     // Looking at one trip in eight keeps ordinary loops fast.
     const u64 phase = trips++ % 8;
     if (phase != 1 && phase != 2) return;
+    const u64 hash = hashOf(carried...);
+    const ThreadState& thread = *machine->running;
+    if (phase == 2) {
+      if (thread.polls == polls && (thread.reads == reads || thread.lastRead != lastRead)) return;
+      const bool isStuck = hash == values && changes == machine->changes;
+      // How often such a trip is repeated depends only on our schedule.
+      if (isStuck && machine->isCounting) machine->untrace(thread.traced - traced);
+      machine->spin(site, isStuck);
+      if (!isStuck) return;
+      trips = 2;
+    }
+    values = hash, changes = machine->changes, traced = thread.traced;
+    reads = thread.reads, polls = thread.polls, lastRead = thread.lastRead;
+  }
+
+  // For a loop that tests an mbarrier.
+  template <typename... T>
+  void retry(const T&... carried) {
+    const u64 hash = hashOf(carried...);
+    if (hash != lastTry) machine->noteProgress();
+    lastTry = hash;
+  }
+
+ private:
+  u64 lastTry = 0;
+
+  template <typename... T>
+  static u64 hashOf(const T&... carried) {
     u64 hash = 0;
     [[maybe_unused]] const auto add = [&](const void* bytes, u64 count) {
       for (u64 i = 0; i < count; ++i) hash = mix(hash, ((const unsigned char*)bytes)[i]);
     };
     (add(&carried, sizeof carried), ...);
-    const ThreadState& thread = *machine->running;
-    if (phase == 1) {
-      values = hash, changes = machine->changes;
-      reads = thread.reads, polls = thread.polls, lastRead = thread.lastRead;
-    } else if (thread.polls != polls || (thread.reads != reads && thread.lastRead == lastRead)) {
-      machine->spin(site, hash == values && changes == machine->changes);
-    }
+    return hash;
   }
 };
 

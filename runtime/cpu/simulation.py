@@ -37,12 +37,13 @@ class _Launch(ctypes.Structure):
 
     _fields_ = (
         ("entry", ctypes.c_void_p),
-        ("parameters", ctypes.c_void_p),
+        ("parameters", ctypes.POINTER(ctypes.c_void_p)),
         ("regions", ctypes.POINTER(_Region)),
         ("counts", ctypes.c_void_p),
         ("stack_bytes", ctypes.c_uint64),
         ("stack_reserve", ctypes.c_uint64),
         ("region_count", ctypes.c_uint32),
+        ("streams", ctypes.c_uint32),
         ("grid", ctypes.c_uint32 * 3),
         ("block", ctypes.c_uint32 * 3),
         ("dynamic_shared_bytes", ctypes.c_uint32),
@@ -107,28 +108,31 @@ class Simulation:
     def run(
         self,
         kernel: str,
-        parameters: bytes,
+        parameters: Sequence[bytes],
         buffers: Sequence[Buffer],
         shape: LaunchShape,
         checks: bool,
         counts: ctypes.Structure | None = None,
     ) -> None:
+        """Runs a grid for each of `parameters`. Nothing orders one with another."""
         regions = [
             _Region(buffer.span.start, len(buffer.span), ~number, buffer.is_written, _skew(buffer))
             for number, buffer in enumerate(buffers)
         ]
         # PTX takes the addresses of parameters, such as tensor maps.
-        memory = ctypes.create_string_buffer(len(parameters) + _PARAMETER_ALIGNMENT)
-        start = ctypes.addressof(memory) + -ctypes.addressof(memory) % _PARAMETER_ALIGNMENT
-        ctypes.memmove(start, parameters, len(parameters))
+        memory = [ctypes.create_string_buffer(len(p) + _PARAMETER_ALIGNMENT) for p in parameters]
+        starts = [start + -start % _PARAMETER_ALIGNMENT for start in map(ctypes.addressof, memory)]
+        for start, own in zip(starts, parameters, strict=True):
+            ctypes.memmove(start, own, len(own))
         launch = _Launch(
             ctypes.cast(self._library[f"__run_{kernel}"], ctypes.c_void_p),
-            start,
+            (ctypes.c_void_p * len(starts))(*starts),
             (_Region * len(regions))(*regions),
             None if counts is None else ctypes.addressof(counts),
             self._stack,
             self._reserve,
             len(regions),
+            len(parameters),
             shape.grid,
             shape.block,
             shape.shared,
@@ -144,7 +148,9 @@ class Simulation:
             finally:
                 launch.is_stopped = True
         if report is not None:
-            raise self._explainer.explain(report, kernel, buffers, shape)
+            raise self._explainer.explain(
+                report, kernel, buffers, shape._replace(streams=len(parameters))
+            )
 
     def _run(self, launch: _Launch, kept_alive: object) -> bytes | None:
         while not self._lock.acquire(timeout=0.05):

@@ -31,8 +31,8 @@ class Counts(ctypes.Structure):
     )
 
     @staticmethod
-    def for_steps(steps: Sequence[Step]) -> "Counts":
-        return Counts((_Tally * len(steps))(), _WORK_LIMIT)
+    def for_steps(steps: Sequence[Step], may_sample: bool) -> "Counts":
+        return Counts((_Tally * len(steps))(), _WORK_LIMIT if may_sample else 2**64 - 1)
 
     def by_line(
         self, steps: Sequence[Step], blocks: int, position_of: Callable[[Site], Position]
@@ -46,17 +46,15 @@ class Counts(ctypes.Structure):
             indent = len(position.text) - len(position.text.lstrip())
             return replace(position, column=indent + 1 if position.line else 0)
 
-        for number, (instructions, access) in enumerate(steps):
+        for number, (instructions, access, is_barrier) in enumerate(steps):
             count, *others = self.tallies[number]
             for instruction, site in instructions:
                 position = positions[instruction.ptx_line] = line_of(site)
                 if count:
                     executions[instruction.ptx_line] = max(executions[instruction.ptx_line], count)
                     lines[position]["instructions"] += count
-                    is_barrier = instruction.mnemonic in ("bar", "barrier")
-                    lines[position]["barriers"] += count * (
-                        is_barrier and ".warp" not in instruction.opcode
-                    )
+            if access is not None and is_barrier and count:
+                lines[line_of(access)]["barriers"] += count
             if access is not None and any(others):
                 lines[line_of(access)].update(dict(zip(_ACCESS_COUNTS, others, strict=True)))
 

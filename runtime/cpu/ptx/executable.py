@@ -12,6 +12,7 @@ from ..build import BuildError
 from ..faults import Explainer, Site
 from ..simulation import Simulation
 from .counting import Counts
+from .dataflow import addresses_depend_on_data
 from .source_map import SourceMap
 from .syntax import Unsupported
 from .translation import translate
@@ -33,7 +34,7 @@ class Executable:
             ) from None
         self.parameters = translation.parameters
         """For each kernel, the bytes of each of its parameters."""
-        self._steps = translation.steps
+        self._steps, self._bodies = translation.steps, translation.bodies
         explainer = Explainer(source.position_of, translation.sites, source.index_bits)
         try:
             self._simulation = Simulation(
@@ -54,17 +55,26 @@ class Executable:
     def run(
         self,
         kernel: str,
-        parameters: bytes,
+        parameters: Sequence[bytes],
         buffers: Sequence[Buffer],
         shape: LaunchShape,
         checks: bool,
     ) -> None:
+        """`parameters` has those of each stream."""
         self._simulation.run(kernel, parameters, buffers, shape, checks)
 
+    def addresses_depend_on_data(self, kernel: str) -> bool:
+        return addresses_depend_on_data(self._bodies[kernel])
+
     def count(
-        self, kernel: str, parameters: bytes, buffers: Sequence[Buffer], shape: LaunchShape
+        self,
+        kernel: str,
+        parameters: bytes,
+        buffers: Sequence[Buffer],
+        shape: LaunchShape,
+        may_sample: bool = True,
     ) -> LaunchCounts:
         """Runs the kernel, or a sample of its blocks."""
-        counts = Counts.for_steps(self._steps)
-        self._simulation.run(kernel, parameters, buffers, shape, False, counts)
+        counts = Counts.for_steps(self._steps, may_sample)
+        self._simulation.run(kernel, [parameters], buffers, shape, False, counts)
         return counts.by_line(self._steps, prod(shape.grid), self._source.position_of)

@@ -1,13 +1,14 @@
 """One function of PTX as C++: a variable for each register, and a goto for each branch."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from .dataflow import Dataflow
 from .flow import Block, Loop, basic_blocks, ordered, targets_of
 from .operands import RULES, Op, cpp_type
+from .speculation import Speculation
 from .syntax import NAME, Function, Instruction, Unsupported, Variable
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _NAME = re.compile(NAME)
 # After one of these, a loop may be waiting for another thread.
 _POLL = re.compile(r"atom\.|call\b|ld\.(.*\.)?(volatile|relaxed|acquire)\.")
+_TEST = re.compile(r"mbarrier\.(test|try)_wait")
 
 
 class FunctionWriter:
@@ -31,6 +33,8 @@ class FunctionWriter:
         self._held = _wgmma_registers(function.body)
         self._origins = module.origins_of(function)
         self._order: dict[Block, int] = {}
+        self.flow = Dataflow(function.body)
+        self.speculation = Speculation(function.body, self.flow)
 
     @property
     def frame_bytes(self) -> int:
@@ -46,11 +50,11 @@ class FunctionWriter:
     def is_packed(self, instruction: Instruction) -> bool:
         return self._origins[instruction].is_packed
 
-    def add_step(self, instruction: Instruction) -> int:
-        return self.module.add_step((), self._origins[instruction].site)
+    def add_step(self, instruction: Instruction, is_barrier: bool = False) -> int:
+        return self.module.add_step((), self._origins[instruction].site, is_barrier)
 
     def is_read(self, register: Variable | None) -> bool:
-        return register is not None and self._mentions[register.name] > 1
+        return register is not None and bool(self.flow.readers[register])
 
     def read_register(self, register: Variable, op: Op) -> str:
         if register not in self._held:
@@ -63,9 +67,11 @@ class FunctionWriter:
             self._writers[register].append(op.instruction)
             return f"{self._name(register)} = {value}"
         target = f"held[{self._held[register]}]"
-        if op.name != "mov":
+        given = map(op.variable, op.parts(1)) if op.name == "mov" else ()
+        sources = [self._held[v] for v in given if v in self._held]
+        # A compiler's own move only says which register holds a value, even a constant.
+        if op.name != "mov" or (op.instruction.is_inline and not sources):
             return f"{target}.set({op.site}, {value})"
-        sources = (self._held[v] for v in map(op.variable, op.parts(1)) if v in self._held)
         return f"{target} = moved({value}, {{{', '.join(f'held[{n}]' for n in sources)}}})"
 
     def wgmma_number(self, register: Variable | None) -> int:
@@ -137,10 +143,16 @@ class FunctionWriter:
             except Unsupported as error:
                 error.site = self._origins[instruction].site
                 raise
+            except (LookupError, ValueError) as error:
+                # Rules unpack and look up what they know; ptxas accepts more types and operands.
+                refusal = Unsupported(instruction.opcode)
+                refusal.site = self._origins[instruction].site
+                raise refusal from error
         yield jump(block.falls_to) if block.falls_to else "return;"
 
     def _instruction(self, instruction: Instruction, jumps: Sequence[str]) -> str:
         op = Op(instruction, self)
+        self.speculation.pass_on(op)
         if op.name == "brx":
             cases = " ".join(f"case {n}: {jump}" for n, jump in enumerate(jumps))
             op.line(
@@ -155,6 +167,7 @@ class FunctionWriter:
         else:
             op.refuse()
         guard = f"if ({op.read(instruction.guard, 'pred')}) " if instruction.guard else ""
+        guard = self.speculation.before_guard(instruction) + guard
         return f"{guard}{{ {' '.join(op.lines)} }}  // {instruction.ptx_line}"
 
     def _back_edge(self, loop: Loop, spins: list[str]) -> Iterator[str]:
@@ -174,6 +187,8 @@ class FunctionWriter:
         poller = min(polls, key=lambda i: i.ptx_line) if polls else last
         spins.append(f"Spin spin{start}({self.site_of(poller)});")
         yield f"again{start}: step({self.module.add_step(())});"
+        if carried and any(_TEST.match(i.opcode) for i in members):
+            yield f"spin{start}.retry({', '.join(carried)});"
         if polls:
             yield f"spin{start}.trip({', '.join(carried)});"
         elif all(i.mnemonic == "bra" for i in members):
@@ -191,6 +206,7 @@ class FunctionWriter:
         if not function.is_kernel:
             yield "Call call(0);"
         yield f"bool carry = false; WgmmaRegister held[{len(self._held)}];"
+        yield from (f"Doubt {name} = 0;" for name in self.speculation.doubts.values())
         for variable, name in self._names.items():
             if variable.space == "reg":
                 # As with memory, what was never written is no lucky zero.
@@ -205,11 +221,6 @@ class FunctionWriter:
         if variable not in self._names:
             self._names[variable] = f"v{len(self._names)}"
         return self._names[variable]
-
-    @cached_property
-    def _mentions(self) -> Counter[str]:
-        texts = (text for instruction in self.function.body for text in instruction.operands)
-        return Counter(_NAME.findall(" ".join(texts)))
 
 
 def _unsigned(register: Variable) -> str:

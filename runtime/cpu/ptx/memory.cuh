@@ -10,11 +10,9 @@ namespace __cpu::ptx {
 
 enum Space { Generic, Global, Shared, Local, Constant, Parameter };
 
-static char* kernelParameters;
-
 inline u64 windowOf(Space space) {
   const ThreadState& thread = *machine->running;
-  if (space == Parameter) return (u64)kernelParameters;
+  if (space == Parameter) return (u64)thread.parameters;
   return space == Shared ? (u64)thread.sharedMemory : space == Local ? (u64)thread.stackLimit : 0;
 }
 
@@ -47,7 +45,9 @@ inline void count(Where where, const void* address, u32 bytes, Use use) {
 
 inline char* reach(Where where, u64 address, u32 bytes, Use use) {
   char* const pointer = pointerTo(where.space, address);
-  if (where.space != Generic && (where.space == Shared) != machine->isShared(pointer)) {
+  const Space space = spaceOf(pointer);
+  if (where.space == Global ? space != Global
+                            : where.space != Generic && (where.space == Shared) != (space == Shared)) {
     machine->wrongSpace(where.site, pointer, use);
   }
   count(where, pointer, bytes, use);

@@ -1,5 +1,7 @@
 """A program's kernels, run from the PTX that a GPU would get."""
 
+from collections.abc import Sequence
+
 from ....dialect import Arch
 from ....lowering import CudaOptions
 from ....lowering.probes import without_line_directives
@@ -13,6 +15,7 @@ from ...profile.report import LaunchProfile, launch_profile
 from ...source import ParsedProgram
 from ..module import SimulatedModule
 from .executable import Executable
+from .sampling import profile_in_turn
 from .source_map import OpMap, SourceMap
 
 
@@ -41,14 +44,27 @@ class PtxModule(SimulatedModule):
 
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
         self._require_registers(kernel, shape)
-        for parameters in self._parameters(arguments, shape):
-            self._executable.run(kernel, parameters, arguments.buffers, shape, self._checks)
+        parameters = self._parameters(arguments, shape)
+        self._executable.run(kernel, parameters, arguments.buffers, shape, self._checks)
 
-    def profile(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> list[LaunchProfile]:
+    def profile(
+        self, launches: Sequence[tuple[str, Arguments, LaunchShape]]
+    ) -> list[LaunchProfile]:
+        """Of all the launches of one call."""
+        depends = self._executable.addresses_depend_on_data
+        return profile_in_turn(
+            lambda number, may_sample: self._profile(*launches[number], may_sample),
+            [number > 0 and depends(kernel) for number, (kernel, *_) in enumerate(launches)],
+            [buffer for _, arguments, _ in launches for buffer in arguments.buffers],
+        )
+
+    def _profile(
+        self, kernel: str, arguments: Arguments, shape: LaunchShape, may_sample: bool
+    ) -> list[LaunchProfile]:
         self._require_registers(kernel, shape)
         cubin, ptx = self._compiled.cubin, self._compiled.ptx
         counts = (
-            self._executable.count(kernel, parameters, arguments.buffers, shape)
+            self._executable.count(kernel, parameters, arguments.buffers, shape, may_sample)
             for parameters in self._parameters(arguments, shape)
         )
         return [

@@ -13,6 +13,7 @@ Rule: TypeAlias = Callable[["Op"], None]
 RULES: dict[str, Rule] = {}
 
 _TYPE = re.compile(r"pred|(?:[bsuf]|bf|tf)\d+(?:x2)?|u?e\dm\d(?:x2)?")
+_OTHER_TYPE = re.compile(r"(?:[bsuf]|bf|u?e\dm|s\df)\d+x\d+")
 _ADDRESS = re.compile(rf"({NAME})?(?:\+?(-?\w+))?")
 _SPACES = {
     "global": "Global",
@@ -80,6 +81,8 @@ class Op:
         self.modifiers = [word for word in words if not _TYPE.fullmatch(word)]
         """Those that no rule has yet taken."""
         self.lines: list[str] = []
+        if any(map(_OTHER_TYPE.fullmatch, self.modifiers)):
+            self.refuse()
 
     @property
     def type(self) -> str:

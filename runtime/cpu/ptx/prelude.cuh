@@ -4,6 +4,7 @@
 #include "integers.cuh"
 #include "memory.cuh"
 #include "print.cuh"
+#include "speculation.cuh"
 #include "warps.cuh"
 #include "wgmma.cuh"
 

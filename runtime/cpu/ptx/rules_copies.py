@@ -61,6 +61,7 @@ def mbarrier(op: Op) -> None:
     if kind == "arrive":
         number = op.read(2, "u32") if len(op.operands) > 2 else "1"
         size, count = (number, "1") if op.take("expect_tx") else ("0", number)
+        op.line(f'if (!({count})) machine->refuse({op.site}, "arrive{{s}} with a count of 0")')
         op.line(f"for (u32 n = 1; n < {count}; ++n) {op.call('mbarrierArrive', address, 0)}")
         op.write(0, op.call("mbarrierArrive", address, size))
     elif has_result:

@@ -67,7 +67,8 @@ def _start(op: Op) -> None:
         op.refuse()
     in_registers = op.operands[1][0] == "{"
     sums, factors = op.parts(0), op.parts(1) if in_registers else []
-    assert len(sums) * 32 == columns * width_of(accumulator) // 2
+    if len(sums) * 32 != columns * width_of(accumulator) // 2:
+        op.refuse()
     numbers = [op.function.wgmma_number(op.variable(name)) for name in (*sums, *factors)]
     immediates = [op.constant(n) for n in range(4, len(op.operands))]
     negates = immediates[:2].count(-1) == 1

@@ -21,15 +21,21 @@ _ATOMICS = {
 
 
 class _Order:
-    """An acquire is taken as the access and then a fence, and a release the other way round."""
+    """An acquire is taken as the access and then a fence that only acquires."""
 
     def __init__(self, op: Op) -> None:
         word = op.take("volatile", "relaxed", "acquire", "release", "acq_rel")
-        fence = f"machine->fence({_SCOPES[op.take(*_SCOPES) or 'gpu']})"
+        self._scope = _SCOPES[op.take(*_SCOPES) or "gpu"]
+        self._releases = word in ("release", "acq_rel")
         self.prefix = "Volatile" if word else ""
-        self.before = [fence] * (word in ("release", "acq_rel"))
+        fence = f"machine->fence({self._scope}, true, false)"
         self.after = [fence] * (word in ("acquire", "acq_rel"))
         op.ignore(rf"{_CACHE_HINTS}|v[248]")
+
+    def before(self, space: str, address: str) -> list[str]:
+        return [
+            f"machine->releaseAt(pointerTo({space}, {address}), {self._scope})"
+        ] * self._releases
 
 
 def _parameter(op: Op, operand: int) -> str | None:
@@ -42,14 +48,27 @@ def _parameter(op: Op, operand: int) -> str | None:
 @translates("ld", "ldu")
 def load(op: Op) -> None:
     space, order, targets = op.take_space(), _Order(op), op.parts(0)
-    pointer = _parameter(op, 1)
+    pointer, writer, width = _parameter(op, 1), op.function, width_of(op.type) // 8
+    registers, size = [*map(op.variable, targets)], len(targets) * width
+    masks = [writer.flow.bytes_read(register) % (1 << width) for register in registers]
+    used = sum(mask << n * width for n, mask in enumerate(masks))
+    is_speculated = False
     if pointer is None:
-        function = "loadPacked" if op.function.is_packed(op.instruction) else "load"
-        size, address = len(targets) * width_of(op.type) // 8, op.address(1, space)
-        pointer = f"{function}({op.where(space)}, {address}, {size}, {order.prefix}Read)"
+        start = f"{op.where(space)}, {op.address(1, space)}, {size}"
+        if writer.is_packed(op.instruction):
+            pointer = f"loadPacked({start}, {order.prefix}Read)"
+        elif is_speculated := op.instruction in writer.speculation.loads:
+            pointer = f"loadSpeculated({start}, {used})"
+        elif order.prefix or op.instruction.is_inline or used in (0, (1 << size) - 1):
+            pointer = f"load({start}, {order.prefix}Read)"
+        else:
+            pointer = f"loadWidened({start}, {used})"
     op.line(f"const auto* const from = (const {cpp_type(op.type)}*)({pointer})")
     for n, target in enumerate(targets):
         op.write(target, f"from[{n}]")
+        if is_speculated and (register := registers[n]):
+            doubt = writer.speculation.doubts[register]
+            op.line(f"{doubt} = speculate({op.site}, from + {n}, {masks[n]})")
     op.line(*order.after)
 
 
@@ -60,7 +79,7 @@ def store(op: Op) -> None:
     if pointer := _parameter(op, 0):
         return op.line(*(f"(({type}*)({pointer}))[{n}] = {v}" for n, v in enumerate(values)))
     start, use = f"{op.where(space)}, {op.address(0, space)}", f"{order.prefix}Write"
-    op.line(*order.before)
+    op.line(*order.before(space, op.address(0, space)))
     if len(values) == 1:
         op.line(f"storeScalar({start}, {values[0]}, {use})")
     else:
@@ -81,7 +100,8 @@ def atomic(op: Op) -> None:
     # An exchange whose result is dropped may be what initialises shared memory.
     use = "VolatileWrite" if is_blind and kind == "exch" and space == "Shared" else "Atomic"
     size = len(values) * width_of(op.type) // 8
-    op.line(*order.before, f"{type}* place = ({type}*)load({start}, {size}, {use})", f"{type} old")
+    op.line(*order.before(space, op.address(first, space)))
+    op.line(f"{type}* place = ({type}*)load({start}, {size}, {use})", f"{type} old")
     op.take("noftz")
     for n, value in enumerate(values):
         others = op.operands[first + 2 : first + 3] if kind == "cas" else []
@@ -111,11 +131,11 @@ def fence(op: Op) -> None:
     if op.take("proxy"):
         space = op.take_space() if op.take("async") else op.refuse()
         return op.line(f"machine->proxyFence({flag(space != 'Global')}, {flag(space != 'Shared')})")
-    op.take("sc", "acq_rel", "acquire", "release")
+    word = op.take("sc", "acq_rel", "acquire", "release")
     scope = _SCOPES[op.take(*_SCOPES) or (op.take("gl") and "gpu") or op.refuse()]
     # That one orders inits only for the other blocks of a cluster.
     if not op.take("mbarrier_init"):
-        op.line(f"machine->fence({scope})")
+        op.line(f"machine->fence({scope}, {flag(word != 'release')}, {flag(word != 'acquire')})")
 
 
 @translates("cvta")

@@ -33,13 +33,16 @@ def barrier(op: Op) -> None:
     kind = ("cluster" not in op.modifiers and op.take("sync", "arrive", "red")) or op.refuse()
     reduction = op.take("popc", "and", "or") if kind == "red" else None
     vote = f"{'!' * (reduction == 'and')}{op.read(-1, 'pred')}" if reduction else "false"
+    op.line(f"step({op.function.add_step(op.instruction, is_barrier=True)})")
     is_plain = is_whole_block_barrier(op.instruction.opcode, op.operands)
     if is_plain and not op.function.module.shares_barrier_zero:
         votes = op.call("barrier", vote)
     else:
         number, *count = op.reads("u32")[:-1] if reduction else op.reads("u32", 0)
-        threads = count[0] if count else "(threadsInBlock() + 31) / 32 * 32"
-        votes = op.call("namedBarrier", number, threads, flag(kind != "arrive"), vote)
+        threads = count[0] if count else "allThreads"
+        votes = op.call(
+            "namedBarrier", number, threads, flag(kind != "arrive"), vote, flag(is_plain)
+        )
     op.write(0 if reduction else "_", f"{'!' * (reduction == 'and')}{votes}")
 
 

@@ -1,5 +1,6 @@
 """Reads PTX that ptxas has accepted."""
 
+import ctypes
 import re
 import struct
 from collections.abc import Iterator
@@ -28,7 +29,8 @@ _HEADER = re.compile(
 _INSTRUCTION = re.compile(rf"(?:@\s*(!?\s*{NAME})\s+)?([a-z][\w.:]*)(.*)", re.DOTALL)
 _DECLARATOR = re.compile(rf"({NAME})(?:<(\d+)>)?((?:\[\d*\])*)(?:=(.*))?")
 _OPERAND = re.compile(r"(?:[^,{\[(]|\{[^}]*\}|\[[^\]]*\]|\([^)]*\))+")
-_NUMBERED = re.compile(r"(.*?)(\d+)")
+_INDEX = re.compile(r"0|[1-9]\d*")
+_HEXADECIMAL_FLOAT = re.compile(r"\(?(-?)0([fFdD])([0-9a-fA-F]+)\)?")
 _TYPE = re.compile(r"pred|(?:bf|[bsuf])(\d+)(x2)?")
 _SPACES = ("reg", "param", "shared", "local", "global", "const")
 
@@ -62,19 +64,41 @@ class Variable:
 
 
 @dataclass(eq=False)
+class Numbered:
+    """The registers of `%r<10>`, each of which is made when it is first named."""
+
+    kind: Variable
+    count: int
+    made: dict[str, Variable] = field(default_factory=dict[str, Variable])
+
+    def member(self, name: str) -> Variable | None:
+        if name not in self.made and name.startswith(self.kind.name):
+            index = name.removeprefix(self.kind.name)
+            if _INDEX.fullmatch(index) and int(index) < self.count:
+                self.made[name] = replace(self.kind, name=name)
+        return self.made.get(name)
+
+
+@dataclass(eq=False)
 class Scope:
     outer: "Scope | None" = None
     variables: dict[str, Variable] = field(default_factory=dict[str, Variable])
-    numbered: dict[str, Variable] = field(default_factory=dict[str, Variable])
-    """For `%r<10>`, by the prefix."""
+    numbered: list[Numbered] = field(default_factory=list[Numbered])
     labels: dict[str, int | list[str]] = field(default_factory=dict[str, int | list[str]])
     """The number of the instruction that follows, or a list of branch targets."""
 
     def variable(self, name: str) -> Variable | None:
-        parts = None if name in self.variables else _NUMBERED.fullmatch(name)
-        if parts and (kind := self.numbered.get(parts[1])):
-            self.variables[name] = replace(kind, name=name)
-        return self.variables.get(name) or (self.outer and self.outer.variable(name))
+        if name in self.variables:
+            return self.variables[name]
+        for registers in self.numbered:
+            if found := registers.member(name):
+                self.variables[name] = found
+                return found
+        return self.outer and self.outer.variable(name)
+
+    def continued(self) -> "Scope":
+        """For declarations that the instructions so far must not see. Labels are seen by all."""
+        return Scope(self.outer, {**self.variables}, [*self.numbered], self.labels)
 
     def label(self, name: str) -> int | list[str]:
         if name in self.labels:
@@ -95,6 +119,8 @@ class Instruction:
     ptx_line: int
     origins: tuple[Line, ...]
     """Its line, and then that of each call through which it was inlined."""
+    is_inline: bool
+    """Whether it is from inline PTX, and so not the compiler's own."""
 
     @property
     def mnemonic(self) -> str:
@@ -125,10 +151,7 @@ def split_operands(text: str) -> list[str]:
 
 
 def integer(text: str) -> int | None:
-    """A literal's value; for a float written in hexadecimal, its bits."""
-    match = re.fullmatch(
-        r"\(?(-?)(?:0[xXfFdD]([0-9a-fA-F]+)|0[bB]([01]+)|(0[0-7]*)|(\d+))U?\)?", text
-    )
+    match = re.fullmatch(r"\(?(-?)(?:0[xX]([0-9a-fA-F]+)|0[bB]([01]+)|(0[0-7]*)|(\d+))U?\)?", text)
     if match is None:
         return 32 if text == "WARP_SZ" else None
     assert match.lastindex
@@ -138,20 +161,23 @@ def integer(text: str) -> int | None:
 def constant_bits(text: str, type: str) -> int | None:
     """A literal as an operand of this type."""
     number, code = integer(text), {"f32": "f", "f64": "d"}.get(type)
-    if own := re.fullmatch(r"0([fFdD])[0-9a-fA-F]+", text):
-        written = own[1].lower()
-        if number is None or code in (None, written):
+    if own := _HEXADECIMAL_FLOAT.fullmatch(text):
+        written = own[2].lower()
+        number = int(own[3], 16) ^ bool(own[1]) << 8 * struct.calcsize(written) - 1
+        if code in (None, written):
             return number
         (value,) = struct.unpack(written, number.to_bytes(struct.calcsize(written), "little"))
     elif number is None and re.fullmatch(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text):
         value = float(text)
     else:
         return None if code and text[1:2] != "x" and number else number
+    if code == "f":
+        value = ctypes.c_float(value).value  # struct refuses one that rounds to infinity.
     return int.from_bytes(struct.pack(code, value), "little") if code else None
 
 
-def _declared(text: str) -> Iterator[tuple[Variable, bool]]:
-    """The variables of a declaration, each with whether it stands for numbered registers."""
+def _declared(text: str) -> Iterator[tuple[Variable, int | None]]:
+    """The variables of a declaration, each with its count if it stands for numbered registers."""
     qualifiers = re.match(r"(?:\s*\.(?:align\s+\w+|attribute\(.*?\)|\w+))*", text)
     assert qualifiers
     words = qualifiers[0].replace(".", " ").split()
@@ -172,7 +198,8 @@ def _declared(text: str) -> Iterator[tuple[Variable, bool]]:
         data = b"".join((n % (1 << 8 * size)).to_bytes(size, "little") for n in numbers)
         count = prod(int(side or 0) for side in re.findall(r"\[(\d*)\]", parts[3]))
         total = size * count or len(data)
-        yield Variable(parts[1], space, type[0], total, alignment, data), parts[2] is not None
+        variable = Variable(parts[1], space, type[0], total, alignment, data)
+        yield variable, int(parts[2]) if parts[2] else None
 
 
 def _function(header: str, scope: Scope) -> Function:
@@ -195,13 +222,23 @@ def _function(header: str, scope: Scope) -> Function:
     return Function(parts[3], parts[1] == "entry", results, parameters, directives)
 
 
+def _inline_lines(ptx: str) -> set[int]:
+    lines, start = set[int](), 0
+    for number, line in enumerate(ptx.split("\n"), 1):
+        if line.endswith("// begin inline asm"):
+            start = number
+        elif line.endswith("// end inline asm"):
+            lines.update(range(start, number))
+    return lines
+
+
 def parse(ptx: str) -> Module:
     text = _COMMENT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), ptx)
     module = Module()
     scope, body, label = module.scope, list[Instruction](), ""
     origins: tuple[Line, ...] = ()
     inlined_at: dict[Line, tuple[Line, ...]] = {}
-    line, counted = 1, 0
+    line, counted, inline = 1, 0, _inline_lines(ptx)
     for match in _STATEMENT.finditer(text):
         kind = match.lastgroup
         assert kind
@@ -226,14 +263,18 @@ def parse(ptx: str) -> Module:
         elif kind == "other" and statement.startswith(".branchtargets"):
             scope.labels[label] = statement.replace(",", " ").split()[1:]
         elif kind == "other" and statement.startswith("."):
-            for variable, is_numbered in _declared(statement):
-                (scope.numbered if is_numbered else scope.variables)[variable.name] = variable
+            if scope.outer:
+                scope = scope.continued()
+            for variable, count in _declared(statement):
+                if count is None:
+                    scope.variables[variable.name] = variable
+                else:
+                    scope.numbered.append(Numbered(variable, count))
         elif kind == "other":
             line, counted = line + text.count("\n", counted, match.start(kind)), match.start(kind)
             if not (parts := _INSTRUCTION.fullmatch(statement)):
                 raise Unsupported(statement[:80])
             guard, operands = parts[1] and "".join(parts[1].split()), "".join(parts[3].split())
-            body.append(
-                Instruction(parts[2], split_operands(operands), guard, scope, line, origins)
-            )
+            place = scope, line, origins, line in inline
+            body.append(Instruction(parts[2], split_operands(operands), guard, *place))
     return module

@@ -32,10 +32,11 @@ class Origin(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A basic block with its instructions, a back edge, or an access with its site."""
+    """A basic block with its instructions, a back edge, or an access or a barrier with its site."""
 
     instructions: Sequence[tuple[Instruction, Site]]
     site: Site | None
+    is_barrier: bool
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Translation:
     frame_bytes: list[int]
     parameters: dict[str, list[range]]
     """For each kernel, the bytes of each of its parameters."""
+    bodies: dict[str, list[Instruction]]
+    """For each kernel, its instructions and those of all that it calls."""
 
 
 def translate(ptx: str, source: SourceMap) -> Translation:
@@ -70,9 +73,12 @@ class ModuleWriter:
         return self._sites.setdefault((site, opcode), len(self._sites))
 
     def add_step(
-        self, instructions: Sequence[tuple[Instruction, Site]], site: Site | None = None
+        self,
+        instructions: Sequence[tuple[Instruction, Site]],
+        site: Site | None = None,
+        is_barrier: bool = False,
     ) -> int:
-        self._steps.append(Step(instructions, site))
+        self._steps.append(Step(instructions, site, is_barrier))
         return len(self._steps) - 1
 
     def name_of(self, variable: Variable) -> str:
@@ -106,6 +112,10 @@ class ModuleWriter:
             self._steps,
             [writer.frame_bytes for writer in writers.values()],
             {name: _parameter_bytes(kernel) for name, kernel in kernels.items()},
+            {
+                name: [i for w in _reached(name, writers) for i in w.function.body]
+                for name in kernels
+            },
         )
 
     def _declaration(self, variable: Variable) -> str:
@@ -118,7 +128,7 @@ class ModuleWriter:
     def _entry(self, kernel: Function, variables: Sequence[Variable]) -> Iterator[str]:
         exported = f'extern "C" __attribute__((visibility("default"))) void __run_{kernel.name}'
         yield f"{exported}(Machine* given, char* parameters) {{"
-        yield "machine = given, kernelParameters = parameters;"
+        yield "machine = given;"
         buffers: list[str] = []
         for variable, address in _place_shared(variables):
             yield f"{self.name_of(variable)} = {address};"
@@ -147,11 +157,15 @@ def _shares_barrier_zero(function: Function) -> bool:
     return False
 
 
-def _outer_variables(kernel: str, writers: dict[str, FunctionWriter]) -> list[Variable]:
+def _reached(kernel: str, writers: dict[str, FunctionWriter]) -> list[FunctionWriter]:
     reached = [kernel]
     for name in reached:
         reached += sorted(writers[name].callees.difference(reached))
-    return [*{variable: None for name in reached for variable in writers[name].outer_variables}]
+    return [writers[name] for name in reached]
+
+
+def _outer_variables(kernel: str, writers: dict[str, FunctionWriter]) -> list[Variable]:
+    return [*{v: None for writer in _reached(kernel, writers) for v in writer.outer_variables}]
 
 
 def _place_shared(variables: Sequence[Variable]) -> Iterator[tuple[Variable, int]]:

@@ -7,14 +7,10 @@ namespace __cpu::ptx {
 
 inline u32 laneId() { return linearThreadId() % 32; }
 
-inline u32 threadsInBlock() {
-  const Dim size = machine->blockDim;
-  return size.x * size.y * size.z;
-}
-
 // It only ever grows, which is all that a kernel may rely on.
 inline u64 ticks() {
   static u64 count;
+  machine->noteProgress();
   return count += 64;
 }
 

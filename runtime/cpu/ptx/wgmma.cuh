@@ -13,6 +13,7 @@ struct WgmmaRegister {
   u32 written = 0;  // How many fences came before it was last written.
   int site = 0;     // Of the wgmma.
   bool isAccumulator = false;
+  u32 shape = 0, started = 0;  // Of the wgmma, and how many fences came before it.
 
   bool isInFlight() const { return group > machine->running->wgmma.completed; }
 
@@ -28,7 +29,7 @@ struct WgmmaRegister {
 };
 
 // Compilers move, split and join these between PTX's registers at any time, and ptxas then removes
-// the moves. So a move is not checked, and its result is in flight as long as any of its sources.
+// the moves. So such a move is not checked, and its result is in flight as long as any source.
 NV_CALLED WgmmaRegister moved(u64 value, std::initializer_list<WgmmaRegister> sources) {
   WgmmaRegister result;
   for (const WgmmaRegister& source : sources) {
@@ -44,6 +45,7 @@ NV_CALLED WgmmaRegister moved(u64 value, std::initializer_list<WgmmaRegister> so
 NV_CALLED void startWgmma(int site, Wgmma own, WgmmaRegister* registers, const u16* numbers,
                           int accumulators, int all, bool accumulates) {
   const WgmmaState& state = machine->running->wgmma;
+  const u32 shape = own.columns << 16 | own.depth;
   u32 words[128 + 4];
   for (int n = 0; n < all; ++n) {
     WgmmaRegister& held = registers[numbers[n]];
@@ -52,8 +54,12 @@ NV_CALLED void startWgmma(int site, Wgmma own, WgmmaRegister* registers, const u
     if (held.isInFlight() && held.isAccumulator != isAccumulator) {
       machine->registerInFlight(site, held.site);
     }
+    // Only wgmmas of one shape are ordered on an accumulator without a fence.
+    if (isAccumulator && held.isInFlight() && held.shape != shape && held.started == state.fences) {
+      machine->unfencedRegister(site);
+    }
     words[n] = isAccumulator && !accumulates ? 0 : held.value;
-    held = {held.value, state.committed + 1, held.written, site, isAccumulator};
+    held = {held.value, state.committed + 1, held.written, site, isAccumulator, shape, state.fences};
   }
   own.c.lanes = words;
   own.a.lanes = all > accumulators ? words + accumulators : nullptr;

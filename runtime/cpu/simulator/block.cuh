@@ -1,11 +1,13 @@
 // The state of a launch, a block and a thread.
 #pragma once
+#include <array>
 #include <atomic>
 #include <deque>
 #include <map>
 #include <utility>
 
 #include "fiber.cuh"
+#include "report.cuh"
 #include "requests.cuh"
 #include "shadow.cuh"
 
@@ -27,12 +29,13 @@ struct Counts {
 // simulation.py fills this in.
 struct Launch {
   Entry entry;
-  const char* parameters;
+  const char* const* parameters;  // By stream.
   const Region* regions;
   Counts* counts;  // Null unless it is profiled.
   u64 stackBytes;
   u64 stackReserve;  // What must be left for a function to be called.
   u32 regionCount;
+  u32 streams;  // Each has a whole grid, whose blocks are numbered on from the one before.
   Dim grid, block;
   u32 dynamicSharedBytes;
   int checksOrder;
@@ -80,12 +83,28 @@ struct InFlight {
   u64 bytes = 0, peak = 0;
 };
 
+struct SpeculatedRead {
+  Access at;
+  Clock before;
+  u32 barrierTime;
+  u64 firstBit, bits;
+  std::optional<Report> fault = {}, suspicion = {};
+};
+
+// One read, or two doubts, or nothing once it has been judged.
+struct DoubtNode {
+  Doubt a, b;
+  std::unique_ptr<SpeculatedRead> read;
+};
+
 struct Thread : ThreadState {
   Block* block;
   u32 number;
   Status status;
   Fiber* fiber;
   Knowledge knows;
+  std::map<u64, std::array<Clock, 2>> released;  // As `fenced`, for one address each.
+  std::vector<DoubtNode> doubts;
   struct {
     Meeting kind;
     u32 mask, lane, width;
@@ -135,6 +154,8 @@ struct OwnCopies {
 
 struct NamedBarrier {
   u32 expected = 0, arrived = 0, votes = 0;
+  u32 warps = 0;  // A bit for each that has arrived.
+  bool isForAll = false, isPlain = true;
   Knowledge knows;
   std::vector<Thread*> waiters;
 };

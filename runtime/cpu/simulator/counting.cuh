@@ -29,8 +29,13 @@ class Counting : public Scheduler {
     const u32 order = (255 - std::min(self.callDepth, 255U)) << stepBits | step;
     const u64 at = bytes && traffic == GlobalTraffic ? onGpu(address) : (u64)address;
     self.trace.push_back({order, (unsigned short)bytes, traffic, (unsigned char)use, at});
-    ++work;
+    ++work, ++self.traced;
     if (self.trace.size() % 1024 == 0) replay(self, self.trace.size() >= longestTrace);
+  }
+
+  void untrace(u64 steps) override {
+    auto& trace = thread().trace;
+    trace.resize(trace.size() - std::min<u64>(steps, trace.size()));
   }
 
  protected:

@@ -61,17 +61,15 @@ class Memory : public Counting {
     check(site, firstBit, bits, use, true);
   }
 
-  void fence(Scope scope) override {
+  void fence(Scope scope, bool acquires, bool releases) override {
     if (!checksOrder) return;
     Knowledge& knows = thread().knows;
-    for (int s = BlockScope; s <= scope; ++s) acquire(thread(), knows.offered[s]);
-    Clock all = knows.before | stamp(thread());
-    if (scope == DeviceScope) {
-      all |= Clock(agentOf(block().number, wholeBlock), block().barrierTime);
-      block().hasReleased = true;
-    }
-    for (int s = BlockScope; s <= scope; ++s) knows.fenced[s] = all;
-    hasFenced = true;
+    for (int s = BlockScope; acquires && s <= scope; ++s) acquire(thread(), knows.offered[s]);
+    if (releases) release(scope, knows.fenced);
+  }
+
+  void releaseAt(const void* address, Scope scope) override {
+    if (checksOrder) release(scope, thread().released[(u64)address].data());
   }
 
   void outOfBounds(int site, long long index, long long size, int dimension, int lanes) override {
@@ -220,6 +218,8 @@ class Memory : public Counting {
              partyOf(rival, text(verb(finding.rivalUse), " {}"), place)},
             rival.block() == block().number
                 ? "nothing orders the two; put an nv.barrier between them"
+            : rival.block() / gridSize != block().number / gridSize
+                ? "nothing orders the two; the launches of a Stream loop may run at the same time"
                 : "nothing orders the two; blocks are ordered only by an atomic or volatile flag, "
                   "with `nv.fence device` before its write and after its read"};
   }
@@ -253,8 +253,19 @@ class Memory : public Counting {
     }
   }
 
+  void release(Scope scope, Clock* byScope) {
+    Clock all = thread().knows.before | stamp(thread());
+    if (scope == DeviceScope) {
+      all |= Clock(agentOf(block().number, wholeBlock), block().barrierTime);
+      block().hasReleased = true;
+    }
+    for (int s = BlockScope; s <= scope; ++s) byScope[s] = all;
+    hasFenced = true;
+  }
+
   void passOrder(u64 address, Use use) {
     Knowledge& knows = thread().knows;
+    const auto own = thread().released.find(address);
     for (int scope : {BlockScope, DeviceScope}) {
       auto& clocks = scope == BlockScope ? block().passedOn : passedOn;
       // An atomic continues what earlier writes passed on; a store starts afresh.
@@ -263,7 +274,9 @@ class Memory : public Counting {
       } else if (const auto found = clocks.find(address); found != clocks.end()) {
         knows.offered[scope] |= found->second;
       }
-      if (writes(use) && knows.fenced[scope]) clocks[address] |= knows.fenced[scope];
+      if (!writes(use)) continue;
+      if (knows.fenced[scope]) clocks[address] |= knows.fenced[scope];
+      if (own != thread().released.end()) clocks[address] |= own->second[scope];
     }
   }
 };

@@ -12,7 +12,8 @@ class Scheduler : public Machine {
  public:
   explicit Scheduler(const Launch& launch)
       : launch(launch),
-        blockCount((u64)launch.grid.x * launch.grid.y * launch.grid.z),
+        gridSize((u64)launch.grid.x * launch.grid.y * launch.grid.z),
+        blockCount(gridSize * launch.streams),
         blockSize(launch.block.x * launch.block.y * launch.block.z) {
     gridDim = launch.grid;
     blockDim = launch.block;
@@ -53,15 +54,24 @@ class Scheduler : public Machine {
       thread().status = Status::Spinning;
       thread().fiber->pause();
     } else {
-      // It cannot be shown to be stuck, but may still be waiting for a block that has not started.
-      if (++spunTurns > 4 * (ready.size() + 1) && !starting) admit();
+      // It cannot be shown to be stuck, but may still be waiting for a block that has not started,
+      // or for a thread whose test of an mbarrier has yet to fail.
+      if (++spunTurns > 4 * (ready.size() + 1) && !starting && !admit()) {
+        for (auto& [number, other] : resident) other->timeouts = 0, timeOut(*other);
+        spunTurns = 0;
+      }
       endTurn();
     }
   }
 
+  void noteProgress() override {
+    ++changes;
+    block().timeouts = 0;
+  }
+
  protected:
   const Launch& launch;
-  const u64 blockCount;
+  const u64 gridSize, blockCount;
   long turnTrips = 1 << 14;
   std::map<u64, std::unique_ptr<Block>> resident;
   Seals seals;
@@ -152,7 +162,7 @@ class Scheduler : public Machine {
     const u64 limit = std::min(residentBlockLimit, residentThreadLimit / blockSize);
     const auto chosen = resident.size() < limit ? chooseBlock() : std::nullopt;
     if (!chosen) return false;
-    const u64 number = *chosen, row = number / gridDim.x;
+    const u64 number = *chosen, row = number % gridSize / gridDim.x;
     const Dim blockIdx = {(u32)(number % gridDim.x), (u32)(row % gridDim.y),
                           (u32)(row / gridDim.y)};
     Block& added = *(resident[number] = std::make_unique<Block>());
@@ -164,6 +174,7 @@ class Scheduler : public Machine {
       Thread& member = added.threads[n];
       member.threadIdx = at;
       member.blockIdx = blockIdx;
+      member.parameters = launch.parameters[number / gridSize];
       member.block = &added;
       member.number = n;
       if (++at.x == blockDim.x)
@@ -205,7 +216,7 @@ class Scheduler : public Machine {
     next.stackBytes = launch.stackBytes - launch.stackReserve;
     give(next);
     try {
-      launch.entry(this, launch.parameters);
+      launch.entry(this, next.parameters);
       finish();
     } catch (Report& report) {
       if (!suspicion || report.kind == "race") {

@@ -4,13 +4,13 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "tensor_cores.cuh"
+#include "speculation.cuh"
 
 namespace __cpu {
 
-class Simulator final : public TensorCores {
+class Simulator final : public Speculation {
  public:
-  using TensorCores::TensorCores;
+  using Speculation::Speculation;
 
   void stackOverflow() override {
     throw Report{"stack overflow", {party(thread().site, "call{s} too deep")}, ""};

@@ -9,7 +9,9 @@ class Warpgroups : public Barriers {
   using Barriers::Barriers;
 
   // The hardware counts whole warps, and even a warp that does not wait arrives as one.
-  u32 namedBarrier(u32 number, u32 count, bool waits, bool vote) override {
+  u32 namedBarrier(u32 number, u32 count, bool waits, bool vote, bool isPlain) override {
+    const bool isForAll = count == allThreads;
+    if (isForAll) count = (block().threads.size() + 31) / 32 * 32;
     if (number > 15 || !count || count % 32) {
       throw badOperand(text("use{s} barrier ", number, " for ", count, " threads"),
                        "a barrier's number is below 16, and its count a multiple of 32");
@@ -23,6 +25,8 @@ class Warpgroups : public Barriers {
     }
     barrier.expected = count;
     barrier.votes += vote;
+    barrier.isForAll |= isForAll;
+    barrier.isPlain &= isPlain;
     if (checksOrder) {
       barrier.knows |= self.knows;
       barrier.knows.before |= stamp(self);
@@ -33,13 +37,10 @@ class Warpgroups : public Barriers {
       startWaiting(Status::AtNamedBarrier);
     }
     // The lanes go on from their meeting in order, with no other thread between them.
-    if (present >> self.number % 32 == 1 && (barrier.arrived += 32) == count) {
-      for (Thread* waiter : barrier.waiters) {
-        waiter->knows = barrier.knows;
-        waiter->meeting.result = barrier.votes;
-        wake(*waiter);
-      }
-      barrier = {};
+    if (present >> self.number % 32 == 1) {
+      barrier.arrived += 32;
+      barrier.warps |= 1U << self.number / 32;
+      tryRelease(barrier);
     }
     if (waits) wait();
     return self.meeting.result;
@@ -72,6 +73,13 @@ class Warpgroups : public Barriers {
 
   static Thread* warpgroupOf(Thread& member) { return &member - member.number % warpgroupSize; }
 
+  void onExit() override {
+    Barriers::onExit();
+    for (auto& [number, barrier] : block().namedBarriers) {
+      if (barrier.isForAll) tryRelease(barrier);
+    }
+  }
+
   Report badOperand(std::string deed, std::string advice) {
     return {"bad operand", {party(thread().site, deed)}, advice};
   }
@@ -97,6 +105,33 @@ class Warpgroups : public Barriers {
       if (other != &self) wake(*other);
     }
     return true;
+  }
+
+ private:
+  void tryRelease(NamedBarrier& barrier) {
+    auto& threads = block().threads;
+    const auto isAwaited = [&](const Thread& member) {
+      return member.status != Status::Finished && !(barrier.warps >> member.number / 32 & 1);
+    };
+    // Only a barrier without a count stops waiting for warps that exit.
+    if (barrier.arrived != barrier.expected &&
+        (!barrier.isForAll || std::any_of(threads.rbegin(), threads.rend(), isAwaited))) {
+      return;
+    }
+    const auto diverges = [&](const Thread& member) {
+      return member.status == Status::Finished || member.site != threads[0].site ||
+             member.callPath != threads[0].callPath;
+    };
+    if (barrier.isPlain && std::any_of(threads.begin(), threads.end(), diverges)) {
+      for (Thread* waiter : barrier.waiters) waiter->status = Status::AtBarrier;
+      throw stuck(&block());
+    }
+    for (Thread* waiter : barrier.waiters) {
+      waiter->knows = barrier.knows;
+      waiter->meeting.result = barrier.votes;
+      wake(*waiter);
+    }
+    barrier = {};
   }
 };
 
