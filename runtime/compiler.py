@@ -135,7 +135,9 @@ def compile_program(program: ParsedProgram, options: CudaOptions, fmad: bool = T
 
 
 def _explain(log: str, users_ptx: _UsersPtx, file: Position) -> CompileError:
-    log = "\n".join(line for line in log.splitlines() if line and "ptxas info" not in line)
+    log = "\n".join({line: 0 for line in log.splitlines() if line and "ptxas info" not in line})
+    if re.search(r"'(wgmma|setmaxnreg).* not supported on .target 'sm_90'", log):
+        log += "\nthese instructions need the arch sm_90a"
     if users_ptx and "ptxas" in log:
         quoted = re.findall(r"'([^']+)'", log)
         # ptxas counts the lines of its own input, so all that fit its words best are named.

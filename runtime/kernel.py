@@ -85,10 +85,12 @@ class Kernel:
         rank: int = 0,
         ranks: int = 1,
         streams: int | None = None,
+        sample: bool = True,
     ) -> "Profile":
         """Runs a call on the device "ptx", and counts what each of its launches asks of a GPU.
 
         Of a large grid only a sample of blocks is run, which leaves the arrays unspecified.
+        `sample=False` runs them all.
         """
         # Only a profile needs these, and they are slow to import.
         from .cpu.ptx.module import PtxModule
@@ -98,7 +100,7 @@ class Kernel:
             raise ArgumentError(f'@{self.abi.name}: to profile it, load it with device="ptx"')
         request = Request(grid, block, shared, rank, ranks, streams)
         launches = [each for each in self._prepare(arguments, stream, request) if all(each[2].grid)]
-        return Profile(module.profile(launches))
+        return Profile(module.profile(launches, sample))
 
     def _prepare(
         self, arguments: Sequence[object], stream: object, request: Request

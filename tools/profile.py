@@ -2,11 +2,14 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
 from ..runtime.files import write_atomically
 from .arguments import UsageError, refuse_to_overwrite
 from .call import Call, add_call_arguments
+
+_STDOUT = Path("-")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +22,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FOLDER",
         help="gets a NAME.npy for each buffer that the kernel writes, unless the grid is sampled",
     )
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the counts as JSON")
+    parser.add_argument(
+        "--json",
+        type=Path,
+        metavar="FILE",
+        help="also write the counts as JSON; - prints only that",
+    )
+    parser.add_argument(
+        "--no-sample", dest="sample", action="store_false", help="run every block of a large grid"
+    )
     parser.add_argument(
         "--html", type=Path, metavar="FILE", help="also write a page with the annotated source"
     )
@@ -34,20 +45,23 @@ def execute(arguments: Namespace) -> None:
     outputs = call.outputs(arguments.output) if arguments.output else {}
     taken = {path.resolve() for path in outputs}
     for path in filter(None, (arguments.json, arguments.html)):
-        refuse_to_overwrite(path, call.inputs)
+        if path != _STDOUT:
+            refuse_to_overwrite(path, call.inputs)
         if path.resolve() in taken:
             raise UsageError(f"{path} is named for two outputs; name another file")
         taken.add(path.resolve())
 
-    profile = call.make(call.kernel.profile)
+    profile = call.make(partial(call.kernel.profile, sample=arguments.sample))
     # The files come first, since whatever reads the text may close the pipe.
-    if arguments.json:
-        write_atomically(arguments.json, profile.to_json().encode())
-    if arguments.html:
-        write_atomically(arguments.html, profile.to_html().encode())
+    shown = str(profile)
+    for path, text in (arguments.json, profile.to_json), (arguments.html, profile.to_html):
+        if path == _STDOUT:
+            shown = text().rstrip("\n")
+        elif path:
+            write_atomically(path, text().encode())
     if outputs and profile.sampled:
         print(f"saved nothing in {arguments.output}, since not all blocks ran", file=sys.stderr)
     else:
         for path, value in outputs.items():
             save(path, value)
-    print(profile, flush=True)
+    print(shown, flush=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialect import AllocOp
+from ...dialect import AllocOp, LoadOp, StoreOp
 from ...dialect.access import AccessOp
 from ...dialect.aggregates import ExtractOp, InsertOp
 from ...dialect.layout import element_bits, given_strides, sizes_of
@@ -55,6 +55,8 @@ class Explainer:
             stream, block = divmod(number, prod(shape.grid))
             op = self._sites[site] if site >= 0 else None
             name, what = self._place(*place, buffers) if place else _indexed_by(op)
+            if isinstance(op, Operation) and deed.startswith(("read", "write")):
+                op = _access_within(op, name, LoadOp if deed.startswith("read") else StoreOp)
             names += [name] if name else []
             position = op.position if isinstance(op, Label) else op and self._position_of(op)
             deed = deed.replace("{s}", "s" if len(threads) == 1 else "").replace("{}", what)
@@ -69,6 +71,13 @@ class Explainer:
             members = tuple(_unravel(thread, shape.block) for thread in threads)
             parties.append(Party(_unravel(block, shape.grid), members, position, f"{who} {deed}"))
         return KernelFault(FaultKind(kind), kernel, tuple(parties), next(iter(names), None), advice)
+
+    def name_of(self, number: int, buffers: Sequence[Buffer]) -> str:
+        """Of the buffer that the simulator knows by this number."""
+        if number < 0:
+            return f"%{buffers[~number].argument.name}"
+        alloc = self._sites[number]
+        return alloc.name if isinstance(alloc, Label) else f"%{_name(alloc.results[0])}"
 
     def _place(self, number: int, offset: int, buffers: Sequence[Buffer]) -> tuple[str, str]:
         """The buffer's name, and the element this many bits past its lowest byte."""
@@ -102,6 +111,12 @@ def _subscripts(element: int, shape: Sequence[int], strides: Sequence[int]) -> l
 
 def _name(value: SSAValue) -> str:
     return value.name_hint or "unnamed"
+
+
+def _access_within(op: Operation, buffer: str | None, kind: type[AccessOp]) -> Operation:
+    """Of the accesses that NVVM merged, the one to this buffer, if only one is."""
+    found = [x for x in op.walk() if isinstance(x, kind) and _name(x.accessed) == buffer]
+    return found[0] if len(found) == 1 else op
 
 
 def _indexed_by(op: Site | None) -> tuple[str | None, str]:

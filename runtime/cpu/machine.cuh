@@ -127,6 +127,8 @@ struct Machine {
   virtual u32 barrier(bool vote) = 0;
   virtual u32 namedBarrier(u32 number, u32 count, bool waits, bool vote, bool isPlain) = 0;
   virtual u64 meet(Meeting kind, u32 mask, u64 value = 0, u32 lane = 0, u32 width = 32) = 0;
+  // Gives the lanes that come to this step together.
+  virtual u32 converge(u32 step) = 0;
   // Once all 32 lanes are here, `work` runs once on what they brought.
   virtual void together(void* own, void (*work)(void* const* lanes)) = 0;
   virtual void setMaxRegisters(u32 count, bool increases, u32 atLaunch) = 0;

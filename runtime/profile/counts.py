@@ -27,6 +27,15 @@ class LineCounts:
 
 
 @dataclass(frozen=True)
+class AccessCounts:
+    """Those of one instruction that accesses memory."""
+
+    deed: str
+    """Such as "write to %y"."""
+    counts: LineCounts
+
+
+@dataclass(frozen=True)
 class LaunchCounts:
     lines: tuple[LineCounts, ...]
     executions: Mapping[int, int]
@@ -37,3 +46,4 @@ class LaunchCounts:
     """The most bytes that one block had started to copy from global memory, and not waited for."""
     sampled_blocks: int
     """How many blocks were run. If the grid has more, the counts are scaled up to it."""
+    accesses: tuple[AccessCounts, ...] = ()

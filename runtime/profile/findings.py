@@ -12,6 +12,7 @@ from enum import StrEnum
 from ...dialect.arch import WARP_SIZE
 from ..errors import Position
 from .control_flow import innermost_regions
+from .counts import AccessCounts, LineCounts
 from .launch import Launch
 from .sass import Instruction
 from .units import amount, figure, size
@@ -86,15 +87,26 @@ class _Finder:
             found[self._position(each.ptx_line)] += self.launch.ptx.executions(each.ptx_line)
         return +found
 
+    def _wasteful(self, name: str) -> Iterator[tuple[int, str, LineCounts]]:
+        """For each buffer that a line reads or writes badly, the excess and the worst access."""
+
+        def excess(access: AccessCounts) -> int:
+            count, ideal = getattr(access.counts, name), getattr(access.counts, f"ideal_{name}")
+            return count - ideal if count >= 1.5 * ideal > 0 else 0
+
+        groups: dict[tuple[Position, str], list[AccessCounts]] = {}
+        for access in filter(excess, self.launch.counts.accesses):
+            groups.setdefault((access.counts.position, access.deed), []).append(access)
+        for (_, deed), accesses in groups.items():
+            yield sum(map(excess, accesses)), deed, max(accesses, key=excess).counts
+
     def uncoalesced(self) -> _Ranked:
-        for line in self.launch.lines:
+        for excess, deed, line in self._wasteful("global_sectors"):
             sectors, ideal = line.global_sectors, line.ideal_global_sectors
-            if not line.global_requests or not ideal or sectors < 1.5 * ideal:
-                continue
             # An atomic's bytes count both as read and as written.
             moved = min(line.global_read_bytes + line.global_written_bytes, ideal * _SECTOR_BYTES)
             message = (
-                f"a warp's request touches {amount(sectors / line.global_requests, 'sector')} "
+                f"a warp's {deed} touches {amount(sectors / line.global_requests, 'sector')} "
                 f"where {figure(ideal / line.global_requests)} would do, and uses "
                 f"{moved / (sectors * _SECTOR_BYTES):.0%} of their bytes"
             )
@@ -109,21 +121,19 @@ class _Finder:
                     f"have neighbouring threads access neighbouring {_VECTOR_BYTES}-byte vectors; "
                     "if a thread's next load takes the rest of each sector, L1 hides much of this"
                 )
-            share = (sectors - ideal) * _SECTOR / self.work
+            share = excess * _SECTOR / self.work
             yield share, Finding(Cause.UNCOALESCED, line.position, message, advice)
 
     def bank_conflicts(self) -> _Ranked:
-        for line in self.launch.lines:
+        for excess, deed, line in self._wasteful("shared_wavefronts"):
             wavefronts, ideal = line.shared_wavefronts, line.ideal_shared_wavefronts
-            if not line.shared_requests or not ideal or wavefronts < 1.5 * ideal:
-                continue
             message = (
-                f"a warp's request takes {amount(wavefronts / line.shared_requests, 'wavefront')} "
+                f"a warp's {deed} takes {amount(wavefronts / line.shared_requests, 'wavefront')} "
                 f"where {figure(ideal / line.shared_requests)} would do, a "
                 f"{figure(wavefronts / ideal)}-way conflict"
             )
             advice = "pad the shared buffer's rows, or swizzle it, to spread a warp over the banks"
-            share = (wavefronts - ideal) * _WAVEFRONT / self.work
+            share = excess * _WAVEFRONT / self.work
             yield share, Finding(Cause.BANK_CONFLICTS, line.position, message, advice)
 
     def bytes_in_flight(self) -> _Ranked:
@@ -247,13 +257,16 @@ class _Finder:
     def fences(self) -> _Ranked:
         launch = self.launch
         fences: dict[tuple[Position | None, str], list[Instruction]] = {}
-        for each, region in innermost_regions(launch.code).items():
-            if each.name == "MEMBAR" and region.is_loop:
+        regions = innermost_regions(launch.code)
+        for each in regions:
+            if each.name == "MEMBAR":
                 fences.setdefault((self._position(each.ptx_line), each.opcode), []).append(each)
         for (position, opcode), instructions in fences.items():
             runs = self._executions(instructions).total()
-            # A grid-stride loop that runs once is no loop to its author.
-            if runs <= launch.blocks * launch.warps:
+            # A grid-stride loop that runs once is no loop to its author. An unrolled one shows only
+            # in its many fences, since one op may have a fence on either side of an atomic.
+            most = 1 if any(regions[each].is_loop for each in instructions) else 2
+            if runs <= most * launch.blocks * launch.warps:
                 continue
             weight = runs * (_BLOCK_FENCE if opcode.endswith(".CTA") else _DEVICE_FENCE)
             message = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 # Attributes of the .nv.info sections, which nvdisasm prints as EIATTR_*.
-_MIN_STACK_SIZE, _REGCOUNT, _NUM_BARRIERS = 0x12, 0x2F, 0x4C
+_MIN_STACK_SIZE, _REGCOUNT, _NUM_BARRIERS, _REG_RECONFIG = 0x12, 0x2F, 0x4C, 0x54
 _FORMAT_WITH_PAYLOAD = 4
 _SYMBOL_SIZE = 24
 RESERVED_SHARED_BYTES = 1024
@@ -21,6 +21,8 @@ class KernelResources:
     static_shared_bytes: int
     barriers: int
     """One more than the highest number of a named barrier that it uses."""
+    changes_registers: bool = False
+    """Whether ptxas kept its setmaxnreg."""
 
 
 class _Section(NamedTuple):
@@ -74,12 +76,14 @@ def kernel_resources(cubin: bytes) -> dict[str, KernelResources]:
     found: dict[str, KernelResources] = {}
     for name, registers in values[_REGCOUNT].items():
         shared = sections.get(f".nv.shared.{name}")
-        barriers = dict(_attributes(sections[f".nv.info.{name}"].data)).get(_NUM_BARRIERS)
+        own = dict(_attributes(sections[f".nv.info.{name}"].data))
+        barriers = own.get(_NUM_BARRIERS)
         found[name] = KernelResources(
             registers,
             values[_MIN_STACK_SIZE].get(name, 0),
             max(shared.size - reserved, 0) if shared else 0,
             # Early releases of CUDA 12 keep the number in the code's section flags.
             barriers[0] if barriers else sections[f".text.{name}"].flags >> 20 & 0x1F,
+            _REG_RECONFIG in own,
         )
     return found

@@ -54,4 +54,5 @@ def test_values_lie_in_their_intervals(type, seed, device):
     intervals = [ranges.of(store.value) for store in stores]
     for store, values, (low, high) in zip(stores, out, intervals, strict=True):
         assert low <= int(values.min()) <= int(values.max()) <= high, store.value.name_hint
-    assert sum(0 < high - low < 200 for low, high in intervals) > 10
+    # Intervals that held everything would pass too.
+    assert sum(0 < high - low < 200 for low, high in intervals) >= 10

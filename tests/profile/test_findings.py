@@ -8,6 +8,8 @@ from ml_dtypes import bfloat16
 
 from support import ROOT
 from xdsl_nv.runtime import load
+from xdsl_nv.runtime.compiler import lower, options_for
+from xdsl_nv.runtime.source import read
 
 F32 = "memref<?xf32>"
 SMS = 132
@@ -208,3 +210,21 @@ def test_a_pipelined_gemm_has_its_stages_in_flight_and_no_finding(name, arch):
     stage = (128 + 256) * (32 if arch == "sm_80" else 64) * 2
     assert launch.bytes_in_flight in (2 * stage, 3 * stage)
     assert launch.findings == ()
+
+
+def test_one_bad_access_among_good_ones_on_a_line():
+    text = kernel(f"""%a = nv.load %x[%i] : {F32} %far = nv.mul %i, %c8 : index
+      nv.store %a, %y[%far] : {F32}""")
+    finding = only(profile(" ".join(text.split()), grid=16), "uncoalesced access")
+    assert "write to %y touches 32 sectors where 4 would do" in finding.message
+
+
+def test_a_fence_in_a_loop_that_is_unrolled():
+    loop = f"nv.for %j = %c0 to %c8 step %c1 {{ nv.store %zero, %y[%i] : {F32} nv.fence device }}"
+    assert "fence in a loop" in causes(profile(kernel(loop), grid=4))
+
+
+def test_stored_source_has_bytes_in_flight():
+    program = read(copy(4))
+    lower(program, options_for(program, None, None))
+    assert profile(str(program.module), grid=4, size=4096).thread_bytes_in_flight == 16

@@ -163,3 +163,8 @@ def test_what_the_command_refuses(command, options, message):
     assert message in errors
     assert Path("gather.mlir").read_text() == SOURCE
     assert (np.load("x.npy") == X).all()
+
+
+def test_a_dash_prints_the_json(command):
+    status, text, _ = command(f"{ARGUMENTS} --no-sample --json -")
+    assert (status, json.loads(text)["sampled"], Path("-").exists()) == (0, False, False)

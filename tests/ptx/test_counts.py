@@ -187,3 +187,20 @@ def test_a_large_grid_is_sampled_and_scaled():
     assert launch.sampled_blocks < blocks
     assert launch.global_read_bytes == blocks * 64 * 8
     assert launch.global_sectors == blocks * (8 + 8 + 32)
+
+
+def test_the_first_and_the_last_block_count_once():
+    k = loaded(kernel(f"%x: {X}, %chosen: index, %v: f32", f"""
+      %works = nv.eq %b, %chosen : index
+      nv.if %works {{ nv.store %v, %x[%t] : {X} }}"""))  # fmt: skip
+    blocks = 2**20
+    for chosen in 0, blocks - 1:
+        (launch,) = k.profile(floats(1024), chosen, 0.0, grid=blocks, block=1024)
+        assert (launch.sampled, launch.global_written_bytes) == (True, 4096)
+
+
+@pytest.mark.long
+def test_sampling_can_be_turned_off():
+    arguments = floats(1024), np.arange(1024, dtype="i4"), floats(4096)
+    profiles = (gather(1).profile(*arguments, grid=8000, block=1024, sample=s) for s in (1, 0))
+    assert [profile.sampled for profile in profiles] == [True, False]

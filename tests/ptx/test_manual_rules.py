@@ -35,6 +35,7 @@ def message(signal, wait="ld.acquire.gpu.u32 %0, [%3+8];", then=""):
 
 SIGNAL, POLL = "st.relaxed.gpu.u32 [%3+8], 1;", "ld.relaxed.gpu.u32 %0, [%3+8];"
 EXITING = ".reg .pred p; setp.{}.u32 p, %1, 32; @p exit; {}; mov.u32 %0, 1;".format
+ODD = ".reg .pred p, q; .reg .b32 m, n; and.b32 n, %1, 1; setp.eq.u32 p, n, 1;"
 TWO_BLOCKS, WARPGROUP, TWO_WARPS = {"grid": 2}, {"block": 128}, {"block": 64}
 # %1 is the thread, %2 the block, and %3 points to zeros. Each has its greatest result, or a fault.
 CASES = {
@@ -48,6 +49,28 @@ CASES = {
     ),
     "negative_f32": (".reg .f32 f; mov.f32 f, -0d3FF0000000000000; mov.b32 %0, f;", {}, 0xBF800000),
     "overflow": (".reg .f32 f; mov.f32 f, 1e40; mov.b32 %0, f;", {}, 0x7F800000),
+    "lop3_table": ("lop3.b32 %0, 0x35, 0x0f, 0x640, (0xf0 & 0xcc) | 0xaa;", {}, 0x35 & 0xF | 0x640),
+    "expression": ("add.s32 %0, 100, -(1 << 2) + -7 / 2 * (3 > 2 ? 5 : 6);", {}, 100 - 4 - 3 * 5),
+    "offset": ("st.u32 [%3+2*4], ~0 >> 60; ld.u32 %0, [%3+8];", {}, 15),
+    "converged": ("activemask.b32 %0;", {"block": 20}, 2**20 - 1),
+    "diverged": (
+        f"""{ODD} @p bra E; activemask.b32 n; E: activemask.b32 %0; sub.u32 %0, %0, n;
+        @p mov.u32 %0, 0;""",
+        TWO_WARPS,
+        0xAAAAAAAA,
+    ),
+    "converged_in_a_loop": (
+        f"""{ODD} mov.u32 n, 0; mov.u32 %0, 0; L: @p bra S; activemask.b32 m; or.b32 %0, %0, m;
+        S: not.pred p, p; add.u32 n, n, 1; setp.lt.u32 q, n, 2; @q bra L;""",
+        TWO_WARPS,
+        0xAAAAAAAA,
+    ),
+    "converged_beside_a_spin": (
+        f"""{ODD} @p bra L; activemask.b32 %0; {SIGNAL} bra E;
+        L: add.u32 n, n, 1; {POLL} setp.eq.u32 q, %0, 0; @q bra L; E:""",
+        {"block": 32},
+        0x55555555,
+    ),
     "tries": (
         f"""{MBARRIER} mov.u32 %0, 0;
         L: {TEST} add.u32 %0, %0, 1; setp.lt.and.u32 p, %0, 2000, !q; @p bra L;""",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support import kernel, shared
-from xdsl_nv.runtime import KernelFault, load
+from xdsl_nv.runtime import CompileError, KernelFault, load
 
 X, TILE = "memref<32xindex>", shared("32xindex")
 
@@ -46,3 +46,15 @@ def test_mistakes(producer, consumer, kind):
     with pytest.raises(KernelFault) as caught:
         hand_over(producer, consumer)
     assert caught.value.kind == kind
+
+
+def test_setmaxnreg_starts_from_the_registers_that_ptxas_chose():
+    text = """nv.kernel @k(%x: memref<256xindex>) launch_bounds(256, 1) {
+      %t = nv.id TIDx %half = nv.constant 128 : index %is_low = nv.lt %t, %half : index
+      nv.if %is_low { nv.inline_ptx "setmaxnreg.dec.sync.aligned.u32 40;" () : () -> () }
+      else { nv.inline_ptx "setmaxnreg.inc.sync.aligned.u32 232;" () : () -> () }
+      nv.store %t, %x[%t] : memref<256xindex> }"""
+    load(text, "ptx", arch="sm_90a")["k"](x := np.zeros(256, "i8"), block=256)
+    assert x.tolist() == [*range(256)]
+    with pytest.raises(CompileError, match="need the arch sm_90a"):
+        load(text, "ptx", arch="sm_90")

@@ -91,3 +91,18 @@ def test_what_is_used_is_judged(run, name, x, kind):
     with pytest.raises(KernelFault) as caught:
         run(name, x)
     assert caught.value.kind == kind
+
+
+def test_a_load_that_is_merged_from_two_branches_keeps_its_line():
+    text = kernel(f"%x: {X}, %y: {X}", f"""
+      %far = nv.constant 256 : index %i = nv.add %t, %far : index %q = nv.eq %t, %c1 : index
+      %r = nv.if %q -> (f32) {{
+        %u = nv.load %x[%i] : {X} nv.yield %u : f32
+      }} else {{
+        %u = nv.load %y[%t] : {X} nv.yield %u : f32
+      }}
+      nv.store %r, %y[%t] : {X}""")  # fmt: skip
+    memory = np.zeros(4096, "f4")
+    with pytest.raises(KernelFault) as caught:
+        load(text, "ptx")["k"](memory[:32], memory[-32:], block=32)
+    assert "nv.load %x" in caught.value.parties[0].position.text

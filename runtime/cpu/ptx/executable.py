@@ -1,6 +1,6 @@
 """PTX, built for the simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 
 from ...buffers import Buffer
@@ -22,11 +22,21 @@ _FLAGS = ("-O1",)
 
 
 class Executable:
-    def __init__(self, ptx: str, source: SourceMap, cache: Cache, is_foreign: bool = False) -> None:
-        """`is_foreign` tolerates what other compilers do against the PTX manual, to no harm."""
+    def __init__(
+        self,
+        ptx: str,
+        source: SourceMap,
+        cache: Cache,
+        is_foreign: bool = False,
+        registers: Mapping[str, int] | None = None,
+    ) -> None:
+        """`is_foreign` tolerates what other compilers do against the PTX manual, to no harm.
+
+        `registers` has what setmaxnreg starts from, by kernel; by default it is `.maxnreg`.
+        """
         self._source = source
         try:
-            translation = translate(ptx, source)
+            translation = translate(ptx, source, registers or {})
         except Unsupported as error:
             site: Site = error.site or source.unknown
             raise CompileError(
@@ -35,13 +45,13 @@ class Executable:
         self.parameters = translation.parameters
         """For each kernel, the bytes of each of its parameters."""
         self._steps, self._bodies = translation.steps, translation.bodies
-        explainer = Explainer(source.position_of, translation.sites, source.index_bits)
+        self._explainer = Explainer(source.position_of, translation.sites, source.index_bits)
         try:
             self._simulation = Simulation(
                 "ptx/prelude.cuh",
                 translation.text,
                 translation.frame_bytes,
-                explainer,
+                self._explainer,
                 cache,
                 _FLAGS,
                 is_foreign,
@@ -77,4 +87,9 @@ class Executable:
         """Runs the kernel, or a sample of its blocks."""
         counts = Counts.for_steps(self._steps, may_sample)
         self._simulation.run(kernel, [parameters], buffers, shape, False, counts)
-        return counts.by_line(self._steps, prod(shape.grid), self._source.position_of)
+        return counts.by_line(
+            self._steps,
+            prod(shape.grid),
+            self._source.position_of,
+            lambda number: self._explainer.name_of(number, buffers),
+        )

@@ -186,7 +186,11 @@ class FunctionWriter:
             polls = polls or [i for i in members if i.mnemonic == "ld"]
         poller = min(polls, key=lambda i: i.ptx_line) if polls else last
         spins.append(f"Spin spin{start}({self.site_of(poller)});")
-        yield f"again{start}: step({self.module.add_step(())});"
+        step = self.module.add_step(())
+        yield f"again{start}: step({step});"
+        if any(i.mnemonic == "activemask" for i in members):
+            # No lane may start the next iteration before the others have ended this one.
+            yield f"machine->converge({step});"
         if carried and any(_TEST.match(i.opcode) for i in members):
             yield f"spin{start}.retry({', '.join(carried)});"
         if polls:

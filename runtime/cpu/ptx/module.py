@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ....dialect import Arch
 from ....lowering import CudaOptions
-from ....lowering.probes import without_line_directives
+from ....lowering.probes import has_line_directives, without_line_directives
 from ....passes.lower import lower_traced, sources_in
 from ...arguments import Arguments
 from ...cache import Cache
@@ -12,6 +12,7 @@ from ...compiler import compile_source, inline_ptx_in, lower
 from ...launch_shape import LaunchShape, require_registers
 from ...profile.occupancy import occupancy
 from ...profile.report import LaunchProfile, launch_profile
+from ...profile.resources import kernel_resources
 from ...source import ParsedProgram
 from ..module import SimulatedModule
 from .executable import Executable
@@ -28,6 +29,9 @@ class PtxModule(SimulatedModule):
         if sources_in(program.module):
             stored = lower(program, options)
             text, self.abi, source = stored.text.data, stored.abi, SourceMap(program.name)
+            if not has_line_directives(text):
+                # Only with line information can the SASS be tied to the PTX that ran.
+                text = f'#line 1 "generated.cu"\n{text}'
         else:
             with program.locating_errors():
                 traced = lower_traced(program.module, options)
@@ -40,7 +44,10 @@ class PtxModule(SimulatedModule):
         self._texts = {program.name: program.lines.text} if program.lines else {}
         self._compiled = compile_source(text, options.arch, fmad, users_ptx, program.name, cache)
         self._resources = self._compiled.resources
-        self._executable = Executable(self._compiled.ptx, source, cache)
+        ptx = self._compiled.ptx
+        kernels = kernel_resources(self._compiled.cubin) if "setmaxnreg" in ptx else {}
+        registers = {name: k.registers * k.changes_registers for name, k in kernels.items()}
+        self._executable = Executable(ptx, source, cache, registers=registers)
 
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
         self._require_registers(kernel, shape)
@@ -48,12 +55,12 @@ class PtxModule(SimulatedModule):
         self._executable.run(kernel, parameters, arguments.buffers, shape, self._checks)
 
     def profile(
-        self, launches: Sequence[tuple[str, Arguments, LaunchShape]]
+        self, launches: Sequence[tuple[str, Arguments, LaunchShape]], sample: bool
     ) -> list[LaunchProfile]:
         """Of all the launches of one call."""
         depends = self._executable.addresses_depend_on_data
         return profile_in_turn(
-            lambda number, may_sample: self._profile(*launches[number], may_sample),
+            lambda number, may_sample: self._profile(*launches[number], sample and may_sample),
             [number > 0 and depends(kernel) for number, (kernel, *_) in enumerate(launches)],
             [buffer for _, arguments, _ in launches for buffer in arguments.buffers],
         )

@@ -1,7 +1,5 @@
 """Barriers, what a warp's lanes do together, and calls."""
 
-from math import prod
-
 from .operands import Op, cpp_type, flag, translates
 from .syntax import Unsupported, integer
 
@@ -14,7 +12,6 @@ _REDUCTIONS = {
     "or": "a | b",
     "xor": "a ^ b",
 }
-_REGISTER_FILE = 1 << 16
 
 
 def is_whole_block_barrier(opcode: str, operands: list[str]) -> bool:
@@ -100,19 +97,15 @@ def reduce(op: Op) -> None:
 
 @translates("activemask")
 def active_mask(op: Op) -> None:
-    # Lanes may run apart at any time, and here they always do.
-    op.write(0, "1U << laneId()")
+    op.write(0, f"machine->converge({op.function.add_step(op.instruction)})")
 
 
 @translates("setmaxnreg")
 def set_registers(op: Op) -> None:
-    increases, given = op.take("inc", "dec") == "inc", op.function.function.directives
+    increases = op.take("inc", "dec") == "inc"
     op.ignore("sync|aligned")
-    threads = prod(given.get("reqntid") or given.get("maxntid") or [0])
-    fitting = threads and _REGISTER_FILE // (threads * prod(given.get("minnctapersm", [])))
-    # ptxas too ignores it where it cannot tell what the kernel starts with.
-    if at_launch := min(given.get("maxnreg", [fitting])[0], 255) // 8 * 8:
-        op.line(op.call("setMaxRegisters", op.constant(0), flag(increases), at_launch))
+    change = op.call("setMaxRegisters", op.constant(0), flag(increases), "registersAtLaunch")
+    op.line(f"if (registersAtLaunch) {change}")
 
 
 @translates("nanosleep", "griddepcontrol")

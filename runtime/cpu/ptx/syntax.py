@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, NamedTuple
 
+from .expressions import folded
+
 _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 NAME = r"[A-Za-z_$%][\w$]*"
 _STATEMENT = re.compile(
@@ -276,5 +278,5 @@ def parse(ptx: str) -> Module:
                 raise Unsupported(statement[:80])
             guard, operands = parts[1] and "".join(parts[1].split()), "".join(parts[3].split())
             place = scope, line, origins, line in inline
-            body.append(Instruction(parts[2], split_operands(operands), guard, *place))
+            body.append(Instruction(parts[2], split_operands(folded(operands)), guard, *place))
     return module

@@ -1,6 +1,6 @@
 """A module of PTX as C++ that calls the simulator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from . import (
     rules_threads,
 )
 from .function import FunctionWriter
+from .merged_accesses import merged_accesses
 from .source_map import SourceMap
 from .syntax import Function, Instruction, Variable, integer, parse
 
@@ -52,9 +53,9 @@ class Translation:
     """For each kernel, its instructions and those of all that it calls."""
 
 
-def translate(ptx: str, source: SourceMap) -> Translation:
+def translate(ptx: str, source: SourceMap, registers: Mapping[str, int]) -> Translation:
     """Raises Unsupported."""
-    return ModuleWriter(ptx, source).translation()
+    return ModuleWriter(ptx, source).translation(registers)
 
 
 class ModuleWriter:
@@ -97,15 +98,18 @@ class ModuleWriter:
             if own:
                 site = self._source.site(self._module.files.get(own.file, ""), own.line)
             origins[instruction] = Origin(site, own is not None and self._source.is_packed(site))
+        for access, op in merged_accesses({each: at.site for each, at in origins.items()}):
+            origins[access] = origins[access]._replace(site=op)
         return origins
 
-    def translation(self) -> Translation:
+    def translation(self, registers: Mapping[str, int]) -> Translation:
         writers = {name: FunctionWriter(f, self) for name, f in self._module.functions.items()}
         lines = [f"{writer.signature};" for writer in writers.values()]
         lines += [writer.definition() for writer in writers.values()]
         kernels = {name: w.function for name, w in writers.items() if w.function.is_kernel}
         for name, kernel in kernels.items():
-            lines += self._entry(kernel, _outer_variables(name, writers))
+            at_launch = registers.get(name, kernel.directives.get("maxnreg", [0])[0])
+            lines += self._entry(kernel, _outer_variables(name, writers), at_launch)
         return Translation(
             "\n".join([*map(self._declaration, self._variables), *lines, ""]),
             [site for site, _ in self._sites],
@@ -125,10 +129,12 @@ class ModuleWriter:
         data = "".join(f"\\{byte:o}" for byte in variable.data)
         return f'alignas({variable.alignment}) static char {name}[{variable.size + 1}] = "{data}";'
 
-    def _entry(self, kernel: Function, variables: Sequence[Variable]) -> Iterator[str]:
+    def _entry(
+        self, kernel: Function, variables: Sequence[Variable], registers: int
+    ) -> Iterator[str]:
         exported = f'extern "C" __attribute__((visibility("default"))) void __run_{kernel.name}'
         yield f"{exported}(Machine* given, char* parameters) {{"
-        yield "machine = given;"
+        yield f"machine = given; registersAtLaunch = {round_up(registers, 8)};"
         buffers: list[str] = []
         for variable, address in _place_shared(variables):
             yield f"{self.name_of(variable)} = {address};"

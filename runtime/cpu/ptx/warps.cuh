@@ -5,6 +5,9 @@
 
 namespace __cpu::ptx {
 
+// 0 where ptxas ignores setmaxnreg, since it cannot tell what the kernel starts with.
+static u32 registersAtLaunch;
+
 inline u32 laneId() { return linearThreadId() % 32; }
 
 // It only ever grows, which is all that a kernel may rely on.

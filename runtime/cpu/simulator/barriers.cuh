@@ -33,6 +33,29 @@ class Barriers : public Memory {
     return self.meeting.result;
   }
 
+  // Once no lane can run, those furthest behind go on, as in counting.cuh. A lane waits only so
+  // long, since the others may be spinning on what it does next.
+  u32 converge(u32 step) override {
+    Thread &self = thread(), *const warp = warpOf(self);
+    self.convergesAt = orderOf(step);
+    for (int turns = 0; self.convergesAt; ++turns) {
+      u32 least = self.convergesAt;
+      for (u32 lane = 0; turns < patientTurns && lane < laneCount(self); ++lane) {
+        if (warp[lane].status == Status::Runnable) least = std::min(least, warp[lane].convergesAt);
+      }
+      u32 lanes = 0;
+      for (u32 lane = 0; least && lane < laneCount(self); ++lane) {
+        lanes |= (u32)(warp[lane].convergesAt == least) << lane;
+      }
+      for (u32 rest = lanes; rest; rest &= rest - 1) {
+        Thread& member = warp[__builtin_ctz(rest)];
+        member.convergesAt = 0, member.convergedLanes = lanes;
+      }
+      if (self.convergesAt) endTurn();
+    }
+    return self.convergedLanes;
+  }
+
   void together(void* own, void (*work)(void* const*)) override {
     Thread* const warp = warpOf(thread());
     if (laneCount(thread()) < 32) throw partialWarp(thread().site);
@@ -60,6 +83,8 @@ class Barriers : public Memory {
   }
 
  private:
+  static constexpr int patientTurns = 1 << 12;
+
   Report partialWarp(int site) {
     return {"wrong mask",
             {party(site, "come{s} here without all of the warp")},

@@ -21,8 +21,9 @@ struct Region {
 };
 
 struct Counts {
-  Tally* tallies;  // By step.
-  u64 workLimit;   // Past it, no more blocks are started.
+  Tally *tallies, *ends;  // By step. `ends` has the share of the first and the last block.
+  u64 steps;
+  u64 workLimit;  // Past it, no more blocks are started.
   u64 blocksRun, peakInFlight;
 };
 
@@ -110,6 +111,7 @@ struct Thread : ThreadState {
     u32 mask, lane, width;
     u64 value, result;
   } meeting;
+  u32 convergesAt, convergedLanes;  // A step's order while it waits there, or else 0.
   u32 mbarrier, namedBarrier;
   ParityWait lastWait;
   bool hasFailedToWait, mayTimeOut;

@@ -17,18 +17,17 @@ class Counting : public Scheduler {
     // Short turns keep the lanes of a warp close together, and so their traces short.
     if (isCounting) turnTrips = 1 << 8;
     // Steps of the golden ratio spread any number of blocks evenly over the grid.
-    stride = blockCount * 0.6180339887;
-    while (std::gcd(stride, blockCount) != 1) ++stride;
-    lastSampled = blockCount / 2;
+    stride = innerCount * 0.6180339887;
+    while (std::gcd(stride, innerCount) != 1) ++stride;
+    isSampling = isCounting && launch.counts->workLimit != ~0ULL;
   }
 
   void trace(u32 step, Traffic traffic, const void* address, u32 bytes, Use use) override {
     Thread& self = thread();
     self.lastStep = step;
-    // A function's steps come before its caller's next.
-    const u32 order = (255 - std::min(self.callDepth, 255U)) << stepBits | step;
+    if (bytes) noteBuffer(launch.counts->tallies[step], (u64)address, use);
     const u64 at = bytes && traffic == GlobalTraffic ? onGpu(address) : (u64)address;
-    self.trace.push_back({order, (unsigned short)bytes, traffic, (unsigned char)use, at});
+    self.trace.push_back({orderOf(step), (unsigned short)bytes, traffic, (unsigned char)use, at});
     ++work, ++self.traced;
     if (self.trace.size() % 1024 == 0) replay(self, self.trace.size() >= longestTrace);
   }
@@ -41,6 +40,9 @@ class Counting : public Scheduler {
  protected:
   // Steps traced, and as many more as take the same time as the tensor cores' arithmetic.
   u64 work = 0;
+
+  // A function's steps come before its caller's next.
+  u32 orderOf(u32 step) { return (255 - std::min(thread().callDepth, 254U)) << stepBits | step; }
 
   u64 onGpu(const void* address) const {
     for (const Region* next = launch.regions; next < launch.regions + launch.regionCount; ++next) {
@@ -68,12 +70,16 @@ class Counting : public Scheduler {
   std::optional<u64> chooseBlock() override {
     if (!isCounting) return Scheduler::chooseBlock();
     Counts& counts = *launch.counts;
-    const bool isEnough = counts.blocksRun >= 2 && work >= counts.workLimit;
+    if (counts.blocksRun == 2) {
+      std::copy_n(counts.tallies, counts.steps, counts.ends);
+      work = 0;
+    }
+    const bool isEnough = counts.blocksRun >= 4 && work >= counts.workLimit;
     // Blocks that wait for others need those before them, or all; a sample will not do.
     isSampling &= resident.empty();
     if (counts.blocksRun == blockCount || (isSampling && isEnough)) return {};
     ++counts.blocksRun;
-    if (isSampling) return *sampled.insert(lastSampled = (lastSampled + stride) % blockCount).first;
+    if (isSampling) return *sampled.insert(nextSampled(counts.blocksRun)).first;
     std::optional<u64> next = Scheduler::chooseBlock();
     while (sampled.count(*next)) next = Scheduler::chooseBlock();
     return next;
@@ -83,9 +89,26 @@ class Counting : public Scheduler {
   static constexpr int stepBits = 24;
   static constexpr u64 longestTrace = 1 << 18;
 
-  u64 stride, lastSampled;
-  bool isSampling = true;
+  const u64 innerCount = std::max<u64>(blockCount, 3) - 2;
+  u64 stride, lastSampled = innerCount / 2;
+  bool isSampling;
   std::unordered_set<u64> sampled;
+
+  // The first and the last block often have work of their own, so they stand for no others.
+  u64 nextSampled(u64 count) {
+    if (count <= 2) return count == 1 ? 0 : blockCount - 1;
+    return 1 + (lastSampled = (lastSampled + stride) % innerCount);
+  }
+
+  void noteBuffer(Tally& tally, u64 address, Use use) {
+    if (tally.hasAccessed) return;
+    const auto note = [&](const Region& region) {
+      if (address - region.begin >= region.bytes) return;
+      tally.hasAccessed = true, tally.firstUse = use, tally.buffer = region.buffer;
+    };
+    std::for_each_n(launch.regions, launch.regionCount, note);
+    std::for_each(block().sharedBuffers.begin(), block().sharedBuffers.end(), note);
+  }
 
   // Goes as far as every lane's next step is known, or, if `isForced`, as any lane's is.
   void replay(Thread& member, bool isForced) {

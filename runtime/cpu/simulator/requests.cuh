@@ -11,6 +11,8 @@ struct Tally {
   u64 executions;
   u64 globalRequests, readBytes, writtenBytes, sectors, idealSectors;
   u64 sharedRequests, wavefronts, idealWavefronts;
+  // Of its first access: whether there was one, its Use, and its buffer as in Place.
+  u64 hasAccessed, firstUse, buffer;
 
   void addGlobal(Use use, u64 bytes, u64 touched) {
     globalRequests += 1;

@@ -50,9 +50,9 @@ class Warpgroups : public Barriers {
     Thread& self = thread();
     if (!self.registers) self.registers = atLaunch;
     if (increases ? count < self.registers : count > self.registers) {
-      throw badOperand(text(increases ? "raise{s}" : "lower{s}", " the ", self.registers,
-                            " registers of each thread to ", count),
-                       "");
+      throw badOperand(text("ask{s} to ", increases ? "increase" : "decrease", " the registers to ",
+                            count, ", with ", self.registers, " already"),
+                       "setmaxnreg.inc cannot lower a thread's registers, nor .dec raise them");
     }
     const int more = count - std::exchange(self.registers, count);
     if (meetWarpgroup()) {
