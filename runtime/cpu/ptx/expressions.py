@@ -22,9 +22,9 @@ _TESTS: dict[str, Callable[[Any, Any], object]] = {
     ">=": operator.ge,
 }
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "|": operator.or_,
-    "^": operator.xor,
-    "&": operator.and_,
+    "|": lambda a, b: a | b,
+    "^": lambda a, b: a ^ b,
+    "&": lambda a, b: a & b,
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
