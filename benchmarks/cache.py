@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from xdsl_nv.lowering import CudaOptions
 from xdsl_nv.runtime import load
-from xdsl_nv.runtime.cache import Cache
-from xdsl_nv.runtime.compiler import compile_cached
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.cache import Cache
+from xdsl_nv.runtime.compile.compiler import compile_cached
+from xdsl_nv.runtime.compile.source import read
 
 from .measure import QUANTIZE, medians, verdict
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from xdsl_nv.runtime.compile.toolkit import find_program, include_folders
 from xdsl_nv.runtime.profile.control_flow import regions
 from xdsl_nv.runtime.profile.resources import kernel_resources
 from xdsl_nv.runtime.profile.sass import Instruction, disassemble
-from xdsl_nv.runtime.toolkit import find_program, include_folders
 
 TOOLKIT = find_program("nvcc").parents[1]
 INCLUDES = [f"-I{folder}" for folder in include_folders()]

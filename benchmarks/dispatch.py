@@ -8,9 +8,9 @@ import numpy as np
 
 from xdsl_nv.lowering import CudaOptions
 from xdsl_nv.runtime import compile_cubin, load
-from xdsl_nv.runtime.compiler import compile_program
-from xdsl_nv.runtime.source import read
-from xdsl_nv.runtime.variants import Variants, on_every_core
+from xdsl_nv.runtime.compile.compiler import compile_program
+from xdsl_nv.runtime.compile.source import read
+from xdsl_nv.runtime.compile.variants import Variants, on_every_core
 
 from .disassembly import TOOLKIT
 from .measure import ROOT, medians, seconds, verdict

@@ -18,8 +18,8 @@ from statistics import geometric_mean
 from examples.parallel.check import CHECKS as PARALLEL
 from examples.upstream.check import CHECKS as UPSTREAM
 from xdsl_nv.runtime import MissingDependency, load, time_kernel
-from xdsl_nv.runtime.driver import Gpu
 from xdsl_nv.runtime.files import write_atomically
+from xdsl_nv.runtime.gpu.driver import Gpu
 
 from .measure import Figures, verdict
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import torch
 
-from xdsl_nv.runtime.driver import Gpu
+from xdsl_nv.runtime.gpu.driver import Gpu
 from xdsl_nv.runtime.timing import time_launches
 
 from .measure import medians

@@ -1,7 +1,7 @@
 """sm_90 instructions in a kernel that converts 32 lanes of fp4 or fp6, beside NVIDIA's headers."""
 
 from xdsl_nv.runtime import compile_cubin
-from xdsl_nv.runtime.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 
 from .disassembly import INCLUDES, machine_code
 from .measure import ROOT, verdict

@@ -8,7 +8,7 @@ from pathlib import Path
 from xdsl.parser import Parser
 
 from xdsl_nv.passes import LowerNvToCudaPass
-from xdsl_nv.runtime.parsing import make_context
+from xdsl_nv.syntax.parser import make_context
 
 from .measure import seconds, verdict
 

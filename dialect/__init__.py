@@ -2,10 +2,47 @@
 
 from xdsl.ir import Attribute, Dialect, Operation
 
-from .abi import ArgumentAbi, KernelAbi
-from .aggregates import ConstructOp, ExtractOp, InsertOp, SplatOp
+from .abi.records import ArgumentAbi, KernelAbi
+from .abi.specialization import RangeAttr, ValuesAttr
 from .arch import ARCHS, Arch
-from .arithmetic import (
+from .errors import OpError
+from .numerics.codes import Bits
+from .numerics.dtypes import DTYPES, DType, GenericType, Kind, SmemAddressType, dtype_of
+from .numerics.promotion import promote_types
+from .numerics.spelling import Call, Operator
+from .ops.base import NeedsArch, NvOp
+from .ops.control.combining import BlockReduceOp, CombineOp
+from .ops.control.structured import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
+from .ops.copies import (
+    BulkCommitOp,
+    BulkCopyOp,
+    BulkWaitOp,
+    CpAsyncCommitOp,
+    CpAsyncOp,
+    CpAsyncWaitOp,
+    ProxyFenceOp,
+    TileCopyOp,
+    TmaCopyOp,
+)
+from .ops.inline_ptx import InlinePtxOp
+from .ops.kernel.cuda_source import CudaSourceOp
+from .ops.kernel.op import KernelOp
+from .ops.memory.atomics import AtomicCasOp, AtomicOp, FenceOp
+from .ops.memory.buffer_cast import BufferCastOp
+from .ops.memory.buffers import AllocOp, DimOp, LoadOp, StoreOp
+from .ops.memory.pointers import (
+    AddressOp,
+    AssignOp,
+    BitAddressOp,
+    DereferenceOp,
+    OffsetOp,
+    SmemAddressOp,
+)
+from .ops.memory.table import TableOp
+from .ops.mma import LdMatrixOp, MmaOp, StMatrixOp
+from .ops.printing import PrintOp
+from .ops.scalar.aggregates import ConstructOp, ExtractOp, InsertOp, SplatOp
+from .ops.scalar.arithmetic import (
     AbsOp,
     AddOp,
     CeilDivOp,
@@ -32,33 +69,8 @@ from .arithmetic import (
     SubOp,
     ThresholdOp,
 )
-from .atomics import AtomicCasOp, AtomicOp, FenceOp
-from .attributes import Memory, MemoryAttr, ParallelType, ParallelTypeAttr, Predicate, TextAttr
-from .base import NeedsArch, NvOp
-from .buffer_cast import BufferCastOp
-from .codes import Bits
-from .combining import BlockReduceOp, CombineOp
-from .constant_syntax import ConstantAttr
-from .constants import Constant
-from .control import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
-from .copies import (
-    BulkCommitOp,
-    BulkCopyOp,
-    BulkWaitOp,
-    CpAsyncCommitOp,
-    CpAsyncOp,
-    CpAsyncWaitOp,
-    ProxyFenceOp,
-    TileCopyOp,
-    TmaCopyOp,
-)
-from .cuda_source import CudaSourceOp
-from .dtypes import DTYPES, DType, GenericType, Kind, SmemAddressType, dtype_of
-from .errors import OpError
-from .inline_ptx import InlinePtxOp
-from .kernel import KernelOp
-from .layout import Layout, TypeTraits, layout_of, traits_of
-from .logic import (
+from .ops.scalar.base import BinaryOp, ScalarOp, TernaryOp, UnaryOp
+from .ops.scalar.logic import (
     BitwiseAndOp,
     BitwiseNotOp,
     BitwiseOrOp,
@@ -84,7 +96,7 @@ from .logic import (
     RShiftOp,
     SignbitOp,
 )
-from .math_functions import (
+from .ops.scalar.math_functions import (
     AcoshOp,
     AcosOp,
     AsinhOp,
@@ -123,8 +135,14 @@ from .math_functions import (
     TanOp,
     TruncOp,
 )
-from .matrices import LdMatrixOp, MmaOp, StMatrixOp
-from .mbarrier import (
+from .ops.scalar.random import (
+    RngNormalGeneralOp,
+    RngNormalStandardOp,
+    RngUniformOp,
+    RngUniformRangeOp,
+)
+from .ops.scalar.values import BitcastOp, CastOp, ConstantOp, WhereOp
+from .ops.sync.mbarrier import (
     MBarrierArriveExpectTxOp,
     MBarrierArriveOp,
     MBarrierInitOp,
@@ -132,23 +150,7 @@ from .mbarrier import (
     MBarrierWaitOp,
     MBarrierWaitParityOp,
 )
-from .memory import AllocOp, DimOp, LoadOp, StoreOp
-from .parallel import (
-    ParallelTypeBitmap,
-    ParallelTypeBitmapAttr,
-    ParallelTypeMap,
-    parallel_types_except,
-)
-from .pointers import AddressOp, AssignOp, BitAddressOp, DereferenceOp, OffsetOp, SmemAddressOp
-from .printing import PrintOp
-from .promotion import promote_types
-from .random import RngNormalGeneralOp, RngNormalStandardOp, RngUniformOp, RngUniformRangeOp
-from .scalar import BinaryOp, ScalarOp, TernaryOp, UnaryOp
-from .specialization import RangeAttr, ValuesAttr
-from .spelling import Call, Operator
-from .swizzle import SwizzleAttr
-from .table import TableOp
-from .threads import (
+from .ops.sync.threads import (
     BarrierAnyOp,
     BarrierOp,
     ElectSyncOp,
@@ -159,8 +161,25 @@ from .threads import (
     VoteOp,
     WarpBarrierOp,
 )
-from .types import ArrayType, OpaqueType, PointerType, StructType, represents
-from .values import BitcastOp, CastOp, ConstantOp, WhereOp
+from .types.attributes import (
+    Memory,
+    MemoryAttr,
+    ParallelType,
+    ParallelTypeAttr,
+    Predicate,
+    TextAttr,
+)
+from .types.axes import (
+    ParallelTypeBitmap,
+    ParallelTypeBitmapAttr,
+    ParallelTypeMap,
+    parallel_types_except,
+)
+from .types.compound import ArrayType, OpaqueType, PointerType, StructType, represents
+from .types.constant_syntax import ConstantAttr
+from .types.constants import Constant
+from .types.layout import Layout, TypeTraits, layout_of, traits_of
+from .types.swizzle import SwizzleAttr
 
 __all__ = [
     "ARCHS",

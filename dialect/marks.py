@@ -5,7 +5,7 @@ from typing import cast
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 
-from .parallel import NO_AXES, ParallelTypeBitmap, ParallelTypeBitmapAttr
+from .types.axes import NO_AXES, ParallelTypeBitmap, ParallelTypeBitmapAttr
 
 # On a kernel's argument.
 RESTRICT = "nv.restrict"

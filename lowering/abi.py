@@ -4,11 +4,11 @@ from xdsl.ir import Attribute
 
 from ..dialect import Arch, ArgumentAbi, KernelAbi, KernelOp, PointerType, layout_of, marks
 from ..dialect.arch import PARAMETER_LIMIT
-from ..dialect.dtypes import INDEX
-from ..dialect.layout import POINTER_LAYOUT, Layout, dynamic_parameter_count, is_memref, pack
 from ..dialect.marks import numbers_in, texts_in
-from ..dialect.shared_memory import SharedPlan
-from ..dialect.types import parts_of, representation
+from ..dialect.numerics.dtypes import INDEX
+from ..dialect.ops.kernel.shared_memory import SharedPlan
+from ..dialect.types.compound import parts_of, representation
+from ..dialect.types.layout import POINTER_LAYOUT, Layout, dynamic_parameter_count, is_memref, pack
 from .context import ModuleContext
 
 

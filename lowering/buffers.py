@@ -7,7 +7,7 @@ from math import gcd
 from xdsl.dialects.builtin import MemRefType
 
 from ..dialect import layout_of
-from ..dialect.swizzle import swizzle_of
+from ..dialect.types.swizzle import swizzle_of
 from .expr import Expr, call, infix, subscript
 from .literals import index_literal
 

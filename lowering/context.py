@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
+from ..analysis.call_graph import BufferFacts, symbol_name
+from ..analysis.indices.ranges import Ranges
 from ..dialect import Arch, KernelOp, OpError
-from ..dialect.layout import is_memref
-from ..dialect.ranges import Ranges
-from .call_graph import BufferFacts, symbol_name
+from ..dialect.types.layout import is_memref
 from .helpers import OWN_NAMESPACE, library
 from .names import Names, global_name_problem
 from .options import CudaOptions

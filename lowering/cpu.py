@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.ir import Operation
 
 from ..dialect import AllocOp, KernelAbi, Memory, layout_of
-from ..dialect.layout import is_memref, memory_of
+from ..dialect.types.layout import is_memref, memory_of
 from .module import Unit
 from .options import CudaOptions
 from .probes import CpuProbes

@@ -11,9 +11,9 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from ..dialect import AllocOp, Arch, DType, Kind, Memory, NeedsArch, OpError
 from ..dialect.arch import OLDEST_ARCH
-from ..dialect.dtypes import INDEX, lane_count
 from ..dialect.errors import describe
-from ..dialect.layout import element_bits, is_memref, is_packed, memory_of
+from ..dialect.numerics.dtypes import INDEX, lane_count
+from ..dialect.types.layout import element_bits, is_memref, is_packed, memory_of
 from .buffers import Buffer, byte_offset
 from .context import ModuleContext
 from .expr import ATOM, Expr, address_of, atom, c_cast, call, const_qualified, prefix, subscript

@@ -7,21 +7,15 @@ from typing import cast
 from xdsl.dialects.builtin import FunctionType, MemRefType
 from xdsl.ir import Operation, SSAValue
 
+from ..analysis.call_graph import arguments_of, symbol_name
 from ..dialect import AllocOp, Arch, KernelOp, Memory, OpError
 from ..dialect.arch import LOCAL_MEMORY_LIMIT
-from ..dialect.dtypes import INDEX
-from ..dialect.layout import (
-    given_strides,
-    is_memref,
-    memory_of,
-    sizes_of,
-    span_of,
-)
 from ..dialect.marks import IDLE, axes_in
-from ..dialect.shared_memory import SharedPlan, plan_module
-from ..dialect.tensor_maps import TENSOR_MAP
+from ..dialect.numerics.dtypes import INDEX
+from ..dialect.ops.kernel.shared_memory import SharedPlan, plan_module
+from ..dialect.types.layout import given_strides, is_memref, memory_of, sizes_of, span_of
+from ..dialect.types.tensor_maps import TENSOR_MAP
 from .buffers import Buffer, swizzle_function
-from .call_graph import arguments_of, symbol_name
 from .context import ModuleContext
 from .emitter import Emitter, wrap_line
 from .expr import Expr, atom, const_qualified

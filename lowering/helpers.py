@@ -16,7 +16,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from ..dialect.dtypes import Kind, dtypes_in
+from ..dialect.numerics.dtypes import Kind, dtypes_in
 
 _MARKER = re.compile(r"^//@ (own )?([\w:]+?)(?:: (.*))?\n", re.MULTILINE)
 _DIRECTIVE = re.compile(r"\s*#\s*(ifdef|ifndef|if|elif|else|endif)\b\s*(.*?)\s*(?://.*|/\*.*)?")

@@ -3,8 +3,8 @@
 import math
 
 from ..dialect import DType, Kind
-from ..dialect.codes import decode, literal_text
-from ..dialect.dtypes import F32, I32, I64, INDEX, UI32, UI64
+from ..dialect.numerics.codes import decode, literal_text
+from ..dialect.numerics.dtypes import F32, I32, I64, INDEX, UI32, UI64
 from .expr import ATOM, UNARY, Expr, atom
 
 _SUFFIXES = {I32: "", I64: "LL", UI32: "U", UI64: "ULL"}

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
+from ..analysis.call_graph import raise_callers
 from ..dialect import ARCHS, CudaSourceOp, KernelAbi, KernelOp
 from .abi import kernel_abi
-from .call_graph import raise_callers
 from .context import ModuleContext
 from .function import emit_functions
 from .helpers import THIS_ARCH_ONLY, Selection

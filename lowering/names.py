@@ -5,7 +5,7 @@ from collections.abc import Container
 from functools import cache
 from pathlib import Path
 
-from ..dialect.types import IDENTIFIER
+from ..dialect.types.compound import IDENTIFIER
 
 _IMPLEMENTATION_PREFIX = re.compile(r"_[A-Z_]")
 _NOT_ALPHANUMERIC = re.compile(r"[^A-Za-z0-9]+")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute
 
 from ..dialect import ConstructOp, ExtractOp, InsertOp, SplatOp, StructType
-from ..dialect.aggregates import ElementOp, element_count
+from ..dialect.ops.scalar.aggregates import ElementOp, element_count
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, subscript
 from .literals import index_literal

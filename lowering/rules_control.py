@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from ..analysis.call_graph import callee_name
 from ..dialect import (
     AtomicCasOp,
     AtomicOp,
@@ -19,10 +20,9 @@ from ..dialect import (
     WhileOp,
     YieldOp,
 )
-from ..dialect.dtypes import INDEX
 from ..dialect.marks import REMARK, UNROLL, numbers_in, texts_in
-from ..dialect.values import constant_integer
-from .call_graph import callee_name
+from ..dialect.numerics.dtypes import INDEX
+from ..dialect.ops.scalar.values import constant_integer
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, call, infix, prefix
 from .helpers import names_in

@@ -6,9 +6,9 @@ from dataclasses import replace
 from xdsl.ir import SSAValue
 
 from .. import dialect as nv
-from ..dialect.copies import CopyOp, TileOp
-from ..dialect.dtypes import lane_dtype
-from ..dialect.matrices import MatrixAccessOp
+from ..dialect.numerics.dtypes import lane_dtype
+from ..dialect.ops.copies import CopyOp, TileOp
+from ..dialect.ops.mma import MatrixAccessOp
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, infix
 from .literals import index_literal

@@ -24,9 +24,12 @@ from ..dialect import (
     TableOp,
     dtype_of,
 )
-from ..dialect.access import AccessOp
-from ..dialect.dtypes import lane_count, lane_dtype
-from ..dialect.layout import (
+from ..dialect.marks import UNSPLIT
+from ..dialect.numerics.dtypes import lane_count, lane_dtype
+from ..dialect.ops.memory.access import AccessOp
+from ..dialect.ops.memory.buffers import TransferOp
+from ..dialect.types.compound import representation
+from ..dialect.types.layout import (
     element_bits,
     given_strides,
     is_packed,
@@ -35,9 +38,6 @@ from ..dialect.layout import (
     sizes_of,
     span_of,
 )
-from ..dialect.marks import UNSPLIT
-from ..dialect.memory import TransferOp
-from ..dialect.types import representation
 from .buffers import Buffer, swizzle_function
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, atom, infix, prefix

@@ -1,7 +1,7 @@
 """CUDA for random numbers."""
 
-from ..dialect.dtypes import F32, F64, UI64, lane_dtype
-from ..dialect.random import RandomOp
+from ..dialect.numerics.dtypes import F32, F64, UI64, lane_dtype
+from ..dialect.ops.scalar.random import RandomOp
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, infix
 from .rules_scalar import widened

@@ -20,8 +20,8 @@ from ..dialect import (
     WhereOp,
     dtype_of,
 )
-from ..dialect.cast_rules import apply_steps, cast_steps
-from ..dialect.dtypes import F32, I32, INDEX, UI32, UI64, lane_count, lane_dtype
+from ..dialect.numerics.cast_rules import apply_steps, cast_steps
+from ..dialect.numerics.dtypes import F32, I32, INDEX, UI32, UI64, lane_count, lane_dtype
 from .emitter import LANE, Emitter, lowers
 from .expr import ATOM, UNARY, Expr, atom, c_cast, call, conditional, infix, prefix
 from .helpers import library

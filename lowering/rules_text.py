@@ -3,9 +3,9 @@
 from xdsl.ir import Attribute, SSAValue
 
 from ..dialect import DType, InlinePtxOp, Kind, PointerType, PrintOp, dtype_of, layout_of
-from ..dialect.cast_rules import cast_steps
-from ..dialect.dtypes import F32, F64, I32
-from ..dialect.inline_ptx import PERCENT
+from ..dialect.numerics.cast_rules import cast_steps
+from ..dialect.numerics.dtypes import F32, F64, I32
+from ..dialect.ops.inline_ptx import PERCENT
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, conditional
 from .literals import string_literal

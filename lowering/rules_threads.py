@@ -18,11 +18,11 @@ from ..dialect import (
     WarpBarrierOp,
     dtype_of,
 )
-from ..dialect.attributes import THREAD_AXES
-from ..dialect.combining import are_neighbours
-from ..dialect.control import yielded
-from ..dialect.dtypes import INDEX
-from ..dialect.mbarrier import MBarrierOp
+from ..dialect.numerics.dtypes import INDEX
+from ..dialect.ops.control.combining import are_neighbours
+from ..dialect.ops.control.structured import yielded
+from ..dialect.ops.sync.mbarrier import MBarrierOp
+from ..dialect.types.attributes import THREAD_AXES
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, const_qualified
 

@@ -7,9 +7,9 @@ from xdsl.ir import Attribute
 
 from ..dialect import ArrayType, OpaqueType, PointerType, StructType, dtype_of, layout_of
 from ..dialect.arch import LOCAL_MEMORY_LIMIT
-from ..dialect.dtypes import lane_count
-from ..dialect.layout import is_packed, type_problem
-from ..dialect.types import representation
+from ..dialect.numerics.dtypes import lane_count
+from ..dialect.types.compound import representation
+from ..dialect.types.layout import is_packed, type_problem
 from .helpers import library, names_in, qualified
 from .names import Names, global_name_problem
 from .vectors import lanes_of

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from xdsl.ir import Attribute
 
 from ..dialect import layout_of
-from ..dialect.dtypes import lane_count, lane_dtype, packed_dtype
+from ..dialect.numerics.dtypes import lane_count, lane_dtype, packed_dtype
 
 
 class Lanes:

@@ -1,9 +1,10 @@
 """Passes to nv IR and on it, ending in `lower-nv-to-cuda`."""
 
+from ..analysis.uniformity import Variation
 from .conversion import ConvertLinalgToNvPass, ConvertToNvPass
 from .legalize import LegalizePass
 from .lower import CudaTarget, LowerNvToCudaPass
-from .parallel.pipeline import (
+from .pipeline import (
     AddPredicatesPass,
     ExpandReductionsPass,
     InsertBarriersPass,
@@ -13,7 +14,6 @@ from .parallel.pipeline import (
     UnrollPass,
     VectorizePass,
 )
-from .parallel.variation import Variation
 from .specialize import SpecializePass
 
 __all__ = [

@@ -7,14 +7,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialect import OpError
-from ..dialect.upstream import holds_upstream
+from ..dialect.ops.upstream import holds_upstream
 from ..lowering import CudaOptions
 from .device_code import modules_in, shown_by_xdsl
 
 
 def convert_to_nv(root: ModuleOp, index_bits: int, all_functions: bool = False) -> None:
     if holds_upstream(root):
-        from .upstream.functions import convert_module
+        from .convert.functions import convert_module
 
         for module in list(modules_in(root)):
             convert_module(module, index_bits, all_functions)
@@ -24,7 +24,7 @@ def convert_linalg_to_nv(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
     """Gives the reason for each function that could not become a kernel."""
     if not holds_upstream(root):
         return {}
-    from .linalg.kernels import make_kernels
+    from .fusion.kernels import make_kernels
 
     modules = list(modules_in(root))
     return {name: why for each in modules for name, why in make_kernels(each, index_bits).items()}

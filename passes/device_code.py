@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRef
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import PassFailedException
 
+from ..analysis.call_graph import callee_name, symbol_name
 from ..dialect import CudaSourceOp, KernelOp, NvOp, OpError
-from ..lowering.call_graph import callee_name, symbol_name
 
 WHAT_IS_DEVICE_CODE = (
     "device code is every nv.kernel, every func.func that holds an nv op, and all that these call; "

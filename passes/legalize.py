@@ -9,10 +9,10 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ..dialect import CastOp, ConstantOp, DType, KernelOp, Kind, ScalarOp, TmaCopyOp, marks
-from ..dialect.cast_rules import is_lossless
-from ..dialect.dtypes import F16, F32, F64, lane_count, lane_dtype, shaped_like
 from ..dialect.errors import describe
-from ..dialect.tensor_maps import TENSOR_MAP
+from ..dialect.numerics.cast_rules import is_lossless
+from ..dialect.numerics.dtypes import F16, F32, F64, lane_count, lane_dtype, shaped_like
+from ..dialect.types.tensor_maps import TENSOR_MAP
 from ..lowering.rules_scalar import pair_helper, paired_arithmetic
 from .device_code import modules_in, ops_within
 

@@ -10,11 +10,11 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.target import Target
 
+from ..analysis.call_graph import symbol_name
 from ..dialect import CudaSourceOp, KernelOp, OpError
-from ..dialect.functions import verify_device_function
 from ..dialect.marks import FAMILY
+from ..dialect.ops.functions import verify_device_function
 from ..lowering import CudaOptions, emit_cuda
-from ..lowering.call_graph import symbol_name
 from ..lowering.cpu import CpuSource, emit_for_cpu
 from ..lowering.traced import TracedSource, emit_traced
 from .conversion import convert_to_nv
@@ -26,7 +26,7 @@ from .device_code import (
     shown_by_xdsl,
 )
 from .legalize import legalize
-from .parallel.pipeline import STAGES, run_stages
+from .pipeline import STAGES, run_stages
 from .simplify import simplify
 from .specialize import Specializer
 

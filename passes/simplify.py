@@ -5,13 +5,13 @@ from collections.abc import Hashable, Sequence
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
+from ..analysis.indices.ranges import Ranges
 from ..dialect import AllocOp, BufferCastOp, ConstantOp, DimOp, NvOp
-from ..dialect.access import AccessOp
-from ..dialect.folding import constant_of
-from ..dialect.layout import sizes_of
-from ..dialect.ranges import Ranges
-from ..dialect.rewriting import Replacement, replacement_for
-from ..dialect.values import constant_integer
+from ..dialect.ops.folding import constant_of
+from ..dialect.ops.memory.access import AccessOp
+from ..dialect.ops.rewriting import Replacement, replacement_for
+from ..dialect.ops.scalar.values import constant_integer
+from ..dialect.types.layout import sizes_of
 from ..lowering.usage import is_pure
 from .signs import unsigned_division
 

@@ -18,10 +18,10 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from .. import dialect as nv
+from ..analysis.call_graph import arguments_of, callee_name, symbol_name
 from ..dialect import GenericType, OpError, marks
-from ..dialect.generics import generics_of, instantiate
-from ..dialect.specialization import Family, Key, generic_choices
-from ..lowering.call_graph import arguments_of, callee_name, symbol_name
+from ..dialect.abi.specialization import Family, Key, generic_choices
+from ..dialect.types.generics import generics_of, instantiate
 from ..lowering.usage import is_pure
 from .device_code import ops_within, rewrite_device_code
 from .simplify import simplify

@@ -13,9 +13,9 @@ from xdsl.rewriter import InsertPoint
 from .. import dialect as nv
 from ..dialect.builder import Term, apply, constant
 from ..dialect.builder.terms import checked, placed
-from ..dialect.dtypes import INDEX
-from ..dialect.values import constant_integer
-from .parallel.building import block_of, set_unroll
+from ..dialect.numerics.dtypes import INDEX
+from ..dialect.ops.scalar.values import constant_integer
+from .simt.building import block_of, set_unroll
 
 Terms: TypeAlias = Sequence[Term]
 Body: TypeAlias = Callable[[Terms], Terms | None]

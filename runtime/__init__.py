@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .compiler import Cubin, compile_cubin
+from .compile.compiler import Cubin, compile_cubin
+from .compile.nvrtc import Resources
 from .errors import (
     ArgumentError,
     CompileError,
@@ -12,13 +13,12 @@ from .errors import (
     KernelFault,
     MissingDependency,
 )
-from .nvrtc import Resources
 
 if TYPE_CHECKING:
-    from .array_dtypes import ir_type, numpy_dtype, torch_dtype
     from .dispatch import SpecializedKernel
     from .kernel import Kernel
-    from .packing import PackedArray, pack, unpack
+    from .launch.array_dtypes import ir_type, numpy_dtype, torch_dtype
+    from .launch.packing import PackedArray, pack, unpack
     from .profile.report import LaunchProfile, Profile
     from .program import Program, load
     from .timing import time_kernel
@@ -51,8 +51,8 @@ __all__ = [
 
 # These import NumPy, which compiling does not need.
 _LAZY = {
-    **dict.fromkeys(("ir_type", "numpy_dtype", "torch_dtype"), ".array_dtypes"),
-    **dict.fromkeys(("PackedArray", "pack", "unpack"), ".packing"),
+    **dict.fromkeys(("ir_type", "numpy_dtype", "torch_dtype"), ".launch.array_dtypes"),
+    **dict.fromkeys(("PackedArray", "pack", "unpack"), ".launch.packing"),
     **dict.fromkeys(("Program", "load"), ".program"),
     "Kernel": ".kernel",
     "SpecializedKernel": ".dispatch",

@@ -5,13 +5,13 @@ from contextlib import suppress
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+from ..dialect.abi.specialization import Family, Key
 from ..dialect.errors import counted
-from ..dialect.specialization import Family, Key
-from .array_dtypes import ir_type
+from .compile.variants import key_by_name
 from .errors import ArgumentError
 from .kernel import Kernel
-from .variants import key_by_name
-from .views import Refusal, view_of
+from .launch.array_dtypes import ir_type
+from .launch.views import Refusal, view_of
 
 if TYPE_CHECKING:
     from .profile.report import Profile

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, cast
 
 from ..dialect import KernelAbi
-from .arguments import Arguments
 from .errors import ArgumentError
-from .gpu import GpuModule
-from .launch_shape import LaunchShape, Size
-from .launcher import Launcher, Request
-from .repeats import Repeats
-from .views import Stream, View
+from .gpu.module import GpuModule
+from .gpu.repeats import Repeats
+from .launch.arguments import Arguments
+from .launch.launcher import Launcher, Request
+from .launch.shape import LaunchShape, Size
+from .launch.views import Stream, View
 
 if TYPE_CHECKING:
     from .profile.report import Profile

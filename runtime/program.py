@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from ..dialect import KernelAbi
-from ..dialect.specialization import Key, lowered_families
+from ..dialect.abi.specialization import Key, lowered_families
 from ..lowering.options import DEFAULT_ARCH
-from .cache import Cache
-from .compiler import options_for
+from .compile.cache import Cache
+from .compile.compiler import options_for
+from .compile.source import ParsedProgram, Source, read
+from .compile.variants import Variants, on_every_core, show_progress
 from .cpu import CpuModule
 from .dispatch import SpecializedKernel
-from .driver import Gpu
 from .errors import DriverError, MissingDependency, UnusableGpu
-from .gpu import GpuModule
+from .gpu.driver import Gpu
+from .gpu.module import GpuModule
 from .kernel import DeviceModule, Kernel
-from .source import ParsedProgram, Source, read
-from .variants import Variants, on_every_core, show_progress
 
 
 class Program(Mapping[str, Kernel | SpecializedKernel]):

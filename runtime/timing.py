@@ -6,11 +6,11 @@ from statistics import median
 from typing import Any
 
 from .dispatch import SpecializedKernel
-from .driver import Gpu, bindings, call
 from .errors import ArgumentError, DriverError
-from .gpu import GpuModule, explained
+from .gpu.driver import Gpu, bindings, call
+from .gpu.module import GpuModule, explained
+from .gpu.staging import StagedArrays
 from .kernel import Kernel
-from .staging import StagedArrays
 
 ROUNDS = 25
 _WARM_UP_ROUNDS = 3

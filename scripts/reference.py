@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 
 from xdsl_nv.dialect import DTYPES, NV, Call, DType, Kind, NeedsArch, ScalarOp, layout_of
-from xdsl_nv.dialect.atomics import ATOMIC_DTYPES, AtomicOp
-from xdsl_nv.dialect.cast_rules import apply_steps, cast_steps, cast_via
-from xdsl_nv.dialect.dtypes import F32
-from xdsl_nv.dialect.memory import TransferOp
+from xdsl_nv.dialect.numerics.cast_rules import apply_steps, cast_steps, cast_via
+from xdsl_nv.dialect.numerics.dtypes import F32
+from xdsl_nv.dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicOp
+from xdsl_nv.dialect.ops.memory.buffers import TransferOp
 
 GROUPS = {
     "integers": Kind.INTEGER,

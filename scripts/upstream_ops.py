@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from xdsl_nv.passes.upstream.converter import RULES
+from xdsl_nv.passes.convert.converter import RULES
 
 PAGE = Path(__file__).parents[1] / "docs/upstream.md"
 HEAD = "| Dialect | Ops |\n| --- | --- |\n"

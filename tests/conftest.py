@@ -6,7 +6,7 @@ import pytest
 from support import devices
 from xdsl_nv import runtime
 from xdsl_nv.runtime import MissingDependency
-from xdsl_nv.runtime.driver import Gpu
+from xdsl_nv.runtime.gpu.driver import Gpu
 
 # One in so many of the tests on PTX is in `make test` too.
 PTX_SAMPLE = 16

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..lowering import register_helpers
-from ..runtime.source import ParsedProgram, decode, read
+from ..runtime.compile.source import ParsedProgram, decode, read
 
 
 class UsageError(Exception):

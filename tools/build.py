@@ -8,7 +8,7 @@ from ..dialect.errors import either
 from ..lowering.host import host_code
 from ..lowering.options import DEFAULT_NAMESPACE
 from ..passes.lower import cuda_source_of
-from ..runtime.compiler import compile_program, lower, options_for
+from ..runtime.compile.compiler import compile_program, lower, options_for
 from ..runtime.files import write_atomically
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
 

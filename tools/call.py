@@ -9,9 +9,9 @@ from typing import TypeVar
 from xdsl.ir import Attribute
 
 from ..dialect import ArgumentAbi, GenericType, KernelAbi
+from ..dialect.abi.specialization import Family
 from ..dialect.errors import either
-from ..dialect.generics import generics_of, substituted
-from ..dialect.specialization import Family
+from ..dialect.types.generics import generics_of, substituted
 from ..runtime import ArgumentError
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
 

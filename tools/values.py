@@ -14,10 +14,10 @@ import numpy as np
 from xdsl.dialects.builtin import MemRefType
 
 from ..dialect import ArgumentAbi, Constant, KernelAbi, PointerType, dtype_of
-from ..dialect.layout import given_strides, is_memref, is_packed, sizes_of
-from ..runtime.array_dtypes import numpy_dtype
+from ..dialect.types.layout import given_strides, is_memref, is_packed, sizes_of
 from ..runtime.files import write_atomically
-from ..runtime.packing import PackedArray, pack, unpack
+from ..runtime.launch.array_dtypes import numpy_dtype
+from ..runtime.launch.packing import PackedArray, pack, unpack
 from .arguments import UsageError
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]

@@ -11,8 +11,8 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ... import dialect as nv
 from .. import marks
-from ..dtypes import INDEX, dtype_of, lane_type
-from ..promotion import category
+from ..numerics.dtypes import INDEX, dtype_of, lane_type
+from ..numerics.promotion import category
 from .terms import Operand, Term, as_indices, as_term, as_type, checked, placed, require_type
 
 

@@ -8,11 +8,8 @@ from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ... import dialect as nv
-from ..access import element_type_of
-from ..aggregates import element_count
-from ..cast_rules import CastMode, cast_via
-from ..constants import Plain
-from ..dtypes import (
+from ..numerics.cast_rules import CastMode, cast_via
+from ..numerics.dtypes import (
     C32,
     C64,
     F32,
@@ -29,9 +26,12 @@ from ..dtypes import (
     lane_type,
     shaped_like,
 )
-from ..layout import is_memref
-from ..memory import LoadHint, StoreHint
-from ..promotion import category
+from ..numerics.promotion import category
+from ..ops.memory.access import element_type_of
+from ..ops.memory.buffers import LoadHint, StoreHint
+from ..ops.scalar.aggregates import element_count
+from ..types.constants import Plain
+from ..types.layout import is_memref
 
 Number: TypeAlias = bool | int | float | complex
 Operand: TypeAlias = "Term | SSAValue | Operation | Number"

@@ -11,9 +11,9 @@ from typing import NamedTuple, cast
 from xdsl.dialects.builtin import MemRefType
 
 from ...dialect import CudaSourceOp, KernelAbi, OpError, ParallelTypeBitmap
-from ...dialect.layout import element_bits, given_strides, is_memref
-from ...dialect.specialization import Family, Key, ValueChoice, lowered_families
-from ...dialect.tensor_maps import TensorMap, element_code
+from ...dialect.abi.specialization import Family, Key, ValueChoice, lowered_families
+from ...dialect.types.layout import element_bits, given_strides, is_memref
+from ...dialect.types.tensor_maps import TensorMap, element_code
 from ..emitter import wrap_line
 from .parameters import Parameters
 

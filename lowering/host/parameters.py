@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute
 
 from ...dialect import ArgumentAbi, Kind, PointerType, dtype_of
-from ...dialect.dtypes import INDEX
-from ...dialect.layout import given_strides, is_memref, sizes_of, storage_scalar
+from ...dialect.numerics.dtypes import INDEX
+from ...dialect.types.layout import given_strides, is_memref, sizes_of, storage_scalar
 from ..names import Names
 
 # What a launcher's own text declares or calls.

@@ -14,7 +14,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from ..cache import Cache
+from ..compile.cache import Cache
 from ..errors import MissingDependency
 
 _FOLDER = Path(__file__).parent

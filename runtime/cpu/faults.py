@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import Operation, SSAValue
 
 from ...dialect import AllocOp, LoadOp, StoreOp
-from ...dialect.access import AccessOp
-from ...dialect.aggregates import ExtractOp, InsertOp
-from ...dialect.layout import element_bits, given_strides, sizes_of
-from ...dialect.swizzle import swizzle_of, swizzled
-from ..buffers import Buffer, row_major
+from ...dialect.ops.memory.access import AccessOp
+from ...dialect.ops.scalar.aggregates import ExtractOp, InsertOp
+from ...dialect.types.layout import element_bits, given_strides, sizes_of
+from ...dialect.types.swizzle import swizzle_of, swizzled
 from ..errors import FaultKind, KernelFault, Party, Position
-from ..launch_shape import Dim, LaunchShape
+from ..launch.buffers import Buffer, row_major
+from ..launch.shape import Dim, LaunchShape
 
 _SHOWN_RANGES = 4
 _Entry: TypeAlias = tuple[int, int, list[int], str, tuple[int, int] | None]

@@ -34,7 +34,7 @@ struct OwnBuffer {
   const OwnBuffer* outer;
 };
 
-// As runtime/tensor_maps.py packs it, with the innermost dimension first.
+// As runtime/launch/tensor_maps.py packs it, with the innermost dimension first.
 struct alignas(128) TensorMap {
   u64 address, strides[5];
   u32 sizes[5], box[5];

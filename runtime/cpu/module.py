@@ -7,13 +7,13 @@ import numpy as np
 from ...dialect import Arch
 from ...lowering import CudaOptions
 from ...passes.lower import lower_for_cpu
-from ..arguments import Arguments
-from ..cache import Cache
+from ..compile.cache import Cache
+from ..compile.source import ParsedProgram
 from ..errors import CompileError, Position
-from ..launch_shape import LaunchShape
-from ..source import ParsedProgram
-from ..tensor_maps import encode_for_cpu
-from ..views import HOST, Stream, View, view_of
+from ..launch.arguments import Arguments
+from ..launch.shape import LaunchShape
+from ..launch.tensor_maps import encode_for_cpu
+from ..launch.views import HOST, Stream, View, view_of
 from .build import BuildError
 from .faults import Explainer
 from .simulation import Simulation

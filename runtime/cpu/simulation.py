@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..buffers import Buffer
-from ..cache import Cache
+from ..compile.cache import Cache
 from ..errors import MissingDependency
-from ..launch_shape import LaunchShape
+from ..launch.buffers import Buffer
+from ..launch.shape import LaunchShape
 from .build import BuildError, build_library
 from .faults import Explainer
 

@@ -7,7 +7,7 @@ from math import prod
 
 from ...dialect.arch import WARP_SIZE, Arch
 from ..errors import Position
-from ..launch_shape import LaunchShape
+from ..launch.shape import LaunchShape
 from .counts import LaunchCounts, LineCounts
 from .in_flight import hot_loads
 from .occupancy import GPUS, occupancy

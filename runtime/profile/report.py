@@ -8,7 +8,7 @@ from typing import overload
 
 from ...dialect.arch import Arch
 from ..errors import Position
-from ..launch_shape import Dim, LaunchShape
+from ..launch.shape import Dim, LaunchShape
 from .counts import LaunchCounts, LineCounts
 from .findings import Finding, findings_of
 from .html import html_fragment, html_page

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from ..compile.toolkit import find_program
 from ..errors import MissingDependency
-from ..toolkit import find_program
 
 _LINE = re.compile(
     r'^\s*//## File "[^"]*", line (?P<ptx_line>\d+)'

@@ -5,7 +5,7 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from ...dialect.arch import WARP_SIZE, Arch
-from ..launch_shape import Dim
+from ..launch.shape import Dim
 from .counts import LineCounts
 from .occupancy import GPUS
 from .units import amount, figure, size

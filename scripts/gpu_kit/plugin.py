@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from xdsl_nv.runtime import DriverError, MissingDependency
-from xdsl_nv.runtime.driver import Gpu, call
+from xdsl_nv.runtime.gpu.driver import Gpu, call
 
 _MESSAGE_CHARACTERS = 4000
 

@@ -27,8 +27,8 @@ _FAILURES = ("failed", "not started")
 _DESCRIBE_MACHINE = """
 import json, platform
 from importlib import metadata
-from xdsl_nv.runtime.driver import Gpu, call
-from xdsl_nv.runtime.nvrtc import nvrtc_version
+from xdsl_nv.runtime.gpu.driver import Gpu, call
+from xdsl_nv.runtime.compile.nvrtc import nvrtc_version
 
 gpu = Gpu.open(None)
 found = {"gpu": gpu.name, "arch": gpu.target, "driver": call("cuDriverGetVersion")}

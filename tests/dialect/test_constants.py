@@ -10,7 +10,7 @@ from xdsl.parser import Parser
 from support import VALUE_DTYPES
 from support.numbers import NUMPY, width
 from xdsl_nv.dialect import ArrayType, Bits, Constant, ConstantAttr, StructType, traits_of
-from xdsl_nv.runtime.parsing import make_context
+from xdsl_nv.syntax.parser import make_context
 
 REALS = {d.type: NUMPY[d.name] for d in VALUE_DTYPES if not d.part and d.name != "i1"}
 

@@ -13,10 +13,10 @@ from xdsl.printer import Printer
 
 from support import cuda
 from xdsl_nv import dialect as nv
-from xdsl_nv.dialect.dtypes import C32, INDEX, UI32, UI64
+from xdsl_nv.dialect.numerics.dtypes import C32, INDEX, UI32, UI64
 from xdsl_nv.runtime import compile_cubin
-from xdsl_nv.runtime.parsing import make_context
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
+from xdsl_nv.syntax.parser import make_context
 
 
 def example_of(cls):

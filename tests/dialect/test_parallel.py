@@ -8,9 +8,9 @@ from xdsl_nv.dialect import (
     ParallelTypeMap,
     parallel_types_except,
 )
-from xdsl_nv.dialect.formula import check_formula, evaluate
+from xdsl_nv.dialect.abi.formula import check_formula, evaluate
 from xdsl_nv.passes import Variation
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
 
 AXES = ["BIDx", "BIDy", "BIDz", "TIDx", "TIDy", "TIDz"]
 SETS = [set(axes) for size in range(7) for axes in itertools.combinations(AXES, size)]

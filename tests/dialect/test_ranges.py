@@ -7,9 +7,9 @@ import pytest
 
 from support.numbers import NUMPY
 from xdsl_nv import dialect as nv
-from xdsl_nv.dialect.ranges import Ranges
+from xdsl_nv.analysis.indices.ranges import Ranges
 from xdsl_nv.runtime import load
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
 
 OPS = "add sub mul min max div ceildiv mod fmod remainder lshift rshift bitwise_and bitwise_or"
 OPS = [*OPS.split(), "bitwise_xor", "abs", "relu", "where", "cast", "constant", "constant"]

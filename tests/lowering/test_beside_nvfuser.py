@@ -20,7 +20,7 @@ from support import (
 from support.toolkit import machine_code, opcodes
 from xdsl_nv.dialect import Kind
 from xdsl_nv.lowering.helpers import library
-from xdsl_nv.runtime.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 
 STAND_IN = Path(__file__).with_name("nvfuser_stand_in.cuh").read_text()
 # nvFuser compiles with the first; the second leaves the stand-in's functions undefined.

@@ -11,7 +11,7 @@ from support import CAST_SPELLINGS, PACKED_CASTS, ROOT, cast_kernel, map_kernel
 from support.toolkit import INCLUDES, machine_code, opcodes
 from xdsl_nv.dialect import traits_of
 from xdsl_nv.runtime import compile_cubin
-from xdsl_nv.runtime.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 
 HEADERS = "".join(
     f"#include <{name}>\n"

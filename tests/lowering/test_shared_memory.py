@@ -10,7 +10,7 @@ import pytest
 from support import lowered
 from xdsl_nv.dialect import Arch
 from xdsl_nv.runtime import CompileError, load
-from xdsl_nv.runtime.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 
 SHARED_PADDING = Path(__file__).with_name("shared_padding.mlir")
 

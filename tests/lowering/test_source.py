@@ -9,10 +9,10 @@ import pytest
 from support import EXAMPLES, ROOT, cuda, lowered, op_kernel
 from support.toolkit import run
 from xdsl_nv.dialect import NegOp, OpError
-from xdsl_nv.dialect.dtypes import F16
+from xdsl_nv.dialect.numerics.dtypes import F16
 from xdsl_nv.lowering import CudaOptions, emit_cuda
 from xdsl_nv.runtime import CompileError, compile_cubin
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
 
 
 def test_the_source_does_not_depend_on_hashing():

@@ -21,12 +21,12 @@ from support import (
     op_kernel,
 )
 from xdsl_nv.dialect import ARCHS, DTYPES, Kind
-from xdsl_nv.dialect.atomics import ATOMIC_DTYPES
-from xdsl_nv.dialect.cast_rules import cast_via
-from xdsl_nv.dialect.dtypes import F64
+from xdsl_nv.dialect.numerics.cast_rules import cast_via
+from xdsl_nv.dialect.numerics.dtypes import F64
+from xdsl_nv.dialect.ops.memory.atomics import ATOMIC_DTYPES
 from xdsl_nv.runtime import CompileError
-from xdsl_nv.runtime.nvrtc import compile_cuda
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.source import read
 
 BOOL = ["i1"]
 INTEGER, FLOAT = INTEGERS, WIDE_FLOATS

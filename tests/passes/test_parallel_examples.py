@@ -11,8 +11,8 @@ from support.toolkit import run
 from xdsl_nv.dialect import BarrierOp
 from xdsl_nv.passes import InsertBarriersPass
 from xdsl_nv.runtime import KernelFault, compile_cubin, load
-from xdsl_nv.runtime.parsing import make_context
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
+from xdsl_nv.syntax.parser import make_context
 
 SIZES = [(0, 5), (3, 0), (1, 1), (5, 1003), (3, 4112), (1100, 37)]
 SHAPES = [{}, {"grid": 1, "block": 1}, {"grid": (2, 3), "block": (50, 3)}, {"block": 1024}]

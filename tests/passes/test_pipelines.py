@@ -12,7 +12,7 @@ from support import ROOT, cuda, shared
 from support.copies import constants
 from support.toolkit import machine_code, opcodes
 from xdsl_nv.dialect.builder import KernelBuilder
-from xdsl_nv.dialect.dtypes import INDEX
+from xdsl_nv.dialect.numerics.dtypes import INDEX
 from xdsl_nv.runtime import ArgumentError, CompileError, compile_cubin, load
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from support import ARCH_STEPS
 from xdsl_nv.runtime import MissingDependency
-from xdsl_nv.runtime.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 from xdsl_nv.runtime.profile.resources import kernel_resources
 from xdsl_nv.runtime.profile.sass import disassemble
 

@@ -8,8 +8,8 @@ from ml_dtypes import bfloat16
 
 from support import ROOT
 from xdsl_nv.runtime import load
-from xdsl_nv.runtime.compiler import lower, options_for
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.compiler import lower, options_for
+from xdsl_nv.runtime.compile.source import read
 
 F32 = "memref<?xf32>"
 SMS = 132

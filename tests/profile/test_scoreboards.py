@@ -11,8 +11,8 @@ import pytest
 from support import ROOT
 from support.toolkit import run
 from xdsl_nv.runtime import compile_cubin
+from xdsl_nv.runtime.compile.toolkit import find_program
 from xdsl_nv.runtime.profile.sass import Instruction
-from xdsl_nv.runtime.toolkit import find_program
 
 ENCODED = re.compile(r"/\*[0-9a-f]{4,}\*/\s+(.*?) ?;\s*/\* 0x\w+ \*/\s*/\* 0x(\w+) \*/")
 

@@ -2,8 +2,9 @@ import sys
 
 import pytest
 
-from xdsl_nv.runtime import MissingDependency, toolkit
-from xdsl_nv.runtime.toolkit import find_program, include_folders
+from xdsl_nv.runtime import MissingDependency
+from xdsl_nv.runtime.compile import toolkit
+from xdsl_nv.runtime.compile.toolkit import find_program, include_folders
 
 
 @pytest.fixture

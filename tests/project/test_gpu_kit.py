@@ -14,7 +14,7 @@ from support import ROOT
 from support.mlir import OnTheHost
 from support.mock_driver import mock_environment
 from support.toolkit import run
-from xdsl_nv.runtime.toolkit import find_program
+from xdsl_nv.runtime.compile.toolkit import find_program
 
 ADD_TO = """func.func @add_to(%x: memref<?xi64, strided<[?]>>, %n: i64) {
   %i = arith.constant 1 : index

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from support import ROOT, VALUE_DTYPES, map_kernel, shared
 from support.numbers import NUMPY
 from xdsl_nv.runtime import ArgumentError, ir_type, load, numpy_dtype, torch_dtype
-from xdsl_nv.runtime.views import dlpack_view, view_of
+from xdsl_nv.runtime.launch.views import dlpack_view, view_of
 
 ANY = "memref<?x?xf32, strided<[?, ?]>>"
 SOURCE = f"""

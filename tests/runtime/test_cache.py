@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from xdsl_nv.runtime.cache import Cache
+from xdsl_nv.runtime.compile.cache import Cache
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_the_least_recently_used_go_first_and_other_files_stay(cache):
 def python(script, folder):
     prelude = f"""
 import os, pathlib
-from xdsl_nv.runtime.cache import Cache
+from xdsl_nv.runtime.compile.cache import Cache
 cache = Cache(pathlib.Path({str(folder)!r}), 300_000)
 """
     return subprocess.Popen([sys.executable, "-c", prelude + script])

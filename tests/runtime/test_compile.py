@@ -4,7 +4,7 @@ import pytest
 
 from support import ROOT
 from xdsl_nv.runtime import CompileError, compile_cubin
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
 
 QUANTIZE = ROOT / "examples/quantize.mlir"
 

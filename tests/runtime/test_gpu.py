@@ -160,7 +160,7 @@ for graph in range(2):
 
 def test_a_call_like_an_earlier_one_is_not_checked_again():
     script = f"""{TENSORS_ON_GPU}
-from xdsl_nv.runtime.arguments import Signature
+from xdsl_nv.runtime.launch.arguments import Signature
 Signature.bind = lambda *given, bind=Signature.bind: print("checked") or bind(*given)
 for size, n in (4, 1), (4, 2), (3, 3), (4, 2**31), (4, 4):
     x = torch.full([size], n % 9, dtype=torch.int32)

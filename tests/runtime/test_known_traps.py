@@ -8,7 +8,7 @@ from xdsl.transforms.common_subexpression_elimination import cse
 
 from support.numbers import NUMPY, bits, differences
 from xdsl_nv.runtime import load
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
 
 INF, NAN = math.inf, math.nan
 I32_MAX = 2**31 - 1

@@ -18,7 +18,7 @@ extern "C" __global__ void crash() {}
 PRELUDE = f"""
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
-from xdsl_nv.runtime.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 
 cu = ctypes.CDLL("libcuda.so.1")
 wide, driver, data = ctypes.c_uint64, bindings(), ctypes.create_string_buffer(1 << 14)
@@ -127,7 +127,7 @@ def test_the_mock_answers_as_the_driver_is_documented_to(case, answers):
 
 def test_a_cubin_runs_on_later_gpus_of_its_generation_unless_it_is_for_one_alone():
     script = """
-from xdsl_nv.runtime.nvrtc import compile_cuda
+from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 with Gpu.open(0):
     for arch in "sm_120", "sm_120a", "sm_121a":
         print(bindings().cuModuleLoadData(compile_cuda("", arch).cubin)[0].name)

@@ -5,8 +5,8 @@ from support import launch
 from support.numbers import differences
 from support.random_kernels import THREADS, RandomKernel
 from xdsl_nv.runtime import compile_cubin, load
-from xdsl_nv.runtime.parsing import make_context
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
+from xdsl_nv.syntax.parser import make_context
 
 
 @pytest.mark.parametrize("batch", range(4))

@@ -8,11 +8,11 @@ from xdsl.transforms.canonicalize import CanonicalizePass
 from support import ROOT, cuda, lowered
 from support.specialized import SCALE
 from xdsl_nv.dialect import GenericType
+from xdsl_nv.dialect.abi.specialization import lowered_families
 from xdsl_nv.dialect.builder import KernelBuilder
-from xdsl_nv.dialect.specialization import lowered_families
 from xdsl_nv.runtime import ArgumentError, CompileError, compile_cubin, load
-from xdsl_nv.runtime.parsing import make_context
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.source import read
+from xdsl_nv.syntax.parser import make_context
 
 NEAREST, POWERS = (ROOT / f"examples/{name}.mlir" for name in ("nearest", "row_power_sums"))
 

@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from xdsl_nv.dialect import DTYPES, NV, Constant, Kind, ScalarOp
-from xdsl_nv.dialect.constants import Unspecified
+from xdsl_nv.dialect.types.constants import Unspecified
 from xdsl_nv.lowering import CudaOptions
 from xdsl_nv.runtime import pack, unpack
-from xdsl_nv.runtime.compiler import lower
-from xdsl_nv.runtime.source import read
+from xdsl_nv.runtime.compile.compiler import lower
+from xdsl_nv.runtime.compile.source import read
 
 from .numbers import bits, width
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["dialect", "lowering", "passes", "runtime", "tools"]
+LAYERS = ["dialect", "analysis", "syntax", "lowering", "passes", "runtime", "tools"]
 # Lowering all 256 variants of the one left out would take too long.
 EXAMPLES = sorted(
     {*ROOT.glob("examples/*.mlir"), *ROOT.glob("examples/parallel/*.mlir")}

@@ -24,7 +24,7 @@ from pathlib import Path
 from types import SimpleNamespace
 import numpy as np
 from xdsl_nv.runtime import load
-from xdsl_nv.runtime.driver import Gpu, bindings, call
+from xdsl_nv.runtime.gpu.driver import Gpu, bindings, call
 
 class OnGpu:
     def __init__(self, array):

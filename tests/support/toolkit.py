@@ -3,7 +3,7 @@
 import subprocess
 
 from benchmarks.disassembly import machine_code, opcodes
-from xdsl_nv.runtime.toolkit import find_program, include_folders
+from xdsl_nv.runtime.compile.toolkit import find_program, include_folders
 
 __all__ = ["INCLUDES", "machine_code", "nvcc", "opcodes", "run"]
 

@@ -6,7 +6,7 @@ import pytest
 from support import ROOT
 from support.specialized import SCALE
 from support.toolkit import INCLUDES, nvcc, run
-from xdsl_nv.runtime.driver import Gpu
+from xdsl_nv.runtime.gpu.driver import Gpu
 from xdsl_nv.tools.cli import main
 
 HERE = Path(__file__).parent

@@ -19,7 +19,7 @@ from support.numbers import (
     mismatches,
     rounded,
 )
-from xdsl_nv.passes.upstream.converter import RULES
+from xdsl_nv.passes.convert.converter import RULES
 from xdsl_nv.runtime import load
 
 INTEGERS = {"i1": 1, "i4": 4, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "index": 64}

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from math import prod
 
-from ...buffers import Buffer
-from ...cache import Cache
+from ...compile.cache import Cache
 from ...errors import CompileError
-from ...launch_shape import LaunchShape
+from ...launch.buffers import Buffer
+from ...launch.shape import LaunchShape
 from ...profile.counts import LaunchCounts
 from ..build import BuildError
 from ..faults import Explainer, Site

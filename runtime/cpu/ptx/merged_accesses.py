@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from xdsl.ir import Operation
 
 from ....dialect import InlinePtxOp, LoadOp, StoreOp
-from ....dialect.access import AccessOp
+from ....dialect.ops.memory.access import AccessOp
 from ..faults import Site
 from .dataflow import registers_in, sources_in, targets_in
 from .syntax import Instruction, Variable

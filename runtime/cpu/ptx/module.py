@@ -6,14 +6,14 @@ from ....dialect import Arch
 from ....lowering import CudaOptions
 from ....lowering.probes import has_line_directives, without_line_directives
 from ....passes.lower import lower_traced, sources_in
-from ...arguments import Arguments
-from ...cache import Cache
-from ...compiler import compile_source, inline_ptx_in, lower
-from ...launch_shape import LaunchShape, require_registers
+from ...compile.cache import Cache
+from ...compile.compiler import compile_source, inline_ptx_in, lower
+from ...compile.source import ParsedProgram
+from ...launch.arguments import Arguments
+from ...launch.shape import LaunchShape, require_registers
 from ...profile.occupancy import occupancy
 from ...profile.report import LaunchProfile, launch_profile
 from ...profile.resources import kernel_resources
-from ...source import ParsedProgram
 from ..module import SimulatedModule
 from .executable import Executable
 from .sampling import profile_in_turn

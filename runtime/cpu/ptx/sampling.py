@@ -8,8 +8,8 @@ import ctypes
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from ...buffers import Buffer
 from ...errors import KernelFault
+from ...launch.buffers import Buffer
 from ...profile.report import LaunchProfile
 
 

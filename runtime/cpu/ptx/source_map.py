@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ....dialect import AllocOp, Memory
-from ....dialect.layout import is_packed, memory_of
-from ....dialect.memory import TransferOp
+from ....dialect.ops.memory.buffers import TransferOp
+from ....dialect.types.layout import is_packed, memory_of
 from ....lowering.probes import SiteLines
 from ....lowering.traced import TracedSource
+from ...compile.source import ParsedProgram
 from ...errors import Position
-from ...source import ParsedProgram
 from ..faults import Label, Site
 from .syntax import Variable
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ....dialect.layout import round_up
+from ....dialect.types.layout import round_up
 from ..faults import Label, Site
 from . import (
     rules_convert,

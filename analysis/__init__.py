@@ -1,0 +1,1 @@
+"""Facts about the IR. An analysis changes nothing, and answers proved or unknown."""

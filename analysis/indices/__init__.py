@@ -1,0 +1,1 @@
+"""What is known about integers: ranges, polynomials, divisibility and trip counts."""

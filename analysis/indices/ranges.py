@@ -1,0 +1,206 @@
+"""Value range analysis: the least and the greatest value that an integer can have.
+
+%lane = nv.id TIDx                        // 0 to 1023
+%low = nv.bitwise_and %lane, %c7 : index  // 0 to 7
+%divisor = nv.add %low, %c1 : index       // 1 to 8, so dividing by it needs no guard
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from operator import add, mul, sub
+from typing import NamedTuple, TypeAlias
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...dialect.arch import THREADS_PER_BLOCK_LIMIT
+from ...dialect.numerics.dtypes import INDEX, Kind, dtype_of, lane_type
+from ...dialect.ops.control.structured import ForOp
+from ...dialect.ops.folding import constant_of
+from ...dialect.ops.memory.buffers import DimOp
+from ...dialect.ops.scalar.aggregates import SplatOp
+from ...dialect.ops.scalar.arithmetic import (
+    AbsOp,
+    AddOp,
+    CeilDivOp,
+    DivOp,
+    FmodOp,
+    MaxOp,
+    MinOp,
+    ModOp,
+    MulOp,
+    ReluOp,
+    RemainderOp,
+    SubOp,
+)
+from ...dialect.ops.scalar.logic import BitwiseAndOp, BitwiseOrOp, BitwiseXorOp, LShiftOp, RShiftOp
+from ...dialect.ops.scalar.values import CastOp, WhereOp
+from ...dialect.ops.sync.threads import ExtentOp, IdOp
+
+_LARGEST_EXTENT = 2**31 - 1
+
+
+class Interval(NamedTuple):
+    """Both ends are included."""
+
+    low: int
+    high: int
+
+    def has(self, number: int) -> bool:
+        return self.low <= number <= self.high
+
+    def is_within(self, low: int, high: int) -> bool:
+        return low <= self.low and self.high <= high
+
+
+def _hull(numbers: Iterable[int]) -> Interval:
+    ordered = sorted(numbers)
+    return Interval(ordered[0], ordered[-1])
+
+
+_Rule: TypeAlias = Callable[..., Interval | None]
+
+
+def _monotonic(function: Callable[[int, int], int]) -> Callable[[Interval, Interval], Interval]:
+    return lambda a, b: _hull(function(x, y) for x in a for y in b)
+
+
+def _quotient(a: Interval, b: Interval) -> Interval | None:
+    """Rounded either way. The guarded division by zero gives the dividend."""
+    if b.low < 0:
+        return None
+    divisors = max(b.low, 1), max(b.high, 1)
+    return Interval(min(a.low // d for d in divisors), max(-(-a.high // d) for d in divisors))
+
+
+def _remainder(a: Interval, b: Interval) -> Interval | None:
+    """With the divisor's sign. The guarded remainder by zero is zero."""
+    return Interval(0, max(b.high - 1, 0)) if b.low >= 0 else None
+
+
+def _modulo(a: Interval, b: Interval) -> Interval | None:
+    return Interval(0, min(a.high, max(-b.low, b.high, 1) - 1)) if a.low >= 0 else None
+
+
+def _mask(a: Interval, b: Interval) -> Interval | None:
+    highs = [operand.high for operand in (a, b) if operand.low >= 0]
+    return Interval(0, min(highs)) if highs else None
+
+
+def _merged_bits(a: Interval, b: Interval) -> Interval | None:
+    all_ones = (1 << max(a.high, b.high).bit_length()) - 1
+    return Interval(0, all_ones) if min(a.low, b.low) >= 0 else None
+
+
+def _magnitude(a: Interval) -> Interval:
+    return Interval(max(a.low, -a.high, 0), max(-a.low, a.high))
+
+
+def _relu(a: Interval) -> Interval:
+    return Interval(max(a.low, 0), max(a.high, 0))
+
+
+def _same(a: Interval) -> Interval:
+    return a
+
+
+def _either(_: Interval, a: Interval, b: Interval) -> Interval:
+    return _hull((*a, *b))
+
+
+_RULES: dict[type, _Rule] = {
+    AddOp: _monotonic(add),
+    SubOp: _monotonic(sub),
+    MulOp: _monotonic(mul),
+    MinOp: _monotonic(min),
+    MaxOp: _monotonic(max),
+    LShiftOp: _monotonic(int.__lshift__),
+    RShiftOp: _monotonic(int.__rshift__),
+    DivOp: _quotient,
+    CeilDivOp: _quotient,
+    ModOp: _modulo,
+    FmodOp: _modulo,
+    RemainderOp: _remainder,
+    BitwiseAndOp: _mask,
+    BitwiseOrOp: _merged_bits,
+    BitwiseXorOp: _merged_bits,
+    AbsOp: _magnitude,
+    ReluOp: _relu,
+    CastOp: _same,
+    SplatOp: _same,
+    WhereOp: _either,
+}
+
+
+def _is_integer(value: SSAValue) -> bool:
+    dtype = dtype_of(lane_type(value.type))
+    return dtype is not None and dtype.kind in Kind.INTEGER | Kind.BOOL
+
+
+def _loop_counting_with(value: SSAValue) -> ForOp | None:
+    loop = value.owner.parent_op() if isinstance(value.owner, Block) else None
+    return loop if isinstance(loop, ForOp) and loop.counter is value else None
+
+
+def _inputs(value: SSAValue) -> Sequence[SSAValue]:
+    """The values whose intervals give this one's."""
+    if loop := _loop_counting_with(value):
+        return loop.lower, loop.upper
+    op = value.owner
+    if isinstance(op, Operation) and type(op) in _RULES and all(map(_is_integer, op.operands)):
+        return tuple(op.operands)
+    return ()
+
+
+class Ranges:
+    """The intervals of integers, and of all lanes of integer vectors, found as they are asked."""
+
+    def __init__(self, index_bits: int) -> None:
+        self._index_bits = index_bits
+        self._found: dict[SSAValue, Interval] = {}
+
+    def of(self, value: SSAValue) -> Interval:
+        # Without recursion, since a chain of ops can be of any length.
+        stack = [value]
+        while stack:
+            top = stack.pop()
+            if top in self._found:
+                continue
+            inputs = _inputs(top)
+            if missing := [input for input in inputs if input not in self._found]:
+                stack += top, *missing
+            else:
+                self._found[top] = self._fitted(top, [self._found[input] for input in inputs])
+        return self._found[value]
+
+    def _fitted(self, value: SSAValue, inputs: Sequence[Interval]) -> Interval:
+        dtype = dtype_of(lane_type(value.type))
+        assert dtype is not None
+        values = dtype.integer_range(self._index_bits)
+        whole = Interval(values[0], values[-1])
+        exact = _unwrapped(value, inputs, dtype.width(self._index_bits), whole.high) or whole
+        # Overflow of an index is undefined, so its sums and products keep their sign.
+        if dtype is INDEX and not isinstance(value.owner, CastOp):
+            return _hull(min(max(end, whole.low), whole.high) for end in exact)
+        return exact if exact.is_within(*whole) else whole
+
+
+def _unwrapped(
+    value: SSAValue, inputs: Sequence[Interval], width: int, largest: int
+) -> Interval | None:
+    """The interval that the value would have in a type of no limits; None if it is not known."""
+    op = value.owner
+    if constant := constant_of(value):
+        return _hull(map(int, constant.numbers))
+    if isinstance(op, IdOp | ExtentOp):
+        most = THREADS_PER_BLOCK_LIMIT if op.axis.data.startswith("TID") else _LARGEST_EXTENT
+        return Interval(0, most - 1) if isinstance(op, IdOp) else Interval(1, most)
+    if isinstance(op, DimOp):
+        return Interval(0, largest)
+    if not inputs:
+        return None
+    if isinstance(op, Block):
+        lower, upper = inputs
+        return Interval(lower.low, max(upper.high - 1, lower.low))
+    if isinstance(op, LShiftOp | RShiftOp) and not inputs[1].is_within(0, width - 1):
+        # Whatever the distance, the guarded shift to the right moves toward 0 or -1.
+        return _hull((*inputs[0], 0)) if isinstance(op, RShiftOp) else None
+    return _RULES[type(op)](*inputs)

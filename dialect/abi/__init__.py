@@ -1,0 +1,1 @@
+"""What a launcher needs to know about a kernel."""

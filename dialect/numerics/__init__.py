@@ -1,0 +1,1 @@
+"""Dtypes, float formats, cast rules and exact evaluation."""

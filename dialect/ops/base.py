@@ -1,0 +1,228 @@
+"""What all nv ops share: checks, the default syntax, and the lowest-architecture trait."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NoReturn, Self, TypeAlias
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Attribute, IRNode, Operation, SSAValue
+from xdsl.irdl import IRDLOperation
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.printer import Printer
+from xdsl.traits import OpTrait
+
+from ..arch import Arch
+from ..errors import OpError, either
+from ..numerics.dtypes import dtype_of, lane_count, lane_type
+from ..positions import locating
+from ..types.layout import type_problem
+from .folding import Simpler
+from .functions import verify_device_function
+
+Value: TypeAlias = SSAValue | Operation
+"""A value, or an op that has one result."""
+
+
+@dataclass(frozen=True)
+class NeedsArch(OpTrait):
+    """The lowest architecture that has this op."""
+
+    arch: str
+
+    def needed_by(self, op: Operation) -> Arch:
+        return Arch.named(self.arch)
+
+
+class NvOp(IRDLOperation):
+    """An op of device code.
+
+    The default syntax is `operands attributes : operand types -> result types`.
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if isinstance(parse := cls.__dict__.get("parse"), classmethod):
+            cls.parse = classmethod(locating(parse.__func__))  # pyright: ignore
+
+    def check(self) -> None:
+        """Verifies this op's own rules, once its types are known to be supported."""
+
+    def simplified(self) -> Simpler:
+        """What gives the same bits more cheaply, for an op with the trait `Simplifies`."""
+
+    def verify_(self) -> None:
+        for value in (*self.operands, *self.results):
+            if problem := type_problem(value.type):
+                self.fail(problem)
+        self.check()
+        # A func.func is not ours to extend, so its last nv op checks the whole of it.
+        function = self.parent_op()
+        if function is not None and function.name == "func.func":
+            later = self.next_op
+            while later is not None and not isinstance(later, NvOp):
+                later = later.next_op
+            if later is None:
+                verify_device_function(function)
+
+    def fail(self, message: str) -> NoReturn:
+        raise OpError(self, message)
+
+    def require_type(self, value: SSAValue, type: Attribute, role: str) -> None:
+        if value.type != type:
+            self.fail(f"{role} must be {type}, not {value.type}{_cast_advice(value.type, type)}")
+
+    def require_result(self, type: Attribute) -> None:
+        if self.results[0].type != type:
+            self.fail(f"the result must be {type}, not {self.results[0].type}")
+
+    def require_word(self, word: StringAttr | None, legal: Collection[str], role: str) -> None:
+        if word is not None and word.data not in legal:
+            self.fail(f"{role} must be {either(legal)}, not '{word.data}'")
+
+    def is_structurally_equivalent(
+        self, other: IRNode, context: dict[IRNode | SSAValue, IRNode | SSAValue] | None = None
+    ) -> bool:
+        # xDSL ignores result types, so CSE would merge regions that cast through different types.
+        return (
+            isinstance(other, Operation)
+            and self.result_types == other.result_types
+            and super().is_structurally_equivalent(other, context)
+        )
+
+    @classmethod
+    def resolve(cls, parser: Parser, operand: UnresolvedOperand, type: Attribute) -> SSAValue:
+        """The operand, which must have the type that the op's syntax states."""
+        value = cls.resolve_any(parser, operand, type)
+        if value.type != type:
+            parser.raise_error(
+                f"{cls.name}: {operand.span.text} is {value.type}, but is used as {type}"
+                f"{_cast_advice(value.type, type)}",
+                operand.span,
+            )
+        return value
+
+    @staticmethod
+    def resolve_any(parser: Parser, operand: UnresolvedOperand, usual: Attribute) -> SSAValue:
+        """The operand with the type that it was defined with, which the verifier will judge."""
+        values = parser.ssa_values.get(operand.operand_name, ())
+        if operand.index < len(values):
+            return values[operand.index]
+        return parser.resolve_operand(operand, usual)
+
+    @classmethod
+    def resolve_all(
+        cls, parser: Parser, operands: Sequence[UnresolvedOperand], types: Sequence[Attribute]
+    ) -> list[SSAValue]:
+        if len(operands) != len(types):
+            parser.raise_error(
+                f"{cls.name}: expected a type for each of the {len(operands)} operands, "
+                f"not {len(types)}",
+                operands[0].span if operands else None,
+            )
+        return [cls.resolve(parser, *pair) for pair in zip(operands, types, strict=True)]
+
+    @classmethod
+    def parse_typed_operands(cls, parser: Parser) -> tuple[list[SSAValue], dict[str, Attribute]]:
+        """Parses `operands attributes : types`."""
+        operands = parse_operands(parser)
+        attributes = parser.parse_optional_attr_dict()
+        if not operands:
+            return [], attributes
+        parser.parse_punctuation(":", " and the operands' types")
+        return cls.resolve_all(parser, operands, parse_types(parser)), attributes
+
+    def print_typed_operands(self, printer: Printer, operands: Sequence[SSAValue]) -> None:
+        self.print_syntax(printer, operands, [operand.type for operand in operands])
+
+    def print_syntax(
+        self, printer: Printer, operands: Sequence[SSAValue], types: Sequence[Attribute]
+    ) -> None:
+        """Prints `operands attributes : types`."""
+        if operands:
+            printer.print_string(" ")
+            printer.print_list(operands, printer.print_ssa_value)
+        printer.print_op_attributes(self.attributes)
+        if types:
+            printer.print_string(" : ")
+            printer.print_list(types, printer.print_attribute)
+
+    @classmethod
+    @locating
+    def parse(cls, parser: Parser) -> Self:  # pyright: ignore[reportIncompatibleMethodOverride]
+        operands, attributes = cls.parse_typed_operands(parser)
+        results = parse_types(parser) if parser.parse_optional_punctuation("->") else []
+        return cls.create(operands=operands, result_types=results, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        self.print_typed_operands(printer, self.operands)
+        if self.results:
+            printer.print_string(" -> ")
+            printer.print_list(self.result_types, printer.print_attribute)
+
+    def with_attributes(self, attributes: Mapping[str, Attribute]) -> Self:
+        self.attributes.update(attributes)
+        return self
+
+
+def _cast_advice(found: Attribute, wanted: Attribute) -> str:
+    if not (dtype_of(lane_type(found)) and dtype_of(lane_type(wanted))):
+        return ""
+    if lane_count(found) == lane_count(wanted):
+        return "; nothing converts silently, so write an nv.cast"
+    return "; nv.splat makes a vector of a scalar" if lane_count(found) is None else ""
+
+
+def type_of(value: Value) -> Attribute:
+    return SSAValue.get(value).type
+
+
+def word_property(word: str | None) -> StringAttr | None:
+    return None if word is None else StringAttr(word)
+
+
+def parse_operands(parser: Parser) -> list[UnresolvedOperand]:
+    """Parses operands separated by commas, if there are any.
+
+    A name followed by `=`, or by more names and `=`, is the next op's result and is left alone.
+    """
+    if _at_result_list(parser):
+        return []
+    return (
+        parser.parse_optional_undelimited_comma_separated_list(
+            parser.parse_optional_unresolved_operand, parser.parse_unresolved_operand
+        )
+        or []
+    )
+
+
+def _at_result_list(parser: Parser) -> bool:
+    return _RESULT_LIST.match(parser.lexer.input.content, parser.pos) is not None
+
+
+_RESULT = r"%[\w$.-]+(?:\s*:\s*\d+)?\s*"
+_RESULT_LIST = re.compile(rf"{_RESULT}(?:,\s*{_RESULT})*=")
+
+
+def parse_types(parser: Parser) -> list[Attribute]:
+    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+
+
+def parse_attributes_and_type(parser: Parser) -> tuple[dict[str, Attribute], Attribute]:
+    """Parses `attributes : type`."""
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":", " and a type")
+    return attributes, parser.parse_type()
+
+
+def print_word(printer: Printer, word: StringAttr | None) -> None:
+    if word is not None:
+        printer.print_string(f" {word.data}")
+
+
+def parse_word(parser: Parser, op_name: str, legal: Collection[str]) -> StringAttr:
+    """Parses a word that an op requires. The verifier judges which word it is."""
+    word = parser.parse_optional_identifier()
+    if word is None or "." in word:
+        parser.raise_error(f"{op_name}: expected {either(legal)}")
+    return StringAttr(word)

@@ -1,0 +1,69 @@
+"""Rules about a whole device function, which xDSL does not check."""
+
+from collections.abc import Container
+
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from ..errors import OpError, describe
+from ..types.generics import generics_of, verify_each_dtype
+from ..types.layout import is_memref, type_problem
+
+MAX_NESTING = 64
+
+
+def verify_device_function(function: Operation) -> None:
+    """Checks the signature, dominance and nesting of a kernel or a `func.func`."""
+    blocks = function.regions[0].blocks
+    if len(blocks) != 1:
+        raise OpError(
+            function, "device code must be one block; use nv.if, nv.for and nv.while to branch"
+        )
+    body = blocks[0]
+    for argument in body.args:
+        if problem := type_problem(argument.type):
+            raise OpError(function, f"argument {argument.index + 1}: {problem}")
+    if (last := body.last_op) is not None and last.name == "func.return":
+        reject_memrefs(last, "return")
+    _verify_block(body, set(), 1, generics_of(body.arg_types))
+    verify_each_dtype(function)
+
+
+def reject_memrefs(op: Operation, verb: str) -> None:
+    """A buffer is named once, so that every access knows its sizes and its memory."""
+    for operand in op.operands:
+        if is_memref(operand.type):
+            raise OpError(
+                op, f"cannot {verb} a memref ({operand.type}); take a pointer with nv.address"
+            )
+
+
+def _verify_block(
+    block: Block, visible: set[SSAValue], depth: int, generics: Container[Attribute]
+) -> None:
+    defined: list[SSAValue] = list(block.args)
+    visible.update(defined)
+    for op in block.ops:
+        for operand in op.operands:
+            if operand not in visible:
+                raise OpError(op, f"{describe(operand)} {_why_invisible(operand, op)}")
+        for region in op.regions:
+            if depth == MAX_NESTING:
+                raise OpError(op, f"regions are nested more than {MAX_NESTING} deep")
+            for inner in region.blocks:
+                _verify_block(inner, visible, depth + 1, generics)
+        for generic in generics_of(op.result_types):
+            if generic not in generics:
+                raise OpError(
+                    op, f"{generic} is in none of this function's arguments, which settle it"
+                )
+        defined += op.results
+        visible.update(op.results)
+    visible.difference_update(defined)
+
+
+def _why_invisible(value: SSAValue, user: Operation) -> str:
+    owner = value.owner
+    home = owner if isinstance(owner, Block) else owner.parent
+    if home is not None and home.is_ancestor(user):
+        return "is used before it is defined"
+    return "is used outside the region that defines it; pass it out with nv.yield"

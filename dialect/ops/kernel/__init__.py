@@ -1,0 +1,1 @@
+"""Kernels, the rules that hold across a whole one, and lowered source."""

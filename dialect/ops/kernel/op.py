@@ -1,0 +1,252 @@
+"""The kernel: a function that the host launches."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.ir import Attribute, Block, BlockArgument, Region
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, SymbolOpInterface
+
+from ...abi.formula import check_formula
+from ...abi.specialization import Family, family_of
+from ...arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCESSOR_LIMIT
+from ...errors import OpError, describe
+from ...marks import (
+    APART,
+    BLOCK,
+    COMPUTED,
+    DECIDES,
+    EQUAL,
+    FALLBACK,
+    FIXED,
+    GRID,
+    ON_KERNELS,
+    RESTRICT,
+    SPECIALIZE,
+    STREAMS,
+    TEMPORARY,
+    TENSOR_MAP,
+    texts_in,
+)
+from ...types.attributes import Memory
+from ...types.layout import is_memref, memory_of
+from ..base import NvOp
+from ..folding import constant_of
+from ..functions import verify_device_function
+from ..memory.buffers import AllocOp
+from .bindings import verify_bindings
+from .byte_counts import verify_byte_counts
+from .shared_memory import plan_shared_memory
+
+_ARGUMENT_MARKS = (RESTRICT, SPECIALIZE, COMPUTED, TEMPORARY, APART, FIXED, DECIDES, TENSOR_MAP)
+
+
+@irdl_op_definition
+class KernelOp(NvOp):
+    """A function that the host launches on a grid of blocks of threads.
+
+    `{nv.restrict}` promises that a buffer overlaps no other argument. `launch_bounds` gives the
+    most threads that a block will have and, optionally, how many blocks a multiprocessor should
+    hold at once. `{nv.specialize = #nv.range<1, 4>}` on an integer asks for a variant for each
+    value, and `attributes {nv.fallback}` for one more that takes any other.
+
+    Example:
+        nv.kernel @fill(%y: memref<?xf32> {nv.restrict}, %value: f32) launch_bounds(256, 2) {
+          %i = nv.id TIDx
+          nv.store %value, %y[%i] : memref<?xf32>
+        }
+    """
+
+    name = "nv.kernel"
+
+    sym_name = prop_def(StringAttr)
+    arg_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
+    max_threads = opt_prop_def(IntAttr)
+    min_blocks = opt_prop_def(IntAttr)
+    body = region_def()
+
+    traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
+
+    def __init__(
+        self,
+        name: str,
+        body: Region | Sequence[Attribute],
+        restrict: Collection[int] = (),
+        max_threads: int | None = None,
+        min_blocks: int | None = None,
+    ) -> None:
+        """Given the arguments' types as `body`, makes an empty one. `restrict` lists positions."""
+        region = body if isinstance(body, Region) else Region(Block(arg_types=body))
+        positions = range(len(region.block.args))
+        if missing := set(restrict).difference(positions):
+            raise ValueError(f"@{name} has no argument at position {min(missing)} to restrict")
+        marks = [DictionaryAttr({RESTRICT: UnitAttr()} if p in restrict else {}) for p in positions]
+        super().__init__(
+            regions=[region],
+            properties={
+                "sym_name": StringAttr(name),
+                "arg_attrs": ArrayAttr(marks) if restrict else None,
+                "max_threads": None if max_threads is None else IntAttr(max_threads),
+                "min_blocks": None if min_blocks is None else IntAttr(min_blocks),
+            },
+        )
+
+    @property
+    def args(self) -> tuple[BlockArgument, ...]:
+        return self.body.block.args
+
+    def marks_of(self, argument: BlockArgument) -> Mapping[str, Attribute]:
+        return {} if self.arg_attrs is None else self.arg_attrs.data[argument.index].data
+
+    def is_restrict(self, argument: BlockArgument) -> bool:
+        return RESTRICT in self.marks_of(argument)
+
+    @property
+    def family(self) -> Family | None:
+        """The variants that it asks for, if any."""
+        names = [argument.name_hint or f"arg{argument.index}" for argument in self.args]
+        marks = [self.marks_of(argument).get(SPECIALIZE) for argument in self.args]
+        types = self.body.block.arg_types
+        try:
+            return family_of(self.sym_name.data, names, types, marks, FALLBACK in self.attributes)
+        except ValueError as error:
+            self.fail(str(error))
+
+    def check(self) -> None:
+        parent = self.parent_op()
+        if parent is not None and not isinstance(parent, ModuleOp):
+            self.fail(f"belongs directly in a module, not in {parent.name}")
+        verify_device_function(self)
+        verify_bindings(self)
+        last = self.body.block.last_op
+        if last is not None and last.has_trait(IsTerminator):
+            raise OpError(last, "a kernel has no terminator; it ends with its last op")
+        self._check_arguments()
+        self._check_formulas()
+        self._check_variants()
+        if (
+            self.max_threads is not None
+            and not 1 <= self.max_threads.data <= THREADS_PER_BLOCK_LIMIT
+        ):
+            self.fail(
+                f"launch_bounds allows 1 to {THREADS_PER_BLOCK_LIMIT} threads, "
+                f"not {self.max_threads.data}"
+            )
+        if self.min_blocks is not None and not (
+            self.max_threads and 1 <= self.min_blocks.data <= 32
+        ):
+            self.fail(
+                f"launch_bounds allows 1 to 32 blocks after the threads, not {self.min_blocks.data}"
+            )
+        if self.max_threads and self.min_blocks:
+            threads = self.max_threads.data * self.min_blocks.data
+            if threads > THREADS_PER_MULTIPROCESSOR_LIMIT:
+                self.fail(
+                    f"launch_bounds asks for {threads} threads at once, but no multiprocessor "
+                    f"holds more than {THREADS_PER_MULTIPROCESSOR_LIMIT}"
+                )
+        # The narrowest index and the roomiest GPU; lowering checks again for the real ones.
+        allocs = [op for op in self.walk() if isinstance(op, AllocOp)]
+        plan_shared_memory(allocs, 32, SHARED_LIMIT, "any architecture")
+        verify_byte_counts(allocs)
+
+    def _check_variants(self) -> None:
+        for mark, value in self.attributes.items():
+            if mark.startswith("nv.") and mark not in ON_KERNELS:
+                self.fail(f"has an unknown attribute {mark}; the only one to write is {FALLBACK}")
+            if mark == FALLBACK and value != UnitAttr():
+                self.fail(f"{{{FALLBACK}}} takes no value; leave it out for none")
+        family = self.family
+        for op in self.walk() if family and family.has_fallback else ():
+            if isinstance(op, AllocOp) and not all(map(constant_of, op.sizes)):
+                op.fail("needs constant sizes, which a fallback lacks; give it its largest size")
+
+    def _check_formulas(self) -> None:
+        holders = [self.attributes.get(mark) for mark in (GRID, BLOCK, STREAMS, EQUAL)]
+        holders += [self.marks_of(argument).get(COMPUTED) for argument in self.args]
+        try:
+            for formula in (text for holder in holders for text in texts_in(holder)):
+                check_formula(formula, self.body.block.arg_types)
+        except ValueError as error:
+            self.fail(str(error))
+
+    def mark(self, argument: BlockArgument, name: str, value: Attribute) -> None:
+        """Also serves an argument that was just added."""
+        marks = list(self.arg_attrs or ())
+        marks += [DictionaryAttr({})] * (len(self.args) - len(marks))
+        marks[argument.index] = DictionaryAttr({**marks[argument.index].data, name: value})
+        self.arg_attrs = ArrayAttr(marks)
+
+    def _check_arguments(self) -> None:
+        if self.arg_attrs is not None and len(self.arg_attrs) != len(self.args):
+            self.fail(f"arg_attrs needs {len(self.args)} entries, not {len(self.arg_attrs)}")
+        for argument in self.args:
+            type = argument.type
+            if is_memref(type) and memory_of(type) is not Memory.GLOBAL:
+                self.fail(
+                    f"{describe(argument)} is in {memory_of(type)} memory, but a kernel's "
+                    "arguments are global; make the buffer with nv.alloc"
+                )
+            marks = self.marks_of(argument)
+            for mark in marks:
+                if mark.startswith("nv.") and mark not in _ARGUMENT_MARKS:
+                    self.fail(
+                        f"{describe(argument)} has an unknown mark {mark}; "
+                        f"use {RESTRICT} or {SPECIALIZE}"
+                    )
+            if RESTRICT in marks and not (is_memref(type) and marks[RESTRICT] == UnitAttr()):
+                self.fail(
+                    f"{{{RESTRICT}}} takes no value and marks a memref, "
+                    f"unlike on {describe(argument)}"
+                )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def parse_argument() -> tuple[Parser.Argument, DictionaryAttr]:
+            argument = parser.parse_argument()
+            marks = DictionaryAttr(parser.parse_optional_attr_dict())
+            argument.location = parser.parse_optional_location()
+            return argument, marks
+
+        start = parser.pos
+        name = parser.parse_symbol_name()
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_argument)
+        if parser.parse_optional_punctuation("->"):
+            parser.raise_error("nv.kernel: a kernel returns nothing; store results in a buffer")
+        max_threads = min_blocks = None
+        if parser.parse_optional_keyword("launch_bounds"):
+            with parser.in_parens():
+                max_threads = parser.parse_integer(allow_boolean=False)
+                if parser.parse_optional_punctuation(","):
+                    min_blocks = parser.parse_integer(allow_boolean=False)
+        attributes = parser.parse_optional_attr_dict_with_keyword()
+        body = parser.parse_region([argument for argument, _ in arguments])
+        if (last := body.blocks[-1].last_op) is not None and last.name == "func.return":
+            parser.raise_error(
+                "nv.kernel: a kernel ends with its last op; remove func.return", start
+            )
+        op = cls(name.data, body, (), max_threads, min_blocks)
+        if any(marks.data for _, marks in arguments):
+            op.arg_attrs = ArrayAttr(marks for _, marks in arguments)
+        return op.with_attributes(attributes.data if attributes else {})
+
+    def print(self, printer: Printer) -> None:
+        def print_argument(argument: BlockArgument) -> None:
+            printer.print_ssa_value(argument)
+            printer.print_string(": ")
+            printer.print_attribute(argument.type)
+            printer.print_op_attributes(self.marks_of(argument))
+
+        printer.print_string(" ")
+        printer.print_symbol_name(self.sym_name)
+        with printer.in_parens():
+            printer.print_list(self.args, print_argument)
+        if self.max_threads:
+            blocks = f", {self.min_blocks.data}" if self.min_blocks else ""
+            printer.print_string(f" launch_bounds({self.max_threads.data}{blocks})")
+        printer.print_op_attributes(self.attributes, print_keyword=True)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)

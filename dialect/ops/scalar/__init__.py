@@ -1,0 +1,1 @@
+"""Ops on values: arithmetic, conversions, aggregates and random numbers."""

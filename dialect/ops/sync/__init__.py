@@ -1,0 +1,1 @@
+"""Thread ids, and the ops by which threads synchronise."""

@@ -1,0 +1,1 @@
+"""Types and attributes, their layouts in memory, and constants of each type."""

@@ -1,0 +1,154 @@
+"""Replaces the upstream ops in a module's device code with nv's."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import FunctionType, MemRefType, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from ... import dialect as nv
+from ...dialect import OpError
+from ...dialect.errors import listed, name_of
+from ...dialect.numerics.dtypes import INDEX
+from ...dialect.ops.functions import verify_device_function
+from ...dialect.ops.upstream import is_upstream
+from ...dialect.types.layout import is_memref, memory_of
+from ...lowering.usage import Usage
+from ..device_code import ops_within
+from ..simplify import simplify
+from ..simt.building import Build, block_of, replace
+from ..structure import building, terms_of, values_of
+from .converter import Converter, on_behalf_of
+from .gpu_modules import dissolve_gpu_modules, outline_launches
+from .properties import Unsupported
+from .symbols import Symbols, erase_if_unused, fresh_name, has_body, symbol_of
+from .views import converted_type
+
+
+def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> None:
+    """With `all_functions`, each function that is not the host's counts as device code."""
+    taken = set(filter(None, (symbol_of(op) for op in module.ops if name_of(op) != "gpu.module")))
+    moved = dissolve_gpu_modules(module, taken)
+    outline_launches(module, taken)
+    symbols = Symbols(module)
+    own = {*symbols.holding(lambda op: isinstance(op, nv.NvOp)), *filter(has_body, moved)}
+    if all_functions:
+        # Linalg stands for a whole grid's work, which convert-linalg-to-nv spreads.
+        others = symbols.host_only() | symbols.reaching(lambda op: "linalg." in name_of(op))
+        own |= set(symbols.functions) - symbols.reached_from(others)
+    for_host = symbols.reached_from(set(symbols.functions) - symbols.reached_from(own))
+    functions = _Functions(module, symbols, index_bits, for_host - own, taken)
+    functions.convert([f for f in symbols.functions if f in own and f not in functions.must_inline])
+    functions.finish([op for op in moved if not has_body(op) or op in functions.must_inline])
+
+
+def _needs_a_kernel(op: Operation) -> bool:
+    """Whether a function that has it can only be inlined."""
+    if name_of(op) == "func.return":
+        return any(map(is_memref, op.operand_types))
+    if name_of(op) not in ("memref.alloc", "memref.alloca"):
+        return name_of(op) == "gpu.all_reduce"
+    with on_behalf_of(op):
+        return memory_of(cast(MemRefType, converted_type(op.results[0].type))) is nv.Memory.SHARED
+
+
+class _Functions:
+    """Converts functions and all that they call. One that the host calls too gets a copy."""
+
+    def __init__(
+        self,
+        module: ModuleOp,
+        symbols: Symbols,
+        index_bits: int,
+        for_host: set[Operation],
+        taken: set[str],
+    ) -> None:
+        self._module, self._symbols, self._index_bits = module, symbols, index_bits
+        self._for_host, self._taken = for_host, taken
+        self._stale = symbols.reaching(is_upstream)
+        called = {
+            symbols.callee(op) for function in symbols.functions for op in ops_within(function)
+        }
+        self.must_inline = symbols.reaching(_needs_a_kernel) & self._stale & called
+        self._made: dict[Operation, Operation] = {}
+        self._calls: list[tuple[Operation, Operation]] = []
+        self._absorbed: set[Operation] = set()
+
+    def convert(self, functions: Sequence[Operation]) -> None:
+        pending = list(reversed(functions))
+        while pending:
+            if (old := pending.pop()) in self._stale and old not in self._made:
+                c = Converter(self._symbols, self._index_bits, self.must_inline)
+                self._made[old] = self._rebuilt(old, c)
+                self._calls += c.calls
+                self._absorbed |= c.absorbed
+                pending += [callee for _, callee in c.calls]
+
+    def _rebuilt(self, old: Operation, c: Converter) -> Operation:
+        new = old.clone_without_regions()
+        with on_behalf_of(old):
+            types = [converted_type(type) for type in old.regions[0].blocks[0].arg_types]
+            with building(block := Block(arg_types=types)):
+                results = c.inline(old.regions[0], terms_of(block.args))
+                if isinstance(new, func.FuncOp):
+                    func.ReturnOp(*values_of(results))
+                    outputs = new.function_type.outputs.data
+                    if outputs != tuple(term.type for term in results):
+                        raise Unsupported(f"must return {listed(outputs)}")
+                    new.function_type = FunctionType.from_lists(types, outputs)
+                elif results:
+                    raise Unsupported("a kernel returns nothing; store results in a buffer")
+        new.regions[0].add_block(block)
+        return new
+
+    def finish(self, optional: Sequence[Operation] = ()) -> None:
+        """Puts the new functions in the module, and drops what nothing uses any more."""
+        names: dict[Operation, str] = {}
+        for old, new in self._made.items():
+            Build.before(old).place(new)
+            if old in self._for_host:
+                names[old] = fresh_name(f"{symbol_of(old)}_device", self._taken)
+                new.properties["sym_name"] = StringAttr(names[old])
+            else:
+                block_of(old).erase_op(old, safe_erase=False)
+        for call, callee in self._calls:
+            if callee in names:
+                call.properties["callee"] = SymbolRefAttr(names[callee])
+        erase_if_unused(self._module, [*optional, *self._absorbed])
+        for new in self._made.values():
+            tidy(new, self._index_bits)
+
+
+def _gather_numbers(function: Operation) -> None:
+    """Leaves one of each unnamed index constant, at the start."""
+    block, numbers = function.regions[0].block, dict[Attribute, SSAValue]()
+    for op in list(ops_within(function)):
+        if (
+            isinstance(op, nv.ConstantOp)
+            and op.result.type == INDEX.type
+            and not op.result.name_hint
+        ):
+            if (first := numbers.setdefault(op.value, op.result)) is not op.result:
+                replace(op, [first])
+            elif op is not block.first_op:
+                Build(block, block.first_op, op).move(op)
+
+
+def tidy(function: Operation, index_bits: int) -> None:
+    """Verifies a new function, and takes out the repeated and unused values of its rules."""
+    verify_device_function(function)
+    for op in (*ops_within(function), function):
+        try:
+            op.verify(verify_nested_ops=False)
+        except OpError:
+            raise
+        except VerifyException as error:
+            raise OpError(op, str(error)) from None
+    _gather_numbers(function)
+    simplify(function, index_bits, folds=False)
+    dead = Usage(function.regions[0].block).dead
+    for op in reversed(list(ops_within(function))):
+        if op in dead:
+            block_of(op).erase_op(op)

@@ -1,0 +1,223 @@
+"""scf, affine and func."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+from xdsl.dialects.builtin import AffineSetAttr
+from xdsl.ir import Attribute, Operation, Region
+
+from ... import dialect as nv
+from ...analysis.call_graph import callee_name
+from ...dialect.builder import Term, constant, maximum, minimum
+from ...dialect.builder.terms import placed
+from ...dialect.errors import name_of
+from ...dialect.numerics.dtypes import INDEX
+from ..structure import Nest, Terms, branch, combine, flattened, index, loop, make, repeat, terms_of
+from .affine import applied, evaluated
+from .converter import Converted, Converter, converts, whole
+from .kinds import ATOMIC_KINDS, accumulated, identity_of, kind_of
+from .properties import DYNAMIC, Unsupported, affine_map, find, groups, integers, need, segments
+from .rules_arith import INTEGERS, require, signed, unsigned
+from .views import converted_type
+
+_MOST_INLINED_OPS = 100_000
+
+
+@converts("scf", "for")
+def counted_loop(op: Operation, c: Converter) -> Terms:
+    terms = c.terms(op.operands)
+    require(type := terms[0].type, INTEGERS)
+    read = unsigned if find(op, "unsignedCmp") is not None and type != INDEX.type else signed
+    bounds = [read(term, c).to(INDEX.type) for term in terms[:3]]
+    return loop(bounds, terms[3:], lambda a: c.inline(op.regions[0], [a[0].to(type), *a[1:]]))
+
+
+def _either_region(op: Operation, c: Converter, condition: Term) -> Terms:
+    first, second = op.regions
+    otherwise = (lambda: c.inline(second)) if second.blocks else None
+    return branch(condition, lambda: c.inline(first), otherwise)
+
+
+@converts("scf", "if")
+def conditional(op: Operation, c: Converter) -> Terms:
+    return _either_region(op, c, *c.terms(op.operands))
+
+
+@converts("scf", "while")
+def conditional_loop(op: Operation, c: Converter) -> Terms:
+    before, after = op.regions
+    return repeat(c.terms(op.operands), lambda a: c.inline(before, a), lambda a: c.inline(after, a))
+
+
+@converts("scf", "index_switch")
+def switch(op: Operation, c: Converter) -> Terms:
+    (value,), (default, *regions) = c.terms(op.operands), op.regions
+    cases = sorted(zip(integers(need(op, "cases")), regions, strict=True), key=lambda pair: pair[0])
+
+    def among(known: Sequence[tuple[int, Region]]) -> Terms:
+        """By halves, so that many cases nest only a little."""
+        if len(known) == 1:
+            return c.inline(known[0][1])
+        low, high = known[: len(known) // 2], known[len(known) // 2 :]
+        return branch(value < high[0][0], lambda: among(low), lambda: among(high))
+
+    if not cases:
+        return c.inline(default)
+    is_listed = reduce(Term.__or__, (value == number for number, _ in cases))
+    return branch(is_listed, lambda: among(cases), lambda: c.inline(default))
+
+
+@converts("scf", "execute_region")
+@converts("memref", "alloca_scope")
+def in_place(op: Operation, c: Converter) -> Sequence[Converted]:
+    return [c.get(value) for value in c.block(op.regions[0])]
+
+
+def _reduced_by(c: Converter, region: Region, total: Term, share: Term) -> Term:
+    *ops, end = region.block.ops
+    if len(ops) == 1 and (kind := kind_of(ops[0])):
+        is_plain = {*ops[0].operands} == {*region.block.args}
+        if is_plain and tuple(end.operands) == tuple(ops[0].results):
+            return accumulated(kind, total, share, c)
+    return combine([total], [share], lambda sides: c.inline(region, sides))[0]
+
+
+def _scf_parallel(op: Operation, c: Converter) -> Nest:
+    *ranges, initial = segments(op, c.terms(op.operands))
+    rank, end = len(ranges[0]), op.regions[0].block.last_op
+
+    def body(arguments: Terms) -> Terms:
+        shares = c.inline(op.regions[0], arguments[:rank])
+        parts = zip(end.regions if end else (), arguments[rank:], shares, strict=True)
+        return [_reduced_by(c, *part) for part in parts]
+
+    return Nest(list(zip(*ranges, strict=True)), initial, body)
+
+
+def mixed(static: Sequence[int], dynamic: Terms) -> list[Term]:
+    """Upstream's list of numbers, in which a mark stands for each operand."""
+    if static.count(DYNAMIC) != len(dynamic):
+        raise Unsupported(f"needs {static.count(DYNAMIC)} operands for a list, not {len(dynamic)}")
+    operands = iter(dynamic)
+    return [next(operands) if number == DYNAMIC else index(number) for number in static]
+
+
+def _scf_forall(op: Operation, c: Converter) -> Nest:
+    names = ("staticLowerBound", "staticUpperBound", "staticStep")
+    parts = zip(names, segments(op, c.terms(op.operands)), strict=False)
+    ranges = [mixed(integers(need(op, name)), terms) for name, terms in parts]
+    return Nest(list(zip(*ranges, strict=True)), (), partial(c.inline, op.regions[0]))
+
+
+def _affine_parallel(op: Operation, c: Converter) -> Nest:
+    terms, ends = c.terms(op.operands), list[list[Term]]()
+    for side, pick in (("lower", maximum), ("upper", minimum)):
+        map = affine_map(need(op, f"{side}BoundsMap"))
+        own, terms = terms[: (count := map.num_dims + map.num_symbols)], terms[count:]
+        sizes = integers(need(op, f"{side}BoundsGroups"))
+        ends.append([reduce(pick, group) for group in groups(applied(map, own), sizes)])
+    steps = [index(step) for step in integers(need(op, "steps"))]
+    kinds = [ATOMIC_KINDS[number] for number in integers(find(op, "reductions"))]
+
+    def body(arguments: Terms) -> Terms:
+        shares = c.inline(op.regions[0], arguments[: len(steps)])
+        parts = zip(kinds, arguments[len(steps) :], shares, strict=True)
+        return [accumulated(*part, c) for part in parts]
+
+    initial = [
+        identity_of(kind, type, c) for kind, type in zip(kinds, op.result_types, strict=True)
+    ]
+    return Nest(list(zip(*ends, steps, strict=True)), initial, body)
+
+
+PARALLEL_LOOPS: dict[str, Callable[[Operation, Converter], Nest]] = {
+    "scf.parallel": _scf_parallel,
+    "scf.forall": _scf_forall,
+    "affine.parallel": _affine_parallel,
+}
+
+
+@converts("scf", "parallel forall")
+@converts("affine", "parallel")
+def parallel_loop(op: Operation, c: Converter) -> Terms:
+    nest = PARALLEL_LOOPS[name_of(op)](op, c)
+    return c.spread(op, nest)
+
+
+@converts("affine", "apply min max")
+def affine_value(op: Operation, c: Converter) -> Term:
+    results = applied(affine_map(need(op, "map")), c.terms(op.operands))
+    return reduce(minimum if name_of(op) == "affine.min" else maximum, results)
+
+
+@converts("affine", "linearize_index delinearize_index")
+def change_basis(op: Operation, c: Converter) -> Terms:
+    """The outermost size may be left out, and counts for nothing."""
+    static, terms = integers(need(op, "static_basis")), c.terms(op.operands)
+    count = len(terms) - static.count(DYNAMIC)
+    basis, is_joining = [index(1), *mixed(static, terms[count:])], len(op.results) == 1
+    if is_joining:
+        return [flattened(terms[:count], basis[-count:])]
+    position, digits = terms[0], list[Term]()
+    for size in basis[: -len(op.results) : -1]:
+        position, digits = position // size, [position % size, *digits]
+    return [position, *digits]
+
+
+@converts("cf", "assert")
+def assertion(op: Operation, c: Converter) -> None:
+    """A kernel cannot abort its caller, so it prints, and goes on."""
+    text = getattr(need(op, "msg"), "data", "")
+    message = f"assertion failed: {text}".replace("{", "{{").replace("}", "}}")
+    branch(~c.term(op.operands[0]), lambda: placed(nv.PrintOp([], message)))
+
+
+@converts("affine", "for")
+def affine_loop(op: Operation, c: Converter) -> Terms:
+    lower, upper, initial = segments(op, c.terms(op.operands))
+    start = reduce(maximum, applied(affine_map(need(op, "lowerBoundMap")), lower))
+    stop = reduce(minimum, applied(affine_map(need(op, "upperBoundMap")), upper))
+    step = index(*integers(need(op, "step")))
+    return loop([start, stop, step], initial, lambda a: c.inline(op.regions[0], a))
+
+
+@converts("affine", "if")
+def affine_conditional(op: Operation, c: Converter) -> Terms:
+    terms, holds = c.terms(op.operands), constant(True)
+    if not isinstance(condition := need(op, "condition"), AffineSetAttr):
+        raise Unsupported(f"needs an affine set, not {condition}")
+    dims, symbols = terms[: condition.data.num_dims], terms[condition.data.num_dims :]
+    for constraint in condition.data.constraints:
+        sides = (evaluated(side, dims, symbols) for side in (constraint.lhs, constraint.rhs))
+        holds &= make({"ge": nv.GeOp, "le": nv.LeOp, "eq": nv.EqOp}[constraint.kind.name], *sides)
+    return _either_region(op, c, holds)
+
+
+@converts("func", "call")
+def call(op: Operation, c: Converter) -> Sequence[Converted]:
+    """A function has one type for each buffer, so one that is given a view is inlined."""
+    name, arguments = callee_name(op), [c.get(operand) for operand in op.operands]
+    if (callee := c.symbols.callee(op)) is None:
+        raise Unsupported(f"device code can only call a function with a body, not @{name}")
+    pairs = zip(arguments, callee.regions[0].blocks[0].arg_types, strict=True)
+    if callee not in c.must_inline and all(_is_passed_whole(*pair) for pair in pairs):
+        copy = op.clone_without_regions(clone_operands=False)
+        copy.operands = [whole(argument).value for argument in arguments]
+        c.calls.append((copy, callee))
+        return terms_of(copy.results)
+    c.inlined_ops += sum(1 for _ in callee.walk())
+    if callee in c.inlining or c.inlined_ops > _MOST_INLINED_OPS:
+        raise Unsupported(f"must inline @{name}, which calls itself or makes too many ops")
+    c.inlining.append(callee)
+    c.absorbed.add(callee)
+    results = [c.get(value) for value in c.block(callee.regions[0], arguments)]
+    c.inlining.pop()
+    return results
+
+
+def _is_passed_whole(argument: Converted, type: Attribute) -> bool:
+    if isinstance(argument, Term):
+        return argument.type == type
+    if not argument.is_plain or isinstance(argument.storage.memory.value.owner, nv.TableOp):
+        return False
+    return argument.storage.memory.type == converted_type(type)

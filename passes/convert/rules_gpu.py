@@ -1,0 +1,101 @@
+"""What the gpu dialect has for use inside a kernel."""
+
+import re
+
+from xdsl.dialects.builtin import MemRefType, StringAttr, i32
+from xdsl.ir import Operation
+
+from ... import dialect as nv
+from ...dialect.arch import WARP_SIZE
+from ...dialect.builder import Term, extent, thread_id, where
+from ...dialect.builder.terms import checked, placed
+from ...dialect.errors import name_of
+from ...dialect.numerics.dtypes import UI32, UI64
+from ...dialect.ops.control.combining import partials_needed
+from ...dialect.ops.scalar.values import constant_integer
+from ...dialect.types.axes import TIDS
+from ..structure import Terms, barrier, finished, flattened, index, region, values_of
+from .converter import Converter, allocated, converts
+from .kinds import joined
+from .properties import Unsupported, find, need, word
+from .rules_arith import unsigned
+
+_FORMAT = re.compile(r"%%|[{}]|%[^a-zA-Z%]*[hlzjt]*[a-zA-Z]")
+
+
+@converts("gpu", "thread_id block_id block_dim grid_dim global_id")
+def position(op: Operation, c: Converter) -> Term:
+    name, axis = name_of(op).removeprefix("gpu."), word(need(op, "dimension"))
+    if name == "global_id":
+        return thread_id(f"BID{axis}") * extent(f"TID{axis}") + thread_id(f"TID{axis}")
+    half = "TID" if name in ("thread_id", "block_dim") else "BID"
+    return (thread_id if name.endswith("id") else extent)(half + axis)
+
+
+def _thread_number() -> Term:
+    axes = list(TIDS)[::-1]
+    return flattened([*map(thread_id, axes)], [*map(extent, axes)])
+
+
+@converts("gpu", "lane_id subgroup_id subgroup_size num_subgroups")
+def warp_position(op: Operation, c: Converter) -> Term:
+    name = name_of(op)
+    if name == "gpu.subgroup_size":
+        return index(WARP_SIZE)
+    if name == "gpu.num_subgroups":
+        return (extent("TIDx") * extent("TIDy") * extent("TIDz") + (WARP_SIZE - 1)) >> 5
+    return _thread_number() & WARP_SIZE - 1 if name == "gpu.lane_id" else _thread_number() >> 5
+
+
+@converts("gpu", "barrier")
+def block_barrier(op: Operation, c: Converter) -> None:
+    barrier()
+
+
+@converts("gpu", "shuffle")
+def shuffle(op: Operation, c: Converter) -> Terms:
+    """Only a warp's first `width` lanes take part."""
+    value, offset, width = c.terms(op.operands)
+    lane, mode = (_thread_number() & WARP_SIZE - 1).to(i32), word(need(op, "mode"))
+    source = {"xor": Term.__xor__, "up": Term.__sub__, "down": Term.__add__}.get(mode)
+    other = source(lane, offset) if source else offset
+    is_valid = (other >= 0) & (other < width)
+    is_whole = constant_integer(width.value) == WARP_SIZE
+    mask = None if is_whole else ((1 << width.to(UI64.type)) - 1).to(UI32.type).value
+    found = nv.ShuffleOp("idx", value.value, where(is_valid, other, lane).value, None, mask)
+    return [checked(found), is_valid]
+
+
+@converts("gpu", "all_reduce")
+def all_reduce(op: Operation, c: Converter) -> Terms:
+    (value,), kind = c.terms(op.operands), find(op, "op")
+
+    def join(sides: Terms) -> Terms:
+        if kind is None:
+            return c.inline(op.regions[0], sides)
+        return [joined(word(kind), sides[0], sides[1], c)]
+
+    partials = allocated(MemRefType(value.type, [partials_needed(TIDS, 1024)]), nv.Memory.SHARED)
+    body = region([value.type] * 2, join)
+    total = finished(nv.BlockReduceOp(TIDS, value.value, partials.named("partials").value, body))
+    barrier()  # The op may come round again, and overwrite what a slower thread has yet to read.
+    return total
+
+
+@converts("gpu", "printf")
+def printf(op: Operation, c: Converter) -> None:
+    format, terms = need(op, "format"), iter(c.terms(op.operands))
+    if not isinstance(format, StringAttr) or not format.data.endswith("\n"):
+        raise Unsupported("needs a format of ASCII text that ends in a new line")
+    shown: list[Term] = []
+
+    def converted(match: re.Match[str]) -> str:
+        if match[0] in ("%%", "{", "}"):
+            return "%" if match[0] == "%%" else match[0] * 2
+        if not re.fullmatch(r"%[hlz]*[diufg]", match[0]) or (term := next(terms, None)) is None:
+            raise Unsupported(f"cannot print {match[0]}; give a value for each %d, %u, %f and %g")
+        shown.append(unsigned(term, c) if match[0].endswith("u") else term)
+        return "{}"
+
+    text = _FORMAT.sub(converted, format.data[:-1])
+    placed(nv.PrintOp(values_of(shown), text))

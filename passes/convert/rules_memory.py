@@ -1,0 +1,236 @@
+"""memref, and affine's accesses."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import cast
+
+from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
+from xdsl.ir import Operation, SSAValue
+
+from ... import dialect as nv
+from ...dialect.arch import LOCAL_MEMORY_LIMIT
+from ...dialect.builder import Term, where
+from ...dialect.builder.terms import checked
+from ...dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicKind
+from ...dialect.ops.scalar.values import constant_integer
+from ...dialect.types.layout import is_memref, sizes_of
+from ..structure import (
+    Terms,
+    flattened,
+    index,
+    is_same,
+    known,
+    moved,
+    repeat,
+    unflattened,
+    values_of,
+)
+from .affine import applied
+from .converter import Converter, converts
+from .indices import Computed, Index
+from .kinds import ATOMIC_KINDS, joined
+from .properties import (
+    Unsupported,
+    affine_map,
+    find,
+    groups,
+    integers,
+    items,
+    need,
+    numbers_of,
+    segments,
+)
+from .rules_arith import unsigned_type
+from .rules_control import mixed
+from .symbols import is_private
+from .views import View
+
+_IN_HARDWARE: dict[str, AtomicKind] = {
+    **{"add": "add", "and": "and", "or": "or", "xor": "xor", "assign": "exchange"},
+    **{"maximumf": "max", "maxsi": "max", "minimumf": "min", "minsi": "min"},
+}
+
+
+def subscripts(op: Operation, c: Converter, first: int) -> Terms:
+    """The indices from this operand on, through the op's map if it has one."""
+    terms, map = c.terms(op.operands[first:]), find(op, "map")
+    return terms if map is None else applied(affine_map(map), terms)
+
+
+def memref_of(value: SSAValue) -> MemRefType:
+    if not is_memref(value.type):
+        raise Unsupported(f"needs a ranked memref, not {value.type}")
+    return value.type
+
+
+@converts("memref", "load")
+@converts("affine", "load")
+def load(op: Operation, c: Converter) -> Term:
+    return c.view(op.operands[0]).load(subscripts(op, c, 1))
+
+
+@converts("memref", "store")
+@converts("affine", "store")
+def store(op: Operation, c: Converter) -> None:
+    c.view(op.operands[1]).store(subscripts(op, c, 2), c.term(op.operands[0]))
+
+
+@converts("memref", "dim")
+def dim(op: Operation, c: Converter) -> Term:
+    sizes, which = c.view(op.operands[0]).sizes, c.term(op.operands[1])
+    if (number := constant_integer(which.value)) is None:
+        return reduce(
+            lambda rest, pair: where(which == pair[0], pair[1], rest), enumerate(sizes), sizes[0]
+        )
+    if number not in range(len(sizes)):
+        raise Unsupported(f"{op.operands[0].type} has no dimension {number}")
+    return sizes[number]
+
+
+@converts("memref", "rank")
+def rank(op: Operation, c: Converter) -> Term:
+    return index(len(c.view(op.operands[0]).sizes))
+
+
+@converts("memref", "alloc alloca")
+def alloc(op: Operation, c: Converter) -> Term | View:
+    return c.allocate(memref_of(op.results[0]), c.terms(op.operands), op.results[0].name_hint)
+
+
+@converts("memref", "dealloc")
+def dealloc(op: Operation, c: Converter) -> None:
+    c.view(op.operands[0])
+
+
+@converts("memref", "cast assume_alignment")
+def same_buffer(op: Operation, c: Converter) -> list[View]:
+    view = c.view(op.operands[0])
+    for type in map(memref_of, op.results):
+        if (type.element_type, len(type.shape)) != (view.storage.element, len(view.sizes)):
+            raise Unsupported(f"cannot make {type} of {op.operands[0].type}")
+    return [view] * len(op.results)
+
+
+@converts("memref", "subview")
+def subview(op: Operation, c: Converter) -> View:
+    source, type = c.view(op.operands[0]), memref_of(op.results[0])
+    static = [integers(need(op, f"static_{name}")) for name in ("offsets", "sizes", "strides")]
+    offsets, sizes, strides = map(mixed, static, map(c.terms, segments(op, op.operands)[1:]))
+    kept = _kept_dimensions(static[1], sizes_of(type))
+    if len(offsets) != len(source.sizes):
+        raise Unsupported(f"needs {len(source.sizes)} offsets, not {len(offsets)}")
+
+    def along(n: int) -> Index:
+        own = kept.index(n) if n in kept else None
+        offset, stride = offsets[n], strides[n]
+        if known(offset) == 0 and known(stride) == 1 and is_same(sizes[n], source.sizes[n]):
+            return own
+        if own is None:
+            return Computed(lambda _: offset)
+        return Computed(lambda at: moved(offset, at[0], stride), (own,), known(stride) == 1)
+
+    return source.through(tuple(map(along, range(len(offsets)))), [sizes[n] for n in kept])
+
+
+def _kept_dimensions(sizes: list[int], result: list[int | None]) -> list[int]:
+    """A subview may drop dimensions of size 1."""
+    kept: list[int] = []
+    for n, size in enumerate(sizes):
+        if size != 1 or (len(kept) < len(result) and result[len(kept)] == 1):
+            kept.append(n)
+    kept = kept if len(sizes) > len(result) else list(range(len(sizes)))
+    if len(kept) != len(result):
+        raise Unsupported(f"has {len(kept)} sizes for a result of rank {len(result)}")
+    return kept
+
+
+def _group_sizes(op: Operation) -> list[int]:
+    return [len(items(group)) for group in items(need(op, "reassociation"))]
+
+
+@converts("memref", "expand_shape")
+def expand_shape(op: Operation, c: Converter) -> View:
+    source, type = c.view(op.operands[0]), memref_of(op.results[0])
+    static = integers(need(op, "static_output_shape"))
+    sizes = mixed(static, c.terms(op.operands[1:]))
+    indices: list[Index] = []
+    for n, group in enumerate(groups(range(len(type.shape)), _group_sizes(op))):
+        match [each for each in group if static[each] != 1]:
+            case []:
+                indices.append(None)
+            case [only]:
+                indices.append(only)
+                sizes[only] = source.sizes[n]
+            case several:
+                function = partial(flattened, sizes=[sizes[each] for each in several])
+                indices.append(Computed(function, tuple(several), True))
+    return source.through(tuple(indices), sizes)
+
+
+@converts("memref", "collapse_shape")
+def collapse_shape(op: Operation, c: Converter) -> View:
+    source, sizes = c.view(op.operands[0]), list[Term]()
+    indices: list[Index] = [None] * len(source.sizes)
+    for own, group in enumerate(groups(range(len(indices)), _group_sizes(op))):
+        several = [each for each in group if known(source.sizes[each]) != 1]
+        parts = [source.sizes[each] for each in several]
+        sizes.append(reduce(Term.__mul__, parts) if parts else index(1))
+        for n, each in enumerate(several):
+            digit = Computed(partial(_digit, parts, n), (own,), each == several[-1])
+            indices[each] = own if len(several) == 1 else digit
+    return source.through(tuple(indices), sizes)
+
+
+def _digit(sizes: Terms, which: int, position: Terms) -> Term:
+    return unflattened(position[0], sizes)[which]
+
+
+@converts("memref", "get_global")
+def get_global(op: Operation, c: Converter) -> Term | View:
+    name, type = cast(SymbolRefAttr, need(op, "name")).root_reference.data, memref_of(op.results[0])
+    symbol = c.symbols.by_name.get(name)
+    is_constant = symbol is not None and find(symbol, "constant") is not None
+    numbers = numbers_of(need(symbol, "initial_value")) if symbol and is_constant else []
+    if symbol is None or not numbers:
+        raise Unsupported(
+            f"@{name} must be a constant given by dense<...>; pass any other as an argument"
+        )
+    if is_private(symbol):
+        c.absorbed.add(symbol)
+    if len(numbers) == 1:
+        single = View.of(checked(nv.TableOp(numbers[0], MemRefType(type.element_type, []))))
+        return single.through((), [index(size or 0) for size in sizes_of(type)])
+    if len(numbers) * nv.layout_of(type.element_type).size > LOCAL_MEMORY_LIMIT:
+        raise Unsupported(f"@{name} is past {LOCAL_MEMORY_LIMIT} bytes; pass it as an argument")
+    return checked(nv.TableOp(numbers, MemRefType(type.element_type, type.shape)))
+
+
+@converts("memref", "atomic_rmw")
+def atomic(op: Operation, c: Converter) -> Term:
+    value, (memory, at) = c.term(op.operands[0]), c.view(op.operands[1]).place(subscripts(op, c, 2))
+    (kind,) = (ATOMIC_KINDS[number] for number in integers(need(op, "kind")))
+    direct = _IN_HARDWARE.get(kind)
+    if direct and nv.dtype_of(value.type) in ATOMIC_DTYPES[direct]:
+        return checked(nv.AtomicOp(direct, value.value, memory.value, values_of(at)))
+    return _swap_until_kept(memory, at, lambda old: joined(kind, old, value, c), c)
+
+
+@converts("memref", "generic_atomic_rmw")
+def any_atomic(op: Operation, c: Converter) -> Term:
+    memory, at = c.view(op.operands[0]).place(subscripts(op, c, 1))
+    return _swap_until_kept(memory, at, lambda old: c.inline(op.regions[0], [old])[0], c)
+
+
+def _swap_until_kept(
+    memory: Term, at: tuple[Term, ...], update: Callable[[Term], Term], c: Converter
+) -> Term:
+    def bits(term: Term) -> Term:
+        dtype = nv.dtype_of(term.type)
+        return term.bitcast(unsigned_type(dtype.width())) if dtype and dtype.format else term
+
+    def attempt(guess: Terms) -> Terms:
+        values = values_of([guess[0], update(guess[0]), memory])
+        found = checked(nv.AtomicCasOp(values[0], values[1], values[2], values_of(at)))
+        return [bits(found) != bits(guess[0]), found]
+
+    return repeat([memory.load(at, hint="volatile")], attempt, lambda found: found)[0]

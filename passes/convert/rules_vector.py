@@ -1,0 +1,254 @@
+"""vector, in one dimension."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from itertools import accumulate
+from typing import cast
+
+from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
+
+from ... import dialect as nv
+from ...dialect import marks
+from ...dialect.builder import Term, constant, vector
+from ...dialect.builder.terms import as_type, checked, placed
+from ...dialect.errors import name_of
+from ...dialect.numerics.dtypes import INDEX, lane_count, lane_type
+from ...dialect.types.layout import is_memref, memory_of, sizes_of
+from ..structure import Terms, branch, index, values_of
+from .converter import RULES, Converter, converts
+from .kinds import joined
+from .properties import DYNAMIC, Unsupported, affine_map, find, integers, need, segments, word
+from .rules_memory import subscripts
+from .views import View
+
+RULES["vector.fma"] = lambda op, c: RULES["math.fma"](op, c)
+
+
+def _lanes(type: Attribute) -> int:
+    if not (count := lane_count(type)):
+        raise Unsupported(f"needs a vector of one dimension, not {type}")
+    return count
+
+
+def _elements(op: Operation, c: Converter, *positions: int) -> list[Term]:
+    terms = [c.term(op.operands[position]) for position in positions]
+    return [term[n] for term in terms for n in range(_lanes(term.type))]
+
+
+@converts("vector", "broadcast splat shape_cast")
+def broadcast(op: Operation, c: Converter) -> Term:
+    (term,), type = c.terms(op.operands), op.results[0].type
+    scalar = term[0] if lane_count(term.type) == 1 else term
+    return term if term.type == type else checked(nv.SplatOp(scalar.value, _lanes(type)))
+
+
+def _position(op: Operation, c: Converter, first: int) -> int | SSAValue:
+    (static,) = integers(find(op, "static_position")) or [DYNAMIC]
+    return c.term(op.operands[first]).to(INDEX.type).value if static == DYNAMIC else static
+
+
+@converts("vector", "extract extractelement")
+def extract(op: Operation, c: Converter) -> Term:
+    return checked(nv.ExtractOp(c.term(op.operands[0]).value, _position(op, c, 1)))
+
+
+@converts("vector", "insert insertelement")
+def insert(op: Operation, c: Converter) -> Term:
+    value, whole = values_of(c.terms(op.operands[:2]))
+    return checked(nv.InsertOp(value, whole, _position(op, c, 2)))
+
+
+@converts("vector", "from_elements")
+def from_elements(op: Operation, c: Converter) -> Term:
+    return checked(nv.ConstructOp(values_of(c.terms(op.operands)), op.results[0].type))
+
+
+@converts("vector", "to_elements")
+def to_elements(op: Operation, c: Converter) -> Terms:
+    return _elements(op, c, 0)
+
+
+@converts("vector", "shuffle")
+def shuffle(op: Operation, c: Converter) -> Term:
+    lanes = _elements(op, c, 0, 1)
+    return vector([lanes[number] for number in integers(need(op, "mask"))])
+
+
+@converts("vector", "interleave")
+def interleave(op: Operation, c: Converter) -> Term:
+    pairs = zip(_elements(op, c, 0), _elements(op, c, 1), strict=True)
+    return vector([lane for pair in pairs for lane in pair])
+
+
+@converts("vector", "deinterleave")
+def deinterleave(op: Operation, c: Converter) -> Terms:
+    lanes = _elements(op, c, 0)
+    return [vector(lanes[0::2]), vector(lanes[1::2])]
+
+
+@converts("vector", "extract_strided_slice")
+def extract_slice(op: Operation, c: Converter) -> Term:
+    (offset,), (size,) = integers(need(op, "offsets")), integers(need(op, "sizes"))
+    return vector(_elements(op, c, 0)[offset : offset + size])
+
+
+@converts("vector", "insert_strided_slice")
+def insert_slice(op: Operation, c: Converter) -> Term:
+    (offset,), part, lanes = integers(need(op, "offsets")), _elements(op, c, 0), _elements(op, c, 1)
+    return vector([*lanes[:offset], *part, *lanes[offset + len(part) :]])
+
+
+@converts("vector", "step")
+def step(op: Operation, c: Converter) -> Term:
+    return constant(list(range(_lanes(op.results[0].type))), op.results[0].type)
+
+
+@converts("vector", "create_mask constant_mask")
+def mask(op: Operation, c: Converter) -> Term:
+    (count,) = c.terms(op.operands) or map(index, integers(need(op, "mask_dim_sizes")))
+    lanes = _lanes(op.results[0].type)
+    return constant(list(range(lanes)), VectorType(INDEX.type, [lanes])) < count
+
+
+@converts("vector", "reduction")
+def reduction(op: Operation, c: Converter) -> Term:
+    kind = word(need(op, "kind"))
+    lanes = [*c.terms(op.operands[1:]), *_elements(op, c, 0)]
+    return reduce(lambda a, b: joined(kind, a, b, c), lanes)
+
+
+@converts("vector", "print")
+def print_value(op: Operation, c: Converter) -> None:
+    text = find(op, "stringLiteral")
+    if isinstance(text, StringAttr):
+        return placed(
+            nv.PrintOp([], text.data.removesuffix("\n").replace("{", "{{").replace("}", "}}"))
+        )
+    (term,) = c.terms(op.operands)
+    lanes = list(term) if lane_count(term.type) else [term]
+    format = f"( {', '.join(['{}'] * len(lanes))} )" if lane_count(term.type) else "{}"
+    placed(nv.PrintOp(values_of(lanes), format))
+
+
+def _moved(at: Terms, by: int | Term, dimension: int = -1) -> list[Term]:
+    indices = list(at)
+    indices[dimension] = indices[dimension] + by
+    return indices
+
+
+def _if_aligned(
+    view: View,
+    at: Terms,
+    type: Attribute,
+    whole: Callable[[], Terms],
+    lanewise: Callable[[], Terms],
+) -> Terms:
+    """Upstream promises only the alignment of an element, which is too little for one access."""
+    memory, place = view.place(at)
+    assert is_memref(memory.type)
+    layout, last = nv.layout_of(type), sizes_of(memory.type)[-1]
+    is_own = memory_of(memory.type) is nv.Memory.REGISTER or lane_type(type) == INDEX.type
+    if is_own or not view.is_dense or layout.bits % 8 or (last or _lanes(type)) < _lanes(type):
+        return lanewise()
+    address = checked(nv.BitAddressOp(memory.value, values_of(place)))
+    return branch((address & 8 * layout.alignment - 1) == 0, whole, lanewise)
+
+
+def _load(view: View, at: Terms, type: Attribute) -> Term:
+    if type == view.storage.element:
+        return view.load(at)
+
+    def whole() -> Terms:
+        memory, place = view.place(at)
+        loaded = memory.load(place, _lanes(type))
+        cast(Operation, loaded.value.owner).attributes[marks.GUARDED] = UnitAttr()
+        return [loaded]
+
+    def lanewise() -> Terms:
+        return [vector([view.load(_moved(at, n)) for n in range(_lanes(type))])]
+
+    return _if_aligned(view, at, type, whole, lanewise)[0]
+
+
+def _store(view: View, at: Terms, value: Term) -> None:
+    if value.type == view.storage.element:
+        return view.store(at, value)
+
+    def whole() -> Terms:
+        memory, place = view.place(at)
+        placed(op := nv.StoreOp(value.value, memory.value, values_of(place)))
+        op.attributes[marks.GUARDED] = UnitAttr()
+        return ()
+
+    def lanewise() -> Terms:
+        for n, lane in enumerate(value):
+            view.store(_moved(at, n), lane)
+        return ()
+
+    _if_aligned(view, at, value.type, whole, lanewise)
+
+
+@converts("vector", "load")
+@converts("affine", "vector_load")
+def load(op: Operation, c: Converter) -> Term:
+    return _load(c.view(op.operands[0]), subscripts(op, c, 1), op.results[0].type)
+
+
+@converts("vector", "store")
+@converts("affine", "vector_store")
+def store(op: Operation, c: Converter) -> None:
+    _store(c.view(op.operands[1]), subscripts(op, c, 2), c.term(op.operands[0]))
+
+
+def _gather(view: View, places: list[Terms], masks: Terms, others: Terms) -> Term:
+    def one(at: Terms, is_on: Term, other: Term) -> Term:
+        return branch(is_on, lambda: [view.load(at)], lambda: [other])[0]
+
+    return vector([one(*lane) for lane in zip(places, masks, others, strict=True)])
+
+
+def _scatter(view: View, places: list[Terms], masks: Terms, values: Terms) -> None:
+    for at, is_on, value in zip(places, masks, values, strict=True):
+        branch(is_on, partial(view.store, at, value))
+
+
+@converts("vector", "maskedload maskedstore gather scatter")
+def masked(op: Operation, c: Converter) -> Term | None:
+    view, masks, values = c.view(op.operands[0]), _elements(op, c, -2), _elements(op, c, -1)
+    at, is_listed = c.terms(op.operands[1 : 1 + len(view.sizes)]), "masked" not in name_of(op)
+    offsets = [o.to(INDEX.type) for o in _elements(op, c, -3)] if is_listed else range(len(masks))
+    return (_gather if op.results else _scatter)(
+        view, [_moved(at, o) for o in offsets], masks, values
+    )
+
+
+@converts("vector", "expandload compressstore")
+def packed_lanes(op: Operation, c: Converter) -> Term | None:
+    """The lanes that are on take neighbouring elements."""
+    view, masks, values = c.view(op.operands[0]), _elements(op, c, -2), _elements(op, c, -1)
+    at, counts = c.terms(op.operands[1:-2]), (mask.to(INDEX.type) for mask in masks[:-1])
+    places: list[Terms] = [_moved(at, count) for count in accumulate(counts, initial=index(0))]
+    return (_gather if op.results else _scatter)(view, places, masks, values)
+
+
+@converts("vector", "transfer_read transfer_write")
+def transfer(op: Operation, c: Converter) -> Term | None:
+    parts = segments(op, op.operands)
+    (buffer,), indices, (value,) = parts[:3] if op.results else (*parts[1:3], parts[0])
+    view, at, given = c.view(buffer), c.terms(indices), c.term(value)
+    type = op.results[0].type if op.results else given.type
+    (along,) = affine_map(need(op, "permutation_map")).results
+    if not isinstance(along, AffineDimExpr):
+        return as_type(view.load(at), type)
+    is_inside = any(integers(find(op, "in_bounds")))
+    if is_inside and not parts[3] and along.position == len(at) - 1:
+        return _load(view, at, type) if op.results else _store(view, at, given)
+    places: list[Terms] = [_moved(at, n, along.position) for n in range(_lanes(type))]
+    masks = [place[along.position] < view.sizes[along.position] for place in places]
+    for mask in c.terms(parts[3]):
+        masks = [a & b for a, b in zip(masks, mask, strict=True)]
+    if op.results:
+        return _gather(view, places, masks, [given] * len(places))
+    return _scatter(view, places, masks, list(given))

@@ -1,0 +1,91 @@
+"""A module's functions and globals by name, and who calls whom."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
+
+from ...analysis.call_graph import callee_name
+from ...dialect.errors import name_of
+from ..device_code import symbols_used
+from .properties import find
+
+_HOST_OPS = {
+    f"gpu.{name}"
+    for name in ("launch", "launch_func", "alloc", "dealloc", "memcpy", "host_register", "wait")
+}
+
+
+def symbol_of(op: Operation) -> str | None:
+    name = find(op, "sym_name")
+    return name.data if isinstance(name, StringAttr) else None
+
+
+def has_body(op: Operation | None) -> bool:
+    return op is not None and op.name in ("func.func", "nv.kernel") and bool(op.regions[0].blocks)
+
+
+def is_private(op: Operation) -> bool:
+    return find(op, "sym_visibility") == StringAttr("private")
+
+
+def fresh_name(stem: str, taken: set[str]) -> str:
+    names = (f"{stem}{number or ''}" for number in range(len(taken) + 1))
+    name = next(name for name in names if name not in taken)
+    taken.add(name)
+    return name
+
+
+class Symbols:
+    def __init__(self, module: ModuleOp) -> None:
+        self.by_name = {name: op for op in module.ops if (name := symbol_of(op)) is not None}
+        self.functions = [op for op in module.ops if has_body(op)]
+        self._ops = {function: list(function.walk()) for function in self.functions}
+        self._callees: dict[Operation, list[Operation]] = defaultdict(list)
+        self._callers: dict[Operation, list[Operation]] = defaultdict(list)
+        for function, ops in self._ops.items():
+            for callee in filter(None, map(self.callee, ops)):
+                self._callees[function].append(callee)
+                self._callers[callee].append(function)
+
+    def callee(self, op: Operation) -> Operation | None:
+        """The function with a body that it calls, if any."""
+        found = self.by_name.get(callee_name(op) or "")
+        return found if has_body(found) else None
+
+    def holding(self, test: Callable[[Operation], bool]) -> list[Operation]:
+        return [function for function, ops in self._ops.items() if any(map(test, ops))]
+
+    def reaching(self, test: Callable[[Operation], bool]) -> set[Operation]:
+        """The functions that hold such an op, or call one that does."""
+        return _closure(self.holding(test), self._callers)
+
+    def reached_from(self, functions: Iterable[Operation]) -> set[Operation]:
+        return _closure(functions, self._callees)
+
+    def host_only(self) -> set[Operation]:
+        """The functions that launch kernels, or call what is defined elsewhere."""
+        return self.reaching(
+            lambda op: name_of(op) in _HOST_OPS or (bool(callee_name(op)) and not self.callee(op))
+        )
+
+
+def _closure(start: Iterable[Operation], edges: dict[Operation, list[Operation]]) -> set[Operation]:
+    pending = list(start)
+    found = set(pending)
+    while pending:
+        new = set(edges[pending.pop()]) - found
+        found |= new
+        pending += new
+    return found
+
+
+def erase_if_unused(module: ModuleOp, ops: Iterable[Operation]) -> None:
+    """For functions that were inlined, and globals that became tables."""
+    optional = {symbol_of(op): op for op in ops if op.parent is module.body.block}
+    pending = [op for op in module.ops if optional.get(symbol_of(op)) is not op]
+    while pending and optional:
+        pending += [optional.pop(name) for name in symbols_used(pending.pop()) if name in optional]
+    for op in optional.values():
+        module.body.block.erase_op(op, safe_erase=False)

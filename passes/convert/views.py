@@ -1,0 +1,116 @@
+"""Upstream's views of a buffer, which are folded into the indices of each access."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.dialects.builtin import MemRefType, NoneAttr
+from xdsl.ir import Attribute
+
+from ... import dialect as nv
+from ...dialect.builder import Term
+from ...dialect.types.layout import given_strides, is_memref, sizes_of
+from ..structure import Terms, flattened, index
+from .indices import Indices, counters_in, followed, substituted, worked_out
+from .properties import Unsupported, integers, word
+
+_SPACES = {
+    **dict.fromkeys(("global", "0", "1"), nv.Memory.GLOBAL),
+    **dict.fromkeys(("workgroup", "3"), nv.Memory.SHARED),
+    **dict.fromkeys(("private", "5"), nv.Memory.REGISTER),
+}
+
+
+def converted_type(type: Attribute, unmarked: nv.Memory = nv.Memory.GLOBAL) -> Attribute:
+    if not is_memref(type) or isinstance(space := type.memory_space, nv.MemoryAttr):
+        return type
+    memory = unmarked
+    if not isinstance(space, NoneAttr):
+        name = "".join(map(str, integers(space))) or word(space)
+        if (memory := _SPACES.get(name)) is None:
+            raise Unsupported(f"{type} is in neither global, workgroup nor private memory")
+    marked = NoneAttr() if memory is nv.Memory.GLOBAL else nv.MemoryAttr(memory)
+    return MemRefType(type.element_type, type.shape, type.layout, marked)
+
+
+@dataclass(eq=False)
+class Storage:
+    """A whole buffer. A temporary has no memory until an access needs some."""
+
+    allocate: Callable[[], Term]
+    element: Attribute
+    sizes: Terms
+    is_temporary: bool = False
+    """If so, its memory has one dimension."""
+    dense_dimension: int | None = -1
+    """The one along which neighbours are next to each other."""
+
+    @property
+    def has_memory(self) -> bool:
+        return not self.is_temporary or "memory" in vars(self)
+
+    @cached_property
+    def memory(self) -> Term:
+        return self.allocate()
+
+    def place(self, indices: Terms) -> tuple[Term, ...]:
+        return (flattened(indices, self.sizes),) if self.is_temporary else tuple(indices)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    storage: Storage
+    sizes: Terms
+    indices: Indices
+    """Those of the storage, in terms of its own."""
+
+    @staticmethod
+    def of(buffer: Term) -> "View":
+        type = buffer.type
+        assert is_memref(type)
+        sizes = [
+            buffer.dim(n) if size is None else index(size) for n, size in enumerate(sizes_of(type))
+        ]
+        strides = given_strides(type) or [1]
+        dense = -1 - strides[::-1].index(1) if 1 in strides else None
+        return View.whole(Storage(lambda: buffer, type.element_type, sizes, False, dense))
+
+    @staticmethod
+    def whole(storage: Storage) -> "View":
+        return View(storage, storage.sizes, tuple(range(len(storage.sizes))))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a memref of nv's, as it stands."""
+        is_whole = self.indices == tuple(range(len(self.sizes)))
+        return is_whole and not self.storage.is_temporary
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether neighbours along its last dimension are neighbours along the storage's."""
+        if not self.indices or self.storage.dense_dimension != -1:
+            return False
+        last = len(self.sizes) - 1
+        return followed(self.indices[-1]) == last and last not in counters_in(self.indices[:-1])
+
+    def through(self, indices: Indices, sizes: Terms) -> "View":
+        """A view of this one, whose indices are given in terms of the new one's."""
+        return View(self.storage, sizes, substituted(self.indices, indices))
+
+    def in_storage(self, indices: Terms) -> Terms:
+        if len(indices) != len(self.sizes):
+            raise Unsupported(f"needs {len(self.sizes)} indices, not {len(indices)}")
+        return worked_out(self.indices, indices)
+
+    def place(self, indices: Terms) -> tuple[Term, tuple[Term, ...]]:
+        return self.storage.memory, self.storage.place(self.in_storage(indices))
+
+    def load(self, indices: Terms) -> Term:
+        memory, at = self.place(indices)
+        return memory.load(at)
+
+    def store(self, indices: Terms, value: Term) -> None:
+        if value.type != self.storage.element:
+            raise Unsupported(f"stores {value.type} in a buffer of {self.storage.element}")
+        memory, at = self.place(indices)
+        memory.store(at, value)

@@ -1,0 +1,141 @@
+"""Writes a group of statements as bound loops."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from itertools import islice
+
+from ...dialect.builder import Term
+from ..convert.converter import Converter, on_behalf_of
+from ..convert.indices import Indices, substituted, worked_out
+from ..convert.kinds import accumulated, joined
+from ..structure import Terms
+from . import tiles
+from .groups import Group, Schedule, innermost_axes
+from .sharing import Sharing
+from .statements import Access, Leaf, Read, Statement, Write
+
+
+def emit_group(group: Group, c: Converter) -> None:
+    leader = group.leader
+    axes = group.row_axes(leader)
+    sizes = {axis: leader.nest.sizes[axis] for axis in sorted(axes)}
+    if group.schedule is Schedule.POINTS:
+        loops_in_thread = any(group.inner_axes(each) for each in group.sharing.members)
+        chunk = tiles.NARROW if loops_in_thread else tiles.WIDE
+        innermost = [axis for axis in innermost_axes(leader) if axis in sizes]
+        rows = tiles.for_points(sizes, innermost[: 1 if loops_in_thread else 2], chunk)
+    else:
+        length = leader.elements(leader.reduced)
+        rows = tiles.for_rows(group.schedule, sizes, innermost_axes(leader), length)
+
+    def row(counters: Mapping[int, Term], _: Terms) -> Terms:
+        scope = _Scope(group, c, [counters[axis] for axis in axes], {})
+        for loop in group.loops:
+            scope.run(loop)
+        return ()
+
+    with on_behalf_of(leader.nest.op):
+        tiles.run_tiles(rows, sizes, (), row)
+
+
+class _Scope:
+    """The values at one row, or at one element of it."""
+
+    def __init__(
+        self, group: Group, c: Converter, counters: Terms, held: dict[Write, Term]
+    ) -> None:
+        """The row's counters come first."""
+        self._group, self._c, self._counters, self._held = group, c, counters, held
+        self._computed: dict[tuple[Statement, Indices], Terms] = {}
+        self._loaded: dict[Leaf, Term] = {}
+
+    def _position(self, statement: Statement, inner: Sequence[int] = ()) -> Indices:
+        order = {axis: n for n, axis in enumerate([*self._group.row_axes(statement), *inner])}
+        return tuple(order.get(axis) for axis in range(len(statement.kinds)))
+
+    def run(self, loop: Sharing) -> None:
+        inner = self._group.inner_axes(loop.first)
+        if not inner:
+            self._step(loop, inner, ())
+            return
+        reductions = [each for each in loop.members if each.reduced]
+        initial = [
+            self._read(read, self._position(each), each)
+            for each in reductions
+            for read in each.initial
+            if read is not None
+        ]
+
+        def element(counters: Mapping[int, Term], carried: Terms) -> Terms:
+            own = [*self._counters, *(counters[axis] for axis in inner)]
+            return _Scope(self._group, self._c, own, dict(self._held))._step(loop, inner, carried)
+
+        sizes = {axis: loop.first.nest.sizes[axis] for axis in inner}
+        nest = tiles.within_a_row(self._group.schedule, sizes, innermost_axes(loop.first))
+        totals = iter(tiles.run_tiles(nest, sizes, initial, element))
+        for each in reductions:
+            self._keep(each, self._position(each), list(islice(totals, len(each.writes))))
+
+    def _step(self, loop: Sharing, inner: Sequence[int], carried: Terms) -> Terms:
+        before, after = iter(carried), list[Term]()
+        for statement, axes in loop.members.items():
+            at = self._position(statement, [axes[axis] for axis in inner])
+            if statement.reduced:
+                totals = list(islice(before, len(statement.writes)))
+                after += self._accumulate(statement, at, totals)
+            else:
+                self._keep(statement, at, self._compute(statement, at, statement))
+        return after
+
+    def _keep(self, statement: Statement, at: Indices, values: Terms) -> None:
+        for write, value in zip(statement.writes, values, strict=True):
+            self._held[write] = value
+            if write.is_stored:
+                with on_behalf_of(statement.nest.op):
+                    memory, place = self._place(write.access, at)
+                    memory.store(place, value)
+
+    def _place(self, access: Access, at: Indices) -> tuple[Term, tuple[Term, ...]]:
+        cell = worked_out(substituted(access.indices, at), self._counters)
+        return access.storage.memory, access.storage.place(cell)
+
+    def _inputs(self, statement: Statement, at: Indices, root: Statement) -> Terms:
+        return [self._read(r, at, root) if isinstance(r, Read) else r for r in statement.inputs]
+
+    def _accumulate(self, statement: Statement, at: Indices, totals: Terms) -> Terms:
+        nest, c, parts = statement.nest, self._c, statement.accumulations
+        with on_behalf_of(nest.op):
+            inputs, counters = (
+                self._inputs(statement, at, statement),
+                worked_out(at, self._counters),
+            )
+            if parts is None:
+                return nest.results(c, counters, inputs, totals)
+            nest.run_body(c, counters, inputs, totals, [part.op for part in parts])
+            shares = (reduce(partial(joined, "mul", c=c), c.terms(p.factors)) for p in parts)
+            triples = zip((part.kind for part in parts), totals, shares, strict=True)
+            return [accumulated(*triple, c) for triple in triples]
+
+    def _compute(self, statement: Statement, at: Indices, root: Statement) -> Terms:
+        if (statement, at) not in self._computed:
+            with on_behalf_of(statement.nest.op):
+                inputs = self._inputs(statement, at, root)
+                held = [read and self._read(read, at, root) for read in statement.initial]
+                counters = worked_out(at, self._counters)
+                self._computed[statement, at] = statement.nest.results(
+                    self._c, counters, inputs, held
+                )
+        return self._computed[statement, at]
+
+    def _read(self, read: Read, at: Indices, root: Statement) -> Term:
+        write = read.source
+        if write is not None and read.is_inlined:
+            values = self._compute(write.statement, read.source_axes(at), root)
+            return values[write.statement.writes.index(write)]
+        if write is not None and self._group.is_at_hand(write, root):
+            return self._held[write]
+        leaf = Leaf(read.access._replace(indices=substituted(read.access.indices, at)), write)
+        if leaf not in self._loaded:
+            memory, place = self._place(read.access, at)
+            self._loaded[leaf] = memory.load(place)
+        return self._loaded[leaf]

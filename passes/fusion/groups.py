@@ -1,0 +1,145 @@
+"""Gathers roots into launches. In each, all go through the same rows, and may share inner loops."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+
+from ..convert.indices import counters_in, followed
+from ..structure import known
+from .sharing import AxisMap, Sharing
+from .statements import MOST_IN_A_THREAD, Access, Statement, Write
+
+TALL = 512
+"""The most of a column that one block takes."""
+_MOST_FOR_ONE_BLOCK = 1 << 15
+
+
+class Schedule(Enum):
+    POINTS = auto()
+    """A thread takes a row, as a rule a single element."""
+    ROWS = auto()
+    """Neighbouring threads share a row."""
+    COLUMNS = auto()
+    """Neighbouring threads take neighbouring rows."""
+    LONG_COLUMNS = auto()
+    """Likewise, and blocks share a row."""
+    WHOLE = auto()
+    """There is one row, which all blocks share."""
+
+
+def innermost_axes(statement: Statement) -> list[int]:
+    """Those along which its largest accesses go through neighbouring cells, the commonest first."""
+    accesses = [*(w.access for w in statement.writes), *(leaf.access for leaf in statement.leaves)]
+    rank = max(len(counters_in(access.indices)) for access in accesses)
+    votes = Counter(_dense_axis(a) for a in accesses if len(counters_in(a.indices)) == rank)
+    return [axis for axis, _ in votes.most_common() if axis is not None] or statement.axes[-1:]
+
+
+def _dense_axis(access: Access) -> int | None:
+    storage, indices = access
+    if not indices or storage.dense_dimension is None:
+        return None
+    position = len(indices) + storage.dense_dimension
+    while position > 0 and known(storage.sizes[position]) == 1:
+        position -= 1
+    return followed(indices[position])
+
+
+def _schedule(statement: Statement) -> Schedule:
+    if statement.accumulations is None:
+        return Schedule.POINTS
+    length = statement.elements(statement.reduced)
+    if not statement.parallel:
+        return Schedule.ROWS if length <= _MOST_FOR_ONE_BLOCK else Schedule.WHOLE
+    if innermost_axes(statement)[0] in statement.reduced:
+        return Schedule.ROWS
+    return Schedule.COLUMNS if length <= TALL else Schedule.LONG_COLUMNS
+
+
+class Group:
+    def __init__(self, first: Statement) -> None:
+        self.sharing, self.rows = Sharing(first), list(first.parallel)
+        self.schedule, self.leader = _schedule(first), first
+        """The leader is the statement that settled the schedule."""
+        self.loops = [Sharing(first)]
+        self._loop_of = {first: self.loops[0]}
+
+    def row_axes(self, statement: Statement, rows: Sequence[int] | None = None) -> list[int]:
+        axes = self.sharing.members[statement]
+        return [axes[row] for row in (self.rows if rows is None else rows)]
+
+    def inner_axes(self, statement: Statement) -> list[int]:
+        return _without(statement.axes, self.row_axes(statement))
+
+    def admit(self, statement: Statement) -> bool:
+        axes = self.sharing.match(statement)
+        rows = [row for row in self.rows if axes.get(row) in statement.parallel]
+        own, wanted = [axes[row] for row in rows], _schedule(statement)
+        schedule = wanted if self.schedule is Schedule.POINTS else self.schedule
+        if not _fits(statement, own, schedule):
+            return False
+        if (rows, schedule) != (self.rows, self.schedule) and not all(
+            _fits(each, self.row_axes(each, rows), schedule) for each in self.sharing.members
+        ):
+            return False
+        in_loop = self._match_last_loop(statement, rows, own)
+        # Only the last block to arrive has such a reduction's result, so little can follow it.
+        is_late = len(own) < len(statement.axes) if in_loop is None else len(self.loops) > 1
+        if is_late and schedule in (Schedule.LONG_COLUMNS, Schedule.WHOLE):
+            return False
+        if schedule is not self.schedule:
+            self.schedule, self.leader = schedule, statement
+        self.rows = rows
+        self.sharing.add(statement, axes)
+        if in_loop is None:
+            self.loops.append(Sharing(statement))
+        else:
+            self.loops[-1].add(statement, in_loop)
+        self._loop_of[statement] = self.loops[-1]
+        return True
+
+    def _match_last_loop(
+        self, statement: Statement, rows: list[int], own: list[int]
+    ) -> AxisMap | None:
+        loop = self.loops[-1]
+        axes = loop.match(statement)
+        is_total = len(axes) == len(statement.axes) == len(loop.first.axes)
+        agrees = is_total and [axes[each] for each in self.row_axes(loop.first, rows)] == own
+        return axes if agrees else None
+
+    def is_at_hand(self, write: Write, reader: Statement) -> bool:
+        """Whether the reader can take the value from a register."""
+        source = write.statement
+        if source not in self._loop_of or not write.is_whole:
+            return False
+        is_of_row = len(source.parallel) == len(self.rows)
+        return is_of_row or self._loop_of[source] is self._loop_of[reader]
+
+
+def _without(axes: Iterable[int], others: Sequence[int]) -> list[int]:
+    return [axis for axis in axes if axis not in others]
+
+
+def _fits(statement: Statement, rows: list[int], schedule: Schedule) -> bool:
+    rest = _without(statement.parallel, rows)
+    if statement.accumulations is not None:
+        return not rest and _schedule(statement) is schedule
+    if schedule is not Schedule.POINTS:
+        is_for_one_block = schedule is Schedule.ROWS and not rows
+        is_too_large = is_for_one_block and statement.elements(rest) > _MOST_FOR_ONE_BLOCK
+        return not (statement.reduced or is_too_large)
+    return statement.elements(rest) <= MOST_IN_A_THREAD and not (rest and statement.reduced)
+
+
+def group_roots(run: Iterable[Statement]) -> list[Group]:
+    """Also marks the writes that a root has to read back from memory."""
+    groups: list[Group] = []
+    for statement in (each for each in run if each.is_root):
+        if not (groups and groups[-1].admit(statement)):
+            groups.append(Group(statement))
+    for group in groups:
+        for statement in group.sharing.members:
+            for _, write in statement.leaves:
+                if write is not None and not group.is_at_hand(write, statement):
+                    write.is_stored = True
+    return groups

@@ -1,0 +1,98 @@
+"""Decides which statements are computed where they are read, and so need no loop or memory."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from ..convert.indices import Indices, steps_in, substituted
+from ..convert.views import Storage
+from .statements import Access, Leaf, Read, Statement, Write
+
+_MOST_INLINED, _MOST_COPIES, _MOST_STEPS = 48, 9, 12
+
+
+def inline_producers(run: Sequence[Statement], is_needed_later: Callable[[Storage], bool]) -> None:
+    """Links each read to its source, and marks the roots and the writes that must reach memory."""
+    last: dict[Storage, Write] = {}
+    for statement in run:
+        for read in statement.reads:
+            read.source = last.get(read.access.storage)
+        for read in statement.gathers:
+            _store(read.source)
+        for write in statement.writes:
+            if not write.is_whole:
+                _store(write)
+                _store(last.get(write.access.storage))
+            last[write.access.storage] = write
+    for storage, write in last.items():
+        if is_needed_later(storage):
+            _store(write)
+
+    last.clear()
+    for statement in run:
+        by_source: dict[Statement | None, list[Read]] = {}
+        for read in statement.reads:
+            by_source.setdefault(read.source and read.source.statement, []).append(read)
+        for source, reads in by_source.items():
+            if source is None or not _try_inlining(statement, source, reads, last):
+                statement.leaves |= dict.fromkeys(Leaf(read.access, read.source) for read in reads)
+                if source is not None:
+                    source.is_root = True
+        last |= {write.access.storage: write for write in statement.writes}
+
+
+def _store(write: Write | None) -> None:
+    if write is not None:
+        write.is_stored = write.statement.is_root = True
+
+
+def _try_inlining(
+    statement: Statement, source: Statement, reads: list[Read], last: dict[Storage, Write]
+) -> bool:
+    is_constant = not (source.leaves or source.reduced or source.is_costly)
+    if (source.is_root and not is_constant) or any(
+        read in statement.gathers
+        or not (read.source and read.source.is_whole)
+        or steps_in(read.access.indices) > _MOST_STEPS
+        for read in reads
+    ):
+        return False
+    copies, leaves = dict(statement.copies), dict[Leaf, None]()
+    for at in dict.fromkeys(read.source_axes(statement.own) for read in reads):
+        copies[source, at] = None
+        copies |= dict.fromkeys((each, substituted(own, at)) for each, own in source.copies)
+        for (storage, indices), write in source.leaves:
+            leaves[Leaf(Access(storage, substituted(indices, at)), write)] = None
+    if not _is_affordable(statement, copies, leaves):
+        return False
+    if not all(_is_intact(leaf, statement, last) for leaf in leaves):
+        return False
+    statement.copies = copies
+    statement.leaves |= leaves
+    for read in reads:
+        read.is_inlined = True
+    return True
+
+
+def _is_affordable(
+    statement: Statement, copies: dict[tuple[Statement, Indices], None], leaves: dict[Leaf, None]
+) -> bool:
+    places = [*(at for _, at in copies), *(leaf.access.indices for leaf in leaves)]
+    if len(copies) > _MOST_INLINED or any(steps_in(at) > _MOST_STEPS for at in places):
+        return False
+    # A product of matrices reads each element many times.
+    rereads = statement.accumulations is None and statement.elements(statement.reduced) > 1
+    rereads &= not any(set(statement.axes) <= set(each.indices) for each in statement.nest.inputs)
+    return all(
+        count <= ((not rereads) if each.is_costly else _MOST_COPIES)
+        for each, count in Counter(each for each, _ in copies).items()
+    )
+
+
+def _is_intact(leaf: Leaf, statement: Statement, last: dict[Storage, Write]) -> bool:
+    """Whether the cell still holds what the producer read, when `statement` comes to it."""
+    storage = leaf.access.storage
+    return last.get(storage) is leaf.source and all(
+        write.access == leaf.access and not statement.reduced
+        for write in statement.writes
+        if write.access.storage is storage
+    )

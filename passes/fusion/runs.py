@@ -1,0 +1,44 @@
+"""Linalg ops with nothing between them that they could not pass."""
+
+from collections.abc import Callable, Sequence
+
+from ..convert.views import Storage
+from .groups import Group, group_roots
+from .inlining import inline_producers
+from .statements import Statement
+
+
+class Run:
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+        self.written: dict[Storage, None] = {}
+        self.was_passed = False
+        """Whether a load from after one of them was moved before it."""
+
+    def add(self, statement: Statement) -> None:
+        self.statements.append(statement)
+        self.written |= dict.fromkeys(write.access.storage for write in statement.writes)
+
+    @property
+    def read(self) -> set[Storage]:
+        return {read.access.storage for each in self.statements for read in each.reads}
+
+    def fuse(self, is_needed_later: Callable[[Storage], bool]) -> list[Group]:
+        inline_producers(self.statements, is_needed_later)
+        return group_roots(self.statements)
+
+    def needs_to_be_apart(self, groups: Sequence[Group]) -> list[Storage]:
+        """The written buffers that must overlap no other for the fused code to be right."""
+        is_in_order = len(groups) == len(self.statements) and not self.was_passed
+        if not is_in_order or any(each.copies for each in self.statements):
+            return list(self.written)
+        # On its own, an op may write the very cell that it has read, but no other that it reads.
+        return [
+            write.access.storage
+            for each in self.statements
+            for write in each.writes
+            for read in each.reads
+            if read.access.storage is not write.access.storage
+            and not read.access.storage.is_temporary
+            and (read.access.indices != write.access.indices or each.reduced)
+        ]

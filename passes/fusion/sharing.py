@@ -1,0 +1,55 @@
+"""Maps axes between statements, to find those that can share loops."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+from ..convert.views import Storage
+from ..structure import is_same
+from .statements import Access, Statement
+
+AxisMap: TypeAlias = Mapping[int, int]
+"""A statement's axis for each shared loop. The loops are named by the first statement's axes."""
+
+
+def _touches(statement: Statement) -> Iterator[tuple[Access, bool]]:
+    yield from ((leaf.access, False) for leaf in statement.leaves)
+    yield from ((write.access, True) for write in statement.writes)
+
+
+def _has_sizes_of(one: Statement, other: Statement) -> bool:
+    a, b = ([each.nest.sizes[axis] for axis in each.axes] for each in (one, other))
+    return len(a) == len(b) and all(map(is_same, a, b))
+
+
+class Sharing:
+    def __init__(self, first: Statement) -> None:
+        self.members: dict[Statement, AxisMap] = {}
+        self._touched: dict[Storage, dict[tuple[tuple[int | None, ...], bool], None]]
+        self._touched = defaultdict(dict)
+        self.first = first
+        self.add(first, {axis: axis for axis in first.axes})
+
+    def add(self, statement: Statement, axes: AxisMap) -> None:
+        self.members[statement] = axes
+        loops: dict[object, int] = {axis: loop for loop, axis in axes.items()}
+        for (storage, indices), writes in _touches(statement):
+            self._touched[storage][tuple(map(loops.get, indices)), writes] = None
+
+    def match(self, statement: Statement) -> AxisMap:
+        """The loops in which it depends on the members only within one iteration.
+
+        Where it does not depend on them at all, those that go through the same data, or
+        else all of them if the sizes are the same.
+        """
+        binding, free = list[AxisMap](), list[AxisMap]()
+        for (storage, indices), writes in _touches(statement):
+            for loops, wrote in self._touched.get(storage, ()):
+                pairs = zip(loops, indices, strict=False)
+                exact = {loop: n for loop, n in pairs if loop is not None and isinstance(n, int)}
+                (binding if writes or wrote else free).append(exact)
+        if not (binding or free) and _has_sizes_of(statement, self.first):
+            return dict(zip(self.first.axes, statement.axes, strict=True))
+        first, *others = binding or [max(free, key=len, default=dict[int, int]())]
+        found = {loop: n for loop, n in first.items() if all(o.get(loop) == n for o in others)}
+        return found if len(set(found.values())) == len(found) else {}

@@ -1,0 +1,183 @@
+"""A linalg op as fusion sees it: what kind each axis is, and which cells it reads and writes."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import prod
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from ...dialect.builder import Term
+from ...dialect.errors import name_of
+from ..convert.indices import Index, Indices, counters_in, substituted
+from ..convert.kinds import kind_of
+from ..convert.purity import is_costly
+from ..convert.structured import Operand, Structured
+from ..convert.views import Storage, View
+from ..structure import known
+
+MOST_IN_A_THREAD = 8
+"""So few elements are not worth sharing out."""
+
+
+class AxisKind(Enum):
+    Iteration = auto()
+    Reduction = auto()
+    Broadcast = auto()
+    """Of size 1, so it needs no loop."""
+    Stride = auto()
+    """Reduced, and moves a window: it is part of a sum in an index."""
+
+
+class Access(NamedTuple):
+    storage: Storage
+    indices: Indices
+    """Empty for a gather, which may go anywhere."""
+
+
+@dataclass(eq=False)
+class Write:
+    statement: "Statement"
+    access: Access
+    is_stored: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it gives each cell a value, and a cell tells which iteration did."""
+        moving = [each for each in self.access.indices if each is not None]
+        return len(moving) == len(self.statement.parallel) and {*moving} == {
+            *self.statement.parallel
+        }
+
+
+class Leaf(NamedTuple):
+    """A read that is not replaced by computing its value again."""
+
+    access: Access
+    source: Write | None
+    """The last write to that buffer, in this run of statements."""
+
+
+@dataclass(eq=False)
+class Read:
+    access: Access
+    source: Write | None = None
+    is_inlined: bool = False
+
+    def source_axes(self, at: Indices) -> Indices:
+        """Where its source's loops were, given where its own are."""
+        assert self.source is not None
+        cells = dict(
+            zip(self.source.access.indices, substituted(self.access.indices, at), strict=True)
+        )
+        return tuple(cells.get(axis) for axis in range(len(self.source.statement.kinds)))
+
+
+class Accumulation(NamedTuple):
+    kind: str
+    op: Operation
+    factors: list[SSAValue]
+    """Their product is what it adds to the total."""
+
+
+class Statement:
+    def __init__(self, nest: Structured) -> None:
+        self.nest = nest
+        windows = {
+            axis
+            for operand in nest.inputs
+            for each in operand.indices
+            if len(axes := counters_in((each,))) > 1
+            for axis in axes
+        }
+        self.kinds = [
+            _kind(size, is_parallel, axis in windows)
+            for axis, (size, is_parallel) in enumerate(
+                zip(nest.sizes, nest.is_parallel, strict=True)
+            )
+        ]
+        self.own: Indices = tuple(
+            None if kind is AxisKind.Broadcast else axis for axis, kind in enumerate(self.kinds)
+        )
+        self.axes = [axis for axis in self.own if isinstance(axis, int)]
+        self.parallel = [axis for axis in self.axes if self.kinds[axis] is AxisKind.Iteration]
+        self.reduced = [axis for axis in self.axes if axis not in self.parallel]
+
+        self.inputs = [
+            operand.value if isinstance(operand.value, Term) else Read(self._access(operand))
+            for operand in nest.inputs
+        ]
+        self.initial = [
+            Read(self._access(operand)) if self.reduced or nest.reads_output(n) else None
+            for n, operand in enumerate(nest.outputs)
+        ]
+        self.writes = [Write(self, self._access(operand)) for operand in nest.outputs]
+        self.ops = [op for outer in nest.body for op in outer.walk()]
+        loaded = (
+            nest.captured.get(op.operands[0]) for op in self.ops if name_of(op) == "memref.load"
+        )
+        self.gathers = [Read(Access(view.storage, ())) for view in loaded if isinstance(view, View)]
+        self.is_costly = any(map(is_costly, self.ops))
+        self.accumulations = self._accumulations() if self._is_worth_spreading() else None
+        """One for each output, if threads are to share the reduction."""
+
+        self.is_root = bool(self.reduced or self.gathers)
+        """Whether it gets loops of its own, rather than being computed where it is read."""
+        self.leaves: dict[Leaf, None] = {}
+        self.copies: dict[tuple[Statement, Indices], None] = {}
+        """What is inlined into it, and where."""
+
+    @property
+    def reads(self) -> list[Read]:
+        return [r for r in (*self.inputs, *self.initial, *self.gathers) if isinstance(r, Read)]
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether each output gets one value for each parallel iteration."""
+        return all(
+            counters_in(substituted(operand.indices, self.own)) == set(self.parallel)
+            for operand in self.nest.outputs
+        )
+
+    def elements(self, axes: list[int]) -> float:
+        """Infinite unless it is known when compiling."""
+        sizes = [known(self.nest.sizes[axis]) for axis in axes]
+        return prod(float("inf") if size is None else max(size, 1) for size in sizes)
+
+    def _access(self, operand: Operand) -> Access:
+        view = operand.value
+        assert isinstance(view, View)
+        at = substituted(view.indices, substituted(operand.indices, self.own))
+        pairs = zip(at, view.storage.sizes, strict=True)
+        cells: list[Index] = [None if known(size) == 1 else each for each, size in pairs]
+        return Access(view.storage, tuple(cells))
+
+    def _is_worth_spreading(self) -> bool:
+        """Not for a product of matrices or a window, where a thread for each result reuses data."""
+        if self.elements(self.reduced) <= MOST_IN_A_THREAD or AxisKind.Stride in self.kinds:
+            return False
+        return any(set(self.axes) <= set(operand.indices) for operand in self.nest.inputs)
+
+    def _accumulations(self) -> list[Accumulation] | None:
+        nest, found = self.nest, list[Accumulation]()
+        for total, end in zip(nest.totals, nest.ends, strict=False):
+            users = [use.operation for use in total.uses if nest.is_needed(use)]
+            if (
+                len(users) != 1
+                or users[0] is not end.owner
+                or sum(map(nest.is_needed, end.uses)) > 1
+            ):
+                return None
+            is_fused = name_of(op := users[0]) == "math.fma" and op.operands[2] is total
+            if (kind := "add" if is_fused else kind_of(op)) is None:
+                return None
+            found.append(Accumulation(kind, op, [v for v in op.operands if v is not total]))
+        return found or None
+
+
+def _kind(size: Term, is_parallel: bool, moves_window: bool) -> AxisKind:
+    if known(size) == 1:
+        return AxisKind.Broadcast
+    if is_parallel:
+        return AxisKind.Iteration
+    return AxisKind.Stride if moves_window else AxisKind.Reduction

@@ -1,0 +1,130 @@
+"""Each block leaves its share in a workspace, and the last to arrive joins them all in order."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Operation, SSAValue
+
+from ... import dialect as nv
+from ...analysis.axes import Axes
+from ...dialect import OpError, ParallelType, ParallelTypeBitmap, ParallelTypeBitmapAttr, marks
+from ...dialect.numerics.dtypes import INDEX
+from ...dialect.types.axes import NO_AXES, TIDS
+from .block_reduction import BlockReductions, packed, unpacked
+from .building import Build, add_computed, add_workspace, ancestors, block_of
+from .monoid import Monoid, Values, join_each
+from .reduction_roots import Root
+from .trips import Trips, extent_formula
+
+
+class GridReductions:
+    def __init__(self, kernel: nv.KernelOp, axes: Axes, in_block: BlockReductions) -> None:
+        self._kernel, self._axes, self._in_block = kernel, axes, in_block
+        self._trips = Trips(ParallelType)
+        self._numbers = count()
+
+    def reduce(
+        self,
+        build: Build,
+        root: Root,
+        monoids: Sequence[Monoid],
+        share: Values,
+        later: Sequence[Operation],
+    ) -> tuple[Build, Values]:
+        """Moves `later` into the last block's branch. Gives the total, and where it is known."""
+        free = self._axes.managed & TIDS
+        for outer in ancestors(root.loop):
+            free -= self._axes.of(outer)
+        types = self._axes.types(root.grid_axes)
+        instance, instances = self._instance(build, root.loop)
+        slot, blocks = instance, build.constant(1)
+        for axis in types:
+            slot = _digit(build, slot, build.value(nv.ExtentOp(axis)), build.value(nv.IdOp(axis)))
+            blocks = build.apply(nv.MulOp, blocks, build.value(nv.ExtentOp(axis)), "blocks")
+        value, number = packed(build, share), next(self._numbers)
+        length = " * ".join([*instances, *map(extent_formula, types)])
+        shares = add_workspace(self._kernel, value.type, f"shares{number}", length)
+        arrived = add_workspace(
+            self._kernel, INDEX.type, f"arrived{number}", " * ".join(instances) or "1"
+        )
+        if free - root.axes:
+            # The last block goes on as if all were done, so all of this one's threads must be.
+            build.add(nv.BarrierOp())
+        each = ParallelTypeBitmapAttr(root.grid_axes)
+        ticket = nv.AtomicOp("add", build.constant(1), arrived, [instance])
+        for op in (
+            nv.StoreOp(value, shares, [slot]),
+            nv.FenceOp("device"),
+            ticket,
+            nv.FenceOp("device"),
+        ):
+            build.add(op).attributes[marks.EACH] = each
+        ticket.result.name_hint = "ticket"
+        is_last = build.apply(nv.EqOp, ticket.result, build.apply(nv.SubOp, blocks, 1), "is_last")
+
+        branch = nv.IfOp(is_last, [], None, nv.Predicate.ReductionWrite)
+        branch.attributes[marks.EACH] = each
+        # What is left between the later ops depends on none of them, but they may need it.
+        build = build.at(block_of(root.loop), later[-1].next_op) if later else build
+        inner = build.inside(build.add(branch).then_region.block)
+        inner.add(nv.AtomicOp("exchange", inner.constant(0), arrived, [instance]))
+        first = inner.apply(nv.MulOp, instance, blocks)
+        helpers = ParallelTypeBitmap.of(next(iter(free))) if free else NO_AXES
+        total = self._join_shares(inner, monoids, shares, first, blocks, helpers)
+        for op in later:
+            inner.move(op)
+        return inner.at(branch.then_region.block, later[0] if later else None), total
+
+    def _join_shares(
+        self,
+        build: Build,
+        monoids: Sequence[Monoid],
+        shares: SSAValue,
+        first: SSAValue,
+        blocks: SSAValue,
+        along: ParallelTypeBitmap,
+    ) -> Values:
+        identity = [value for monoid in monoids for value in monoid.identity]
+        bounds = build.constant(0), blocks, build.constant(1)
+        loop = build.add(nv.ForOp(*bounds, identity, binding=next(iter(along), None)))
+        if along:
+            loop.attributes |= {marks.PRIVATE: UnitAttr(), marks.ANY_SHAPE: UnitAttr()}
+        inner, (block, *carried) = build.inside(loop.body.block), loop.body.block.args
+        block.name_hint = "block"
+        for value, result in zip(carried, loop.results, strict=True):
+            value.name_hint, result.name_hint = "joined", "of_thread"
+        share = inner.value(nv.LoadOp(shares, [inner.apply(nv.AddOp, first, block)]), "share")
+        inner.end(join_each(monoids, inner, carried, unpacked(inner, share, len(identity))))
+        return self._in_block.reduce_each(build, along, loop.results, monoids)
+
+    def _instance(self, build: Build, loop: nv.ForOp) -> tuple[SSAValue, list[str]]:
+        """Numbers the times that the loop is reached, and gives formulas for how many there are."""
+        number, formulas = build.constant(0), list[str]()
+        for axis in self._axes.types(self._axes.live - self._axes.managed):
+            formulas.append(extent_formula(axis))
+            number = _digit(
+                build, number, build.value(nv.ExtentOp(axis)), build.value(nv.IdOp(axis))
+            )
+        for outer in reversed(list(ancestors(loop))):
+            if not isinstance(outer, nv.ForOp | nv.WhileOp):
+                continue
+            trips = self._trips.at_most(outer) if isinstance(outer, nv.ForOp) else None
+            if trips is None or not isinstance(outer, nv.ForOp):
+                raise OpError(
+                    outer,
+                    "holds a grid reduction, whose workspace needs room for each trip, but the "
+                    "kernel's arguments do not say how many there are",
+                )
+            formulas.append(f"max({trips}, 0)")
+            name = f"{outer.counter.name_hint or 'loop'}_trips"
+            radix = add_computed(self._kernel, INDEX.type, name, formulas[-1])
+            trip = build.apply(
+                nv.DivOp, build.apply(nv.SubOp, outer.counter, outer.lower), outer.step
+            )
+            number = _digit(build, number, radix, trip)
+        return number, formulas
+
+
+def _digit(build: Build, higher: SSAValue, radix: SSAValue, digit: SSAValue) -> SSAValue:
+    return build.apply(nv.AddOp, build.apply(nv.MulOp, higher, radix), digit, "slot")

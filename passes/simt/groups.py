@@ -1,0 +1,129 @@
+"""Lets the iterations of a Group loop share their block reductions."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from xdsl.ir import Operation, SSAValue
+
+from ... import dialect as nv
+from ...analysis.effects import CONTROL, touched
+from ...analysis.indices.polynomials import Polynomials
+from ...dialect.ops.control.structured import yielded
+from ...dialect.ops.memory.access import AccessOp
+from ..device_code import ops_within
+from .block_reduction import ROOM_FOR_PARTIALS, BlockReductions
+from .building import Build, block_of, body_of, loops_in, replace, unbind
+from .monoid import Values
+
+_MOST_AT_ONCE, _USUAL, _MOST_OPS = 8, 4, 500
+
+
+def merge_groups(kernel: nv.KernelOp, in_block: BlockReductions) -> None:
+    polynomials = Polynomials()
+    for loop in reversed(loops_in(kernel)):
+        if loop.binding is nv.ParallelType.Group:
+            trips = polynomials.trips(loop)
+            size = trips if trips and trips <= _MOST_AT_ONCE else _USUAL
+            problem = _problem(loop, size, in_block)
+            unbind(loop, problem and f"Not grouped: {problem}.")
+            if not problem:
+                _merge(loop, size, size == trips, in_block)
+    for op in list(kernel.body.block.ops):
+        if isinstance(op, nv.AllocOp) and op.result.first_use is None:
+            block_of(op).erase_op(op)
+
+
+def _phases(loop: nv.ForOp) -> list[list[Operation]]:
+    """The body's ops. Each list but the last ends with a reduction."""
+    phases: list[list[Operation]] = [[]]
+    for op in body_of(loop.body.block):
+        phases[-1].append(op)
+        phases += [[]] if isinstance(op, nv.BlockReduceOp) else []
+    return phases
+
+
+def _problem(loop: nv.ForOp, size: int, in_block: BlockReductions) -> str | None:
+    phases = _phases(loop)
+    if len(phases) == 1:
+        return "no block reduction is directly in it"
+    carried = set(loop.body.block.args[1:])
+    users: dict[SSAValue | None, set[int]] = {}
+    written: set[SSAValue | None] = set()
+    by_counter: dict[SSAValue | None, set[int]] = {}
+    count = 0
+    for number, phase in enumerate(phases):
+        for op in (inner for top in phase for inner in (top, *ops_within(top))):
+            count += 1
+            if phase is not phases[-1] and not carried.isdisjoint(op.operands):
+                return "a reduction depends on the trip before"
+            if isinstance(op, nv.BlockReduceOp):
+                if size * in_block.bytes_for(op.axes.data, op.value.type) > ROOM_FOR_PARTIALS:
+                    return "the partial results would take too much shared memory"
+                continue
+            for root, writes in () if isinstance(op, CONTROL) else touched(op):
+                users.setdefault(root, set()).add(number)
+                written |= {root} if writes else set()
+                subscripts = op.subscripts if isinstance(op, AccessOp) else ()
+                own = {n for n, index in enumerate(subscripts) if index is loop.counter}
+                by_counter[root] = by_counter.get(root, own) & own
+    if any(len(users[root]) > 1 and not by_counter[root] for root in written):
+        return "its iterations share a buffer across a reduction"
+    return "its body is too long" if count > _MOST_OPS else None
+
+
+def _merge(loop: nv.ForOp, size: int, is_whole: bool, in_block: BlockReductions) -> None:
+    build = Build.before(loop)
+    if is_whole:
+        replace(loop, _together(loop, size, build, loop.lower, loop.initial, in_block))
+        return
+    stride = build.apply(nv.MulOp, loop.step, size)
+    trips = build.apply(nv.CeilDivOp, build.apply(nv.SubOp, loop.upper, loop.lower), loop.step)
+    groups = build.apply(nv.DivOp, build.apply(nv.MaxOp, trips, 0), size)
+    end = build.apply(nv.AddOp, loop.lower, build.apply(nv.MulOp, groups, stride), "grouped_end")
+    main = build.add(nv.ForOp(loop.lower, end, stride, loop.initial))
+    inner, (counter, *carried) = build.inside(main.body.block), main.body.block.args
+    counter.name_hint = loop.counter.name_hint
+    inner.end(_together(loop, size, inner, counter, carried, in_block))
+    loop.operands = [end, loop.upper, loop.step, *main.results]
+
+
+def _together(
+    loop: nv.ForOp,
+    size: int,
+    build: Build,
+    start: SSAValue,
+    carried: Values,
+    in_block: BlockReductions,
+) -> Values:
+    """Copies each phase for every iteration before the next phase of any."""
+    copies = [
+        {loop.counter: build.apply(nv.AddOp, start, build.apply(nv.MulOp, loop.step, n))}
+        for n in range(size)
+    ]
+    *early, last = _phases(loop)
+    for *ops, reduction in early:
+        assert isinstance(reduction, nv.BlockReduceOp)
+        for mapping in copies:
+            build.copy(ops, mapping)
+        values = [mapping.get(reduction.value, reduction.value) for mapping in copies]
+        totals = in_block.reduce(
+            build, reduction.axes.data, values, partial(_join, reduction, copies)
+        )
+        for mapping, total in zip(copies, totals, strict=True):
+            mapping[reduction.results[0]] = total
+    for mapping in copies:
+        mapping.update(zip(loop.body.block.args[1:], carried, strict=True))
+        build.copy(last, mapping)
+        carried = [mapping.get(value, value) for value in yielded(loop.body)]
+    return carried
+
+
+def _join(
+    reduction: nv.BlockReduceOp,
+    copies: Sequence[dict[SSAValue, SSAValue]],
+    build: Build,
+    left: Values,
+    right: Values,
+) -> Values:
+    sides = zip(left, right, copies, strict=True)
+    return [build.inline(reduction.body, [a, b], mapping)[0] for a, b, mapping in sides]

@@ -1,0 +1,174 @@
+"""Decides which of a loop's accesses become vectors, and what must hold at run time for that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
+
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import Operation, SSAValue
+
+from ... import dialect as nv
+from ...analysis.effects import BARRIERS, CONTROL, is_speculatable, may_alias, memory_at, touched
+from ...analysis.indices.polynomials import Polynomial, Polynomials
+from ...dialect.numerics.dtypes import INDEX, dtype_of
+from ...dialect.ops.memory.access import AccessOp
+from ...dialect.ops.memory.buffers import TransferOp
+from ...dialect.ops.sync.threads import WarpOp
+from ...dialect.types.layout import given_strides, is_memref, memory_of, sizes_of
+from ...dialect.types.swizzle import CHUNK, swizzle_of
+from ..device_code import ops_within
+from .bounds import is_fixed_in
+from .building import body_of, is_inside
+
+_WIDEST_ACCESS, _MOST_BITS_AT_ONCE, _MOST_PAIRS = 128, 512, 32
+
+
+class NotVectorizable(Exception):
+    pass
+
+
+class Touch(NamedTuple):
+    op: Operation
+    root: SSAValue | None
+    writes: bool
+
+
+class Overlap(NamedTuple):
+    first: Touch
+    second: Touch
+    may_coincide: bool
+    """Whether being the very same elements is harmless."""
+
+
+@dataclass
+class VectorPlan:
+    lanes: int
+    offsets: dict[Operation, Polynomial]
+    """The accesses that become vectors: what each one's last index adds to the counter."""
+    fixed_loads: set[Operation] = field(default_factory=set[Operation])
+    """They read one element in all trips."""
+    overlaps: list[Overlap] = field(default_factory=list[Overlap])
+
+
+def is_lane(value: SSAValue) -> bool:
+    dtype = dtype_of(value.type)
+    return dtype is not None and dtype.kind in nv.Kind.LANE and dtype is not INDEX
+
+
+def bits_of(op: Operation) -> int:
+    assert isinstance(op, AccessOp)
+    return nv.layout_of(op.memref.element_type).bits
+
+
+def counter_offset(value: SSAValue, loop: nv.ForOp, polynomials: Polynomials) -> Polynomial | None:
+    """What a value adds to the counter, if that is the same in every trip."""
+    rest = polynomials.of(value) - polynomials.of(loop.counter)
+    return rest if is_fixed_in(rest, loop, polynomials) else None
+
+
+def plan_vectors(loop: nv.ForOp, polynomials: Polynomials) -> VectorPlan:
+    if polynomials.of(loop.step).constant != 1:
+        raise NotVectorizable("its step is not 1")
+    if any(isinstance(op, (*BARRIERS, WarpOp, nv.FenceOp)) for op in ops_within(loop)):
+        raise NotVectorizable("threads meet in it")
+    if loop.binding.spreads and any(_is_kept_by_thread(op, loop) for op in ops_within(loop)):
+        raise NotVectorizable("a register buffer counts on each thread keeping its elements")
+    offsets: dict[Operation, Polynomial] = {}
+    fixed_loads: set[Operation] = set()
+    for op in body_of(loop.body.block):
+        if isinstance(op, TransferOp) and not op.is_volatile and not is_inside(op.accessed, loop):
+            fixed = [is_fixed_in(polynomials.of(i), loop, polynomials) for i in op.subscripts]
+            if memory_of(op.memref) is nv.Memory.REGISTER or not all(fixed[:-1]):
+                continue
+            if all(fixed) and isinstance(op, nv.LoadOp):
+                fixed_loads.add(op)
+            elif fixed and is_lane((op.results or op.operands)[0]) and _last_stride(op.memref) == 1:
+                offset = counter_offset(op.subscripts[-1], loop, polynomials)
+                offsets |= {} if offset is None else {op: offset}
+    if loop.binding.spreads and not any(_is_global(op) for op in offsets):
+        offsets.clear()
+    lanes = _lanes(loop, offsets, polynomials)
+    offsets = {op: offset for op, offset in offsets.items() if _fits(op, lanes)}
+    if not offsets or lanes < 2:
+        raise NotVectorizable("no access directly in it moves through neighbouring elements")
+    plan = VectorPlan(lanes, offsets, fixed_loads)
+    plan.overlaps += _overlaps(loop, plan, polynomials)
+    return plan
+
+
+def _is_kept_by_thread(op: Operation, loop: nv.ForOp) -> bool:
+    is_own = isinstance(op, AccessOp) and memory_of(op.memref) is nv.Memory.REGISTER
+    return is_own and not is_inside(cast(AccessOp, op).accessed, loop)
+
+
+def _is_global(op: Operation) -> bool:
+    return isinstance(op, AccessOp) and memory_of(op.memref) is nv.Memory.GLOBAL
+
+
+def _last_stride(memref: MemRefType) -> int | None:
+    return (given_strides(memref) or [1])[-1]
+
+
+def _lanes(loop: nv.ForOp, offsets: dict[Operation, Polynomial], polynomials: Polynomials) -> int:
+    """Enough for the narrowest elements to fill an access, unless the widest then take too many."""
+    widths = [bits_of(op) for op in offsets] or [_WIDEST_ACCESS]
+    limits = [
+        1 << (_WIDEST_ACCESS // min(widths) - 1).bit_length(),
+        _MOST_BITS_AT_ONCE // max(widths),
+    ]
+    limits += [count.constant for count in polynomials.most_trips(loop) if count.constant]
+    return 1 << min(limits).bit_length() - 1
+
+
+def _fits(op: Operation, lanes: int) -> bool:
+    assert isinstance(op, AccessOp)
+    sizes, strides = sizes_of(op.memref), given_strides(op.memref)
+    rows = sizes[-1:] * (len(sizes) > 1) if strides is None else strides[:-1]
+    # A padded tile's rows would fail the test of alignment, and take all else with them.
+    is_padded = not _is_global(op) and any((row or 0) % lanes for row in rows)
+    if swizzle_of(op.memref) and lanes * bits_of(op) > 8 * CHUNK:
+        return False
+    return (sizes[-1] or lanes) >= lanes and lanes * bits_of(op) % 8 == 0 and not is_padded
+
+
+def _overlaps(loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials) -> Iterator[Overlap]:
+    """Vector loads and fixed ones go before all else in the trips, and vector stores after."""
+
+    def phase(touch: Touch) -> int:
+        is_moved = touch.op in plan.offsets or touch.op in plan.fixed_loads
+        return 1 if not is_moved else 2 if touch.writes else 0
+
+    def is_same_place(a: Operation, b: Operation) -> bool:
+        one, other = ([*map(polynomials.of, cast(AccessOp, op).subscripts)] for op in (a, b))
+        return one == other
+
+    ops = (op for op in ops_within(loop) if not isinstance(op, CONTROL) and not is_speculatable(op))
+    touches = [Touch(op, *each) for op in ops for each in touched(op)]
+    touches = [touch for touch in touches if memory_at(touch.root) is not nv.Memory.REGISTER]
+    if len(touches) > 8 * _MOST_PAIRS:
+        raise NotVectorizable("it has too many accesses")
+    count = 0
+    for n, second in enumerate(touches):
+        for first in touches[:n]:
+            if not (first.writes or second.writes) or not may_alias(first.root, second.root):
+                continue
+            are_vectors = first.op in plan.offsets and second.op in plan.offsets
+            keeps_order = phase(first) <= phase(second)
+            # The iterations of a thread-bound loop are independent by its own word.
+            is_free = loop.binding.spreads and keeps_order and not are_vectors
+            if is_free or phase(first) == phase(second) == 1:
+                continue
+            may_coincide = keeps_order and are_vectors and bits_of(first.op) == bits_of(second.op)
+            if first.root is second.root and may_coincide and is_same_place(first.op, second.op):
+                continue
+            for touch in (first, second):
+                if phase(touch) == 1 and (first.root is second.root or not _is_whole(touch.root)):
+                    raise NotVectorizable("an access in it may overlap another in any way")
+            if (count := count + 1) > _MOST_PAIRS:
+                raise NotVectorizable("too many buffers may overlap; mark them nv.restrict")
+            yield Overlap(first, second, may_coincide)
+
+
+def _is_whole(root: SSAValue | None) -> bool:
+    """Whether its first and last addresses are easily told."""
+    return root is not None and is_memref(root.type) and given_strides(root.type) is None

@@ -1,0 +1,194 @@
+"""Turns a nest of three Mma loops into `nv.mma` on fragments that each lane gathers for itself."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NoReturn
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Operation, SSAValue
+
+from ... import dialect as nv
+from ...analysis.axes import Axes
+from ...analysis.effects import CONTROL, Reach, may_alias, memory_at, reach_of, touched
+from ...analysis.indices.polynomials import Polynomials
+from ...dialect import ParallelType, marks
+from ...dialect.arch import WARP_SIZE
+from ...dialect.builder import Term, vector
+from ...dialect.builder.terms import checked
+from ...dialect.errors import describe, either
+from ...dialect.numerics.cast_rules import is_lossless
+from ...dialect.numerics.dtypes import lane_dtype
+from ...dialect.ops.control.structured import yielded
+from ...dialect.ops.mma import MMA_FACTORS, mma_family
+from ...dialect.types.axes import TIDS
+from ..device_code import ops_within
+from ..simt.building import ancestors, block_of, body_of, loops_in, needed_for
+from ..structure import Terms, before, cloned, index, loop, moved, unflattened
+from .thread_ids import Team
+
+_ROWS, _COLUMNS = 16, 8
+
+
+def expand_mma_loops(kernel: nv.KernelOp, arch: nv.Arch) -> None:
+    nests = [op for op in loops_in(kernel) if _is_mma(op) and not any(map(_is_mma, ancestors(op)))]
+    is_by_hand = bool(nests) and Axes.found_in(kernel).by_hand.has_tid()
+    for nest in nests:
+        product = _Product(nest, arch)
+        with before(nest):
+            product.by_this_warp(Team(kernel)) if is_by_hand else product.by_all_warps()
+        block_of(nest).erase_op(nest)
+        kernel.attributes[marks.ONCE] = UnitAttr()
+
+
+def _is_mma(op: Operation) -> bool:
+    return isinstance(op, nv.ForOp) and op.binding is ParallelType.Mma
+
+
+def _writes(op: Operation) -> bool:
+    inner = (each for each in (op, *ops_within(op)) if not isinstance(each, CONTROL))
+    return any(reach_of(each) is not Reach.NOBODY for each in inner)
+
+
+def _accesses(ops: Sequence[Operation]) -> list[tuple[SSAValue | None, bool]]:
+    inner = (each for op in ops for each in (op, *ops_within(op)) if not isinstance(each, CONTROL))
+    return [access for each in inner for access in touched(each)]
+
+
+class _Product:
+    def __init__(self, nest: nv.ForOp, arch: nv.Arch) -> None:
+        self._nest = nest
+        loops = [op for op in (nest, *loops_in(nest)) if _is_mma(op)]
+        is_nested = all(b.parent_op() is a for a, b in pairwise(loops))
+        if [len(each.results) for each in loops] != [0, 0, 1] or not is_nested:
+            self._refuse("be three loops, over rows, columns and depth, the last carrying the sum")
+        if any(
+            isinstance(op, nv.ForOp) and op.binding in tuple(TIDS)
+            for op in (*ancestors(nest), *loops_in(nest))
+        ):
+            self._refuse("stand apart from loops that are bound to threads")
+        self._loops, depth = loops, loops[2]
+        self._ops = [op for each in loops for op in body_of(each.body.block) if op not in loops]
+        around = body_of(loops[1].body.block)
+        self._epilogue = around[around.index(depth) + 1 :]
+        if any(_writes(op) for op in self._ops if op not in self._epilogue):
+            self._refuse("write only after its innermost loop, in the loop around that")
+        self._check_repeated_ops()
+        self._a, self._b = self._factors()
+        family, sum_type = mma_family(self._a.type, self._b.type), depth.results[0].type
+        if family is None:
+            self._refuse(f"multiply {MMA_FACTORS}, not {self._a.type} by {self._b.type}")
+        if nv.dtype_of(sum_type) not in family.sums:
+            self._refuse(f"sum {self._a.type} in {either(family.sums)}, not in {sum_type}")
+        self._trips = rows, columns, deep = [Polynomials().trips(each) or 0 for each in loops]
+        fitting = {k: needs for k, needs in family.depths.items() if deep % k == 0}
+        at_hand = (k for k, needs in fitting.items() if arch.supports(nv.Arch.named(needs)))
+        self._depth = max(at_hand, default=min(fitting, default=0))
+        if rows % _ROWS or columns % _COLUMNS or not (rows and columns and deep and self._depth):
+            self._refuse(
+                f"have constant trips, in multiples of {_ROWS}, {_COLUMNS} and {min(family.depths)}"
+            )
+
+    def _refuse(self, what: str) -> NoReturn:
+        self._nest.fail(f"a nest that is bound to Mma must {what}")
+
+    @property
+    def _written(self) -> list[SSAValue | None]:
+        return [root for root, writes in _accesses(self._epilogue) if writes]
+
+    def _check_repeated_ops(self) -> None:
+        """Each lane repeats the bounds and the loads for every element that it holds."""
+        bounds = [bound for each in self._loops for bound in each.operands[:3]]
+        if any(self._uses(bound, each.counter) for bound in bounds for each in self._loops):
+            self._refuse("have bounds that do not depend on each other's counters")
+        for_a_row = [op for op in body_of(self._nest.body.block) if op not in self._loops]
+        for root, _ in _accesses(for_a_row):
+            if any(may_alias(root, written) for written in self._written):
+                name = describe(root) if root else "a buffer"
+                self._refuse(f"not read {name} once for a row, since it may also write it")
+
+    def _uses(self, value: SSAValue, source: SSAValue) -> bool:
+        inputs = (
+            v for op in needed_for([value], self._ops) for each in op.walk() for v in each.operands
+        )
+        return value is source or source in inputs
+
+    def _factors(self) -> tuple[SSAValue, SSAValue]:
+        rows, columns, depth = self._loops
+        total, (step,) = depth.body.block.args[1], yielded(depth.body)
+        added = step.owner.operands if isinstance(step.owner, nv.AddOp) else ()
+        products = [value.owner for value in added if value is not total]
+        if len(products) != 1 or not isinstance(products[0], nv.MulOp) or len(added) != 2:
+            self._refuse("add one product to its sum in each trip")
+        factors: list[SSAValue] = []
+        for factor in products[0].operands:
+            while isinstance(cast := factor.owner, nv.CastOp) and is_lossless(
+                lane_dtype(cast.input.type), lane_dtype(factor.type)
+            ):
+                factor = cast.input
+                if mma_family(factor.type, factor.type):
+                    break
+            factors.append(factor)
+        for a, b in (factors, factors[::-1]):
+            crossed = (a, columns.counter), (b, rows.counter), (a, total), (b, total)
+            if not any(self._uses(*pair) for pair in crossed):
+                return a, b
+        self._refuse("have one factor that ignores the column, and one that ignores the row")
+
+    @property
+    def _grid(self) -> list[int]:
+        """How many instructions' worth of rows and of columns it has."""
+        return [self._trips[0] // _ROWS, self._trips[1] // _COLUMNS]
+
+    def by_this_warp(self, team: Team) -> None:
+        if any(memory_at(root) is nv.Memory.REGISTER for root in self._written):
+            self._refuse("not write to registers, since each sum is known to one lane; use nv.mma")
+        lane, count = team.number & WARP_SIZE - 1, self._grid[0] * self._grid[1]
+        loop([index(0), index(count), index(1)], (), lambda at: self._tile(at[0], lane))
+
+    def by_all_warps(self) -> None:
+        def lane_of_tile(at: Terms) -> None:
+            self._tile(at[0] // WARP_SIZE, at[0] & WARP_SIZE - 1)
+
+        count = self._grid[0] * self._grid[1] * WARP_SIZE
+        loop([index(0), index(count), index(1)], (), lane_of_tile, ParallelType.TIDx)
+
+    def _counters(self, trips: Sequence[Term | None]) -> dict[SSAValue, SSAValue]:
+        values: dict[SSAValue, SSAValue] = {}
+        for each, trip in zip(self._loops, trips, strict=False):
+            if trip is not None:
+                lower, step = (self._at(bound, values) for bound in (each.lower, each.step))
+                values[each.counter] = moved(lower, trip, step).value
+        return values
+
+    def _at(self, value: SSAValue, values: dict[SSAValue, SSAValue]) -> Term:
+        cloned(needed_for([value], self._ops), values)
+        return Term(values.get(value, value))
+
+    def _tile(self, number: Term, lane: Term) -> None:
+        top, left = unflattened(number, [*map(index, self._grid)])
+        g, t = (lane >> 2).named("g"), (lane & 3).named("t")
+        row, left, depth = top * _ROWS + g, left * _COLUMNS, self._loops[2]
+        cells = [(row + n // 2 * 8, left + 2 * t + n % 2) for n in range(4)]
+        in_word = 32 // lane_dtype(self._a.type).width()
+
+        def step(arguments: Terms) -> Terms:
+            first = arguments[0] + t * in_word
+            ks = [
+                [first + (k + n) for n in range(in_word)]
+                for k in range(0, self._depth, 4 * in_word)
+            ]
+            of_a = ((row + down, None, k) for word in ks for down in (0, 8) for k in word)
+            of_b = ((None, left + g, k) for word in ks for k in word)
+            a, b = (
+                vector([self._at(factor, self._counters(at)) for at in places]).named(name)
+                for factor, places, name in ((self._a, of_a, "a"), (self._b, of_b, "b"))
+            )
+            return [checked(nv.MmaOp(a.value, b.value, arguments[1].named("sums").value))]
+
+        initial = vector([self._at(depth.initial[0], self._counters(cell)) for cell in cells])
+        (sums,) = loop([index(0), index(self._trips[2]), index(self._depth)], [initial], step)
+        inputs = [value for op in self._epilogue for each in op.walk() for value in each.operands]
+        earlier = [op for op in self._ops if op not in self._epilogue]
+        for n, cell in enumerate(cells):
+            values = {**self._counters(cell), depth.results[0]: sums[n].value}
+            cloned([*needed_for(inputs, earlier), *self._epilogue], values)

@@ -1,0 +1,271 @@
+"""Replaces the loop nests that copy a tile with `nv.tile_copy`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Operation, SSAValue
+
+from ... import dialect as nv
+from ...analysis.axes import Axes
+from ...analysis.effects import is_speculatable
+from ...analysis.indices.polynomials import Polynomial, Polynomials
+from ...analysis.uniformity import Variation
+from ...dialect import OpError, ParallelType, ParallelTypeBitmapAttr, marks
+from ...dialect.errors import describe
+from ...dialect.numerics.dtypes import INDEX
+from ...dialect.ops.control.structured import yielded
+from ...dialect.ops.folding import constant_of
+from ...dialect.ops.memory.buffers import TransferOp
+from ...dialect.ops.scalar.values import constant_integer
+from ...dialect.types.axes import TIDS
+from ...dialect.types.layout import memory_of, sizes_of
+from ...lowering.usage import is_pure
+from ..device_code import ops_within
+from ..simt.bounds import is_fixed_in
+from ..simt.building import Build, block_of, body_of, is_terminator, loops_in, replace
+
+_MOST_PARTS = 8
+
+
+class _NoCopy(Exception):
+    """Why a nest is no tile copy."""
+
+
+@dataclass(frozen=True)
+class _Match:
+    loops: list[nv.ForOp]
+    sides: list[tuple[SSAValue, list[Polynomial]]]
+    """The source and the target, each with the indices that the copy takes."""
+    polynomials: Polynomials
+    is_load: bool
+    is_guarded: bool
+
+    def replace_nest(self) -> nv.TileCopyOp:
+        nest = self.loops[0]
+        build = Build.before(nest)
+        source, target = (
+            (buffer, [self.polynomials.build(index, build) for index in at])
+            for buffer, at in self.sides
+        )
+        copy = build.add(nv.TileCopyOp(*source, *target, inside=not self.is_guarded))
+        try:
+            copy.verify()
+        except OpError as error:
+            nest.fail(f"is to be an asynchronous copy, which {error.message}")
+        if axes := Axes().bitmap(loop.binding for loop in self.loops):
+            copy.attributes[marks.BOUND] = ParallelTypeBitmapAttr(axes)
+        block_of(nest).erase_op(nest)
+        return copy
+
+
+def find_tile_copies(kernel: nv.KernelOp) -> None:
+    for loop in loops_in(kernel):
+        if loop.stages and loop.stages.data == 1:
+            loop.stages = None
+        if loop.stages:
+            _convert_start_of(loop)
+        elif loop.binding is ParallelType.Bulk and kernel.is_ancestor(loop):
+            try:
+                _match(loop, only=ParallelType.Bulk).replace_nest()
+            except _NoCopy as why:
+                loop.fail(f"is bound to Bulk, so it must copy a tile, but {why}")
+    copies = [op for op in ops_within(kernel) if isinstance(op, nv.TileCopyOp)]
+    if copies:
+        kernel.attributes[marks.ONCE] = UnitAttr()
+        variation = Variation(kernel, Axes.found_in(kernel))
+        for op in copies:
+            indices = (*op.source_indices, *op.target_indices)
+            if any(axes.has_tid() for axes in (variation.control(op), *map(variation.of, indices))):
+                raise OpError(
+                    op,
+                    "a tile is copied by a whole block, but its threads may differ here in "
+                    "which tile that is, or in whether they copy one",
+                )
+
+
+def _convert_start_of(loop: nv.ForOp) -> None:
+    why: object = "it has no loop nest at its start"
+    pending, has_copy = body_of(loop.body.block), False
+    while pending:
+        op = pending.pop(0)
+        if isinstance(op, nv.ForOp):
+            try:
+                op = _match_load(op).replace_nest()
+            except _NoCopy as error:
+                if parts := _unrolled(op):
+                    pending[:0] = parts
+                    continue
+                why = error
+        elif not _is_harmless(op):
+            why = f"an {op.name} comes first"
+        if isinstance(op, nv.TileCopyOp) and op.is_load:
+            has_copy = True
+        elif not _is_harmless(op):
+            break
+    if not has_copy:
+        loop.fail(f"has stages, so it must start by copying a tile to shared memory, but {why}")
+
+
+def _is_harmless(op: Operation) -> bool:
+    return isinstance(op, nv.BarrierOp) or (is_pure(type(op)) and not op.regions)
+
+
+def _unrolled(loop: nv.ForOp) -> list[Operation]:
+    """For a short loop around a nest, which copies a tile in parts."""
+    lower, upper, step = (constant_integer(value) for value in loop.operands[:3])
+    if lower is None or upper is None or not step or loop.binding.spreads or loop.results:
+        return []
+    if not isinstance(inner := _sole_effect(loop), nv.ForOp):
+        return []
+    try:
+        _match_load(inner)
+    except _NoCopy:
+        return []
+    if len(counters := range(lower, upper, step)) not in range(1, _MOST_PARTS + 1):
+        return []
+    build, before = Build.before(loop), set(block_of(loop).ops)
+    for counter in counters:
+        build.inline(loop.body, [build.constant(counter)])
+    made = [op for op in block_of(loop).ops if op not in before]
+    replace(loop, ())
+    return made
+
+
+def _refuse(why: str) -> NoReturn:
+    raise _NoCopy(why)
+
+
+def _sole_effect(loop: nv.ForOp) -> Operation | None:
+    ops = [op for op in body_of(loop.body.block) if not is_speculatable(op)]
+    return ops[0] if len(ops) == 1 else None
+
+
+def _match_load(nest: nv.ForOp) -> _Match:
+    if not (match := _match(nest)).is_load:
+        _refuse("its first nest copies out of shared memory")
+    return match
+
+
+def _match(nest: nv.ForOp, only: ParallelType | None = None) -> _Match:
+    loops = [nest]
+    while isinstance(inner := _sole_effect(loops[-1]), nv.ForOp):
+        loops.append(inner)
+    if any(loop.results for loop in loops):
+        _refuse("it carries values")
+    for loop in loops:
+        is_over_threads = loop.binding in tuple(TIDS) or not loop.binding.spreads
+        if not is_over_threads or only not in (None, loop.binding):
+            _refuse(f"a loop in it is bound to {loop.binding}")
+    load, store, guard = _accesses(loops[-1])
+    is_load = memory_of(load.memref) is nv.Memory.GLOBAL
+    outside, inside = (load, store) if is_load else (store, load)
+    polynomials = Polynomials()
+    cells = _tile_indices(inside, loops, polynomials)
+    indices = [polynomials.of(index) for index in outside.subscripts]
+    offsets = [Polynomial()] * (len(indices) - len(cells)) + cells
+    origin = [index - offset for index, offset in zip(indices, offsets, strict=False)]
+    which = [polynomials.of(index) for index in inside.subscripts[: -len(cells)]]
+    is_fixed = all(is_fixed_in(each, nest, polynomials) for each in (*origin, *which))
+    if not is_fixed or len(cells) > len(indices) or nest.is_ancestor(inside.accessed.owner):
+        _refuse(
+            f"the last indices of {describe(outside.accessed)} must be those of the tile, in the "
+            "same order, each plus something that the nest does not change"
+        )
+    for condition in _conjuncts(guard.condition) if guard else ():
+        if not _is_bounds_check(condition, outside, polynomials):
+            name = describe(outside.accessed)
+            _refuse(
+                f"its nv.if may only compare the indices of {name} with 0 and with its own sizes"
+            )
+    sides = [(outside.accessed, origin), (inside.accessed, which)]
+    return _Match(loops, sides if is_load else sides[::-1], polynomials, is_load, guard is not None)
+
+
+def _accesses(loop: nv.ForOp) -> tuple[nv.LoadOp, nv.StoreOp, nv.IfOp | None]:
+    ops = [op for op in ops_within(loop) if not (is_speculatable(op) or is_terminator(op))]
+    guard = next((op for op in ops if isinstance(op, nv.IfOp)), None)
+    match [op for op in ops if op is not guard]:
+        case [nv.LoadOp() as load, nv.StoreOp() as store]:
+            filler = None
+        case [nv.LoadOp() as load, nv.StoreOp() as store, nv.StoreOp() as filler] if (
+            guard and _fills_for(store, filler, guard)
+        ):
+            pass
+        case _:
+            _refuse("its innermost loop must do one load and one store, and nothing else")
+    spaces = {memory_of(load.memref), memory_of(store.memref)}
+    is_plain = not (load.lanes or load.is_volatile or store.is_volatile)
+    if spaces != {nv.Memory.GLOBAL, nv.Memory.SHARED} or not is_plain:
+        _refuse("it must move plain scalars between global and shared memory")
+    moved: SSAValue = load.result
+    if guard and memory_of(load.memref) is nv.Memory.GLOBAL and not filler:
+        fills = list(yielded(guard.then_region)) == [moved]
+        if not (fills and _is_zero(yielded(guard.else_region)[0]) and load.parent_op() is guard):
+            _refuse("its nv.if must give the loaded value, and else zero")
+        moved = guard.results[0]
+    elif guard and store.parent_region() is not guard.then_region:
+        _refuse("its nv.if must hold the store")
+    if store.value is not moved:
+        _refuse("it must store just what it loads")
+    return load, store, guard
+
+
+def _is_zero(value: SSAValue) -> bool:
+    constant = constant_of(value)
+    return constant is not None and not any(constant.codes)
+
+
+def _fills_for(store: nv.StoreOp, other: nv.StoreOp, guard: nv.IfOp) -> bool:
+    """Whether the guard's other branch stores zero to the same element of a tile."""
+    polynomials = Polynomials()
+    one, two = ([op.accessed, *map(polynomials.of, op.subscripts)] for op in (store, other))
+    is_tile = memory_of(store.memref) is nv.Memory.SHARED and not other.is_volatile
+    is_else = other.parent_region() is guard.else_region
+    return is_tile and is_else and one == two and _is_zero(other.value) and not other.lanes
+
+
+def _tile_indices(
+    access: TransferOp, loops: Sequence[nv.ForOp], polynomials: Polynomials
+) -> list[Polynomial]:
+    """Its last indices, one for each loop."""
+    cells = [polynomials.of(index) for index in access.subscripts[-len(loops) :]]
+    found = set(zip(cells, sizes_of(access.memref)[-len(loops) :], strict=True))
+    counted = {
+        (polynomials.of(loop.counter) - polynomials.of(loop.lower), polynomials.trips(loop))
+        for loop in loops
+        if constant_integer(loop.step) == 1
+    }
+    if found != counted or len(found) != len(loops):
+        _refuse(
+            f"each of its loops must go in steps of 1 through the whole of one of the last "
+            f"dimensions of {describe(access.accessed)}; pad a tile with strided<[...]>"
+        )
+    return cells
+
+
+def _conjuncts(condition: SSAValue) -> Iterator[SSAValue]:
+    pending = [condition]
+    for value in pending:
+        if isinstance(value.owner, nv.LogicalAndOp | nv.BitwiseAndOp):
+            pending += [operand for operand in value.owner.operands if operand not in pending]
+        else:
+            yield value
+
+
+def _is_bounds_check(condition: SSAValue, access: TransferOp, polynomials: Polynomials) -> bool:
+    op = condition.owner
+    if not isinstance(op, nv.LtOp | nv.LeOp | nv.GtOp | nv.GeOp) or op.lhs.type != INDEX.type:
+        return False
+    low, high = (op.lhs, op.rhs) if isinstance(op, nv.LtOp | nv.LeOp) else (op.rhs, op.lhs)
+    # The condition holds just where this is not negative.
+    room = polynomials.of(high) - polynomials.of(low) - isinstance(op, nv.LtOp | nv.GtOp)
+    dims = [use.operation for use in access.accessed.uses if isinstance(use.operation, nv.DimOp)]
+    for n, (index, size) in enumerate(zip(access.subscripts, sizes_of(access.memref), strict=True)):
+        limit = room + polynomials.of(index) + 1
+        sizes = [polynomials.of(dim.result) for dim in dims if dim.dimension.data == n]
+        is_lower = room == polynomials.of(index)
+        if is_lower or limit in sizes or (size and limit.constant == size):
+            return True
+    return False

@@ -1,0 +1,102 @@
+"""One tile's copy, and starting it as a bulk copy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import gcd, prod
+from typing import cast
+
+from xdsl.dialects.builtin import IntAttr, MemRefType
+from xdsl.ir import BlockArgument, SSAValue
+
+from ... import dialect as nv
+from ...analysis.effects import kernel_of
+from ...dialect.builder import Term
+from ...dialect.builder.terms import placed
+from ...dialect.errors import describe
+from ...dialect.ops.copies import BULK_UNIT
+from ...dialect.ops.scalar.values import constant_integer
+from ...dialect.types.swizzle import swizzle_of
+from ...dialect.types.tensor_maps import TILE_ALIGNMENT
+from ..structure import Terms, index, values_of
+
+_DEEPEST = 12
+
+
+@dataclass(frozen=True)
+class Tile:
+    array: Term
+    origin: Terms
+    buffer: Term
+    which: Terms
+    """The buffer's indices before the tile's own."""
+    sizes: list[int]
+    element_bytes: int
+    first_column_divisor: int
+    is_inside: bool
+    is_load: bool
+
+    @staticmethod
+    def of(op: nv.TileCopyOp, values: Mapping[SSAValue, SSAValue] = {}) -> "Tile":
+        """With other values in place of some of the op's."""
+        (array, *origin), (buffer, *which) = (
+            [Term(values.get(value, value)) for value in (memref, *indices)]
+            for memref, indices in (op.in_global, op.in_shared)
+        )
+        facts = _divisor(op.in_global[1][-1], 0), op.inside is not None, op.is_load
+        return Tile(array, origin, buffer, which, op.tile, op.element_bytes, *facts)
+
+    @property
+    def shared_type(self) -> MemRefType:
+        return cast(MemRefType, self.buffer.type)
+
+    def start_bulk(self, barrier: Term | None) -> None:
+        is_flat = _is_flat(self.is_inside, len(self.origin), self.shared_type)
+        alloc = self.buffer.value.owner
+        if isinstance(alloc, nv.AllocOp) and alloc.layout().alignment < TILE_ALIGNMENT:
+            alloc.alignment = IntAttr(TILE_ALIGNMENT)
+        sides = [
+            (self.array.value, values_of(self.origin)),
+            (self.buffer.value, values_of([*self.which, *[index(0)] * is_flat])),
+        ]
+        source, target = sides if self.is_load else sides[::-1]
+        address = None if barrier is None else barrier.value
+        if is_flat:
+            placed(nv.BulkCopyOp(*source, *target, index(prod(self.sizes)).value, address))
+        else:
+            placed(nv.TmaCopyOp(*source, *target, address))
+
+
+def _is_flat(is_inside: bool, rank: int, shared: MemRefType) -> bool:
+    """Whether it needs no tensor map."""
+    return is_inside and rank == 1 and not swizzle_of(shared)
+
+
+def why_not_bulk(op: nv.TileCopyOp) -> str | None:
+    """For a tile that is to be one of several in its buffer."""
+    array, origin = op.in_global
+    is_flat = _is_flat(op.inside is not None, len(origin), op.shared_type)
+    unit = BULK_UNIT if is_flat else TILE_ALIGNMENT
+    if op.known_bytes % unit:
+        return f"a tile of {op.known_bytes} bytes is no multiple of {unit}"
+    if _divisor(origin[-1], 0) * op.element_bytes % BULK_UNIT:
+        return f"a tile of {describe(array)} may not start at a multiple of {BULK_UNIT} bytes"
+    if not is_flat and kernel_of(array) is None:
+        return f"{describe(array)} is no argument of the kernel"
+    return None if is_flat else op.tma_problem()
+
+
+def _divisor(value: SSAValue, depth: int) -> int:
+    """A divisor of 16 that the index is always a multiple of."""
+    op = value.block.parent_op() if isinstance(value, BlockArgument) else value.owner
+    if (number := constant_integer(value)) is not None:
+        return gcd(number, BULK_UNIT)
+    if depth == _DEEPEST:
+        return 1
+    if isinstance(op, nv.ForOp) and value is op.counter:
+        return min(_divisor(op.lower, depth + 1), _divisor(op.step, depth + 1))
+    if isinstance(op, nv.AddOp | nv.SubOp | nv.MinOp | nv.MaxOp | nv.MulOp):
+        a, b = (_divisor(operand, depth + 1) for operand in op.operands)
+        return min(a * b, BULK_UNIT) if isinstance(op, nv.MulOp) else min(a, b)
+    if isinstance(op, nv.LShiftOp) and (bits := constant_integer(op.rhs) or 0) in range(63):
+        return min(_divisor(op.lhs, depth + 1) << bits, BULK_UNIT)
+    return 1

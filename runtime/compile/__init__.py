@@ -1,0 +1,1 @@
+"""From a program's text to CUDA source and to a cubin."""

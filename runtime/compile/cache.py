@@ -1,0 +1,76 @@
+"""Compiled code on disk, which any number of processes can share."""
+
+import os
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from ..files import DRAFT_NAME, write_atomically
+
+_DEFAULT_MEGABYTES = 512
+_ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.bin")
+_SECONDS_UNTIL_ABANDONED = 3600
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+    limit: int
+    """In bytes. At 0, nothing is read or written."""
+
+    @staticmethod
+    def from_environment(is_on: bool = True) -> "Cache":
+        home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+        megabytes = os.environ.get("XDSL_NV_CACHE_MB") or str(_DEFAULT_MEGABYTES)
+        if not megabytes.isdecimal():
+            raise ValueError(f"XDSL_NV_CACHE_MB must be a whole number, not '{megabytes}'")
+        folder = Path(os.environ.get("XDSL_NV_CACHE_DIR") or home / "xdsl-nv")
+        return Cache(folder, int(megabytes) << 20 if is_on else 0)
+
+    def get(self, key: Iterable[str], build: Callable[[], bytes]) -> bytes:
+        """What `build` gives, which must depend on nothing but the key."""
+        if not self.limit:
+            return build()
+        name = sha256(b"".join(sha256(part.encode()).digest() for part in key)).hexdigest()
+        path = self.folder / f"{name}.bin"
+
+        def seal(data: bytes) -> bytes:
+            return sha256(name.encode() + data).digest()
+
+        with suppress(OSError):
+            entry = path.read_bytes()
+            if entry[:32] == seal(entry[32:]):
+                with suppress(OSError):
+                    os.utime(path)
+                return entry[32:]
+        data = build()
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            write_atomically(path, seal(data) + data)
+            self._trim()
+        except OSError as error:
+            reason = f"{error.strerror}; set XDSL_NV_CACHE_DIR to another folder"
+            warnings.warn(f"xdsl-nv cannot cache in {self.folder}: {reason}", stacklevel=1)
+        return data
+
+    def _trim(self) -> None:
+        """Removes the least recently used entries, and what killed processes left half written."""
+        entries: list[tuple[float, int, Path]] = []
+        for path in self.folder.iterdir():
+            # Another process may be trimming too.
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                is_old = time.time() - status.st_mtime > _SECONDS_UNTIL_ABANDONED
+                if _ENTRY_NAME.fullmatch(path.name):
+                    entries.append((status.st_mtime, status.st_size, path))
+                elif is_old and DRAFT_NAME.fullmatch(path.name):
+                    path.unlink()
+        total = 0
+        for _, size, path in sorted(entries, reverse=True):
+            if size > self.limit or (total := total + size) > self.limit:
+                path.unlink(missing_ok=True)

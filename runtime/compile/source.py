@@ -1,0 +1,154 @@
+"""Reads and verifies a program, and says where in it each op is."""
+
+import re
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TypeAlias
+
+from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import ParseError
+
+from ...dialect import OpError
+from ...dialect.ops.upstream import holds_upstream
+from ...dialect.positions import Lines
+from ...passes.conversion import convert_linalg_to_nv, convert_to_nv
+from ...passes.device_code import find_device_code, modules_in
+from ...passes.lower import sources_in
+from ...syntax.parser import LocatingParser
+from ...syntax.upstream import GENERIC_ADVICE
+from ..errors import CompileError, Position
+
+Source: TypeAlias = str | PathLike[str] | ModuleOp
+"""MLIR text, the path of a file of it, or a module, which is left as it is."""
+
+_ONLY_COMMENTS = re.compile(r"(?://[^\n]*+|\s++)*+")
+_FILE_NAME = re.compile(r"[^\n{}%\"]*\.mlir", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ParsedProgram:
+    """A verified module of our own, which lowering may change."""
+
+    module: ModuleOp
+    name: str
+    lines: Lines | None = None
+
+    def position_of(self, op: Operation) -> Position:
+        location = op.location
+        if not isinstance(location, FileLineColLoc):
+            return Position(self.name)
+        file, line = location.filename.data, location.line.data
+        return Position(file, line, location.column.data, self.lines[line] if self.lines else "")
+
+    @contextmanager
+    def locating_errors(self) -> Generator[None]:
+        try:
+            yield
+        except OpError as error:
+            raise CompileError(str(error), self.position_of(error.op)) from None
+
+    def verify(self) -> None:
+        with self.locating_errors():
+            _verify(self.module)
+
+    def convert(self, index_bits: int) -> dict[str, CompileError]:
+        """Brings its device code into nv.
+
+        A function of linalg that cannot become a kernel is an error if there is no other device
+        code. Otherwise it may be meant for the host, and the result has the error by its name.
+        """
+        if not holds_upstream(self.module):
+            return {}
+        with self.locating_errors():
+            convert_to_nv(self.module, index_bits)
+            has_own = sources_in(self.module) or any(
+                find_device_code(module).functions for module in modules_in(self.module)
+            )
+            failures = convert_linalg_to_nv(self.module, index_bits)
+            for error in () if has_own else failures.values():
+                raise error
+        return {name: CompileError(str(e), self.position_of(e.op)) for name, e in failures.items()}
+
+
+def _verify(op: Operation) -> None:
+    """xDSL's rules for upstream ops are not MLIR's, so the conversion checks those instead."""
+    is_whole = not holds_upstream(op)
+    try:
+        if is_whole or op.name in ("builtin.module", "func.func"):
+            op.verify(verify_nested_ops=is_whole)
+    except OpError:
+        raise
+    # Other dialects' verifiers raise all sorts, and do not say at which op.
+    except Exception as error:
+        raise OpError(_first_invalid(op), str(error)) from None
+    for inner in op.ops if isinstance(op, ModuleOp) and not is_whole else ():
+        _verify(inner)
+
+
+def _first_invalid(op: Operation) -> Operation:
+    names: set[object] = set()
+    for inner in (o for region in op.regions for block in region.blocks for o in block.ops):
+        try:
+            if not holds_upstream(inner):
+                inner.verify()
+        except Exception:
+            return _first_invalid(inner)
+        if (name := inner.properties.get("sym_name")) is not None and name in names:
+            return inner
+        names.add(name)
+    return op
+
+
+def decode(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        position = Position(name, before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
+        raise CompileError("this is not UTF-8 text; save the file as UTF-8", position) from None
+
+
+def read(source: "Source | ParsedProgram", name: str = "<string>") -> ParsedProgram:
+    """`name` is what messages call text that comes from no file."""
+    if isinstance(source, ParsedProgram):
+        return source
+    if isinstance(source, ModuleOp):
+        program = ParsedProgram(source, "<module>")
+        program.verify()
+        return ParsedProgram(source.clone(), program.name)
+    if isinstance(source, Operation):
+        raise TypeError(f"expected a module, not {source.name}; pass ModuleOp([op])")
+    if not isinstance(source, str):
+        name = fspath(source)
+        source = decode(Path(source).read_bytes(), name)
+    elif _FILE_NAME.fullmatch(source):
+        raise CompileError(f"a str is MLIR text; pass Path({source!r}) for a file", Position(name))
+    text = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+    lines = Lines(text)
+    program = ParsedProgram(_parse(text, name, lines), name, lines)
+    program.verify()
+    return program
+
+
+def _parse(text: str, name: str, lines: Lines) -> ModuleOp:
+    if _ONLY_COMMENTS.fullmatch(text):
+        return ModuleOp([])
+    parser = None
+    try:
+        parser = LocatingParser(text, name, lines)
+        return parser.parse_module()
+    except ParseError as error:
+        message, offset = error.msg, error.span.start
+    except RecursionError:
+        message, offset = "this is nested too deeply", parser.pos if parser else 0
+    # Types and attributes refuse bad parameters with plain exceptions.
+    except Exception as error:
+        message, offset = str(error) or repr(error), parser.pos if parser else 0
+    if parser and parser.blames_custom_syntax(offset):
+        message = message.rstrip(".!") + GENERIC_ADVICE
+    line, column = lines.locate(min(offset, len(text.rstrip())))
+    raise CompileError(message, Position(name, line, column, lines[line]))

@@ -1,0 +1,1 @@
+"""Launching kernels through the CUDA driver."""

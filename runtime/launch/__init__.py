@@ -1,0 +1,1 @@
+"""Checks a call's arguments and launch shape, for any device."""

@@ -1,0 +1,1 @@
+"""Reading MLIR text: source positions, and upstream's custom and generic forms."""
