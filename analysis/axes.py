@@ -1,4 +1,4 @@
-"""The part that each axis has in a kernel."""
+"""The role that each axis has in a kernel."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,61 +6,72 @@ from dataclasses import dataclass
 from xdsl.ir import Operation
 
 from .. import dialect as nv
-from ..dialect import ParallelType, ParallelTypeBitmap, ParallelTypeBitmapAttr, marks
-from ..dialect.ops.sync.threads import AxisOp, WarpOp
+from ..dialect import ParallelType, ParallelTypeBitmap
+from ..dialect.ops.base import axes_in
+from ..dialect.ops.effects import Scope
+from ..dialect.ops.sync.threads import AxisOp
+from ..dialect.traversal import ops_within
 from ..dialect.types.attributes import THREAD_AXES
-from ..dialect.types.axes import ALL_AXES, BIDS, NO_AXES, TIDS
-from ..passes.device_code import ops_within
+from ..dialect.types.axes import ALL_AXES, NO_AXES, TIDS
+from .effects import convergence, is_cooperative
+
+
+class AxisUses:
+    """How a kernel's ops use the axes."""
+
+    def __init__(self, kernel: nv.KernelOp) -> None:
+        self.bound: set[ParallelType] = set()
+        self.ids: set[ParallelType] = set()
+        self.extents: set[ParallelType] = set()
+        self.has_warp_ops = self.has_cooperative_ops = False
+        for op in ops_within(kernel):
+            if isinstance(op, nv.ForOp):
+                self.bound.add(op.binding)
+            elif isinstance(op, AxisOp):
+                (self.ids if isinstance(op, nv.IdOp) else self.extents).add(op.axis.data)
+            elif scope := convergence(op):
+                self.has_warp_ops |= scope < Scope.BLOCK
+                self.has_cooperative_ops |= is_cooperative(op)
+
+    @property
+    def all(self) -> set[ParallelType]:
+        return self.bound | self.ids | self.extents
 
 
 @dataclass(frozen=True)
 class Axes:
     bound: ParallelTypeBitmap = NO_AXES
-    by_hand: ParallelTypeBitmap = NO_AXES
+    explicit: ParallelTypeBitmap = NO_AXES
+    """Those whose ids the program uses."""
     idle: ParallelTypeBitmap = NO_AXES
     stream: ParallelTypeBitmap = NO_AXES
     """Launches on several streams are like more blocks, so Stream is analysed as a spare BID."""
 
     @staticmethod
-    def found_in(kernel: nv.KernelOp) -> "Axes":
-        bound: set[ParallelType] = set()
-        by_hand: set[ParallelType] = set()
-        measured: set[ParallelType] = set()
-        has_warp_ops = False
-        for op in ops_within(kernel):
-            if isinstance(op, nv.ForOp):
-                bound.add(op.binding)
-            elif isinstance(op, AxisOp):
-                (by_hand if isinstance(op, nv.IdOp) else measured).add(op.axis.data)
-            elif isinstance(op, nv.TileCopyOp):
-                bound.update(marks.axes_in(op, marks.BOUND))
-                measured.add(ParallelType.TIDx)
-            has_warp_ops |= isinstance(op, WarpOp)
-        if has_warp_ops and not Axes().bitmap(bound).has_tid():
-            by_hand.add(ParallelType.TIDx)
-        used = bound | by_hand | measured
-        stream = NO_AXES
-        if ParallelType.Stream in used:
-            spare = BIDS - Axes().bitmap(used)
-            if not spare:
-                kernel.fail("can use at most three of BIDx, BIDy, BIDz and Stream")
-            stream = ParallelTypeBitmap.of([*spare][-1])
-        known = Axes(stream=stream)
-        live = known.bitmap(used)
-        # A reduction counts on all the threads before the last that has work.
-        for axis in live & TIDS:
-            live |= ParallelTypeBitmap.of(*THREAD_AXES[3 : THREAD_AXES.index(axis)])
-        return Axes(known.bitmap(bound), known.bitmap(by_hand), ~live, stream)
+    def stated_on(kernel: Operation) -> "Axes":
+        if not isinstance(kernel, nv.KernelOp):
+            return Axes()
+        stated = kernel.bound_axes, kernel.explicit_axes, kernel.idle_axes, kernel.stream_axis
+        return Axes(*map(axes_in, stated))
 
     @staticmethod
-    def recorded_on(function: Operation) -> "Axes":
-        return Axes(*(marks.axes_in(function, mark) for mark in _MARKS))
-
-    def record_on(self, kernel: nv.KernelOp) -> None:
-        sets = self.bound, self.by_hand, self.idle, self.stream
-        for mark, axes in zip(_MARKS, sets, strict=True):
-            if axes or mark == marks.BOUND:
-                kernel.attributes[mark] = ParallelTypeBitmapAttr(axes)
+    def of_launch(kernel: nv.KernelOp) -> "Axes":
+        """For a kernel, or a part of one, if it is to be a single launch."""
+        whole, uses = Axes.stated_on(kernel), AxisUses(kernel)
+        # What the program says of an axis whose id it uses holds in all its launches.
+        bound, explicit = whole.bitmap(uses.bound) | whole.bound & whole.explicit, whole.explicit
+        copies_by_threads = uses.has_cooperative_ops and whole.bound.has_tid()
+        if uses.has_warp_ops and not (bound.has_tid() or copies_by_threads):
+            explicit = explicit.set(ParallelType.TIDx)
+        live = bound | explicit | whole.bitmap(uses.extents)
+        if uses.has_cooperative_ops:
+            live = live.set(ParallelType.TIDx)
+        sizes = zip(TIDS, kernel.required_block or (), strict=False)
+        live |= ParallelTypeBitmap.of(*(axis for axis, size in sizes if size > 1))
+        # A reduction counts on all the threads before the last that has work.
+        for axis in live & TIDS:
+            live |= ParallelTypeBitmap.of(*(a for a in TIDS if a < axis))
+        return Axes(bound, explicit, ~live, whole.stream & live)
 
     @property
     def live(self) -> ParallelTypeBitmap:
@@ -68,8 +79,8 @@ class Axes:
 
     @property
     def managed(self) -> ParallelTypeBitmap:
-        """Those along which code outside a loop must behave as if run once."""
-        return self.live - (self.by_hand - self.bound)
+        """Those along which code outside a loop must behave as if executed once."""
+        return self.live - (self.explicit - self.bound)
 
     def bitmap(self, types: Iterable[ParallelType]) -> ParallelTypeBitmap:
         types = set(types)
@@ -82,6 +93,3 @@ class Axes:
     def of(self, op: Operation) -> ParallelTypeBitmap:
         """The axis that a loop is bound to; none for any other op."""
         return self.bitmap([op.binding]) if isinstance(op, nv.ForOp) else NO_AXES
-
-
-_MARKS = (marks.BOUND, marks.BY_HAND, marks.IDLE, marks.STREAM)

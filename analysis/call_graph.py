@@ -1,86 +1,73 @@
-"""Facts that pass from a callee up to its callers."""
+"""Who calls whom, and facts that pass from a callee up to its callers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
-from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
-from xdsl.ir import BlockArgument, Operation, SSAValue, Use
+from xdsl.ir import Operation
 
-from ..dialect import BitAddressOp, BufferCastOp, DimOp, LdMatrixOp, LoadOp, layout_of
-from ..dialect.marks import GUARDED
-from ..dialect.ops.copies import CopyOp
-from ..dialect.ops.memory.buffers import TransferOp
-from ..dialect.types.layout import is_memref
+from ..dialect.traversal import callee_name, ops_within, symbol_name
 
 _Node = TypeVar("_Node")
+_Fact = TypeVar("_Fact")
 
 
-def symbol_name(function: Operation) -> str:
-    return cast(StringAttr, function.properties["sym_name"]).data
-
-
-def callee_name(op: Operation) -> str | None:
-    """The function that a `func.call` calls; None for any other op."""
-    # By name, since importing the func dialect would slow every start that does not use it.
-    if op.name != "func.call":
-        return None
-    return cast(SymbolRefAttr, op.properties["callee"]).root_reference.data
-
-
-def arguments_of(function: Operation) -> Sequence[BlockArgument]:
-    return function.regions[0].block.args
-
-
-def raise_callers(levels: dict[_Node, int], callers: Mapping[_Node, Iterable[_Node]]) -> None:
-    """Raises each node's level to the highest of all that it calls."""
-    changed = list(levels)
+def propagate(
+    facts: dict[_Node, _Fact],
+    edges: Mapping[_Node, Iterable[_Node]],
+    join: Callable[[_Fact, _Fact], _Fact],
+) -> dict[_Node, _Fact]:
+    """Joins each node's fact into those of the nodes that it leads to, until nothing changes."""
+    changed = list(facts)
     while changed:
-        callee = changed.pop()
-        for caller in callers.get(callee, ()):
-            if levels[caller] < levels[callee]:
-                levels[caller] = levels[callee]
-                changed.append(caller)
+        source = changed.pop()
+        for target in edges.get(source, ()):
+            if (joined := join(facts[target], facts[source])) != facts[target]:
+                facts[target] = joined
+                changed.append(target)
+    return facts
 
 
-def _uses_through_casts(buffer: SSAValue) -> Iterator[Use]:
-    views = [buffer]
-    while views:
-        for use in views.pop().uses:
-            if isinstance(use.operation, BufferCastOp):
-                views.append(use.operation.result)
-            else:
-                yield use
+class CallGraph:
+    """Of these functions. A call of any other has no callee."""
 
+    def __init__(
+        self,
+        functions: Iterable[Operation],
+        walk: Callable[[Operation], Iterable[Operation]] = ops_within,
+    ) -> None:
+        self.functions = {symbol_name(function): function for function in functions}
+        self._walk = walk
+        self._calls: dict[Operation, list[Operation]] = {}
 
-class BufferFacts:
-    """Whether each memref argument may be written, and the alignment that its accesses need."""
+    def callee(self, op: Operation) -> Operation | None:
+        name = callee_name(op)
+        return None if name is None else self.functions.get(name)
 
-    def __init__(self, functions: Mapping[str, Operation], index_bits: int) -> None:
-        self.written: dict[SSAValue, int] = {}
-        self.alignment: dict[SSAValue, int] = {}
-        passed_from: dict[SSAValue, list[SSAValue]] = defaultdict(list)
-        for function in functions.values():
-            for buffer in arguments_of(function):
-                if not is_memref(buffer.type):
-                    continue
-                written = False
-                alignment = layout_of(buffer.type.element_type, index_bits).alignment
-                for use in _uses_through_casts(buffer):
-                    user = use.operation
-                    if (callee := callee_name(user)) is not None:
-                        passed_from[arguments_of(functions[callee])[use.index]].append(buffer)
-                    elif isinstance(user, CopyOp):
-                        written |= use.index > 0
-                        alignment = max(alignment, user.global_alignment)
-                    elif not isinstance(user, LoadOp | LdMatrixOp | DimOp | BitAddressOp):
-                        written = True
-                    if (
-                        isinstance(user, TransferOp)
-                        and user.lanes
-                        and GUARDED not in user.attributes
-                    ):
-                        alignment = max(alignment, layout_of(user.moved_type, index_bits).alignment)
-                self.written[buffer], self.alignment[buffer] = written, alignment
-        raise_callers(self.written, passed_from)
-        raise_callers(self.alignment, passed_from)
+    def calls_in(self, function: Operation) -> list[Operation]:
+        if function not in self._calls:
+            self._calls[function] = [op for op in self._walk(function) if op.name == "func.call"]
+        return self._calls[function]
+
+    def callees_of(self, function: Operation) -> list[Operation]:
+        return [*dict.fromkeys(filter(None, map(self.callee, self.calls_in(function))))]
+
+    def reachable_from(self, roots: Iterable[Operation]) -> list[Operation]:
+        """The roots, and then all that they call, directly or not."""
+        found = list(seen := dict.fromkeys(roots))
+        for function in found:
+            for callee in self.callees_of(function):
+                if callee not in seen:
+                    seen[callee] = None
+                    found.append(callee)
+        return found
+
+    def with_callees(
+        self, own: Mapping[Operation, _Fact], join: Callable[[_Fact, _Fact], _Fact]
+    ) -> dict[Operation, _Fact]:
+        """Each function's own fact, joined with those of all that it calls."""
+        callers: dict[Operation, list[Operation]] = defaultdict(list)
+        for function in own if len(own) > 1 else ():
+            for callee in self.callees_of(function):
+                callers[callee].append(function)
+        return propagate(dict(own), callers, join)

@@ -1,173 +1,176 @@
-"""What an op does besides giving its results, read from xDSL's effect traits."""
+"""Answers what an op does, from the traits that it declares (dialect/ops/effects.py)."""
 
 from collections.abc import Iterator, Sequence
-from enum import Enum, auto
-from typing import cast
+from functools import cache
+from typing import NamedTuple, TypeVar
 
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Operation
 from xdsl.traits import MemoryEffectKind, get_effects
 
 from .. import dialect as nv
-from ..dialect import OpError, marks
+from ..dialect import marks
 from ..dialect.numerics.dtypes import lane_dtype
-from ..dialect.ops.control.structured import yielded
-from ..dialect.ops.copies import CopyOp, CopyOrderOp
-from ..dialect.ops.memory.access import AccessOp
-from ..dialect.ops.mma import MatrixAccessOp
+from ..dialect.ops.constant import constant_integer
+from ..dialect.ops.control.structured import is_control_flow
+from ..dialect.ops.effects import (
+    Awaits,
+    Barrier,
+    Convergent,
+    DeclaredEffect,
+    Fence,
+    OperandEffect,
+    Scope,
+    Scratch,
+    SideEffect,
+    is_pure,
+)
 from ..dialect.ops.scalar.aggregates import ElementOp
-from ..dialect.ops.scalar.values import constant_integer
-from ..dialect.ops.sync.mbarrier import MBarrierOp
-from ..dialect.ops.sync.threads import WarpOp
-from ..dialect.types.layout import is_memref, memory_of
-from ..lowering.usage import is_pure
+from ..dialect.traversal import is_terminator, ops_within
+from .aliasing import Root, is_address, may_hide_address, memory_at, roots_of
 
-CONTROL = (nv.ForOp, nv.IfOp, nv.WhileOp)
-BARRIERS = (nv.BarrierOp, nv.BarrierAnyOp, nv.BlockReduceOp, nv.TileCopyOp)
-_WAITS = (nv.MBarrierWaitOp, nv.MBarrierWaitParityOp)
-_MOST_TRACED = 256
+_Trait = TypeVar("_Trait", bound=DeclaredEffect)
 _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp, nv.CeilDivOp)
-_OWN = (nv.AllocOp, nv.TableOp)
-_DERIVED = (nv.BufferCastOp, nv.AddressOp, nv.SmemAddressOp, nv.OffsetOp)
-
-
-class Reach(Enum):
-    """Who can tell that an op has run."""
-
-    NOBODY = auto()
-    THREAD = auto()
-    BLOCK = auto()
-    GRID = auto()
-
-
-_REACHES = {
-    nv.Memory.REGISTER: Reach.THREAD,
-    nv.Memory.SHARED: Reach.BLOCK,
-    nv.Memory.GLOBAL: Reach.GRID,
+OWNERS = {
+    nv.Memory.REGISTER: Scope.THREAD,
+    nv.Memory.SHARED: Scope.BLOCK,
+    nv.Memory.GLOBAL: Scope.GRID,
 }
+"""The group of threads that has one copy of each kind of memory."""
 
 
-def roots_of(value: SSAValue) -> list[SSAValue | None]:
-    """The arguments and allocations that a buffer or an address may lie in; None for unknown."""
-    roots: dict[SSAValue | None, None] = {}
-    seen = [value]
-    for each in seen:
-        sources = _sources(each)
-        seen += [source for source in sources if source not in seen]
-        if len(seen) > _MOST_TRACED:
-            return [None]
-        if not sources:
-            is_root = isinstance(each, BlockArgument) or isinstance(each.owner, _OWN)
-            roots[each if is_root else None] = None
-    return list(roots) or [None]
+class MemoryEffect(NamedTuple):
+    """What one op may do to one buffer."""
+
+    root: Root
+    memory: nv.Memory
+    reads: bool
+    writes: bool
+    trait: OperandEffect | None
+    """The declaration of the write, or else of the read."""
+
+    @property
+    def is_scratch(self) -> bool:
+        return isinstance(self.trait, Scratch)
+
+    @property
+    def queue(self) -> str | None:
+        return self.trait and self.trait.queue
 
 
-def _sources(value: SSAValue) -> Sequence[SSAValue]:
-    """The values that an address is passed on from."""
-    op = value.block.parent_op() if isinstance(value, BlockArgument) else value.owner
-    if isinstance(op, _DERIVED):
-        return op.operands[:1]
-    if isinstance(op, nv.WhereOp):
-        return op.operands[1:]
-    if not isinstance(op, CONTROL):
-        return ()
-    ends = (block.last_op for region in op.regions for block in region.blocks)
-    passed = (*op.operands, *(operand for end in ends if end for operand in end.operands))
-    if isinstance(op, nv.IfOp):
-        return [yielded(region)[cast(OpResult, value).index] for region in op.regions]
-    return [each for each in passed if each.type == value.type]
+@cache
+def _traits(cls: type[Operation], kind: type[DeclaredEffect]) -> Sequence[DeclaredEffect]:
+    return sorted(cls.get_traits_of_type(kind), key=repr)
 
 
-def root_of(value: SSAValue) -> SSAValue | None:
-    root, *others = roots_of(value)
-    return None if others else root
+def declared(op: Operation, kind: type[_Trait]) -> Sequence[_Trait]:
+    return _traits(op.__class__, kind)  # pyright: ignore[reportReturnType]
 
 
-def memory_at(root: SSAValue | None) -> nv.Memory:
-    return memory_of(root.type) if root and is_memref(root.type) else nv.Memory.GLOBAL
+def only_computes(op: Operation) -> bool:
+    return is_pure(type(op)) or marks.PURE in op.attributes or isinstance(op, nv.CombineOp)
 
 
-def kernel_of(root: SSAValue | None) -> nv.KernelOp | None:
-    function = root.block.parent_op() if isinstance(root, BlockArgument) else None
-    return function if isinstance(function, nv.KernelOp) else None
-
-
-def is_marked(root: SSAValue | None, mark: str) -> bool:
-    kernel = kernel_of(root)
-    return bool(kernel and isinstance(root, BlockArgument) and mark in kernel.marks_of(root))
-
-
-def is_protocol(root: SSAValue | None) -> bool:
-    """Whether it is a workspace that these passes made, and order the accesses to themselves."""
-    return is_marked(root, marks.COMPUTED) and not is_marked(root, marks.TEMPORARY)
-
-
-def is_sole_name(root: SSAValue | None) -> bool:
-    """Whether its memory can be reached in no other way."""
-    if root is None or not (isinstance(root.owner, _OWN) or is_marked(root, marks.RESTRICT)):
-        return False
-    return not any(isinstance(use.operation, _DERIVED) for use in root.uses)
-
-
-def may_alias(a: SSAValue | None, b: SSAValue | None) -> bool:
-    if a is b:
-        return True
-    if a is None or b is None:
-        return not is_sole_name(a or b)
-    return all(isinstance(r, BlockArgument) and not is_marked(r, marks.RESTRICT) for r in (a, b))
-
-
-def _kinds(op: Operation) -> set[MemoryEffectKind]:
-    if is_pure(type(op)) or marks.PURE in op.attributes or isinstance(op, nv.CombineOp):
+def _undeclared_kinds(op: Operation) -> set[MemoryEffectKind]:
+    if declared(op, DeclaredEffect) or only_computes(op) or is_control_flow(op):
         return set()
-    if isinstance(op, nv.LoadOp):
-        return {MemoryEffectKind.READ}  # A volatile one claims to write only so that it stays.
     effects = get_effects(op)
-    return {MemoryEffectKind.WRITE} if effects is None else {effect.kind for effect in effects}
+    kinds = {MemoryEffectKind.WRITE} if effects is None else {effect.kind for effect in effects}
+    return kinds - {MemoryEffectKind.ALLOC}
 
 
-def touched(op: Operation) -> Iterator[tuple[SSAValue | None, bool]]:
-    """The root of each memory that an op other than a loop or branch uses, and if it may write."""
-    kinds = _kinds(op)
-    if isinstance(op, CopyOp):
-        yield from ((root_of(op.source), False), (root_of(op.target), True))
-        return
-    if isinstance(op, MatrixAccessOp):
-        yield root_of(op.accessed), isinstance(op, nv.StMatrixOp)
-        return
-    if not kinds - {MemoryEffectKind.ALLOC} or isinstance(op, nv.PrintOp | WarpOp):
-        return
-    if isinstance(op, AccessOp):
-        places = [op.accessed]
-    elif isinstance(op, MBarrierOp):
-        yield root_of(op.operands[0]), isinstance(op, nv.MBarrierInitOp | nv.MBarrierInvalOp)
-        return
-    elif isinstance(op, nv.AssignOp):
-        places = [op.pointer]
-    else:
-        addresses = (nv.PointerType, nv.SmemAddressType)
-        places = [v for v in op.operands if is_memref(v.type) or isinstance(v.type, addresses)]
-    for place in places:
-        for root in roots_of(place):
-            yield root, MemoryEffectKind.WRITE in kinds
+def is_opaque(op: Operation) -> bool:
+    """Whether it changes something and does not say what, as inline PTX."""
+    return bool(_undeclared_kinds(op) - {MemoryEffectKind.READ})
 
 
-def reach_of(op: Operation) -> Reach:
-    if MemoryEffectKind.WRITE not in _kinds(op):
-        return Reach.NOBODY
-    if isinstance(op, (WarpOp, CopyOrderOp, *_WAITS)):
-        return Reach.THREAD
-    if isinstance(op, MBarrierOp) or (isinstance(op, CopyOp) and op.is_load):
-        return Reach.BLOCK
-    memories = {memory_at(root) for root, _ in touched(op)} or {nv.Memory.GLOBAL}
-    is_plain = isinstance(op, AccessOp | nv.AssignOp)
-    is_opaque = op.name == "func.call" and memories != {nv.Memory.GLOBAL}
-    if is_opaque or (is_plain and len(memories) > 1):
-        raise OpError(
-            op,
-            "may write to more than global memory, so it is not known how many threads are to run "
-            "it; use each buffer directly, in a branch of its own",
+def memory_effects(op: Operation) -> list[MemoryEffect]:
+    """Its own, and not those of the ops in a loop or a branch."""
+    if traits := declared(op, OperandEffect):
+        by_operand: dict[str, list[OperandEffect]] = {}
+        for trait in sorted(traits, key=lambda trait: trait.KIND is MemoryEffectKind.WRITE):
+            by_operand.setdefault(trait.operand, []).append(trait)
+        return [effect for group in by_operand.values() for effect in _on_operand(op, group)]
+    if not (kinds := _undeclared_kinds(op)):
+        return []
+    roots: dict[Root, None] = {}
+    for value in (value for each in (op, *ops_within(op)) for value in each.operands):
+        if is_address(value.type):
+            roots |= dict.fromkeys(roots_of(value))
+        elif may_hide_address(value):
+            roots[None] = None
+    writes = kinds != {MemoryEffectKind.READ}
+    return [MemoryEffect(root, memory_at(root), True, writes, None) for root in roots]
+
+
+def _on_operand(op: Operation, traits: Sequence[OperandEffect]) -> Iterator[MemoryEffect]:
+    if (address := traits[0].value_in(op)) is not None:
+        reads, writes = (
+            traits[0].KIND is MemoryEffectKind.READ,
+            traits[-1].KIND is MemoryEffectKind.WRITE,
         )
-    return _REACHES[memories.pop()] if is_plain else Reach.GRID
+        is_shared = isinstance(address.type, nv.SmemAddressType)
+        for root in roots_of(address):
+            memory = nv.Memory.SHARED if is_shared else memory_at(root)
+            yield MemoryEffect(root, memory, reads, writes, traits[-1])
+
+
+def effects_within(op: Operation) -> Iterator[tuple[Operation, MemoryEffect]]:
+    """Its own, and those of the ops in it."""
+    for each in (op, *ops_within(op)):
+        yield from ((each, effect) for effect in memory_effects(each))
+
+
+def changed_scopes(op: Operation) -> set[Scope]:
+    """The groups whose state it may change. It is to be executed once by each such group."""
+    if stated := declared(op, SideEffect):
+        return {max(trait.scope for trait in stated)}
+    if declared(op, Awaits) or convergence(op) in (Scope.WARP, Scope.WARPGROUP):
+        return {Scope.THREAD}
+    if declared(op, Fence):
+        return {Scope.GRID}
+    written = [e for e in memory_effects(op) if e.writes and not e.is_scratch]
+    if is_opaque(op) and (op.name != "func.call" or not written):
+        return {Scope.GRID}
+    return {OWNERS[effect.memory] for effect in written} | (
+        {Scope.GRID} if is_opaque(op) else set()
+    )
+
+
+def convergence(op: Operation) -> Scope | None:
+    """The group of threads that must execute it together, if there is one."""
+    return max((trait.scope for trait in declared(op, Convergent)), default=None)
+
+
+def is_masked(op: Operation) -> bool:
+    """Whether an operand picks the threads that take part."""
+    return any(t.mask and getattr(op, t.mask, None) for t in declared(op, Convergent))
+
+
+def is_block_barrier(op: Operation) -> bool:
+    return any(trait.scope >= Scope.BLOCK for trait in declared(op, Barrier))
+
+
+def is_cooperative(op: Operation) -> bool:
+    """Whether a block's threads share its work among them, as they do a tile's copy."""
+    accesses = [trait for trait in declared(op, OperandEffect) if not isinstance(trait, Scratch)]
+    return bool(accesses) and convergence(op) is Scope.BLOCK
+
+
+def may_synchronize(op: Operation) -> bool:
+    """Whether it may order memory against other threads, so that no access may move across it."""
+    is_plain = len(declared(op, DeclaredEffect)) == len(declared(op, OperandEffect))
+    return not is_plain or is_opaque(op)
+
+
+def is_removable(op: Operation) -> bool:
+    """Whether it matters only through its results, leaving aside the ops in its regions."""
+    if is_pure(type(op)) or marks.PURE in op.attributes:
+        return True
+    if isinstance(op, nv.ForOp | nv.IfOp | nv.CombineOp):
+        return True
+    effects = None if is_terminator(op) else get_effects(op)
+    harmless = (MemoryEffectKind.READ, MemoryEffectKind.ALLOC)
+    return effects is not None and all(effect.kind in harmless for effect in effects)
 
 
 def is_speculatable(op: Operation) -> bool:

@@ -1,36 +1,53 @@
-"""Code outside a loop's axis behaves as if run once: which threads run each op."""
+"""Which threads execute each op, given that code outside an axis behaves as if executed once."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from xdsl.ir import Block, Operation
 
 from .. import dialect as nv
-from ..dialect import ParallelTypeBitmap, marks
-from ..dialect.types.axes import ALL_AXES, BIDS, NO_AXES, TIDS
-from ..passes.simt.building import blocks_of, is_terminator
+from ..dialect import OpError, ParallelTypeBitmap
+from ..dialect.ops.base import replicated_along
+from ..dialect.ops.control.structured import is_control_flow
+from ..dialect.ops.effects import Fence, Scope
+from ..dialect.traversal import blocks_of, is_terminator, ops_within
+from ..dialect.types.axes import ALL_AXES, NO_AXES, TIDS
+from .aliasing import memory_at, root_of
 from .axes import Axes
-from .effects import Reach, reach_of
-from .uniformity import Variation
+from .effects import (
+    OWNERS,
+    changed_scopes,
+    convergence,
+    declared,
+    is_block_barrier,
+    memory_effects,
+)
+from .uniformity import Uniformity
 
-_MAY_SKIP = {Reach.NOBODY: ALL_AXES, Reach.THREAD: NO_AXES, Reach.BLOCK: TIDS, Reach.GRID: ALL_AXES}
+
+def _axes_within(scope: Scope) -> ParallelTypeBitmap:
+    """Along these, one thread can act for the whole group."""
+    return ALL_AXES if scope is Scope.GRID else TIDS if scope is Scope.BLOCK else NO_AXES
 
 
-def _goes_with_its_block(op: Operation) -> bool:
-    is_users_fence = isinstance(op, nv.FenceOp) and marks.EACH not in op.attributes
-    return is_terminator(op) or is_users_fence or isinstance(op, nv.AllocOp | nv.BarrierOp)
+def _follows_its_block(op: Operation) -> bool:
+    """Whether it is executed by whoever executes the code around it."""
+    is_users_fence = bool(declared(op, Fence)) and not replicated_along(op)
+    only_waits = is_block_barrier(op) and not op.operands and not op.results
+    return is_terminator(op) or is_users_fence or only_waits or isinstance(op, nv.AllocOp)
 
 
 class Executors:
     def __init__(
         self, kernel: nv.KernelOp, axes: Axes, each: Mapping[Operation, ParallelTypeBitmap] = {}
     ) -> None:
-        """`each` adds to what the ops' own marks say."""
-        self.only: dict[Operation, ParallelTypeBitmap] = {}
-        """The axes along which only position 0 runs it: it writes, or no other needs it."""
-        self.wanted_elsewhere: dict[Operation, ParallelTypeBitmap] = {}
+        """`each` adds to what the ops' own `nv.each` says."""
+        self.only_first: dict[Operation, ParallelTypeBitmap] = {}
+        """The axes along which only position 0 executes it: it writes, or no other needs it."""
+        self.needs_broadcast: dict[Operation, ParallelTypeBitmap] = {}
         """Those of them along which the others need its results all the same."""
-        self._axes, self._each = axes, each
-        self._variation = Variation(kernel, axes) if axes.by_hand & axes.bound else None
+        self._kernel, self._axes, self._each = kernel, axes, each
+        self._uniformity = Uniformity(kernel, axes) if axes.explicit & axes.bound else None
         self._writers: set[Operation] = set()
         self._limit(kernel.body.block, axes.managed)
         self._demand(kernel.body.block, NO_AXES)
@@ -39,43 +56,59 @@ class Executors:
         """Finds the axes along which each op's own effects allow it to be skipped."""
         for_all = ALL_AXES
         for op in block.ops:
-            taken = marks.axes_in(op, marks.EACH) | self._each.get(op, NO_AXES) | self._axes.of(op)
+            taken = replicated_along(op) | self._each.get(op, NO_AXES) | self._axes.of(op)
             limit = ~taken
             for inner in blocks_of(op) if isinstance(op, nv.NvOp) else ():
                 limit &= self._limit(inner, free - taken)
-            if isinstance(op, nv.BlockReduceOp | nv.BarrierOp | nv.BarrierAnyOp):
-                limit &= BIDS
-            elif isinstance(op, nv.TileCopyOp):
-                limit &= NO_AXES if op.is_load else BIDS
-            elif not (op.regions and isinstance(op, nv.NvOp)) and not _goes_with_its_block(op):
-                reach = reach_of(op)
-                limit &= _MAY_SKIP[reach]
-                if reach is not Reach.NOBODY:
-                    limit -= self._told_apart_by_hand(op)
-                    self._writers.add(op)
-            self.only[op] = limit & free
+            if convergence(op) is Scope.BLOCK:
+                limit -= TIDS
+            if not is_control_flow(op) and not _follows_its_block(op):
+                limit &= self._skippable(op, free & limit)
+            self.only_first[op] = limit & free
             for_all &= limit
         return for_all
 
-    def _told_apart_by_hand(self, op: Operation) -> ParallelTypeBitmap:
-        if self._variation is None:
+    def _skippable(self, op: Operation, free: ParallelTypeBitmap) -> ParallelTypeBitmap:
+        if not (scopes := changed_scopes(op)):
+            return ALL_AXES
+        self._writers.add(op)
+        unknown = (e for e in memory_effects(op) if e.writes and e.root is None and e.trait)
+        if any(effect.memory is nv.Memory.GLOBAL for effect in unknown):
+            scopes |= self._scopes_with_pointers
+        choices = [_axes_within(scope) - self._divergent_by_hand(op) for scope in sorted(scopes)]
+        if choices[0] & free != choices[-1] & free:
+            raise OpError(
+                op,
+                "may write to more than global memory, so it is not known how many threads are to "
+                "run it; use each buffer directly, in a branch of its own",
+            )
+        return choices[0]
+
+    @cached_property
+    def _scopes_with_pointers(self) -> set[Scope]:
+        """Where a pointer of unknown origin may lead."""
+        addresses = (op for op in ops_within(self._kernel) if isinstance(op, nv.AddressOp))
+        return {OWNERS[memory_at(root_of(op.buffer))] for op in addresses}
+
+    def _divergent_by_hand(self, op: Operation) -> ParallelTypeBitmap:
+        if self._uniformity is None:
             return NO_AXES
-        varying = self._variation.control(op)
+        divergent = self._uniformity.control(op)
         for operand in op.operands:
-            varying |= self._variation.of(operand)
-        return varying & self._axes.by_hand
+            divergent |= self._uniformity.of(operand)
+        return divergent & self._axes.explicit
 
     def _demand(self, block: Block, outer: ParallelTypeBitmap) -> None:
         for op in reversed(block.ops):
-            wanted = ALL_AXES
+            unneeded = ALL_AXES
             for result in op.results:
                 for use in result.uses:
-                    wanted &= self.only.get(use.operation, NO_AXES)
-            if _goes_with_its_block(op):
-                self.only[op] = outer
+                    unneeded &= self.only_first.get(use.operation, NO_AXES)
+            if _follows_its_block(op):
+                self.only_first[op] = outer
             elif op not in self._writers:
-                self.only[op] &= wanted
-            elif missing := self.only[op] - wanted:
-                self.wanted_elsewhere[op] = missing
+                self.only_first[op] &= unneeded
+            elif missing := self.only_first[op] - unneeded:
+                self.needs_broadcast[op] = missing
             for inner in blocks_of(op) if isinstance(op, nv.NvOp) else ():
-                self._demand(inner, self.only[op])
+                self._demand(inner, self.only_first[op])

@@ -1,4 +1,4 @@
-"""Along which axes each value varies."""
+"""Uniformity analysis: along which axes threads may differ in each value, or in reaching an op."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,22 +7,22 @@ from typing import TypeAlias
 from xdsl.ir import Block, Operation, SSAValue
 
 from .. import dialect as nv
-from ..dialect import ParallelTypeBitmap, marks
+from ..dialect import ParallelTypeBitmap
 from ..dialect.ops.control.structured import RegionOp, yielded
+from ..dialect.traversal import block_of, blocks_of
 from ..dialect.types.axes import ALL_AXES, BIDS, NO_AXES
-from ..lowering.usage import is_pure
-from ..passes.simt.building import block_of, blocks_of
+from .aliasing import is_noalias, memory_at
 from .axes import Axes
-from .effects import is_sole_name, memory_at, root_of
+from .effects import memory_effects, only_computes
 
 _Node: TypeAlias = SSAValue | Block
 
 
-class Variation:
+class Uniformity:
     """For a kernel or a device function without races, whose arguments are taken not to vary."""
 
     def __init__(self, function: Operation, axes: Axes | None = None) -> None:
-        self._axes = axes or Axes.recorded_on(function)
+        self._axes = axes or Axes.stated_on(function)
         self._found: dict[_Node, ParallelTypeBitmap] = {}
         self._edges: dict[_Node, list[tuple[_Node, ParallelTypeBitmap]]] = defaultdict(list)
         self._visit(function.regions[0].block)
@@ -77,25 +77,26 @@ class Variation:
             self._seed(op.results, self._axes.bitmap([op.axis.data]))
         elif isinstance(op, nv.AllocOp):
             is_shared = memory_at(op.result) is nv.Memory.SHARED
-            is_plain = is_sole_name(op.result) and all(
-                isinstance(use.operation, nv.NvOp) for use in op.result.uses
-            )
+            is_plain = is_noalias(op.result)
             self._seed(op.results, BIDS if is_shared else NO_AXES if is_plain else ALL_AXES)
-        elif isinstance(op, nv.StoreOp):
-            if (root := root_of(op.buffer)) and memory_at(root) is nv.Memory.REGISTER:
-                self._link((*op.operands, block), [root])
         elif isinstance(op, nv.BarrierAnyOp):
             self._edges[op.predicate].pop()
             self._seed(op.results, BIDS)
-        elif not (isinstance(op, nv.LoadOp) and not op.is_volatile):
-            only_computes = is_pure(type(op)) or marks.PURE in op.attributes
-            self._seed(op.results, NO_AXES if only_computes else ALL_AXES)
+        elif op.regions:
+            self._seed(op.results, ALL_AXES)
+        elif not only_computes(op):
+            for effect in memory_effects(op):
+                if effect.writes and effect.root and effect.memory is nv.Memory.REGISTER:
+                    self._link((*op.operands, block), [effect.root])
+            # Without races, threads that load from one address get one value.
+            if not isinstance(op, nv.LoadOp) or op.is_volatile:
+                self._seed(op.results, ALL_AXES)
 
     def _region_op(self, op: RegionOp) -> None:
         blocks = blocks_of(op)
         if isinstance(op, nv.ForOp):
             axis, (counter, *carried) = self._axes.of(op), blocks[0].args
-            is_private = marks.PRIVATE in op.attributes
+            is_private = op.privatized is not None
             self._seed([blocks[0], counter, *carried], axis)
             self._link(op.operands[:3], [blocks[0], counter, *carried])
             self._pass(op.initial, carried)

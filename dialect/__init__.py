@@ -1,5 +1,7 @@
 """The nv dialect: types, attributes, ops and their verifiers."""
 
+import sys
+
 from xdsl.ir import Attribute, Dialect, Operation
 
 from .abi.records import ArgumentAbi, KernelAbi
@@ -11,6 +13,7 @@ from .numerics.dtypes import DTYPES, DType, GenericType, Kind, SmemAddressType, 
 from .numerics.promotion import promote_types
 from .numerics.spelling import Call, Operator
 from .ops.base import NeedsArch, NvOp
+from .ops.constant import ConstantOp
 from .ops.control.combining import BlockReduceOp, CombineOp
 from .ops.control.structured import ConditionOp, ForOp, IfOp, WhileOp, YieldOp
 from .ops.copies import (
@@ -23,6 +26,18 @@ from .ops.copies import (
     ProxyFenceOp,
     TileCopyOp,
     TmaCopyOp,
+)
+from .ops.effects import (
+    Awaits,
+    Barrier,
+    Convergent,
+    Fence,
+    Fills,
+    Reads,
+    Scope,
+    Scratch,
+    SideEffect,
+    Writes,
 )
 from .ops.inline_ptx import InlinePtxOp
 from .ops.kernel.cuda_source import CudaSourceOp
@@ -141,7 +156,7 @@ from .ops.scalar.random import (
     RngUniformOp,
     RngUniformRangeOp,
 )
-from .ops.scalar.values import BitcastOp, CastOp, ConstantOp, WhereOp
+from .ops.scalar.values import BitcastOp, CastOp, WhereOp
 from .ops.sync.mbarrier import (
     MBarrierArriveExpectTxOp,
     MBarrierArriveOp,
@@ -202,6 +217,8 @@ __all__ = [
     "AtanhOp",
     "AtomicCasOp",
     "AtomicOp",
+    "Awaits",
+    "Barrier",
     "BarrierAnyOp",
     "BarrierOp",
     "BinaryOp",
@@ -231,6 +248,7 @@ __all__ = [
     "ConstantAttr",
     "ConstantOp",
     "ConstructOp",
+    "Convergent",
     "CosOp",
     "CoshOp",
     "CpAsyncCommitOp",
@@ -252,7 +270,9 @@ __all__ = [
     "Expm1Op",
     "ExtentOp",
     "ExtractOp",
+    "Fence",
     "FenceOp",
+    "Fills",
     "FloorOp",
     "FmaOp",
     "FmaxOp",
@@ -329,6 +349,7 @@ __all__ = [
     "ProxyFenceOp",
     "RShiftOp",
     "RangeAttr",
+    "Reads",
     "RealOp",
     "ReciprocalOp",
     "ReluOp",
@@ -340,8 +361,11 @@ __all__ = [
     "RoundOp",
     "RsqrtOp",
     "ScalarOp",
+    "Scope",
+    "Scratch",
     "SegmenterSetOp",
     "ShuffleOp",
+    "SideEffect",
     "SigmoidOp",
     "SignbitOp",
     "SiluOp",
@@ -372,6 +396,7 @@ __all__ = [
     "WarpBarrierOp",
     "WhereOp",
     "WhileOp",
+    "Writes",
     "YieldOp",
     "dtype_of",
     "layout_of",
@@ -381,9 +406,13 @@ __all__ = [
     "traits_of",
 ]
 
-# Whatever is exported and has a name in the IR belongs to the dialect.
+# Whatever the modules above define with a name in the IR belongs to the dialect.
 _NAMED: list[type] = [
-    member for member in globals().values() if isinstance(member, type) and "name" in vars(member)
+    member
+    for name, module in list(sys.modules.items())
+    if name.startswith(f"{__name__}.")
+    for member in vars(module).values()
+    if isinstance(member, type) and member.__module__ == name and "name" in vars(member)
 ]
 
 # On these abstract bases, each issubclass that fails would walk every subclass.

@@ -17,7 +17,7 @@ class OpError(VerifyException):
 
     def __init__(self, op: Operation, message: str) -> None:
         outer: Operation | None = op
-        while outer is not None and "nv.family" not in outer.attributes:
+        while outer is not None and "nv.family" not in outer.properties:
             outer = outer.parent_op()
         name = outer and getattr(outer.properties.get("sym_name"), "data", None)
         super().__init__(

@@ -6,6 +6,7 @@ from ..dialect import Arch, ArgumentAbi, KernelAbi, KernelOp, PointerType, layou
 from ..dialect.arch import PARAMETER_LIMIT
 from ..dialect.marks import numbers_in, texts_in
 from ..dialect.numerics.dtypes import INDEX
+from ..dialect.ops.base import axes_in
 from ..dialect.ops.kernel.shared_memory import SharedPlan
 from ..dialect.types.compound import parts_of, representation
 from ..dialect.types.layout import POINTER_LAYOUT, Layout, dynamic_parameter_count, is_memref, pack
@@ -49,24 +50,26 @@ def kernel_abi(
         )
         for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
     )
+    block = tuple(map(str, kernel.required_block or ()))
+    required = (text for n, size in enumerate(block) for text in (f"threads({n})", size))
     return KernelAbi(
         kernel.sym_name.data,
         lowest_arch.name,
         size,
         arguments,
-        kernel.max_threads.data if kernel.max_threads else 0,
+        kernel.thread_limit or 0,
         kernel.min_blocks.data if kernel.min_blocks else 0,
         shared.static_bytes,
         shared.dynamic_bytes,
         shared.rest is not None,
         *ignores,
-        texts_in(kernel.attributes.get(marks.GRID)),
-        texts_in(kernel.attributes.get(marks.BLOCK)),
-        tuple(axis.value for axis in marks.axes_in(kernel, marks.IDLE)),
-        "".join(texts_in(kernel.attributes.get(marks.STREAMS))),
-        texts_in(kernel.attributes.get(marks.THEN)),
-        "".join(texts_in(kernel.attributes.get(marks.FAMILY))),
-        texts_in(kernel.attributes.get(marks.EQUAL)),
+        texts_in(kernel.grid_formulas),
+        block or texts_in(kernel.block_formulas),
+        tuple(axis.value for axis in axes_in(kernel.idle_axes)),
+        "".join(texts_in(kernel.streams_formula)),
+        texts_in(kernel.next_kernels),
+        "".join(texts_in(kernel.variant_of)),
+        (*required, *texts_in(kernel.equal_formulas)),
     )
 
 

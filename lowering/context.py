@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from ..analysis.call_graph import BufferFacts, symbol_name
+from ..analysis.buffer_uses import BufferUses
 from ..analysis.indices.ranges import Ranges
 from ..dialect import Arch, KernelOp, OpError
+from ..dialect.traversal import symbol_name
 from ..dialect.types.layout import is_memref
 from .helpers import OWN_NAMESPACE, library
 from .names import Names, global_name_problem
@@ -26,7 +27,7 @@ class ModuleContext:
         self.probes = probes
         self.arch = Arch.named(options.arch)
         self.functions = {symbol_name(function): function for function in functions}
-        self.buffers = BufferFacts(self.functions, options.index_bits)
+        self.buffers = BufferUses(self.functions, options.index_bits)
         self.ranges = Ranges(options.index_bits)
         self.taken = library().top_level_names | set(options.namespace.split("::"))
         """Names that a variable must not hide."""

@@ -7,12 +7,12 @@ from typing import cast
 from xdsl.dialects.builtin import FunctionType, MemRefType
 from xdsl.ir import Operation, SSAValue
 
-from ..analysis.call_graph import arguments_of, symbol_name
 from ..dialect import AllocOp, Arch, KernelOp, Memory, OpError
 from ..dialect.arch import LOCAL_MEMORY_LIMIT
-from ..dialect.marks import IDLE, axes_in
 from ..dialect.numerics.dtypes import INDEX
+from ..dialect.ops.base import axes_in
 from ..dialect.ops.kernel.shared_memory import SharedPlan, plan_module
+from ..dialect.traversal import arguments_of, symbol_name
 from ..dialect.types.layout import given_strides, is_memref, memory_of, sizes_of, span_of
 from ..dialect.types.tensor_maps import TENSOR_MAP
 from .buffers import Buffer, swizzle_function
@@ -131,7 +131,7 @@ def _print(
             parameters.append(f"{qualifiers}{out.type(type)} {name}")
     if not isinstance(function, KernelOp):
         out.line(*out.probes.guard("Call", function))
-    if idle := axes_in(function, IDLE):
+    if idle := isinstance(function, KernelOp) and axes_in(function.idle_axes):
         out.line(
             f"if ({' | '.join(axis.spelling for axis in idle)}) return;  // No work lies there."
         )
@@ -147,7 +147,8 @@ def _print(
 
 def _head(function: Operation, out: Emitter) -> str:
     if isinstance(function, KernelOp):
-        bounds = ", ".join(str(n.data) for n in (function.max_threads, function.min_blocks) if n)
+        blocks = function.min_blocks and function.min_blocks.data
+        bounds = ", ".join(str(n) for n in (function.thread_limit, blocks) if n)
         return 'extern "C" __global__ void' + (f" __launch_bounds__({bounds})" if bounds else "")
     results = cast(FunctionType, function.properties["function_type"]).outputs.data
     # On the CPU, a frame of known size is what keeps recursion from overflowing the stack.

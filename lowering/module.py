@@ -1,12 +1,11 @@
 """Puts a module's helpers, types and functions together as one source file."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from ..analysis.call_graph import raise_callers
+from ..analysis.call_graph import CallGraph
 from ..dialect import ARCHS, CudaSourceOp, KernelAbi, KernelOp
 from .abi import kernel_abi
 from .context import ModuleContext
@@ -49,17 +48,16 @@ class Unit:
         }
         helpers = Selection(settings, with_nvfusers=options.helpers)
         helpers.include((name, None) for name in module.types.mentioned)
-        self._callers: dict[str, list[str]] = defaultdict(list)
-        self._arch_ranks: dict[str, int] = {}
+        self._graph, ranks = CallGraph(functions), dict[Operation, int]()
         for name, function in self.functions.items():
             needed = helpers.include(function.requests)
             helper_arch = module.arch
             if needed != THIS_ARCH_ONLY:
                 helper_arch = next(arch for arch in _ARCH_ORDER if arch.number >= needed)
-            self._arch_ranks[name] = _ARCH_ORDER.index(max(function.lowest_arch, helper_arch))
-            for callee in function.callees:
-                self._callers[callee].append(name)
-        raise_callers(self._arch_ranks, self._callers)
+            ranks[module.functions[name]] = _ARCH_ORDER.index(
+                max(function.lowest_arch, helper_arch)
+            )
+        self._arch_ranks = self._graph.with_callees(ranks, max)
         self._helpers = helpers.render()
 
     def text(self, target: str, appendix: Sequence[str] = ()) -> str:
@@ -81,34 +79,35 @@ class Unit:
                 op,
                 self._module,
                 self.functions[name].shared,
-                _ARCH_ORDER[self._arch_ranks[name]],
-                (not blocks[name], not threads[name]),
+                _ARCH_ORDER[self._arch_ranks[op]],
+                (not blocks[op], not threads[op]),
             )
             for name, op in self._module.functions.items()
             if isinstance(op, KernelOp)
         ]
 
-    def _mentioning(self, pattern: re.Pattern[str]) -> dict[str, int]:
+    def _mentioning(self, pattern: re.Pattern[str]) -> dict[Operation, bool]:
         """Goes by the text, since users' own rules, helpers and PTX can read ids too."""
         # Our own reductions are found by their names, and do not count against other kernels.
         others = (text for text in self._helpers if "inline T reduce" not in text)
         in_helpers = any(map(pattern.search, others))
-        found: dict[str, int] = {
-            name: in_helpers or pattern.search(without_line_directives(function.body)) is not None
+        found = {
+            self._module.functions[name]: in_helpers
+            or pattern.search(without_line_directives(function.body)) is not None
             for name, function in self.functions.items()
         }
-        raise_callers(found, self._callers)
-        return found
+        return self._graph.with_callees(found, max)
 
     def _definitions(self) -> list[str]:
         paragraphs: list[str] = []
         declared: set[str] = set()
+        called = {name for function in self.functions.values() for name in function.callees}
         for name, function in self.functions.items():
             declared.add(name)
             for callee in sorted(function.callees - declared):
                 paragraphs.append(f"{self.functions[callee].signature};")
                 declared.add(callee)
-            is_used = isinstance(self._module.functions[name], KernelOp) or name in self._callers
+            is_used = isinstance(self._module.functions[name], KernelOp) or name in called
             attribute = "" if is_used else "[[maybe_unused]]\n"
             head = attribute + function.directive + function.signature
             paragraphs.append(f"{head} {{\n{function.body}}}")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from ..analysis.call_graph import callee_name
 from ..dialect import (
     AtomicCasOp,
     AtomicOp,
@@ -20,9 +19,11 @@ from ..dialect import (
     WhileOp,
     YieldOp,
 )
-from ..dialect.marks import REMARK, UNROLL, numbers_in, texts_in
+from ..dialect.marks import numbers_in, texts_in
 from ..dialect.numerics.dtypes import INDEX
-from ..dialect.ops.scalar.values import constant_integer
+from ..dialect.ops.constant import constant_integer
+from ..dialect.traversal import callee_name
+from ..dialect.types.attributes import SPREADING
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, call, infix, prefix
 from .helpers import names_in
@@ -81,12 +82,20 @@ def branch(op: IfOp, out: Emitter) -> None:
             _region(out, op.else_region, variables)
 
 
+_UNBOUND_BY = {
+    **dict.fromkeys(SPREADING, "nv-distribute-loops"),
+    **dict.fromkeys(("Unswitch", "Unroll"), "nv-unroll-loops"),
+    **dict.fromkeys(("Vectorize", "MisalignedVectorize"), "nv-vectorize-loops"),
+    **{"Group": "nv-merge-groups", "Bulk": "nv-find-tile-copies", "Mma": "nv-expand-mma"},
+}
+
+
 @lowers(ForOp)
 def counted_loop(op: ForOp, out: Emitter) -> None:
     if op.binding is not ParallelType.Serial:
-        op.fail(f"is still bound to {op.binding}; run nv-unroll first")
+        op.fail(f"is still bound to {op.binding}; run {_UNBOUND_BY[op.binding]} first")
     if op.stages:
-        op.fail("still has stages; run nv-pipeline first")
+        op.fail("still has stages; run nv-pipeline-copies first")
     counter, *carried = op.body.block.args
     lower, upper, step = out.value(op.lower), out.named(op.upper), out.named(op.step)
     variables = [
@@ -95,9 +104,9 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
         else _declare(out, [argument, result], out.value(initial))
         for argument, result, initial in zip(carried, op.results, op.initial, strict=True)
     ]
-    for remark in texts_in(op.attributes.get(REMARK)):
+    for remark in texts_in(op.remark):
         out.line(f"// {_NOT_FOR_COMMENTS.sub(' ', remark)}")
-    if count := numbers_in(op.attributes.get(UNROLL)):
+    if count := numbers_in(op.unroll):
         out.line(f"#pragma unroll {min(max(count[0], 1), _MOST_UNROLLED)}")
     elif _gains_nothing_from_unrolling(op, out):
         out.line("#pragma unroll 1")
@@ -173,7 +182,7 @@ def _gains_nothing_from_unrolling(op: ForOp, out: Emitter) -> bool:
 
 @lowers(CombineOp)
 def combine(op: CombineOp, out: Emitter) -> None:
-    op.fail("is not yet inlined; run nv-unroll first")
+    op.fail("is not yet inlined; run nv-inline-combiners first")
 
 
 @lowers(WhileOp)

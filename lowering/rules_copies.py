@@ -45,7 +45,7 @@ def bulk_copy(op: nv.BulkCopyOp, out: Emitter) -> Expr:
 @lowers(TileOp)
 def tma_copy(op: TileOp, out: Emitter) -> Expr:
     if op.map is None:
-        op.fail("has no tensor map yet; run nv-pipeline and nv-legalize first")
+        op.fail("has no tensor map yet; run nv-pipeline-copies and nv-legalize first")
     rest = [op.map, *([op.barrier] if op.barrier else []), *reversed(op.in_global[1])]
     arguments = [_address(*op.in_shared, out), *(out.value(value).plain for value in rest)]
     return meeting(op, out, f"asyncCopy::{'load' if op.is_load else 'store'}Tile", arguments)

@@ -24,7 +24,6 @@ from ..dialect import (
     TableOp,
     dtype_of,
 )
-from ..dialect.marks import UNSPLIT
 from ..dialect.numerics.dtypes import lane_count, lane_dtype
 from ..dialect.ops.memory.access import AccessOp
 from ..dialect.ops.memory.buffers import TransferOp
@@ -195,7 +194,7 @@ def store(op: StoreOp, out: Emitter) -> Expr | str:
         is_own = memory_of(op.memref) is Memory.REGISTER
         return out.call(f"storePacked<{'false' if is_own else 'true'}>", [*packed, value])
     place = _place(op, out, "VolatileWrite" if op.is_volatile else "Write")
-    if op.hint is not None or (UNSPLIT in op.attributes and memory_of(op.memref) is Memory.GLOBAL):
+    if op.hint is not None or (op.unsplit and memory_of(op.memref) is Memory.GLOBAL):
         return out.call(f"storeWith<{_hint(op)}>", [address_of(place), value])
     if _moves_as_words(op, out):
         return out.call("storeWhole", [address_of(place), value])

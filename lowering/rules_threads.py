@@ -31,7 +31,7 @@ _EXTENTS = {"BID": "gridDim", "TID": "blockDim"}
 
 def _thread_axis(op: IdOp | ExtentOp) -> ParallelType:
     if op.axis.data not in THREAD_AXES:
-        op.fail(f"{op.axis.data} comes from the launcher; run nv-map-loops first")
+        op.fail(f"{op.axis.data} comes from the launcher; run nv-pass-launch-ids first")
     return op.axis.data
 
 

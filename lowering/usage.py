@@ -1,10 +1,9 @@
 """Which ops of a function matter, and which values can be written where they are used."""
 
-from functools import cache
 from typing import cast
 
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.traits import IsTerminator, MemoryEffectKind, Pure, get_effects
+from xdsl.traits import MemoryEffectKind, get_effects
 
 from ..dialect import (
     AllocOp,
@@ -18,6 +17,7 @@ from ..dialect import (
     WhileOp,
     YieldOp,
 )
+from ..dialect.ops.effects import is_pure
 
 _MANY = -1
 _SOLITARY = (StoreOp, AssignOp, AtomicOp, PrintOp, ForOp, IfOp, WhileOp, YieldOp, ConditionOp)
@@ -67,11 +67,6 @@ class Usage:
                 self.inlinable.add(op.results[0])
             for operand in op.operands:
                 uses[operand] = _MANY if operand in uses else stretch
-
-
-@cache
-def is_pure(cls: type[Operation]) -> bool:
-    return cls.has_trait(Pure, value_if_unregistered=False) and not cls.has_trait(IsTerminator)
 
 
 def _must_stay(op: Operation) -> bool:

@@ -1,6 +1,6 @@
 """Passes to nv IR and on it, ending in `lower-nv-to-cuda`."""
 
-from ..analysis.uniformity import Variation
+from ..analysis.uniformity import Uniformity as Variation
 from .conversion import ConvertLinalgToNvPass, ConvertToNvPass
 from .legalize import LegalizePass
 from .lower import CudaTarget, LowerNvToCudaPass

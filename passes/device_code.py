@@ -9,8 +9,9 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRef
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import PassFailedException
 
-from ..analysis.call_graph import callee_name, symbol_name
+from ..analysis.call_graph import CallGraph
 from ..dialect import CudaSourceOp, KernelOp, NvOp, OpError
+from ..dialect.traversal import callee_name, ops_within, symbol_name
 
 WHAT_IS_DEVICE_CODE = (
     "device code is every nv.kernel, every func.func that holds an nv op, and all that these call; "
@@ -25,22 +26,6 @@ class DeviceCode:
     functions: list[Operation]
     """In the module's order."""
     needed_by_host: set[Operation]
-
-
-def ops_within(op: Operation) -> Iterator[Operation]:
-    """The ops under `op`, in order, but not those of a nested module or a `gpu.launch`."""
-    stack = [iter((op,))]
-    while stack:
-        for inner in stack[-1]:
-            if inner is not op:
-                yield inner
-            if inner.regions and (
-                inner is op or inner.name not in ("builtin.module", "gpu.launch")
-            ):
-                stack.append(o for r in inner.regions for b in r.blocks for o in b.ops)
-                break
-        else:
-            stack.pop()
 
 
 def modules_in(module: ModuleOp) -> Iterator[ModuleOp]:
@@ -69,17 +54,15 @@ def find_device_code(module: ModuleOp) -> DeviceCode:
         if isinstance(op, KernelOp)
         or (name not in lowered and any(isinstance(inner, NvOp) for inner in ops_within(op)))
     ]
-    device = set(pending)
-    while pending and len(device) < len(functions):
-        for op in ops_within(pending.pop()):
-            if (name := callee_name(op)) is None:
-                continue
-            callee = functions.get(name)
-            if callee is None or not callee.regions[0].blocks:
-                raise OpError(op, f"device code can only call a function with a body, not @{name}")
-            if callee not in device:
-                device.add(callee)
-                pending.append(callee)
+    graph = CallGraph(op for op in functions.values() if op.regions[0].blocks)
+    device = set(pending if len(pending) == len(functions) else graph.reachable_from(pending))
+    for function in functions.values() if len(pending) < len(functions) else ():
+        for call in graph.calls_in(function) if function in device else ():
+            if graph.callee(call) is None:
+                name = callee_name(call)
+                raise OpError(
+                    call, f"device code can only call a function with a body, not @{name}"
+                )
 
     host = [op for op in module.ops if op not in device and not isinstance(op, CudaSourceOp)]
     ordered = [op for op in functions.values() if op in device]

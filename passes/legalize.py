@@ -12,9 +12,10 @@ from ..dialect import CastOp, ConstantOp, DType, KernelOp, Kind, ScalarOp, TmaCo
 from ..dialect.errors import describe
 from ..dialect.numerics.cast_rules import is_lossless
 from ..dialect.numerics.dtypes import F16, F32, F64, lane_count, lane_dtype, shaped_like
+from ..dialect.traversal import ops_within
 from ..dialect.types.tensor_maps import TENSOR_MAP
 from ..lowering.rules_scalar import pair_helper, paired_arithmetic
-from .device_code import modules_in, ops_within
+from .device_code import modules_in
 
 
 def legalize(root: Operation) -> None:

@@ -10,13 +10,13 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.target import Target
 
-from ..analysis.call_graph import symbol_name
 from ..dialect import CudaSourceOp, KernelOp, OpError
-from ..dialect.marks import FAMILY
 from ..dialect.ops.functions import verify_device_function
+from ..dialect.traversal import symbol_name
 from ..lowering import CudaOptions, emit_cuda
 from ..lowering.cpu import CpuSource, emit_for_cpu
 from ..lowering.traced import TracedSource, emit_traced
+from .base import DeviceFunctions
 from .conversion import convert_to_nv
 from .device_code import (
     WHAT_IS_DEVICE_CODE,
@@ -25,10 +25,7 @@ from .device_code import (
     modules_in,
     shown_by_xdsl,
 )
-from .legalize import legalize
-from .pipeline import STAGES, run_stages
-from .simplify import simplify
-from .specialize import Specializer
+from .pipeline import run_pipeline
 
 
 def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
@@ -39,14 +36,9 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
             verify_device_function(function)
         functions.append(function.clone() if function in device.needed_by_host else function)
     for_host = [symbol_name(function) for function in device.needed_by_host]
-    functions = Specializer(functions, options.index_bits).all_variants(for_host)
-    for function in functions:
-        if options.fold and FAMILY not in function.attributes:
-            simplify(function, options.index_bits)
-    functions = run_stages(functions, STAGES[-1], options, for_host)
-    for function in functions:
-        legalize(function)
-    return functions
+    work = DeviceFunctions(functions, for_host)
+    run_pipeline(work, options.index_bits, options.arch, options.fold)
+    return work.all
 
 
 def lower_module(root: ModuleOp, options: CudaOptions) -> None:

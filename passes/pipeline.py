@@ -1,173 +1,146 @@
-"""The passes on bound loops, in order. A function records how far it has come."""
+"""The order of the passes on device code."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Operation
-from xdsl.passes import ModulePass
-
-from .. import dialect as nv
-from ..analysis.call_graph import callee_name, symbol_name
-from ..dialect import OpError, marks
-from ..dialect.ops.copies import TileOp
-from ..dialect.ops.functions import verify_device_function
-from ..dialect.ops.kernel.bindings import verify_bindings
-from ..lowering.options import DEFAULT_ARCH, CudaOptions
-from .device_code import ops_within, rewrite_device_code
-from .simt.calls import CallGraph, Holds
-from .simt.divergence import reject_divergent
+from ..analysis.contents import Contents, FunctionContents
+from ..dialect import KernelOp
+from .base import DeviceFunctions, DevicePass
+from .check_barriers import CheckBarriersPass, check_barriers
+from .legalize import legalize
+from .simplify import SimplifyPass, simplify
 from .specialize import Specializer
 
-STAGES = (
-    "nv-split-launches",
-    "nv-expand-reductions",
-    "nv-add-predicates",
-    "nv-insert-barriers",
-    "nv-vectorize",
-    "nv-map-loops",
-    "nv-pipeline",
-    "nv-unroll",
-)
+
+def loop_passes() -> Sequence[type[DevicePass]]:
+    """From bound loops to the code of one thread. Most programs need not wait for these imports."""
+    from .simt.barriers import PlaceBarriersPass
+    from .simt.distribution import DistributeLoopsPass
+    from .simt.groups import MergeGroupsPass
+    from .simt.hoisting import HoistPass, HoistSharedPass
+    from .simt.inference import InferAxesPass
+    from .simt.inlining import InlineCombinersPass, InlinePass
+    from .simt.launch_ids import PassLaunchIdsPass
+    from .simt.launch_shape import PlanLaunchPass
+    from .simt.predicates import PredicatePass
+    from .simt.private_memory import CheckPrivateMemoryPass
+    from .simt.reductions import PrivatizeReductionsPass
+    from .simt.scheduling import ScheduleIterationsPass
+    from .simt.splitting import SplitKernelsPass
+    from .simt.unroll import UnrollLoopsPass
+    from .simt.vectorize import VectorizeLoopsPass
+    from .tile.passes import ExpandMmaPass, FindTileCopiesPass, PipelineCopiesPass
+
+    return (
+        InlinePass,
+        SimplifyPass,
+        InferAxesPass,
+        HoistPass,
+        FindTileCopiesPass,
+        ExpandMmaPass,
+        CheckPrivateMemoryPass,
+        HoistSharedPass,
+        SplitKernelsPass,
+        PrivatizeReductionsPass,
+        MergeGroupsPass,
+        PredicatePass,
+        ScheduleIterationsPass,
+        PlaceBarriersPass,
+        VectorizeLoopsPass,
+        PlanLaunchPass,
+        DistributeLoopsPass,
+        PassLaunchIdsPass,
+        PipelineCopiesPass,
+        UnrollLoopsPass,
+        InlineCombinersPass,
+        SimplifyPass,
+    )
 
 
-def run_stages(
-    functions: Sequence[Operation],
-    last: str,
-    options: CudaOptions,
-    needed_by_host: Collection[str] = (),
-) -> list[Operation]:
-    """Changes verified device code, and gives it with new kernels and without inlined functions."""
-    by_name = {symbol_name(function): function for function in functions}
-    graph = CallGraph(by_name)
-    _reject_divergence(by_name, graph)
-    is_begun = {name for name, op in by_name.items() if marks.STAGE in op.attributes}
-    if not is_begun and not any(Holds.WORK in held for held in graph.own.values()):
-        return list(functions)
-    # Most programs have no bound loops, and need not wait for these imports.
-    from .simt.stages import run_stage, start
-
-    for name, function in by_name.items():
-        is_new = isinstance(function, nv.KernelOp) and name not in is_begun
-        if is_new and Holds.SPREAD in graph.holds[name]:
-            graph.inline_into(name)
-    names, results = set(by_name), list[Operation]()
-    for name, function in by_name.items():
-        is_kernel, held = isinstance(function, nv.KernelOp), graph.holds[name]
-        if Holds.SPREAD in held and not is_kernel:
-            if name not in graph.inlined or name in needed_by_host:
-                tiles = any(isinstance(op, TileOp) for op in ops_within(function))
-                deed = "copies a tile" if tiles else "spreads work over a launch"
-                raise OpError(function, f"{deed}, so only a kernel can call it")
-            continue
-        parts = [function]
-        if Holds.WORK in graph.own[name] or Holds.SPREAD in held or name in is_begun:
-            if name not in is_begun:
-                verify_device_function(function)
-                verify_bindings(function)
-                graph.mark_pure_calls(function)
-                parts = start(function, names, options)
-            for part in parts:
-                for stage in STAGES[_stages_done(part) : STAGES.index(last) + 1]:
-                    run_stage(stage, part, options)
-                    part.attributes[marks.STAGE] = StringAttr(stage)
-        results += parts
-    return _without_unused(results, graph.inlined.difference(needed_by_host))
+def pass_named(name: str) -> type[DevicePass]:
+    return next(each for each in (CheckBarriersPass, *loop_passes()) if each.name == name)
 
 
-def _stages_done(function: Operation) -> int:
-    done = marks.texts_in(function.attributes.get(marks.STAGE))
-    return sum(STAGES.index(stage) + 1 for stage in done if stage in STAGES)
+def run_pipeline(
+    device: DeviceFunctions, index_bits: int, arch: str, fold: bool, last: str | None = None
+) -> None:
+    """Makes device code legal for the emitter, unless `last` names a pass on loops to stop after.
 
-
-def _reject_divergence(functions: dict[str, Operation], graph: CallGraph) -> None:
-    for name, function in functions.items():
-        calls = (call for call in graph.calls[name] if Holds.BARRIER in graph.callee_holds(call))
-        nested = [op for op in (*graph.barriers[name], *calls) if op.parent_op() is not function]
-        if nested and marks.STAGE not in function.attributes:
-            reject_divergent(function, nested)
-
-
-def _without_unused(functions: list[Operation], optional: set[str]) -> list[Operation]:
-    by_name = {symbol_name(function): function for function in functions}
-    reached = [name for name in by_name if name not in optional]
-    for name in reached if optional else ():
-        for callee in filter(None, map(callee_name, ops_within(by_name[name]))):
-            if callee in optional:
-                optional.remove(callee)
-                reached.append(callee)
-    return [function for name, function in by_name.items() if name not in optional]
+    An empty name stops after all of those."""
+    device.all = Specializer(device.all, index_bits).all_variants(device.needed_by_host)
+    for function in device.all if fold and last is None else ():
+        if not (isinstance(function, KernelOp) and function.variant_of):
+            simplify(function, index_bits)
+    contents = FunctionContents(device.all)
+    check_barriers(contents)
+    device.finished = {
+        function
+        for function in device.all
+        if not (contents.own[function] & Contents.UNLOWERED)
+        and not (contents.with_callees[function] & Contents.KERNEL_ONLY)
+    }
+    for each in loop_passes() if len(device.finished) < len(device.all) else ():
+        each(index_bits, arch, fold).run(device)
+        if each.name == last:
+            break
+    for function in device.all if last is None else ():
+        legalize(function)
 
 
 @dataclass(frozen=True)
-class _StagePass(ModulePass):
-    """Runs the earlier passes on bound loops too, where they have not yet run."""
+class _PipelinePrefix(DevicePass):
+    """Runs the pipeline up to a point."""
 
-    index_bits: int = 64
-    arch: str = DEFAULT_ARCH
+    LAST: ClassVar[str]
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        def rewrite(functions: list[Operation], for_host: list[str]) -> list[Operation]:
-            variants = Specializer(functions, self.index_bits).all_variants(for_host)
-            return run_stages(
-                variants, self.name, CudaOptions(self.arch, self.index_bits), for_host
-            )
-
-        rewrite_device_code(op, rewrite)
+    def run(self, device: DeviceFunctions) -> None:
+        run_pipeline(device, self.index_bits, self.arch, self.fold, self.LAST)
 
 
-@dataclass(frozen=True)
-class SplitLaunchesPass(_StagePass):
-    """Splits kernels at `nv.segmenter_set`, and where one block needs another's work."""
+class SplitLaunchesPass(_PipelinePrefix):
+    """Runs the pipeline up to the splitting of kernels into launches."""
 
-    name = "nv-split-launches"
-
-
-@dataclass(frozen=True)
-class ExpandReductionsPass(_StagePass):
-    """Gives each thread its own share of a reduction, and joins the shares after the loop."""
-
-    name = "nv-expand-reductions"
+    name, LAST = "nv-split-launches", "nv-split-kernels"
 
 
-@dataclass(frozen=True)
-class AddPredicatesPass(_StagePass):
-    """Leaves to one thread the writes that several would repeat."""
+class ExpandReductionsPass(_PipelinePrefix):
+    """Runs the pipeline up to where each thread reduces its own share."""
 
-    name = "nv-add-predicates"
-
-
-@dataclass(frozen=True)
-class InsertBarriersPass(_StagePass):
-    """Inserts the block barriers that memory accesses need."""
-
-    name = "nv-insert-barriers"
+    name, LAST = "nv-expand-reductions", "nv-merge-groups"
 
 
-@dataclass(frozen=True)
-class VectorizePass(_StagePass):
-    """Vectorises the loops that ask for it, and innermost thread-bound loops."""
+class AddPredicatesPass(_PipelinePrefix):
+    """Runs the pipeline up to where one thread makes the writes that several would repeat."""
 
-    name = "nv-vectorize"
-
-
-@dataclass(frozen=True)
-class MapLoopsPass(_StagePass):
-    """Turns spread loops into strided ones, and works out the launch shape."""
-
-    name = "nv-map-loops"
+    name, LAST = "nv-add-predicates", "nv-predicate"
 
 
-@dataclass(frozen=True)
-class PipelinePass(_StagePass):
-    """Turns tile copies into asynchronous ones, in the stages that their loop asks for."""
+class InsertBarriersPass(_PipelinePrefix):
+    """Runs the pipeline up to the insertion of block barriers."""
 
-    name = "nv-pipeline"
+    name, LAST = "nv-insert-barriers", "nv-place-barriers"
 
 
-@dataclass(frozen=True)
-class UnrollPass(_StagePass):
-    """Unswitches and unrolls loops, and inlines `nv.combine`."""
+class VectorizePass(_PipelinePrefix):
+    """Runs the pipeline up to the vectorisation of loops."""
 
-    name = "nv-unroll"
+    name, LAST = "nv-vectorize", "nv-vectorize-loops"
+
+
+class MapLoopsPass(_PipelinePrefix):
+    """Runs the pipeline up to where parallel loops are strided ones, with a launch shape."""
+
+    name, LAST = "nv-map-loops", "nv-pass-launch-ids"
+
+
+class PipelinePass(_PipelinePrefix):
+    """Runs the pipeline up to where tile copies are asynchronous."""
+
+    name, LAST = "nv-pipeline", "nv-pipeline-copies"
+
+
+class UnrollPass(_PipelinePrefix):
+    """Runs all the passes on bound loops."""
+
+    name, LAST = "nv-unroll", ""

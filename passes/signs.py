@@ -5,8 +5,8 @@ from xdsl.ir import Operation
 from .. import dialect as nv
 from ..analysis.indices.ranges import Ranges
 from ..dialect.numerics.dtypes import INDEX, UI32, UI64, dtype_of
+from ..dialect.ops.constant import constant_integer
 from ..dialect.ops.rewriting import Replacement
-from ..dialect.ops.scalar.values import constant_integer
 
 _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp)
 

@@ -7,13 +7,22 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ..analysis.indices.ranges import Ranges
 from ..dialect import AllocOp, BufferCastOp, ConstantOp, DimOp, NvOp
-from ..dialect.ops.folding import constant_of
+from ..dialect.ops.constant import constant_integer, constant_of
+from ..dialect.ops.effects import is_pure
 from ..dialect.ops.memory.access import AccessOp
 from ..dialect.ops.rewriting import Replacement, replacement_for
-from ..dialect.ops.scalar.values import constant_integer
 from ..dialect.types.layout import sizes_of
-from ..lowering.usage import is_pure
+from .base import DevicePass
 from .signs import unsigned_division
+
+
+class SimplifyPass(DevicePass):
+    """Folds constants, unless `fold=false`, and merges common values."""
+
+    name = "nv-simplify"
+
+    def run_on_function(self, function: Operation) -> None:
+        simplify(function, self.index_bits, self.fold)
 
 
 def simplify(function: Operation, index_bits: int, folds: bool = True) -> None:

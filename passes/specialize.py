@@ -18,12 +18,14 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from .. import dialect as nv
-from ..analysis.call_graph import arguments_of, callee_name, symbol_name
+from ..analysis.call_graph import CallGraph
 from ..dialect import GenericType, OpError, marks
 from ..dialect.abi.specialization import Family, Key, generic_choices
+from ..dialect.builder.op_builder import OpBuilder
+from ..dialect.ops.effects import is_pure
+from ..dialect.traversal import arguments_of, callee_name, ops_within, symbol_name
 from ..dialect.types.generics import generics_of, instantiate
-from ..lowering.usage import is_pure
-from .device_code import ops_within, rewrite_device_code
+from .device_code import rewrite_device_code
 from .simplify import simplify
 
 
@@ -48,7 +50,7 @@ class Specializer:
             for a in kernel.args
         )
         variant.attributes.pop(marks.FALLBACK, None)
-        variant.attributes[marks.FAMILY] = kernel.sym_name
+        variant.variant_of = kernel.sym_name
         words, fixed = [family.name], set[SSAValue]()
         for choice, option in zip(family.choices, key, strict=True):
             argument = variant.args[choice.position]
@@ -104,24 +106,15 @@ class Specializer:
 
     def alone(self, kernels: Sequence[Operation]) -> ModuleOp:
         """A module of these kernels, which are in none, and of copies of all that they call."""
-        known = self._functions | {symbol_name(op): op for op in self._instances.values()}
-        functions, names = list(kernels), set[str]()
-        for function in functions:
-            for name in filter(None, map(callee_name, ops_within(function))):
-                if name not in names:
-                    names.add(name)
-                    functions.append(known[name].clone())
-        return ModuleOp(functions)
+        graph = CallGraph((*self._functions.values(), *self._instances.values()))
+        callees = graph.reachable_from(kernels)[len(kernels) :]
+        return ModuleOp([*kernels, *(callee.clone() for callee in callees)])
 
 
 def _fix(kernel: nv.KernelOp, argument: SSAValue, value: int) -> SSAValue:
     """The argument stays, so that all variants take the same parameters."""
-    constant, block = nv.ConstantOp(value, argument.type), kernel.body.block
-    constant.location = kernel.location
-    if block.first_op is None:
-        block.add_op(constant)
-    else:
-        block.insert_op_before(constant, block.first_op)
+    block = kernel.body.block
+    constant = OpBuilder(block, block.first_op, kernel).insert(nv.ConstantOp(value, argument.type))
     argument.replace_all_uses_with(constant.result)
     constant.result.name_hint = None  # So that it prints as a number.
     return constant.result

@@ -105,14 +105,15 @@ def paragraphs() -> Iterator[str]:
         + "."
     )
     yield "## Other types and attributes"
-    for attribute in NV.attributes:
+    for attribute in sorted(NV.attributes, key=lambda cls: cls.name):
         yield from entry(attribute, attribute.name)
     yield "## Scalar ops"
     yield "Each is written `%r = nv.add %a, %b : f32`, and also works lane by lane on vectors."
-    scalars = [op for op in NV.operations if issubclass(op, ScalarOp)]
+    operations = sorted(NV.operations, key=lambda cls: cls.name)
+    scalars = [op for op in operations if issubclass(op, ScalarOp)]
     yield table(["Op", "Meaning", "Types", "CUDA", "Python"], map(scalar_row, scalars))
     by_module: dict[str, list[type]] = defaultdict(list)
-    for op in NV.operations:
+    for op in operations:
         if op not in scalars:
             by_module[op.__module__].append(op)
     for module, ops in by_module.items():

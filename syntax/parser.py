@@ -8,14 +8,14 @@ from typing import Self, TypeVar
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation, Region, SSAValue, TypeAttribute
-from xdsl.parser import Parser, ParserState, UnresolvedOperand
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
 from ..dialect.ops.functions import MAX_NESTING
 from ..dialect.positions import Lines
+from ..dialect.xdsl_internals import ExtensibleLexer
 from .upstream import UpstreamContext, UpstreamParser
 
 _Parsed = TypeVar("_Parsed")
@@ -27,14 +27,10 @@ _PLAIN_SHAPED_TYPE = re.compile(r"(?:memref|vector)<[\w?]++(?:, #nv\.memory<\w++
 _UNKNOWN_OP = re.compile("Operation (.*) is not registered")
 
 
-class _Lexer(MLIRLexer):
-    # xDSL's own pattern backtracks exponentially on a string that does not end.
-    _unescaped_characters_regex = re.compile(_STRING_BODY + '"')
-    _whitespace_regex = re.compile(r"(?://[^\n]*+|\s++)*+", re.ASCII)
-
-    def _lex_string_literal(self, start_pos: int) -> MLIRToken:
-        match = _STRING_START.match(self.input.content, start_pos)
-        end = match.end() if match else start_pos
+class _Lexer(ExtensibleLexer):
+    def check_string(self, start: int) -> None:
+        match = _STRING_START.match(self.input.content, start)
+        end = match.end() if match else start
         if self.input.at(end) == "\\":
             raise ParseError(
                 Span(end, end + 1, self.input),
@@ -42,9 +38,12 @@ class _Lexer(MLIRLexer):
             )
         if self.input.at(end) != '"':
             raise ParseError(
-                Span(start_pos, start_pos + 1, self.input), "this string does not end on its line"
+                Span(start, start + 1, self.input), "this string does not end on its line"
             )
-        return super()._lex_string_literal(start_pos)
+
+
+# xDSL's own pattern backtracks exponentially on a string that does not end.
+_Lexer.use_patterns(re.compile(_STRING_BODY + '"'), re.compile(r"(?://[^\n]*+|\s++)*+", re.ASCII))
 
 
 class _Scopes(dict[str, tuple[SSAValue, ...]]):
@@ -72,7 +71,7 @@ class LocatingParser(UpstreamParser):
 
     def __init__(self, text: str, name: str, lines: Lines) -> None:
         super().__init__(make_context(), "", name)
-        self._parser_state = ParserState(_Lexer(Input(text, name)))
+        self.use_lexer(_Lexer(Input(text, name)))
         self.ssa_values = _Scopes()
         self._file = StringAttr(name)
         self._lines = lines
@@ -141,7 +140,7 @@ class LocatingParser(UpstreamParser):
         # The same few memrefs and vectors are written again and again, and are slow to parse.
         text = _PLAIN_SHAPED_TYPE.match(self.lexer.input.content, self.pos)
         if text and text[0] in self._types:
-            self._resume_from(text.end())
+            self.resume_from(text.end())
             return self._types[text[0]]
         type = self._nested(super().parse_optional_type)
         if text:

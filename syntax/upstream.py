@@ -1,6 +1,6 @@
 """Reads what MLIR writes in generic form, whether or not xDSL has its ops and attributes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import cache
 from math import prod
@@ -21,14 +21,14 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap, AffineSet
 from xdsl.parser import Parser
-from xdsl.parser.affine_parser import AffineParser
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.mlir_lexer import MLIRToken, MLIRTokenKind
+from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ..dialect import ArrayType, Bits, Constant, ConstantAttr, DType, Kind, dtype_of
 from ..dialect.ops.upstream import UPSTREAM_DIALECTS
 from ..dialect.types.constant_syntax import parse_literal
 from ..dialect.types.constants import Plain
+from ..dialect.xdsl_internals import ExtensibleAffineParser, ExtensibleParser
 
 GENERIC_ADVICE = (
     "; xDSL reads only some of MLIR's custom syntax, so if mlir-opt takes this file, "
@@ -68,17 +68,14 @@ class _ConstantOp(UnregisteredOp.with_name("arith.constant")):
         return cls.create(result_types=[type], properties={"value": value}, attributes=attributes)
 
 
-class _SemiAffineParser(AffineParser):
-    def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
-        try:
-            return super()._create_binop_expr(lhs, rhs, binop)
+class _SemiAffineParser(ExtensibleAffineParser):
+    def semi_affine(self, lhs: AffineExpr, rhs: AffineExpr, operator: str) -> AffineExpr:
         # xDSL will not multiply or divide by a symbol, though it can hold the result.
-        except NotImplementedError:
-            (kind,) = (kind for kind in AffineBinaryOpKind if kind.get_token() == binop.text)
-            return AffineBinaryOpExpr(kind, lhs, rhs)
+        (kind,) = (kind for kind in AffineBinaryOpKind if kind.get_token() == operator)
+        return AffineBinaryOpExpr(kind, lhs, rhs)
 
 
-class UpstreamParser(Parser):
+class UpstreamParser(ExtensibleParser):
     def __init__(self, context: UpstreamContext, text: str, name: str) -> None:
         super().__init__(context, text, name)
         self._context = context
@@ -102,24 +99,24 @@ class UpstreamParser(Parser):
         self._open.pop()
         return op
 
-    def _get_op_by_name(self, name: str) -> type[Operation]:
+    def op_named(self, name: str, usual: Callable[[str], type[Operation]]) -> type[Operation]:
         self._context.is_in_custom_syntax = False
         self._context.is_in_upstream_op = is_upstream_name(name)
         if not is_upstream_name(name):
-            return super()._get_op_by_name(name)
+            return usual(name)
         text = self.lexer.input.content
         is_custom = text[text.rfind(name, 0, self.pos) - 1] != '"'
         self._open[-1] = name, is_custom
         if not is_custom:
             return _unregistered_op(name)
         self._context.is_in_custom_syntax, self._last_custom = True, self.pos
-        return _ConstantOp if name == "arith.constant" else super()._get_op_by_name(name)
+        return _ConstantOp if name == "arith.constant" else usual(name)
 
     def parse_affine_map(self) -> AffineMap:
-        return _SemiAffineParser(self._parser_state).parse_affine_map()
+        return _SemiAffineParser(self.state).parse_affine_map()
 
     def parse_affine_set(self) -> AffineSet:
-        return _SemiAffineParser(self._parser_state).parse_affine_set()
+        return _SemiAffineParser(self.state).parse_affine_set()
 
     def parse_optional_location(self) -> LocationAttr | None:
         """Passed over: they may be aliases that are defined last, and ops get ours anyway."""
@@ -128,16 +125,16 @@ class UpstreamParser(Parser):
         self.parse_punctuation("(")
         depth = 1
         while depth:
-            if (kind := self._consume_token().kind) is MLIRTokenKind.EOF:
+            if (kind := self.consume().kind) is MLIRTokenKind.EOF:
                 self.raise_error("this location does not end")
             depth += (kind is MLIRTokenKind.L_PAREN) - (kind is MLIRTokenKind.R_PAREN)
         return UnknownLoc()
 
-    def _parse_attribute_entry(self) -> tuple[str, Attribute]:
-        name = self._current_token.text
+    def attribute_entry(self, usual: Callable[[], tuple[str, Attribute]]) -> tuple[str, Attribute]:
+        name = self.token.text
         if not (name in _NUMBERS and self._open and self._open[-1][0] in _WITH_NUMBERS):
-            return super()._parse_attribute_entry()
-        self._consume_token()
+            return usual()
+        self.consume()
         return name, self.parse_numbers()[0] if self.parse_optional_punctuation("=") else UnitAttr()
 
     def parse_numbers(self) -> tuple[Attribute, Attribute]:
@@ -147,7 +144,7 @@ class UpstreamParser(Parser):
             return self._parse_exactly()
         except (ParseError, ValueError):
             # It is of no type that a kernel can use.
-            self._resume_from(start)
+            self.resume_from(start)
             value = self.parse_attribute()
             return value, getattr(value, "type", value)
 

@@ -26,6 +26,14 @@ _PASSES = {
 }
 
 
+_SINGLE_PASSES = """
+    nv-check-barriers nv-inline nv-simplify nv-infer-axes nv-hoist nv-find-tile-copies nv-expand-mma
+    nv-check-private-memory nv-hoist-shared nv-split-kernels nv-privatize-reductions nv-merge-groups
+    nv-predicate nv-schedule-iterations nv-place-barriers nv-vectorize-loops nv-plan-launch
+    nv-distribute-loops nv-pass-launch-ids nv-pipeline-copies nv-unroll-loops nv-inline-combiners
+"""
+
+
 def _dialect() -> Dialect:
     from ..dialect import NV
 
@@ -34,8 +42,9 @@ def _dialect() -> Dialect:
 
 def _pass(name: str) -> type[ModulePass]:
     from .. import passes
+    from ..passes.pipeline import pass_named
 
-    return getattr(passes, name)
+    return getattr(passes, _PASSES[name]) if name in _PASSES else pass_named(name)
 
 
 def _cuda_target() -> type[Target]:
@@ -46,6 +55,6 @@ def _cuda_target() -> type[Target]:
 
 UNIVERSE = Universe(
     all_dialects={"nv": _dialect},
-    all_passes={name: partial(_pass, cls) for name, cls in _PASSES.items()},
+    all_passes={name: partial(_pass, name) for name in (*_PASSES, *_SINGLE_PASSES.split())},
     all_targets={"cuda": _cuda_target},
 )

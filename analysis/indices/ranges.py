@@ -5,7 +5,7 @@
 %divisor = nv.add %low, %c1 : index       // 1 to 8, so dividing by it needs no guard
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import add, mul, sub
 from typing import NamedTuple, TypeAlias
 
@@ -13,8 +13,8 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialect.arch import THREADS_PER_BLOCK_LIMIT
 from ...dialect.numerics.dtypes import INDEX, Kind, dtype_of, lane_type
+from ...dialect.ops.constant import constant_of
 from ...dialect.ops.control.structured import ForOp
-from ...dialect.ops.folding import constant_of
 from ...dialect.ops.memory.buffers import DimOp
 from ...dialect.ops.scalar.aggregates import SplatOp
 from ...dialect.ops.scalar.arithmetic import (
@@ -31,9 +31,11 @@ from ...dialect.ops.scalar.arithmetic import (
     RemainderOp,
     SubOp,
 )
+from ...dialect.ops.scalar.base import ScalarOp
 from ...dialect.ops.scalar.logic import BitwiseAndOp, BitwiseOrOp, BitwiseXorOp, LShiftOp, RShiftOp
 from ...dialect.ops.scalar.values import CastOp, WhereOp
 from ...dialect.ops.sync.threads import ExtentOp, IdOp
+from ...dialect.types.constants import Constant, Unspecified
 
 _LARGEST_EXTENT = 2**31 - 1
 
@@ -140,12 +142,13 @@ def _loop_counting_with(value: SSAValue) -> ForOp | None:
     return loop if isinstance(loop, ForOp) and loop.counter is value else None
 
 
-def _inputs(value: SSAValue) -> Sequence[SSAValue]:
+def _inputs(value: SSAValue, of_any_op: bool) -> Sequence[SSAValue]:
     """The values whose intervals give this one's."""
     if loop := _loop_counting_with(value):
         return loop.lower, loop.upper
     op = value.owner
-    if isinstance(op, Operation) and type(op) in _RULES and all(map(_is_integer, op.operands)):
+    has_rule = type(op) in _RULES or (of_any_op and isinstance(op, ScalarOp))
+    if isinstance(op, Operation) and has_rule and all(map(_is_integer, op.operands)):
         return tuple(op.operands)
     return ()
 
@@ -153,9 +156,15 @@ def _inputs(value: SSAValue) -> Sequence[SSAValue]:
 class Ranges:
     """The intervals of integers, and of all lanes of integer vectors, found as they are asked."""
 
-    def __init__(self, index_bits: int) -> None:
-        self._index_bits = index_bits
-        self._found: dict[SSAValue, Interval] = {}
+    def __init__(self, index_bits: int | None, assumed: Mapping[SSAValue, int] = {}) -> None:
+        """Without `index_bits`, the intervals hold for either width. `assumed` pins some values."""
+        self._index_bits, self._narrowest = index_bits or 64, index_bits or 32
+        self._evaluates = bool(assumed)
+        self._found = {value: Interval(n, n) for value, n in assumed.items()}
+
+    def constant(self, value: SSAValue) -> int | None:
+        low, high = self.of(value)
+        return low if low == high else None
 
     def of(self, value: SSAValue) -> Interval:
         # Without recursion, since a chain of ops can be of any length.
@@ -164,7 +173,7 @@ class Ranges:
             top = stack.pop()
             if top in self._found:
                 continue
-            inputs = _inputs(top)
+            inputs = _inputs(top, self._evaluates)
             if missing := [input for input in inputs if input not in self._found]:
                 stack += top, *missing
             else:
@@ -176,11 +185,25 @@ class Ranges:
         assert dtype is not None
         values = dtype.integer_range(self._index_bits)
         whole = Interval(values[0], values[-1])
-        exact = _unwrapped(value, inputs, dtype.width(self._index_bits), whole.high) or whole
+        if self._evaluates and (number := _evaluated(value, inputs)) is not None:
+            return Interval(number, number)
+        exact = _unwrapped(value, inputs, dtype.width(self._narrowest), whole.high) or whole
         # Overflow of an index is undefined, so its sums and products keep their sign.
-        if dtype is INDEX and not isinstance(value.owner, CastOp):
+        if dtype is INDEX and not isinstance(value.owner, CastOp | LShiftOp | AbsOp):
             return _hull(min(max(end, whole.low), whole.high) for end in exact)
-        return exact if exact.is_within(*whole) else whole
+        fitting = dtype.integer_range(self._narrowest)
+        return exact if exact.is_within(fitting[0], fitting[-1]) else whole
+
+
+def _evaluated(value: SSAValue, inputs: Sequence[Interval]) -> int | None:
+    op = value.owner
+    if not (isinstance(op, ScalarOp) and inputs and all(low == high for low, high in inputs)):
+        return None
+    pairs = zip(inputs, op.operand_types, strict=True)
+    try:
+        return int(op.evaluate(*(Constant.of(n.low, type) for n, type in pairs)).numbers[0].real)
+    except Unspecified:
+        return None
 
 
 def _unwrapped(
@@ -191,7 +214,7 @@ def _unwrapped(
     if constant := constant_of(value):
         return _hull(map(int, constant.numbers))
     if isinstance(op, IdOp | ExtentOp):
-        most = THREADS_PER_BLOCK_LIMIT if op.axis.data.startswith("TID") else _LARGEST_EXTENT
+        most = THREADS_PER_BLOCK_LIMIT if op.axis.data.is_thread else _LARGEST_EXTENT
         return Interval(0, most - 1) if isinstance(op, IdOp) else Interval(1, most)
     if isinstance(op, DimOp):
         return Interval(0, largest)
@@ -203,4 +226,4 @@ def _unwrapped(
     if isinstance(op, LShiftOp | RShiftOp) and not inputs[1].is_within(0, width - 1):
         # Whatever the distance, the guarded shift to the right moves toward 0 or -1.
         return _hull((*inputs[0], 0)) if isinstance(op, RShiftOp) else None
-    return _RULES[type(op)](*inputs)
+    return _RULES[type(op)](*inputs) if type(op) in _RULES else None

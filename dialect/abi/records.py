@@ -102,9 +102,8 @@ class KernelAbi:
             name = f"%{self.arguments[int(call[1])].name}"
             return name if call[2] is None else f"dimension {call[2]} of {name}"
 
-        return re.sub(r"(?:size|argument)\((\d+)(?:, *(\d+))?\)", named, formula).replace(
-            "threads(0)", "block.x"
-        )
+        formula = re.sub(r"(?:size|argument)\((\d+)(?:, *(\d+))?\)", named, formula)
+        return re.sub(r"threads\(([012])\)", lambda call: f"block.{'xyz'[int(call[1])]}", formula)
 
     @property
     def given(self) -> tuple[ArgumentAbi, ...]:

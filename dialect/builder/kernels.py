@@ -5,14 +5,24 @@ from contextlib import ExitStack, contextmanager
 from operator import index
 from typing import NamedTuple, Self, cast
 
-from xdsl.builder import ImplicitBuilder
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, UnitAttr, i1
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    IntAttr,
+    MemRefType,
+    NoneAttr,
+    StringAttr,
+    UnitAttr,
+    i1,
+)
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ... import dialect as nv
 from .. import marks
 from ..numerics.dtypes import INDEX, dtype_of, lane_type
 from ..numerics.promotion import category
+from ..ops.kernel.op import Synchronization
+from .op_builder import OpBuilder
 from .terms import Operand, Term, as_indices, as_term, as_type, checked, placed, require_type
 
 
@@ -112,6 +122,14 @@ class KernelBuilder:
         self._open.close()
         if kind is None:
             self.op.verify()
+
+    def require_block(self, *sizes: int) -> None:
+        """Has every launch with another block refused."""
+        self.op.block_size = ArrayAttr(IntAttr(index(size)) for size in sizes)
+
+    def set_synchronization(self, mode: Synchronization) -> None:
+        """With "auto", the compiler inserts barriers; with "manual", you do."""
+        self.op.synchronization = StringAttr(mode)
 
     def variable(self, initial: Operand, type: Attribute | None = None) -> Variable:
         """It lives until the end of the enclosing `with` block."""
@@ -248,7 +266,7 @@ class KernelBuilder:
         count = len(self._variables)
         self._blocks.append(block)
         try:
-            with ImplicitBuilder(block):
+            with OpBuilder(block, None, None).active():
                 yield
         finally:
             self._blocks.pop()
@@ -285,7 +303,7 @@ class KernelBuilder:
     @staticmethod
     def _end(block: Block, values: Sequence[SSAValue], changed: Sequence[int]) -> None:
         if changed:
-            with ImplicitBuilder(block):
+            with OpBuilder(block, None, None).active():
                 nv.YieldOp(*(values[n] for n in changed))
 
     def _leave(

@@ -1,4 +1,4 @@
-"""Values with Python's operators. Ops go wherever xDSL's ImplicitBuilder is building."""
+"""Values with Python's operators. Their ops go to the active builder."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce

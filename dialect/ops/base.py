@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, Self, TypeAlias
+from typing import NamedTuple, NoReturn, Self, TypeAlias
 
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Attribute, IRNode, Operation, SSAValue
-from xdsl.irdl import IRDLOperation
+from xdsl.ir import Attribute, Block, IRNode, Operation, SSAValue
+from xdsl.irdl import IRDLOperation, opt_prop_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import OpTrait
@@ -16,12 +16,26 @@ from ..arch import Arch
 from ..errors import OpError, either
 from ..numerics.dtypes import dtype_of, lane_count, lane_type
 from ..positions import locating
+from ..types.axes import NO_AXES, ParallelTypeBitmap, ParallelTypeBitmapAttr
+from ..types.constants import Constant
 from ..types.layout import type_problem
-from .folding import Simpler
 from .functions import verify_device_function
 
 Value: TypeAlias = SSAValue | Operation
 """A value, or an op that has one result."""
+
+
+class Inlined(NamedTuple):
+    """A block of the op runs once in its place, and its terminator gives the results."""
+
+    block: Block
+    arguments: Sequence[SSAValue] = ()
+    skipped: int = 0
+    """How many of the terminator's first operands are no results."""
+
+
+Simpler: TypeAlias = Constant | Operation | Inlined | Sequence[SSAValue] | None
+"""A constant, a new op, a block, or existing values; None if nothing is simpler."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +51,8 @@ class NeedsArch(OpTrait):
 class NvOp(IRDLOperation):
     """An op of device code.
 
-    The default syntax is `operands attributes : operand types -> result types`.
+    The default syntax is `operands attributes : operand types -> result types`. A property whose
+    name starts with `nv.` is written among the attributes.
     """
 
     def __init_subclass__(cls) -> None:
@@ -45,11 +60,28 @@ class NvOp(IRDLOperation):
         if isinstance(parse := cls.__dict__.get("parse"), classmethod):
             cls.parse = classmethod(locating(parse.__func__))  # pyright: ignore
 
+    def __post_init__(self) -> None:
+        if self.attributes:
+            self._adopt_properties()
+        super().__post_init__()
+
+    def _adopt_properties(self) -> None:
+        for name in self.get_irdl_definition().properties:
+            if name.startswith("nv.") and name in self.attributes:
+                self.properties[name] = self.attributes.pop(name)
+
     def check(self) -> None:
         """Verifies this op's own rules, once its types are known to be supported."""
 
     def simplified(self) -> Simpler:
         """What gives the same bits more cheaply, for an op with the trait `Simplifies`."""
+
+    def before_replacement(self) -> None:
+        """Called once it is settled that what `simplified` gave takes the op's place."""
+
+    def limits_constant(self, position: int) -> bool:
+        """Whether `check` refuses some constants as this operand, even in code that never runs."""
+        return False
 
     def verify_(self) -> None:
         for value in (*self.operands, *self.results):
@@ -142,7 +174,7 @@ class NvOp(IRDLOperation):
         if operands:
             printer.print_string(" ")
             printer.print_list(operands, printer.print_ssa_value)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
         if types:
             printer.print_string(" : ")
             printer.print_list(types, printer.print_attribute)
@@ -162,7 +194,27 @@ class NvOp(IRDLOperation):
 
     def with_attributes(self, attributes: Mapping[str, Attribute]) -> Self:
         self.attributes.update(attributes)
+        self._adopt_properties()
         return self
+
+    def print_attributes(self, printer: Printer, with_keyword: bool = False) -> None:
+        own = sorted(item for item in self.properties.items() if item[0].startswith("nv."))
+        printer.print_op_attributes(self.attributes | dict(own), print_keyword=with_keyword)
+
+
+class ReplicableOp(NvOp):
+    """An op that a grid reduction needs in every block, though it stands outside their loops."""
+
+    each = opt_prop_def(ParallelTypeBitmapAttr, prop_name="nv.each")
+    """The axes along which every block that reaches it executes it."""
+
+
+def axes_in(property: ParallelTypeBitmapAttr | None) -> ParallelTypeBitmap:
+    return NO_AXES if property is None else property.data
+
+
+def replicated_along(op: Operation) -> ParallelTypeBitmap:
+    return axes_in(op.each) if isinstance(op, ReplicableOp) else NO_AXES
 
 
 def _cast_advice(found: Attribute, wanted: Attribute) -> str:

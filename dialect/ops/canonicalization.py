@@ -7,9 +7,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ..errors import OpError
 from .base import NvOp
-from .control.structured import ForOp
 from .rewriting import replacement_for
-from .sync.mbarrier import MBarrierOp
 
 
 class Simplify(RewritePattern):
@@ -42,7 +40,4 @@ def _breaks_a_user(op: NvOp) -> bool:
 
 
 def _limits_constants(use: Use) -> bool:
-    user = use.operation
-    return isinstance(user, MBarrierOp) or (
-        isinstance(user, ForOp) and user.operands[use.index] is user.step
-    )
+    return isinstance(use.operation, NvOp) and use.operation.limits_constant(use.index)

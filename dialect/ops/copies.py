@@ -21,10 +21,8 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryWriteEffect
 
 from ..errors import counted, describe
-from ..marks import GUARDED
 from ..numerics.dtypes import INDEX, SMEM_ADDRESS
 from ..types.attributes import Memory
 from ..types.layout import (
@@ -39,13 +37,28 @@ from ..types.layout import (
 from ..types.swizzle import swizzle_of
 from ..types.tensor_maps import TENSOR_MAP, TILE_ALIGNMENT, TensorMap
 from .base import NeedsArch, NvOp, Value, parse_types, print_word, word_property
+from .constant import constant_integer
+from .effects import (
+    BULK_COPIES,
+    CP_ASYNC_COPIES,
+    Awaits,
+    Barrier,
+    Fills,
+    Reads,
+    Scope,
+    SideEffect,
+    Writes,
+)
 from .memory.buffers import AllocOp
 from .memory.table import TableOp
-from .scalar.values import constant_integer
 
 ProxySpace: TypeAlias = Literal["shared", "global"]
 BULK_UNIT = 16
 _EXTRAS = {"count": INDEX.type, "barrier": SMEM_ADDRESS.type, "map": TENSOR_MAP}
+
+
+def _copying(queue: str) -> tuple[Reads, Writes]:
+    return Reads("source", queue), Writes("target", queue)
 
 
 class CopyOp(NvOp):
@@ -64,8 +77,6 @@ class CopyOp(NvOp):
     map = opt_operand_def()
 
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
-
-    traits = traits_def(MemoryWriteEffect())
 
     def _start(
         self,
@@ -232,8 +243,10 @@ class CpAsyncOp(CopyOp):
     TAKES: ClassVar[tuple[str, ...]] = ("count",)
 
     bytes = prop_def(IntAttr)
+    guarded = opt_prop_def(UnitAttr, prop_name="nv.guarded")
+    """The kernel itself checks the source's alignment, so the launcher need not."""
 
-    traits = traits_def(NeedsArch("sm_80"))
+    traits = traits_def(*_copying(CP_ASYNC_COPIES), NeedsArch("sm_80"))
 
     def __init__(
         self,
@@ -249,7 +262,7 @@ class CpAsyncOp(CopyOp):
 
     @property
     def global_alignment(self) -> int:
-        return 1 if GUARDED in self.attributes else self.bytes.data
+        return 1 if self.guarded else self.bytes.data
 
     def check(self) -> None:
         super().check()
@@ -285,7 +298,7 @@ class BulkCopyOp(CopyOp):
     name = "nv.bulk_copy"
     TAKES: ClassVar[tuple[str, ...]] = ("count", "barrier")
 
-    traits = traits_def(NeedsArch("sm_90"))
+    traits = traits_def(*_copying(BULK_COPIES), Reads("barrier"), NeedsArch("sm_90"))
 
     def __init__(
         self,
@@ -367,7 +380,12 @@ class TmaCopyOp(TileOp):
 
     nan = opt_prop_def(UnitAttr)
 
-    traits = traits_def(NeedsArch("sm_90"))
+    traits = traits_def(
+        Reads("source", BULK_COPIES),
+        Fills("target", BULK_COPIES, "target_indices"),
+        Reads("barrier"),
+        NeedsArch("sm_90"),
+    )
 
     def __init__(
         self,
@@ -409,6 +427,8 @@ class TileCopyOp(TileOp):
 
     inside = opt_prop_def(UnitAttr)
 
+    traits = traits_def(Reads("source"), Fills("target", indices="target_indices"), Barrier())
+
     def __init__(
         self,
         source: Value,
@@ -424,7 +444,7 @@ class TileCopyOp(TileOp):
 class CopyOrderOp(NvOp):
     """An op that orders the copies of the thread that runs it."""
 
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(SideEffect(Scope.THREAD))
 
 
 @irdl_op_definition
@@ -467,7 +487,7 @@ class GroupWaitOp(CopyOrderOp):
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" read" * ("read" in self.properties) + f" {self.pending.data}")
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
 
 
 @irdl_op_definition
@@ -481,7 +501,7 @@ class CpAsyncWaitOp(GroupWaitOp):
 
     name = "nv.cp_async_wait"
 
-    traits = traits_def(NeedsArch("sm_80"))
+    traits = traits_def(Awaits(CP_ASYNC_COPIES), NeedsArch("sm_80"))
 
     def __init__(self, pending: int = 0) -> None:
         super().__init__(properties={"pending": IntAttr(pending)})
@@ -500,7 +520,7 @@ class BulkWaitOp(GroupWaitOp):
 
     read = opt_prop_def(UnitAttr)
 
-    traits = traits_def(NeedsArch("sm_90"))
+    traits = traits_def(Awaits(BULK_COPIES), NeedsArch("sm_90"))
 
     def __init__(self, pending: int = 0, read: bool = False) -> None:
         properties = {"pending": IntAttr(pending), "read": UnitAttr() if read else None}
@@ -537,7 +557,7 @@ class ProxyFenceOp(CopyOrderOp):
 
     def print(self, printer: Printer) -> None:
         print_word(printer, self.space)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
 
 
 _SPACES: tuple[ProxySpace, ...] = ("shared", "global")

@@ -1,27 +1,11 @@
-"""How an op says that something simpler gives the same bits."""
+"""The trait by which `canonicalize` finds an op's simplifications."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING
 
-from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.traits import HasCanonicalizationPatternsTrait
-
-from ..types.constant_syntax import ConstantAttr
-from ..types.constants import Constant
 
 if TYPE_CHECKING:
     from xdsl.pattern_rewriter import RewritePattern
-
-
-class Inlined(NamedTuple):
-    """A block of the op runs once in its place, and its terminator gives the results."""
-
-    block: Block
-    arguments: Sequence[SSAValue] = ()
-
-
-Simpler: TypeAlias = Constant | Operation | Inlined | Sequence[SSAValue] | None
-"""A constant, a new op, a block, or existing values; None if nothing is simpler."""
 
 
 class Simplifies(HasCanonicalizationPatternsTrait):
@@ -32,12 +16,3 @@ class Simplifies(HasCanonicalizationPatternsTrait):
         from .canonicalization import Simplify
 
         return (Simplify(),)
-
-
-def constant_of(value: SSAValue) -> Constant | None:
-    if (
-        value.__class__ is not OpResult
-        or (op := cast(OpResult[Any], value).op).name != "nv.constant"
-    ):
-        return None
-    return cast(ConstantAttr, op.properties["value"]).data

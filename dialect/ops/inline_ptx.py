@@ -126,7 +126,7 @@ class InlinePtxOp(NvOp):
             printer.print_string(f" arch({self.arch.data})")
         printer.print_string(f" {quote(self.text.data)} ")
         printer.print_operands(self.operands)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
         printer.print_string(" : ")
         printer.print_function_type(self.operand_types, self.result_types)
 

@@ -37,6 +37,7 @@ from ..numerics.dtypes import (
 from ..types.attributes import Memory
 from ..types.layout import given_strides, layout_of, memory_of, sizes_of
 from .base import NeedsArch, Value, type_of
+from .effects import Reads, Writes
 from .memory.access import AccessOp
 from .sync.threads import WarpOp
 
@@ -100,6 +101,8 @@ class LdMatrixOp(MatrixAccessOp):
     indices = var_operand_def()
     result = result_def()
 
+    traits = traits_def(Reads("buffer"))
+
     def __init__(
         self, buffer: Value, indices: Sequence[Value], type: Attribute, trans: bool = False
     ) -> None:
@@ -127,7 +130,7 @@ class StMatrixOp(MatrixAccessOp):
     buffer = operand_def()
     indices = var_operand_def()
 
-    traits = traits_def(NeedsArch("sm_90"))
+    traits = traits_def(Writes("buffer"), NeedsArch("sm_90"))
 
     def __init__(
         self, value: Value, buffer: Value, indices: Sequence[Value], trans: bool = False

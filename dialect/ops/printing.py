@@ -7,13 +7,13 @@ from typing import Self
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryWriteEffect
 
 from ..errors import counted
 from ..numerics.dtypes import dtype_of
 from ..types.attributes import TextAttr, parse_optional_text, quote
 from ..types.compound import PointerType
 from .base import NvOp, Value
+from .effects import Scope, SideEffect
 
 _BRACES = re.compile(r"(\{\{|\}\}|\{\})")
 _PRINTF_ARGUMENT_LIMIT = 32
@@ -36,7 +36,7 @@ class PrintOp(NvOp):
     format = opt_prop_def(TextAttr)
     values = var_operand_def()
 
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(SideEffect(Scope.GRID))
 
     def __init__(self, values: Sequence[Value] = (), format: str | None = None) -> None:
         super().__init__(

@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
-from ..marks import ONCE
+from ..traversal import is_terminator
 from ..types.compound import generics_in
 from ..types.constant_syntax import ConstantAttr
 from ..types.constants import Constant, Unspecified
-from .base import NvOp
-from .control.structured import ConditionOp, ForOp, YieldOp
-from .folding import Inlined, constant_of
-from .scalar.values import ConstantOp
+from .base import Inlined, NvOp
+from .constant import ConstantOp, constant_of
 
 
 class Replacement(NamedTuple):
@@ -43,14 +40,8 @@ def replacement_for(op: NvOp) -> Replacement | None:
         return Replacement((simpler,), simpler.results)
     if simpler is None:
         return None
-    replacement = _take_out(simpler) if isinstance(simpler, Inlined) else Replacement((), simpler)
-    if op.regions and any(isinstance(o, ForOp) and o.binding.spreads for o in op.walk()):
-        function: Operation | None = op
-        while function is not None and "sym_name" not in function.properties:
-            function = function.parent_op()
-        if function is not None:
-            function.attributes[ONCE] = UnitAttr()
-    return replacement
+    op.before_replacement()
+    return _take_out(simpler) if isinstance(simpler, Inlined) else Replacement((), simpler)
 
 
 def _take_out(inlined: Inlined) -> Replacement:
@@ -58,7 +49,5 @@ def _take_out(inlined: Inlined) -> Replacement:
     for argument, value in zip(block.args, inlined.arguments, strict=True):
         argument.replace_all_uses_with(value)
     ops = list(block.ops)
-    last = ops[-1] if ops else None
-    values = ops.pop().operands if isinstance(last, YieldOp | ConditionOp) else ()
-    skipped = 1 if isinstance(last, ConditionOp) else 0
-    return Replacement([block.detach_op(op) for op in ops], tuple(values)[skipped:])
+    values = ops.pop().operands if ops and is_terminator(ops[-1]) else ()
+    return Replacement([block.detach_op(op) for op in ops], tuple(values)[inlined.skipped :])

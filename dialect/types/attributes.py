@@ -46,6 +46,11 @@ class ParallelType(StrEnum):
         return self in SPREADING
 
     @property
+    def is_thread(self) -> bool:
+        """Whether it is an axis within a block."""
+        return self.startswith("TID")
+
+    @property
     def spelling(self) -> str:
         """As nvFuser prints it."""
         return _SPELLINGS[self]

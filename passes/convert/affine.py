@@ -11,7 +11,7 @@ from xdsl.ir.affine import (
 
 from ... import dialect as nv
 from ...dialect.builder import Term
-from ..structure import Terms, index, make
+from ...dialect.builder.control import Terms, index, make
 from .properties import Unsupported
 
 

@@ -11,6 +11,15 @@ from xdsl.utils.exceptions import VerifyException
 from ... import dialect as nv
 from ...dialect import OpError
 from ...dialect.builder import Term
+from ...dialect.builder.control import (
+    Nest,
+    Terms,
+    building,
+    nested_loops,
+    terms_of,
+    values_of,
+)
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.builder.terms import checked
 from ...dialect.errors import describe, listed, name_of
 from ...dialect.ops.functions import MAX_NESTING
@@ -18,7 +27,6 @@ from ...dialect.ops.memory.access import AccessOp
 from ...dialect.ops.upstream import is_upstream
 from ...dialect.types.layout import is_memref
 from ...lowering.emitter import has_rule
-from ..structure import ORIGIN, Nest, Terms, building, nested_loops, terms_of, values_of
 from .properties import Unsupported
 from .symbols import Symbols
 from .views import View, converted_type
@@ -61,7 +69,10 @@ class _Refusal(OpError):
 @contextmanager
 def on_behalf_of(op: Operation) -> Generator[None]:
     """What is made inside takes the op's location, and what goes wrong is the op's fault."""
-    token = ORIGIN.set(op)
+    outer = OpBuilder.current()
+    origin = outer and outer.origin
+    if outer:
+        outer.origin = op
     try:
         yield
     except _Refusal:
@@ -74,7 +85,8 @@ def on_behalf_of(op: Operation) -> Generator[None]:
         types *= bool(op.operands or op.results)
         raise _Refusal(op, f"cannot be converted{types}: {error}") from None
     finally:
-        ORIGIN.reset(token)
+        if outer:
+            outer.origin = origin
 
 
 class Converter:

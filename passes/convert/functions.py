@@ -10,16 +10,17 @@ from xdsl.utils.exceptions import VerifyException
 
 from ... import dialect as nv
 from ...dialect import OpError
+from ...dialect.builder.control import terms_of, values_of
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import listed, name_of
 from ...dialect.numerics.dtypes import INDEX
 from ...dialect.ops.functions import verify_device_function
 from ...dialect.ops.upstream import is_upstream
+from ...dialect.traversal import block_of, ops_within
 from ...dialect.types.layout import is_memref, memory_of
 from ...lowering.usage import Usage
-from ..device_code import ops_within
+from ..rewriting import replace
 from ..simplify import simplify
-from ..simt.building import Build, block_of, replace
-from ..structure import building, terms_of, values_of
 from .converter import Converter, on_behalf_of
 from .gpu_modules import dissolve_gpu_modules, outline_launches
 from .properties import Unsupported
@@ -90,7 +91,7 @@ class _Functions:
         new = old.clone_without_regions()
         with on_behalf_of(old):
             types = [converted_type(type) for type in old.regions[0].blocks[0].arg_types]
-            with building(block := Block(arg_types=types)):
+            with OpBuilder(block := Block(arg_types=types), None, old).active():
                 results = c.inline(old.regions[0], terms_of(block.args))
                 if isinstance(new, func.FuncOp):
                     func.ReturnOp(*values_of(results))
@@ -107,7 +108,7 @@ class _Functions:
         """Puts the new functions in the module, and drops what nothing uses any more."""
         names: dict[Operation, str] = {}
         for old, new in self._made.items():
-            Build.before(old).place(new)
+            OpBuilder.before(old).move(new)
             if old in self._for_host:
                 names[old] = fresh_name(f"{symbol_of(old)}_device", self._taken)
                 new.properties["sym_name"] = StringAttr(names[old])
@@ -133,7 +134,7 @@ def _gather_numbers(function: Operation) -> None:
             if (first := numbers.setdefault(op.value, op.result)) is not op.result:
                 replace(op, [first])
             elif op is not block.first_op:
-                Build(block, block.first_op, op).move(op)
+                OpBuilder(block, block.first_op, op).move(op)
 
 
 def tidy(function: Operation, index_bits: int) -> None:

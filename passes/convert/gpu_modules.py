@@ -16,10 +16,11 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 
 from ... import dialect as nv
-from ...dialect import marks
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import name_of
+from ...dialect.traversal import block_of
 from ...dialect.types.attributes import THREAD_AXES
-from ..simt.building import Build, add_argument, block_of
+from ..rewriting import add_argument
 from .converter import on_behalf_of
 from .properties import Unsupported, find, integers, need, segments
 from .symbols import fresh_name, has_body, symbol_of
@@ -47,7 +48,7 @@ def dissolve_gpu_modules(module: ModuleOp, taken: set[str]) -> list[Operation]:
             with on_behalf_of(op):
                 new = _function(op) if name_of(op) == "gpu.func" else block_of(op).detach_op(op)
             new.properties["sym_name"] = StringAttr(name)
-            moved.append(Build.before(scope).place(new))
+            moved.append(OpBuilder.before(scope).move(new))
         module.body.block.erase_op(scope, safe_erase=False)
     for op in module.walk() if kernels else ():
         if name_of(op) == "gpu.launch_func" and isinstance(
@@ -79,9 +80,10 @@ def _function(op: Operation) -> Operation:
 
 
 def _set_shape(kernel: nv.KernelOp, grid: Sequence[int], block: Sequence[int]) -> None:
-    for mark, sizes in ((marks.GRID, grid), (marks.BLOCK, block)):
-        if len(sizes) == 3:
-            kernel.attributes[mark] = ArrayAttr(StringAttr(str(size)) for size in sizes)
+    kernel.grid_formulas, kernel.block_formulas = (
+        ArrayAttr(StringAttr(str(size)) for size in sizes) if len(sizes) == 3 else None
+        for sizes in (grid, block)
+    )
     if len(block) == 3:
         kernel.properties["max_threads"] = IntAttr(prod(block))
 
@@ -89,10 +91,10 @@ def _set_shape(kernel: nv.KernelOp, grid: Sequence[int], block: Sequence[int]) -
 def _allocate(op: Operation, attributions: Sequence[SSAValue], block: Block) -> None:
     """Those in workgroup memory come first, and then the private ones."""
     (shared,) = integers(find(op, "workgroup_attributions")) or [0]
-    build = Build(block, block.first_op, op)
+    builder = OpBuilder(block, block.first_op, op)
     for n, buffer in enumerate(attributions):
         memory = nv.Memory.SHARED if n < shared else nv.Memory.REGISTER
-        _replace(buffer, build.value(nv.AllocOp(converted_type(buffer.type, memory))))
+        _replace(buffer, builder.value(nv.AllocOp(converted_type(buffer.type, memory))))
 
 
 def _replace(argument: SSAValue, value: SSAValue) -> None:
@@ -107,7 +109,7 @@ def outline_launches(module: ModuleOp, taken: set[str]) -> None:
         for launch in [op for op in function.walk() if name_of(op) == "gpu.launch"]:
             with on_behalf_of(launch):
                 name = fresh_name(f"{symbol_of(function)}_kernel", taken)
-                Build.before(function).place(_outlined(launch, name))
+                OpBuilder.before(function).move(_outlined(launch, name))
 
 
 def _outlined(launch: Operation, name: str) -> nv.KernelOp:
@@ -119,17 +121,17 @@ def _outlined(launch: Operation, name: str) -> nv.KernelOp:
         raise Unsupported("cannot have clusters")
     shape, block = [size for (size,) in sizes[:6]], launch.regions[0].block
     _allocate(launch, block.args[12:], block)
-    build = Build(block, block.first_op, launch)
+    builder = OpBuilder(block, block.first_op, launch)
     positions = [op(axis) for op in (nv.IdOp, nv.ExtentOp) for axis in THREAD_AXES]
     for argument, position in zip(block.args, positions, strict=True):
-        _replace(argument, build.value(position))
+        _replace(argument, builder.value(position))
     inner: dict[SSAValue, SSAValue] = {}
     passed: list[SSAValue] = []
     for op in list(block.walk()):
         for value in op.operands:
             if value not in inner and not block.is_ancestor(value.owner):
                 if isinstance(value.owner, Operation) and name_of(value.owner) in _SUNK:
-                    build.copy([value.owner], inner)
+                    builder.copy([value.owner], inner)
                 else:
                     inner[value] = add_argument(block, value.type, value.name_hint)
                     passed.append(value)
@@ -148,7 +150,7 @@ def _outlined(launch: Operation, name: str) -> nv.KernelOp:
         async_launch=bool(launch.results),
         dynamicSharedMemorySize=shared[0] if shared else None,
     )
-    Build.before(launch).add(call)
+    OpBuilder.before(launch).insert(call)
     for old, new in zip(launch.results, call.results, strict=True):
         old.replace_all_uses_with(new)
     block_of(launch).erase_op(launch)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from ...dialect.builder import Term
-from ..structure import Terms, index
+from ...dialect.builder.control import Terms, index
 from .properties import Unsupported
 
 Index: TypeAlias = "int | Computed | None"

@@ -6,9 +6,9 @@ from xdsl.ir import Attribute, Operation
 
 from ... import dialect as nv
 from ...dialect.builder import Term, constant
+from ...dialect.builder.control import combine, make
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import lane_dtype, lane_type
-from ..structure import combine, make
 from .converter import Converter
 from .properties import Unsupported
 from .rules_arith import computable, either_way, rounded, signed, unsigned, width_of, wrapped

@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Operation
 from ... import dialect as nv
 from ...dialect import Kind
 from ...dialect.builder import Term, constant, where
+from ...dialect.builder.control import make, values_of
 from ...dialect.builder.terms import as_type, checked
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import (
@@ -24,7 +25,6 @@ from ...dialect.numerics.dtypes import (
 )
 from ...dialect.numerics.float_format import PowerOfTwoFormat
 from ...dialect.types.constants import Plain
-from ..structure import make, values_of
 from .converter import Converter, converts
 from .properties import Unsupported, find, integers, need, numbers_of
 

@@ -7,12 +7,23 @@ from xdsl.dialects.builtin import AffineSetAttr
 from xdsl.ir import Attribute, Operation, Region
 
 from ... import dialect as nv
-from ...analysis.call_graph import callee_name
 from ...dialect.builder import Term, constant, maximum, minimum
+from ...dialect.builder.control import (
+    Nest,
+    Terms,
+    branch,
+    combine,
+    flattened,
+    index,
+    loop,
+    make,
+    repeat,
+    terms_of,
+)
 from ...dialect.builder.terms import placed
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import INDEX
-from ..structure import Nest, Terms, branch, combine, flattened, index, loop, make, repeat, terms_of
+from ...dialect.traversal import callee_name
 from .affine import applied, evaluated
 from .converter import Converted, Converter, converts, whole
 from .kinds import ATOMIC_KINDS, accumulated, identity_of, kind_of

@@ -8,13 +8,13 @@ from xdsl.ir import Operation
 from ... import dialect as nv
 from ...dialect.arch import WARP_SIZE
 from ...dialect.builder import Term, extent, thread_id, where
+from ...dialect.builder.control import Terms, barrier, finished, flattened, index, region, values_of
 from ...dialect.builder.terms import checked, placed
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import UI32, UI64
+from ...dialect.ops.constant import constant_integer
 from ...dialect.ops.control.combining import partials_needed
-from ...dialect.ops.scalar.values import constant_integer
 from ...dialect.types.axes import TIDS
-from ..structure import Terms, barrier, finished, flattened, index, region, values_of
 from .converter import Converter, allocated, converts
 from .kinds import joined
 from .properties import Unsupported, find, need, word

@@ -5,10 +5,10 @@ from xdsl.ir import Operation
 from ... import dialect as nv
 from ...dialect import Kind
 from ...dialect.builder import Term, where
+from ...dialect.builder.control import make
 from ...dialect.builder.terms import as_type
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import F64, lane_dtype, shaped_like
-from ..structure import make
 from .converter import Converter, converts
 from .rules_arith import (
     FLOATS,

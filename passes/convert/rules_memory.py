@@ -10,11 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from ... import dialect as nv
 from ...dialect.arch import LOCAL_MEMORY_LIMIT
 from ...dialect.builder import Term, where
-from ...dialect.builder.terms import checked
-from ...dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicKind
-from ...dialect.ops.scalar.values import constant_integer
-from ...dialect.types.layout import is_memref, sizes_of
-from ..structure import (
+from ...dialect.builder.control import (
     Terms,
     flattened,
     index,
@@ -25,6 +21,10 @@ from ..structure import (
     unflattened,
     values_of,
 )
+from ...dialect.builder.terms import checked
+from ...dialect.ops.constant import constant_integer
+from ...dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicKind
+from ...dialect.types.layout import is_memref, sizes_of
 from .affine import applied
 from .converter import Converter, converts
 from .indices import Computed, Index

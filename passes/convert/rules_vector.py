@@ -10,13 +10,12 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
 from ... import dialect as nv
-from ...dialect import marks
 from ...dialect.builder import Term, constant, vector
+from ...dialect.builder.control import Terms, branch, index, values_of
 from ...dialect.builder.terms import as_type, checked, placed
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import INDEX, lane_count, lane_type
 from ...dialect.types.layout import is_memref, memory_of, sizes_of
-from ..structure import Terms, branch, index, values_of
 from .converter import RULES, Converter, converts
 from .kinds import joined
 from .properties import DYNAMIC, Unsupported, affine_map, find, integers, need, segments, word
@@ -163,7 +162,7 @@ def _load(view: View, at: Terms, type: Attribute) -> Term:
     def whole() -> Terms:
         memory, place = view.place(at)
         loaded = memory.load(place, _lanes(type))
-        cast(Operation, loaded.value.owner).attributes[marks.GUARDED] = UnitAttr()
+        cast(nv.LoadOp, loaded.value.owner).guarded = UnitAttr()
         return [loaded]
 
     def lanewise() -> Terms:
@@ -179,7 +178,7 @@ def _store(view: View, at: Terms, value: Term) -> None:
     def whole() -> Terms:
         memory, place = view.place(at)
         placed(op := nv.StoreOp(value.value, memory.value, values_of(place)))
-        op.attributes[marks.GUARDED] = UnitAttr()
+        op.guarded = UnitAttr()
         return ()
 
     def lanewise() -> Terms:

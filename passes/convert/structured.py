@@ -10,8 +10,8 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 
 from ... import dialect as nv
 from ...dialect.builder import Term, constant
+from ...dialect.builder.control import Nest, Terms, index, is_same, known, nested_loops
 from ...dialect.errors import name_of
-from ..structure import Nest, Terms, index, is_same, known, nested_loops
 from .affine import evaluated
 from .converter import Converted, Converter
 from .indices import Computed, Index, Indices, counters_in, worked_out

@@ -1,13 +1,13 @@
 """A module's functions and globals by name, and who calls whom."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
-from ...analysis.call_graph import callee_name
+from ...analysis.call_graph import CallGraph
 from ...dialect.errors import name_of
+from ...dialect.traversal import callee_name
 from ..device_code import symbols_used
 from .properties import find
 
@@ -42,43 +42,28 @@ class Symbols:
         self.by_name = {name: op for op in module.ops if (name := symbol_of(op)) is not None}
         self.functions = [op for op in module.ops if has_body(op)]
         self._ops = {function: list(function.walk()) for function in self.functions}
-        self._callees: dict[Operation, list[Operation]] = defaultdict(list)
-        self._callers: dict[Operation, list[Operation]] = defaultdict(list)
-        for function, ops in self._ops.items():
-            for callee in filter(None, map(self.callee, ops)):
-                self._callees[function].append(callee)
-                self._callers[callee].append(function)
+        self._graph = CallGraph(self.functions, self._ops.__getitem__)
 
     def callee(self, op: Operation) -> Operation | None:
         """The function with a body that it calls, if any."""
-        found = self.by_name.get(callee_name(op) or "")
-        return found if has_body(found) else None
+        return self._graph.callee(op)
 
     def holding(self, test: Callable[[Operation], bool]) -> list[Operation]:
         return [function for function, ops in self._ops.items() if any(map(test, ops))]
 
     def reaching(self, test: Callable[[Operation], bool]) -> set[Operation]:
         """The functions that hold such an op, or call one that does."""
-        return _closure(self.holding(test), self._callers)
+        own = {function: any(map(test, ops)) for function, ops in self._ops.items()}
+        return {function for function, has in self._graph.with_callees(own, max).items() if has}
 
     def reached_from(self, functions: Iterable[Operation]) -> set[Operation]:
-        return _closure(functions, self._callees)
+        return set(self._graph.reachable_from(functions))
 
     def host_only(self) -> set[Operation]:
         """The functions that launch kernels, or call what is defined elsewhere."""
         return self.reaching(
             lambda op: name_of(op) in _HOST_OPS or (bool(callee_name(op)) and not self.callee(op))
         )
-
-
-def _closure(start: Iterable[Operation], edges: dict[Operation, list[Operation]]) -> set[Operation]:
-    pending = list(start)
-    found = set(pending)
-    while pending:
-        new = set(edges[pending.pop()]) - found
-        found |= new
-        pending += new
-    return found
 
 
 def erase_if_unused(module: ModuleOp, ops: Iterable[Operation]) -> None:

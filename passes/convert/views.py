@@ -9,8 +9,8 @@ from xdsl.ir import Attribute
 
 from ... import dialect as nv
 from ...dialect.builder import Term
+from ...dialect.builder.control import Terms, flattened, index
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
-from ..structure import Terms, flattened, index
 from .indices import Indices, counters_in, followed, substituted, worked_out
 from .properties import Unsupported, integers, word
 

@@ -5,10 +5,10 @@ from functools import partial, reduce
 from itertools import islice
 
 from ...dialect.builder import Term
+from ...dialect.builder.control import Terms
 from ..convert.converter import Converter, on_behalf_of
 from ..convert.indices import Indices, substituted, worked_out
 from ..convert.kinds import accumulated, joined
-from ..structure import Terms
 from . import tiles
 from .groups import Group, Schedule, innermost_axes
 from .sharing import Sharing

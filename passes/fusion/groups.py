@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
+from ...dialect.builder.control import known
 from ..convert.indices import counters_in, followed
-from ..structure import known
 from .sharing import AxisMap, Sharing
 from .statements import MOST_IN_A_THREAD, Access, Statement, Write
 

@@ -7,15 +7,16 @@ from xdsl.ir import Operation
 
 from ... import dialect as nv
 from ...dialect import OpError
+from ...dialect.builder.control import terms_of
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import listed, name_of
+from ...dialect.traversal import block_of
 from ..convert.converter import on_behalf_of
 from ..convert.functions import tidy
 from ..convert.properties import Unsupported, find, items
 from ..convert.purity import only_computes
 from ..convert.symbols import Symbols, erase_if_unused, fresh_name, is_private, symbol_of
 from ..convert.views import converted_type
-from ..simt.building import Build, block_of
-from ..structure import building, terms_of
 from .planner import Callees, Planner, is_parallel_work
 
 
@@ -38,7 +39,7 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
             with on_behalf_of(old):
                 kernel = _empty_kernel(old)
                 c = Planner(kernel, symbols, index_bits, callees)
-                with building(kernel.body.block):
+                with OpBuilder(kernel.body.block, None, old).active():
                     c.block(old.regions[0], terms_of(kernel.args))
                     c.finish()
             tidy(kernel, index_bits)
@@ -50,7 +51,7 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
     still_called = symbols.reached_from([*host, *(symbols.by_name[name] for name in failures)])
     taken, renamed = set(symbols.by_name), dict[Operation, str]()
     for old, kernel in kernels.items():
-        Build.before(old).place(kernel)
+        OpBuilder.before(old).move(kernel)
         if old in still_called:
             renamed[old] = fresh_name(f"{symbol_of(old)}_host", taken)
             old.properties["sym_name"] = StringAttr(renamed[old])

@@ -9,9 +9,9 @@ from xdsl.ir import Operation
 from ... import dialect as nv
 from ...dialect import ParallelType
 from ...dialect.builder import Term, apply, maximum
+from ...dialect.builder.control import Nest, Terms, index, known, moved
 from ...dialect.errors import name_of
 from ..convert.properties import Unsupported, find, items
-from ..structure import Nest, Terms, index, known, moved
 from . import tiles
 from .tiles import Tile
 

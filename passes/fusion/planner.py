@@ -9,8 +9,10 @@ from xdsl.dialects.builtin import ArrayAttr, MemRefType, StringAttr, UnitAttr
 from xdsl.ir import BlockArgument, Operation
 
 from ... import dialect as nv
+from ...analysis.indices.formulas import Formulas
 from ...dialect import Memory, marks
 from ...dialect.builder import Term
+from ...dialect.builder.control import Nest, Terms, building, current, index, nested_loops
 from ...dialect.errors import name_of
 from ...dialect.types.axes import TIDS
 from ...dialect.types.layout import memory_of, sizes_of
@@ -21,10 +23,8 @@ from ..convert.rules_control import PARALLEL_LOOPS, mixed
 from ..convert.structured import is_structured, structured
 from ..convert.symbols import Symbols
 from ..convert.views import Storage, View, converted_type
-from ..simt.building import add_workspace
-from ..simt.splitting import MOST_LAUNCHES, spreads
-from ..simt.trips import Trips
-from ..structure import BLOCK, Nest, Terms, building, index, nested_loops
+from ..rewriting import add_workspace
+from ..simt.splitting import MOST_LAUNCHES
 from .emission import emit_group
 from .groups import Group
 from .nests import linear_mapping_of, mapping_of, spread_nest
@@ -55,7 +55,7 @@ class Planner(Converter):
         self, kernel: nv.KernelOp, symbols: Symbols, index_bits: int, callees: Callees
     ) -> None:
         super().__init__(symbols, index_bits, must_inline=set(symbols.functions))
-        self._kernel, self._callees, self._trips = kernel, callees, Trips(())
+        self._kernel, self._callees, self._formulas = kernel, callees, Formulas(())
         self._memory = Memory.GLOBAL
         """Whose code this is: the grid's, a block's or a thread's."""
         self._run = Run()
@@ -64,7 +64,7 @@ class Planner(Converter):
         self._equal: dict[tuple[str, str], None] = {}
 
     def convert(self, op: Operation) -> None:
-        if BLOCK.get() is self._kernel.body.block and self._memory is Memory.GLOBAL:
+        if current().block is self._kernel.body.block and self._memory is Memory.GLOBAL:
             with on_behalf_of(op):
                 if is_structured(op) and self._join_run(op):
                     return
@@ -101,7 +101,7 @@ class Planner(Converter):
 
     def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
         for a, b in pairs:
-            one, other = (self._trips.formula(size.value) for size in (a, b))
+            one, other = (self._formulas.formula(size.value) for size in (a, b))
             if one and other and one != other and (other, one) not in self._equal:
                 self._equal[one, other] = None
 
@@ -128,7 +128,7 @@ class Planner(Converter):
             with self._within(Memory.REGISTER if has_threads or not has_inner else inside):
                 return nested_loops(nest, bindings)
         # Blocks cannot wait for each other inside a loop or a branch, so one does all there.
-        has_blocks = BLOCK.get() is self._kernel.body.block
+        has_blocks = current().block is self._kernel.body.block
         is_mapped_inside = any(items(find(each, "mapping")) for each in op.walk())
         if self._memory is Memory.REGISTER or is_mapped_inside or (has_inner and not has_blocks):
             return nested_loops(nest)
@@ -142,7 +142,7 @@ class Planner(Converter):
         length = reduce(Term.__mul__, shape or [index(1)])
 
         def workspace() -> Term:
-            if (formula := self._trips.formula(length.value)) is None:
+            if (formula := self._formulas.formula(length.value)) is None:
                 raise Unsupported(
                     f"needs a temporary {type}, whose size must follow from the arguments alone"
                 )
@@ -177,10 +177,10 @@ class Planner(Converter):
                 f"needs {launches} launches, but a kernel can make {MOST_LAUNCHES}; "
                 "split it into functions, and call them in turn"
             )
-        self._kernel.attributes[marks.ONCE] = UnitAttr()
+        self._kernel.runs_once = UnitAttr()
         if self._equal:
             formulas = (StringAttr(formula) for pair in self._equal for formula in pair)
-            self._kernel.attributes[marks.EQUAL] = ArrayAttr(formulas)
+            self._kernel.equal_formulas = ArrayAttr(formulas)
 
 
 def _drop_needless_splits(kernel: nv.KernelOp) -> None:
@@ -192,4 +192,6 @@ def _drop_needless_splits(kernel: nv.KernelOp) -> None:
                 kernel.body.block.erase_op(op)
             has_work = False
         else:
-            has_work |= (isinstance(op, nv.ForOp) and op.binding.spreads) or spreads(op)
+            has_work |= any(
+                isinstance(each, nv.ForOp) and each.binding.spreads for each in op.walk()
+            )

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from ...dialect.builder.control import is_same
 from ..convert.views import Storage
-from ..structure import is_same
 from .statements import Access, Statement
 
 AxisMap: TypeAlias = Mapping[int, int]

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from ...dialect.builder import Term
+from ...dialect.builder.control import known
 from ...dialect.errors import name_of
 from ..convert.indices import Index, Indices, counters_in, substituted
 from ..convert.kinds import kind_of
 from ..convert.purity import is_costly
 from ..convert.structured import Operand, Structured
 from ..convert.views import Storage, View
-from ..structure import known
 
 MOST_IN_A_THREAD = 8
 """So few elements are not worth sharing out."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ...dialect import ParallelType
 from ...dialect.builder import Term, extent, minimum
-from ..structure import Terms, index, known, loop, unflattened
+from ...dialect.builder.control import Terms, index, known, loop, unflattened
 from .groups import TALL, Schedule
 from .statements import MOST_IN_A_THREAD
 

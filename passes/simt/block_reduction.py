@@ -11,15 +11,16 @@ from xdsl.ir import Attribute, SSAValue
 from ... import dialect as nv
 from ...dialect import ParallelTypeBitmap
 from ...dialect.arch import THREADS_PER_BLOCK_LIMIT
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.control.combining import partials_needed
-from .building import Build
+from ...dialect.traversal import ops_within
 from .monoid import Monoid, Values, join_each
 
-Join: TypeAlias = Callable[[Build, Values, Values], Values]
+Join: TypeAlias = Callable[[OpBuilder, Values, Values], Values]
 ROOM_FOR_PARTIALS = 16 * 1024
 
 
-def packed(build: Build, values: Values, type: Attribute | None = None) -> SSAValue:
+def packed(builder: OpBuilder, values: Values, type: Attribute | None = None) -> SSAValue:
     """One value as it is; several as a struct."""
     if len(values) == 1:
         return values[0]
@@ -28,14 +29,14 @@ def packed(build: Build, values: Values, type: Attribute | None = None) -> SSAVa
         is_usable = len(set(hints)) == len(hints) and all(hint[:1].isalpha() for hint in hints)
         names = hints if is_usable else [f"value{n}" for n in range(len(values))]
         type = nv.StructType({name: value.type for name, value in zip(names, values, strict=True)})
-    return build.value(nv.ConstructOp(values, type), "parts")
+    return builder.value(nv.ConstructOp(values, type), "parts")
 
 
-def unpacked(build: Build, value: SSAValue, count: int) -> Values:
+def unpacked(builder: OpBuilder, value: SSAValue, count: int) -> Values:
     if count == 1:
         return [value]
     names = cast(nv.StructType, value.type).names
-    return [build.value(nv.ExtractOp(value, name), f"{value.name_hint}_{name}") for name in names]
+    return [builder.value(nv.ExtractOp(value, name), f"{value.name_hint}_{name}") for name in names]
 
 
 class BlockReductions:
@@ -43,38 +44,48 @@ class BlockReductions:
         self._kernel = kernel
         self._buffers: dict[Attribute, SSAValue] = {}
         self._bytes = 0
+        # Those that an earlier pass made count against the same room.
+        for op in ops_within(kernel):
+            if isinstance(op, nv.BlockReduceOp) and op.partials.owner.parent_op() is kernel:
+                self._buffers[op.partials.type] = op.partials
+                self._bytes += self.bytes_for(op.axes.data, op.value.type)
 
     def bytes_for(self, axes: ParallelTypeBitmap, type: Attribute) -> int:
         return nv.layout_of(type).size * self._length(axes)
 
     def _length(self, axes: ParallelTypeBitmap) -> int:
-        bound = self._kernel.max_threads
-        return partials_needed(axes, bound.data if bound else THREADS_PER_BLOCK_LIMIT)
+        return partials_needed(axes, self._kernel.thread_limit or THREADS_PER_BLOCK_LIMIT)
 
-    def reduce(self, build: Build, axes: ParallelTypeBitmap, values: Values, join: Join) -> Values:
+    def reduce(
+        self, builder: OpBuilder, axes: ParallelTypeBitmap, values: Values, join: Join
+    ) -> Values:
         if not axes:
             return values
-        value, count = packed(build, values), len(values)
-        op = build.add(nv.BlockReduceOp(axes, value, self._buffer(build, axes, value.type)))
-        inner, sides = build.inside(op.body.block), op.body.block.args
+        value, count = packed(builder, values), len(values)
+        op = builder.insert(nv.BlockReduceOp(axes, value, self._buffer(builder, axes, value.type)))
+        inner, sides = builder.inside(op.body.block), op.body.block.args
         sides[0].name_hint, sides[1].name_hint, op.results[0].name_hint = "a", "b", "of_block"
         left, right = (unpacked(inner, side, count) for side in sides)
-        inner.end([packed(inner, join(inner, left, right), value.type)])
-        return unpacked(build, op.results[0], count)
+        inner.yield_([packed(inner, join(inner, left, right), value.type)])
+        return unpacked(builder, op.results[0], count)
 
     def reduce_each(
-        self, build: Build, axes: ParallelTypeBitmap, values: Values, monoids: Sequence[Monoid]
+        self,
+        builder: OpBuilder,
+        axes: ParallelTypeBitmap,
+        values: Values,
+        monoids: Sequence[Monoid],
     ) -> Values:
         """All at once, unless their partial results would take too much room."""
         if sum(self.bytes_for(axes, value.type) for value in values) <= ROOM_FOR_PARTIALS:
-            return self.reduce(build, axes, values, partial(join_each, monoids))
+            return self.reduce(builder, axes, values, partial(join_each, monoids))
         totals: list[SSAValue] = []
         for monoid in monoids:
             own = values[len(totals) : len(totals) + len(monoid.identity)]
-            totals += self.reduce(build, axes, own, monoid.join)
+            totals += self.reduce(builder, axes, own, monoid.join)
         return totals
 
-    def _buffer(self, build: Build, axes: ParallelTypeBitmap, element: Attribute) -> SSAValue:
+    def _buffer(self, builder: OpBuilder, axes: ParallelTypeBitmap, element: Attribute) -> SSAValue:
         """Sharing one can cost a barrier, so that begins only when they grow large."""
         type = MemRefType(
             element, [self._length(axes)], memory_space=nv.MemoryAttr(nv.Memory.SHARED)
@@ -82,5 +93,5 @@ class BlockReductions:
         self._bytes += self.bytes_for(axes, element)
         if type not in self._buffers or self._bytes <= ROOM_FOR_PARTIALS:
             top = self._kernel.body.block
-            self._buffers[type] = build.at(top, top.first_op).value(nv.AllocOp(type), "partials")
+            self._buffers[type] = builder.at(top, top.first_op).value(nv.AllocOp(type), "partials")
         return self._buffers[type]

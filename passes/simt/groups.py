@@ -6,28 +6,45 @@ from functools import partial
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.effects import CONTROL, touched
-from ...analysis.indices.polynomials import Polynomials
-from ...dialect.ops.control.structured import yielded
+from ...analysis.effects import memory_effects
+from ...analysis.indices.index_analysis import IndexAnalysis
+from ...dialect.builder.op_builder import OpBuilder
+from ...dialect.ops.control.structured import loops_in, yielded
 from ...dialect.ops.memory.access import AccessOp
-from ..device_code import ops_within
+from ...dialect.traversal import block_of, body_of, ops_within
+from ..base import DevicePass
+from ..preconditions import AXES, REDUCTIONS, require
+from ..rewriting import replace, unbind
 from .block_reduction import ROOM_FOR_PARTIALS, BlockReductions
-from .building import Build, block_of, body_of, loops_in, replace, unbind
 from .monoid import Values
 
 _MOST_AT_ONCE, _USUAL, _MOST_OPS = 8, 4, 500
 
 
-def merge_groups(kernel: nv.KernelOp, in_block: BlockReductions) -> None:
-    polynomials = Polynomials()
-    for loop in reversed(loops_in(kernel)):
-        if loop.binding is nv.ParallelType.Group:
-            trips = polynomials.trips(loop)
-            size = trips if trips and trips <= _MOST_AT_ONCE else _USUAL
-            problem = _problem(loop, size, in_block)
-            unbind(loop, problem and f"Not grouped: {problem}.")
-            if not problem:
-                _merge(loop, size, size == trips, in_block)
+class MergeGroupsPass(DevicePass):
+    """Lets several iterations of each Group loop share its block reductions."""
+
+    name = "nv-merge-groups"
+
+    def run_on_function(self, function: Operation) -> None:
+        loops = [loop for loop in loops_in(function) if loop.binding is nv.ParallelType.Group]
+        if loops and isinstance(function, nv.KernelOp):
+            require(function, self.name, AXES, REDUCTIONS)
+            if function.bound_axes is not None:
+                return _merge_groups(function, loops)
+        for loop in loops:
+            unbind(loop, "Not grouped: it is in no kernel with bound loops.")
+
+
+def _merge_groups(kernel: nv.KernelOp, loops: Sequence[nv.ForOp]) -> None:
+    indices, in_block = IndexAnalysis(), BlockReductions(kernel)
+    for loop in reversed(loops):
+        count = indices.trip_count(loop)
+        size = count if count and count <= _MOST_AT_ONCE else _USUAL
+        problem = _problem(loop, size, in_block)
+        unbind(loop, problem and f"Not grouped: {problem}.")
+        if not problem:
+            _merge(loop, size, size == count, in_block)
     for op in list(kernel.body.block.ops):
         if isinstance(op, nv.AllocOp) and op.result.first_use is None:
             block_of(op).erase_op(op)
@@ -55,65 +72,68 @@ def _problem(loop: nv.ForOp, size: int, in_block: BlockReductions) -> str | None
         for op in (inner for top in phase for inner in (top, *ops_within(top))):
             count += 1
             if phase is not phases[-1] and not carried.isdisjoint(op.operands):
-                return "a reduction depends on the trip before"
+                return "a reduction depends on the iteration before"
             if isinstance(op, nv.BlockReduceOp):
                 if size * in_block.bytes_for(op.axes.data, op.value.type) > ROOM_FOR_PARTIALS:
                     return "the partial results would take too much shared memory"
                 continue
-            for root, writes in () if isinstance(op, CONTROL) else touched(op):
+            for root, _, _, writes, _ in memory_effects(op):
                 users.setdefault(root, set()).add(number)
                 written |= {root} if writes else set()
                 subscripts = op.subscripts if isinstance(op, AccessOp) else ()
                 own = {n for n, index in enumerate(subscripts) if index is loop.counter}
                 by_counter[root] = by_counter.get(root, own) & own
-    if any(len(users[root]) > 1 and not by_counter[root] for root in written):
+    is_traced = None not in users or not written
+    if not is_traced or any(len(users[root]) > 1 and not by_counter[root] for root in written):
         return "its iterations share a buffer across a reduction"
     return "its body is too long" if count > _MOST_OPS else None
 
 
 def _merge(loop: nv.ForOp, size: int, is_whole: bool, in_block: BlockReductions) -> None:
-    build = Build.before(loop)
+    builder = OpBuilder.before(loop)
     if is_whole:
-        replace(loop, _together(loop, size, build, loop.lower, loop.initial, in_block))
+        replace(loop, _together(loop, size, builder, loop.lower, loop.initial, in_block))
         return
-    stride = build.apply(nv.MulOp, loop.step, size)
-    trips = build.apply(nv.CeilDivOp, build.apply(nv.SubOp, loop.upper, loop.lower), loop.step)
-    groups = build.apply(nv.DivOp, build.apply(nv.MaxOp, trips, 0), size)
-    end = build.apply(nv.AddOp, loop.lower, build.apply(nv.MulOp, groups, stride), "grouped_end")
-    main = build.add(nv.ForOp(loop.lower, end, stride, loop.initial))
-    inner, (counter, *carried) = build.inside(main.body.block), main.body.block.args
+    stride = builder.apply(nv.MulOp, loop.step, size)
+    trips = builder.apply(nv.CeilDivOp, builder.apply(nv.SubOp, loop.upper, loop.lower), loop.step)
+    groups = builder.apply(nv.DivOp, builder.apply(nv.MaxOp, trips, 0), size)
+    end = builder.apply(
+        nv.AddOp, loop.lower, builder.apply(nv.MulOp, groups, stride), "grouped_end"
+    )
+    main = builder.insert(nv.ForOp(loop.lower, end, stride, loop.initial))
+    inner, (counter, *carried) = builder.inside(main.body.block), main.body.block.args
     counter.name_hint = loop.counter.name_hint
-    inner.end(_together(loop, size, inner, counter, carried, in_block))
+    inner.yield_(_together(loop, size, inner, counter, carried, in_block))
     loop.operands = [end, loop.upper, loop.step, *main.results]
 
 
 def _together(
     loop: nv.ForOp,
     size: int,
-    build: Build,
+    builder: OpBuilder,
     start: SSAValue,
     carried: Values,
     in_block: BlockReductions,
 ) -> Values:
     """Copies each phase for every iteration before the next phase of any."""
     copies = [
-        {loop.counter: build.apply(nv.AddOp, start, build.apply(nv.MulOp, loop.step, n))}
+        {loop.counter: builder.apply(nv.AddOp, start, builder.apply(nv.MulOp, loop.step, n))}
         for n in range(size)
     ]
     *early, last = _phases(loop)
     for *ops, reduction in early:
         assert isinstance(reduction, nv.BlockReduceOp)
         for mapping in copies:
-            build.copy(ops, mapping)
+            builder.copy(ops, mapping)
         values = [mapping.get(reduction.value, reduction.value) for mapping in copies]
         totals = in_block.reduce(
-            build, reduction.axes.data, values, partial(_join, reduction, copies)
+            builder, reduction.axes.data, values, partial(_join, reduction, copies)
         )
         for mapping, total in zip(copies, totals, strict=True):
             mapping[reduction.results[0]] = total
     for mapping in copies:
         mapping.update(zip(loop.body.block.args[1:], carried, strict=True))
-        build.copy(last, mapping)
+        builder.copy(last, mapping)
         carried = [mapping.get(value, value) for value in yielded(loop.body)]
     return carried
 
@@ -121,9 +141,9 @@ def _together(
 def _join(
     reduction: nv.BlockReduceOp,
     copies: Sequence[dict[SSAValue, SSAValue]],
-    build: Build,
+    builder: OpBuilder,
     left: Values,
     right: Values,
 ) -> Values:
     sides = zip(left, right, copies, strict=True)
-    return [build.inline(reduction.body, [a, b], mapping)[0] for a, b, mapping in sides]
+    return [builder.inline(reduction.body, [a, b], mapping)[0] for a, b, mapping in sides]

@@ -1,37 +1,70 @@
-"""Moves what does not change out of loops, so that the passes see one value for one thing."""
+"""Loop-invariant code motion, so that later passes see one value for one thing."""
+
+from collections.abc import Callable
 
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.effects import is_speculatable, memory_at
+from ...analysis.aliasing import memory_at
+from ...analysis.effects import is_speculatable
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import INDEX
 from ...dialect.ops.scalar.values import ConversionOp
 from ...dialect.ops.sync.threads import AxisOp
+from ...dialect.traversal import blocks_of
 from ...dialect.types.layout import is_memref
-from .building import Build, blocks_of
+from ..base import DevicePass
+from ..simplify import simplify
 
-_MOVABLE = (nv.ConstantOp, nv.ScalarOp, ConversionOp, nv.WhereOp, nv.SplatOp, nv.DimOp, AxisOp)
-
-
-def hoist(function: Operation) -> None:
-    _hoist(function.regions[0].block, [], {})
+# Others, such as random numbers and addresses, are cheaper to compute again than to keep.
+_WORTH_MOVING = (nv.ConstantOp, nv.ScalarOp, ConversionOp, nv.WhereOp, nv.SplatOp, nv.DimOp, AxisOp)
 
 
-def _hoist(block: Block, around: list[Operation], depths: dict[SSAValue, int]) -> None:
-    depths |= dict.fromkeys(block.args, len(around))
-    for op in list(block.ops):
-        depth = len(around)
-        # Shared memory is there for the whole launch wherever it is written.
-        is_shared = isinstance(op, nv.AllocOp) and memory_at(op.result) is nv.Memory.SHARED
-        if is_shared or (isinstance(op, _MOVABLE) and is_speculatable(op)):
-            least = max((depths[operand] for operand in op.operands), default=0)
-            type = op.results[0].type
-            is_cheap = isinstance(op, nv.ConstantOp) or type in (INDEX.type, i1) or is_memref(type)
-            leaves_loop = any(not isinstance(outer, nv.IfOp) for outer in around[least:])
-            if least < depth and (is_cheap or leaves_loop):
-                Build.before(around[least]).move(op)
-                depth = least
-        depths |= dict.fromkeys(op.results, depth)
-        for inner in blocks_of(op) if isinstance(op, nv.NvOp) else ():
-            _hoist(inner, [*around, op], depths)
+class HoistPass(DevicePass):
+    """Moves invariant arithmetic out of loops, and merges what is then the same."""
+
+    name = "nv-hoist"
+
+    def run_on_function(self, function: Operation) -> None:
+        # After the split, what passes add stands where they want it.
+        if not (isinstance(function, nv.KernelOp) and function.idle_axes):
+            _hoist(function, lambda op: isinstance(op, _WORTH_MOVING) and is_speculatable(op))
+            simplify(function, self.index_bits, folds=False)
+
+
+class HoistSharedPass(DevicePass):
+    """Moves shared buffers to a function's top level, since they last for the whole launch."""
+
+    name = "nv-hoist-shared"
+
+    def run_on_function(self, function: Operation) -> None:
+        _hoist(function, _is_shared_buffer)
+
+
+def _is_shared_buffer(op: Operation) -> bool:
+    return isinstance(op, nv.AllocOp) and memory_at(op.result) is nv.Memory.SHARED
+
+
+def _hoist(function: Operation, may_move: Callable[[Operation], bool]) -> None:
+    depths: dict[SSAValue, int] = {}
+    around: list[Operation] = []
+
+    def visit(block: Block, innermost_loop: int) -> None:
+        depths.update(dict.fromkeys(block.args, len(around)))
+        for op in list(block.ops):
+            depth = len(around)
+            if depth and may_move(op):
+                least = max((depths[operand] for operand in op.operands), default=0)
+                type = op.results[0].type
+                is_cheap = isinstance(op, nv.ConstantOp) or type in (INDEX.type, i1)
+                if least < depth and (is_cheap or is_memref(type) or least <= innermost_loop):
+                    OpBuilder.before(around[least]).move(op)
+                    depth = least
+            depths.update(dict.fromkeys(op.results, depth))
+            for inner in blocks_of(op) if isinstance(op, nv.NvOp) else ():
+                around.append(op)
+                visit(inner, innermost_loop if isinstance(op, nv.IfOp) else len(around) - 1)
+                around.pop()
+
+    visit(function.regions[0].block, -1)

@@ -1,17 +1,22 @@
 """The launch shape that a kernel's loops imply."""
 
+from collections.abc import Iterable, Iterator
+
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 
 from ... import dialect as nv
 from ...analysis.axes import Axes
-from ...dialect import ParallelType, ParallelTypeMap, marks
+from ...analysis.effects import is_cooperative
+from ...analysis.indices.formulas import Formulas, extent_formula, nested
+from ...dialect import ParallelType, ParallelTypeBitmap, ParallelTypeMap, marks
 from ...dialect.abi.records import WHOLE_WARPS
 from ...dialect.arch import WARP_SIZE
-from ...dialect.types.attributes import THREAD_AXES
+from ...dialect.ops.base import replicated_along
+from ...dialect.ops.control.structured import loops_in
+from ...dialect.traversal import ops_within
 from ...dialect.types.axes import BIDS, NO_AXES, TIDS
-from ..device_code import ops_within
-from .building import loops_in
-from .trips import Trips, extent_formula, nested
+from ..base import DevicePass
+from ..preconditions import AXES, DISTRIBUTION, REDUCTIONS, SPLIT, require
 
 _THREADS, _STREAMS, _MOST_FORMULAS = 256, 4, 6
 _FULL_GRID = 1024
@@ -20,52 +25,73 @@ _BLOCK_LIMITS, _GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
 _NARROW_GRID_LIMIT = 2**20
 
 
-def plan_launch(kernel: nv.KernelOp, axes: Axes, index_bits: int) -> None:
-    threads = kernel.max_threads.data if kernel.max_threads else _THREADS
-    has_mma = any(isinstance(op, nv.MmaOp) for op in ops_within(kernel))
-    if has_mma and threads > WARP_SIZE:
-        threads -= threads % WARP_SIZE
-    wanted = _wanted_extents(kernel, axes, threads)
-    by_hand = axes.by_hand - axes.bound - axes.stream
-    if not by_hand.has_tid():
-        block: list[str] = []
-        left = str(threads)
-        for axis, limit in zip(TIDS, _BLOCK_LIMITS, strict=True):
-            most = left if threads <= limit else f"min({left}, {limit})"
-            block.append(f"min(power_of_two({wanted[axis]}), {most})" if wanted[axis] else "1")
-            left = f"quotient({left}, {extent_formula(axis)})"
-        kernel.attributes[marks.BLOCK] = ArrayAttr(map(StringAttr, block))
-    if has_mma and not axes.by_hand.has_tid():
-        equal = (*marks.texts_in(kernel.attributes.get(marks.EQUAL)), *WHOLE_WARPS)
-        kernel.attributes[marks.EQUAL] = ArrayAttr(map(StringAttr, equal))
-    if not by_hand.has_bid():
-        reduced = NO_AXES
-        for op in ops_within(kernel):
-            reduced |= marks.axes_in(op, marks.EACH)
-        grid: list[str] = []
-        left = str(_FULL_GRID)
-        for axis, limit in zip(BIDS, _GRID_LIMITS, strict=True):
-            most = str(limit if index_bits == 64 else min(limit, _NARROW_GRID_LIMIT))
-            if axis in reduced:
-                most, left = left, f"quotient({left}, {extent_formula(axis)})"
-            is_used = wanted[axis] and axis not in axes.stream
-            grid.append(f"max(min({wanted[axis]}, {most}), 1)" if is_used else "1")
-        kernel.attributes[marks.GRID] = ArrayAttr(map(StringAttr, grid))
-    for axis in axes.stream:
-        count = f"max(min({wanted[axis] or _STREAMS}, {_STREAMS}), 1)"
-        kernel.attributes[marks.STREAMS] = StringAttr(count)
+class PlanLaunchPass(DevicePass):
+    """Writes formulas for the block, the grid and the streams that suit a kernel's loops."""
+
+    name = "nv-plan-launch"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        require(kernel, self.name, AXES, SPLIT, REDUCTIONS)
+        if not DISTRIBUTION.is_pending(kernel):
+            return
+        axes, threads = Axes.stated_on(kernel), kernel.thread_limit or _THREADS
+        has_mma = any(isinstance(op, nv.MmaOp) for op in ops_within(kernel))
+        if has_mma and threads > WARP_SIZE:
+            threads -= threads % WARP_SIZE
+        wanted = _wanted_extents(kernel, axes, threads)
+        # Where the program uses an id that no loop of this launch binds, the caller must choose.
+        open_axes = ParallelTypeBitmap.of(
+            *(a for a in axes.explicit - axes.stream if not wanted[a])
+        )
+        open_axes |= axes.explicit - axes.bound - axes.stream
+        if not open_axes.has_tid() and kernel.required_block is None:
+            kernel.block_formulas = _formulas(_block(wanted, threads))
+        equal = marks.texts_in(kernel.equal_formulas)
+        if has_mma and not axes.explicit.has_tid() and WHOLE_WARPS[0] not in equal:
+            kernel.equal_formulas = _formulas((*equal, *WHOLE_WARPS))
+        if not open_axes.has_bid():
+            kernel.grid_formulas = _formulas(_grid(kernel, axes, wanted, self.index_bits))
+        for axis in axes.stream:
+            count = f"max(min({wanted[axis] or _STREAMS}, {_STREAMS}), 1)"
+            kernel.streams_formula = StringAttr(count)
+
+
+def _formulas(texts: Iterable[str]) -> ArrayAttr[StringAttr]:
+    return ArrayAttr(map(StringAttr, texts))
+
+
+def _block(wanted: ParallelTypeMap[str], threads: int) -> Iterator[str]:
+    left = str(threads)
+    for axis, limit in zip(TIDS, _BLOCK_LIMITS, strict=True):
+        most = left if threads <= limit else f"min({left}, {limit})"
+        yield f"min(power_of_two({wanted[axis]}), {most})" if wanted[axis] else "1"
+        left = f"quotient({left}, {extent_formula(axis)})"
+
+
+def _grid(
+    kernel: nv.KernelOp, axes: Axes, wanted: ParallelTypeMap[str], index_bits: int
+) -> Iterator[str]:
+    reduced, left = NO_AXES, str(_FULL_GRID)
+    for op in ops_within(kernel):
+        reduced |= replicated_along(op)
+    for axis, limit in zip(BIDS, _GRID_LIMITS, strict=True):
+        most = str(limit if index_bits == 64 else min(limit, _NARROW_GRID_LIMIT))
+        if axis in reduced:
+            most, left = left, f"quotient({left}, {extent_formula(axis)})"
+        is_used = wanted[axis] and axis not in axes.stream
+        yield f"max(min({wanted[axis]}, {most}), 1)" if is_used else "1"
 
 
 def _wanted_extents(kernel: nv.KernelOp, axes: Axes, threads: int) -> ParallelTypeMap[str]:
-    """The most trips of any loop bound to each axis. The block is settled before the grid."""
-    for_block = Trips([ParallelType.DIDx])
-    for_grid = Trips([ParallelType.DIDx, *THREAD_AXES[3:]])
+    """The most iterations of any loop bound to each axis. The block is settled before the grid."""
+    for_block = Formulas([ParallelType.DIDx])
+    for_grid = Formulas([ParallelType.DIDx, *TIDS])
     found: dict[ParallelType, dict[str, None]] = {}
     for loop in loops_in(kernel):
-        for axis in axes.of(loop) if marks.ANY_SHAPE not in loop.attributes else ():
-            trips = (for_block if axis in TIDS else for_grid).at_most(loop)
+        for axis in axes.of(loop) if not loop.any_shape else ():
+            trips = (for_block if axis in TIDS else for_grid).trip_count_bound(loop)
             found.setdefault(axis, {})[trips or str(threads if axis in TIDS else _FULL_GRID)] = None
-    if any(isinstance(op, nv.TileCopyOp) for op in ops_within(kernel)):
+    if any(map(is_cooperative, ops_within(kernel))):
         found[ParallelType.TIDx] = {str(threads): None}
     wanted = ParallelTypeMap("")
     for axis, formulas in found.items():

@@ -6,27 +6,41 @@ from xdsl.ir import Block, Operation
 
 from ... import dialect as nv
 from ...analysis.axes import Axes
-from ...analysis.effects import CONTROL, is_speculatable
+from ...analysis.effects import is_speculatable
 from ...analysis.executors import Executors
-from ...dialect import ParallelTypeBitmap, ParallelTypeBitmapAttr, marks
+from ...analysis.grid_dependences import refuse_result_across_blocks
+from ...dialect import ParallelTypeBitmap, ParallelTypeBitmapAttr
+from ...dialect.builder.op_builder import OpBuilder
+from ...dialect.ops.control.structured import is_control_flow
 from ...dialect.ops.scalar.base import ComparisonOp
+from ...dialect.traversal import block_of, blocks_of, body_of
 from ...dialect.types.axes import NO_AXES
 from ...dialect.types.layout import is_memref
+from ..base import DevicePass
+from ..preconditions import AXES, PREDICATES, REDUCTIONS, SPLIT, require
+from ..rewriting import guard
 from .block_reduction import BlockReductions
-from .building import Build, block_of, blocks_of, body_of, guard
-from .segments import refuse_result_across_blocks
 
 
-def add_predicates(kernel: nv.KernelOp, axes: Axes) -> None:
-    executors = Executors(kernel, axes)
-    if executors.wanted_elsewhere:
-        reductions = BlockReductions(kernel)
-        for op, along in executors.wanted_elsewhere.items():
-            if along.has_bid():
-                refuse_result_across_blocks(op)
-            _broadcast(op, along, reductions)
-        executors = Executors(kernel, axes)
-    _guard_runs(kernel.body.block, NO_AXES, executors.only, axes)
+class PredicatePass(DevicePass):
+    """Leaves to one thread the writes that several would repeat."""
+
+    name = "nv-predicate"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        require(kernel, self.name, AXES, SPLIT, REDUCTIONS)
+        if not PREDICATES.is_pending(kernel):
+            return
+        executors = Executors(kernel, axes := Axes.stated_on(kernel))
+        if executors.needs_broadcast:
+            reductions = BlockReductions(kernel)
+            for op, along in executors.needs_broadcast.items():
+                if along.has_bid():
+                    refuse_result_across_blocks(op)
+                _broadcast(op, along, reductions)
+            executors = Executors(kernel, axes)
+        _guard_runs(kernel.body.block, NO_AXES, executors.only_first, axes)
+        kernel.runs_once = None
 
 
 def _broadcast(op: Operation, along: ParallelTypeBitmap, reductions: BlockReductions) -> None:
@@ -41,7 +55,7 @@ def _broadcast(op: Operation, along: ParallelTypeBitmap, reductions: BlockReduct
         assert first is not None
         first = first.next_op
     assert first is not None
-    shared = reductions.reduce(Build.before(first), along, op.results, lambda _, a, b: a)
+    shared = reductions.reduce(OpBuilder.before(first), along, op.results, lambda _, a, b: a)
     for value in shared:
         value.name_hint = "from_first"
     for index, use in uses:
@@ -59,14 +73,14 @@ def _guard_runs(
 
     def close() -> None:
         if ops := list(run):
-            condition = Build.before(ops[0]).is_first_along(axes.types(along))
+            condition = OpBuilder.before(ops[0]).is_first_along(axes.types(along))
             kind = nv.Predicate.ReductionWrite if along & reduced else nv.Predicate.Inline
-            guard(ops, condition, kind).attributes[marks.ONLY_FIRST] = ParallelTypeBitmapAttr(along)
+            guard(ops, condition, kind).only_first = ParallelTypeBitmapAttr(along)
         run.clear()
 
     for op in body_of(block):
         own = only[op] - outer
-        for inner in blocks_of(op) if isinstance(op, CONTROL) else ():
+        for inner in blocks_of(op) if is_control_flow(op) else ():
             _guard_runs(inner, only[op], only, axes)
         if not (is_speculatable(op) or isinstance(op, nv.AllocOp)):
             if own != along:
@@ -78,7 +92,7 @@ def _guard_runs(
         elif run and not along - own and not any(map(is_memref, op.result_types)):
             run[op] = None
         elif run and not any(operand.owner in run for operand in op.operands):
-            Build.before(next(iter(run))).move(op)
+            OpBuilder.before(next(iter(run))).move(op)
         else:
             close()
     close()

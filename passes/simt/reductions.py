@@ -7,27 +7,37 @@ from xdsl.ir import SSAValue
 
 from ... import dialect as nv
 from ...analysis.axes import Axes
-from ...dialect import ParallelType, marks
+from ...analysis.reductions import Root, Spread, find_roots
+from ...dialect import ParallelType
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.control.reductions import Leaf, Path, leaves_of
+from ...dialect.ops.control.structured import loops_in
+from ...dialect.traversal import block_of, blocks_of
 from ...dialect.types.axes import TIDS
+from ..base import DevicePass
+from ..preconditions import AXES, REDUCTIONS, SPLIT, require
+from ..rewriting import add_argument, add_result
 from .block_reduction import BlockReductions
-from .building import Build, add_argument, add_result, block_of, blocks_of, loops_in
 from .grid_reduction import GridReductions
-from .groups import merge_groups
 from .monoid import Monoid
-from .reduction_roots import Root, Spread, find_roots
 
 
-def expand_reductions(kernel: nv.KernelOp, axes: Axes) -> None:
-    in_block = BlockReductions(kernel)
-    in_grid = GridReductions(kernel, axes, in_block)
-    roots = find_roots(kernel, axes)
-    for loop in loops_in(kernel):
-        if loop.binding.spreads and loop.results:
-            loop.attributes[marks.PRIVATE] = UnitAttr()
-    for root in roots:
-        _expand(root, axes, in_block, in_grid)
-    merge_groups(kernel, in_block)
+class PrivatizeReductionsPass(DevicePass):
+    """Gives each thread its own share of a reduction, and joins the shares after the loop."""
+
+    name = "nv-privatize-reductions"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        if not REDUCTIONS.is_pending(kernel):
+            return
+        require(kernel, self.name, AXES, SPLIT)
+        axes, in_block = Axes.stated_on(kernel), BlockReductions(kernel)
+        in_grid, roots = GridReductions(kernel, axes, in_block), find_roots(kernel, axes)
+        for loop in loops_in(kernel):
+            if loop.binding.spreads and loop.results:
+                loop.privatized = UnitAttr()
+        for root in roots:
+            _expand(root, axes, in_block, in_grid)
 
 
 def _expand(root: Root, axes: Axes, in_block: BlockReductions, in_grid: GridReductions) -> None:
@@ -40,15 +50,15 @@ def _expand(root: Root, axes: Axes, in_block: BlockReductions, in_grid: GridRedu
         monoid, values = _make_private(loop, each, axes.types(root.axes))
         monoids.append(monoid)
         own += values
-    build = Build.after(loop)
-    total = in_block.reduce_each(build, root.axes & TIDS, own, monoids)
+    builder = OpBuilder.after(loop)
+    total = in_block.reduce_each(builder, root.axes & TIDS, own, monoids)
     if root.grid_axes:
-        build, total = in_grid.reduce(build, root, monoids, total, later)
+        builder, total = in_grid.reduce(builder, root, monoids, total, later)
     finished: list[SSAValue] = []
     for monoid, each in zip(monoids, root.reductions, strict=True):
         is_sharded = ParallelType.DIDx in each.types
-        counts = build.is_first_along([ParallelType.DIDx]) if is_sharded else None
-        finished += monoid.finish(build, total[: len(monoid.identity)], counts)
+        counts = builder.is_first_along([ParallelType.DIDx]) if is_sharded else None
+        finished += monoid.finish(builder, total[: len(monoid.identity)], counts)
         total = total[len(monoid.identity) :]
     for result, value, name, its_uses in zip(results, finished, names, uses, strict=True):
         result.name_hint = root.loop.body.block.args[result.index + 1].name_hint
@@ -65,7 +75,7 @@ def _make_private(
 ) -> tuple[Monoid, list[SSAValue]]:
     slots, path = spread.reduction.slots, spread.reduction.paths[0]
     initial = [loop.initial[slot] for slot in slots]
-    monoid = Monoid(leaves_of(path)[0].op, initial, Build.before(loop))
+    monoid = Monoid(leaves_of(path)[0].op, initial, OpBuilder.before(loop))
     for slot, value in zip(slots, monoid.identity, strict=False):
         loop.operands[3 + slot] = value
     values: list[SSAValue] = [loop.results[slot] for slot in slots]
@@ -106,14 +116,14 @@ def _through(
 
 
 def _at_leaf(leaf: Leaf, monoid: Monoid, flag: SSAValue, free: Sequence[ParallelType]) -> SSAValue:
-    op, build, count = leaf.op, Build.before(leaf.op), len(leaf.op.results)
+    op, builder, count = leaf.op, OpBuilder.before(leaf.op), len(leaf.op.results)
     sides = op.operands[:count], op.operands[count:]
     carried, other = sides if leaf.position < count else sides[::-1]
-    share = monoid.share(build, other, build.is_first_along(free) if free else None)
+    share = monoid.share(builder, other, builder.is_first_along(free) if free else None)
     if not monoid.is_flagged:
         op.operands[1 - leaf.position] = share[0]
         return flag
-    *joined, flag = monoid.join(build, [*carried, flag], share)
+    *joined, flag = monoid.join(builder, [*carried, flag], share)
     for result, value in zip(op.results, joined, strict=True):
         value.name_hint = result.name_hint
         result.replace_all_uses_with(value)

@@ -7,74 +7,100 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.axes import Axes
-from ...analysis.effects import is_protocol
-from ...analysis.uniformity import Variation
-from ...dialect import OpError, marks
+from ...analysis.aliasing import is_internal_workspace, memory_at
+from ...analysis.axes import Axes, AxisUses
+from ...analysis.effects import effects_within
+from ...analysis.grid_dependences import GridDependences
+from ...analysis.private_memory import PrivateMemory
+from ...analysis.uniformity import Uniformity
+from ...dialect import OpError, ParallelTypeBitmapAttr
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import describe
-from ...lowering.usage import is_pure
-from ..device_code import ops_within
-from .building import Build, add_workspace, block_of, guard, loops_in
-from .private_memory import check_own_memory
-from .segments import Cuts
+from ...dialect.ops.effects import is_pure
+from ...dialect.traversal import block_of, ops_within
+from ..base import DeviceFunctions, DevicePass
+from ..preconditions import AXES, MMA, SPLIT, TILE_COPIES, require
+from ..rewriting import add_workspace, guard, keep_apart
 
 MOST_LAUNCHES = 64
 
 
-def spreads(function: Operation) -> bool:
-    is_marked_so = marks.ONCE in function.attributes
-    return is_marked_so or any(loop.binding.spreads for loop in loops_in(function))
+class SplitKernelsPass(DevicePass):
+    """Splits kernels at `nv.segmenter_set`, and where one block needs another's work."""
+
+    name = "nv-split-kernels"
+
+    def run(self, device: DeviceFunctions) -> None:
+        names, functions = device.names, list[Operation]()
+        for function in device.all:
+            functions.append(function)
+            if isinstance(function, nv.KernelOp) and function not in device.finished:
+                require(function, self.name, AXES, TILE_COPIES, MMA)
+                functions += _split(function, names)
+        device.all = functions
 
 
-def split(kernel: nv.KernelOp, taken_names: set[str]) -> list[nv.KernelOp]:
-    """The kernel itself is the first; the others are in no module yet."""
-    is_managed = spreads(kernel)
-    if is_managed:
-        check_own_memory(kernel, Axes.found_in(kernel))
+def _split(kernel: nv.KernelOp, taken_names: set[str]) -> list[nv.KernelOp]:
+    """Gives the launches after the first, which is the kernel itself."""
+    is_managed = SPLIT.is_pending(kernel)
     done: list[nv.KernelOp] = []
     pending, numbers = [kernel], count()
     while pending:
         part = pending.pop()
         cut = next((op for op in part.body.block.ops if isinstance(op, nv.SegmenterSetOp)), None)
-        if cut := cut or (Cuts(part).first() if is_managed else None):
-            if len(done) + len(pending) + 2 > MOST_LAUNCHES:
-                raise OpError(
-                    cut, f"would split the kernel into more than {MOST_LAUNCHES} launches"
-                )
-            pending += [_cut_off(part, cut, numbers), part]
-        else:
+        if cut is None and is_managed:
+            dependences = GridDependences(part)
+            if (cut := dependences.first_split()) is None:
+                keep_apart(part, dependences.must_not_overlap)
+                _state_axes(part)
+        if cut is None:
             done.append(part)
+        elif len(done) + len(pending) + 2 > MOST_LAUNCHES:
+            raise OpError(cut, f"would split the kernel into more than {MOST_LAUNCHES} launches")
+        else:
+            pending += [_cut_off(part, cut, numbers), part]
     stem = kernel.sym_name.data
     names = (name for n in count(2) if (name := f"{stem}_part{n}") not in taken_names)
     for part, name in zip(done[1:], names, strict=False):
         part.sym_name = StringAttr(name)
         taken_names.add(name)
     if len(done) > 1:
-        kernel.attributes[marks.THEN] = ArrayAttr(part.sym_name for part in done[1:])
-    for part in done:
-        axes = Axes.found_in(part)
-        if is_managed or axes.stream:
-            axes.record_on(part)
-    return done
+        kernel.next_kernels = ArrayAttr(part.sym_name for part in done[1:])
+    return done[1:]
+
+
+def _state_axes(launch: nv.KernelOp) -> None:
+    axes = Axes.of_launch(launch)
+    launch.bound_axes, launch.explicit_axes, launch.idle_axes = map(
+        ParallelTypeBitmapAttr, (axes.bound, axes.explicit, axes.idle)
+    )
+    launch.stream_axis = ParallelTypeBitmapAttr(axes.stream) if axes.stream else None
+
+
+def _axes_of(kernel: nv.KernelOp) -> Axes:
+    if kernel.explicit_axes is not None:
+        return Axes.of_launch(kernel)
+    uses = AxisUses(kernel)
+    return Axes(explicit=Axes().bitmap([*uses.ids, *[nv.ParallelType.TIDx] * uses.has_warp_ops]))
 
 
 def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.KernelOp:
-    axes = Axes.found_in(first)
-    variation = Variation(first, axes)
+    axes = _axes_of(first)
+    uniformity = Uniformity(first, axes)
     second = first.clone_without_regions()
     second.body.add_block(block := Block(arg_types=first.body.block.arg_types))
     known: dict[SSAValue, SSAValue] = dict(zip(first.args, second.args, strict=True))
     for old, new in known.items():
         new.name_hint = old.name_hint
     while (last := first.body.block.last_op) is not None:
-        Build(block, block.first_op, last).move(last)
+        OpBuilder(block, block.first_op, last).move(last)
         if last is cut:
             break
     users = list(ops_within(second))
     remade, saved = _needed_from(first, users)
-    start = Build(block, cut, cut)
+    start = OpBuilder(block, cut, cut)
     for value in saved:
-        if variation.of(value) & axes.by_hand:
+        if uniformity.of(value) & axes.explicit:
             raise OpError(
                 cut,
                 f"begins a new launch, which {describe(value)} does not reach, since it differs "
@@ -92,16 +118,25 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
     for op in reversed(remade):
         if not any(result.first_use for result in op.results):
             block_of(op).erase_op(op)
-        elif isinstance(op, nv.AllocOp):
-            user = next(each for each in users if known[op.result] in each.operands)
-            if not isinstance(user, nv.StoreOp):
-                raise OpError(
-                    user,
-                    f"needs {describe(op.result)} from before a split into two launches, which "
-                    "only arguments outlive. A kernel is split at nv.segmenter_set, and between "
-                    "loops over blocks whose buffers may overlap, which nv.restrict rules out",
-                )
+        elif isinstance(op, nv.AllocOp) and (reader := _first_reader(known[op.result], second)):
+            raise OpError(
+                reader,
+                f"needs {describe(op.result)} from before a split into two launches, which only "
+                "arguments outlive. A kernel is split at nv.segmenter_set, and between loops over "
+                "blocks whose buffers may overlap, which nv.restrict rules out. If the buffer is "
+                "only reused here, allocate another",
+            )
     return second
+
+
+def _first_reader(buffer: SSAValue, kernel: nv.KernelOp) -> Operation | None:
+    """An op that may read what the buffer held before the launch."""
+    if kernel.needs_barriers or memory_at(buffer) is nv.Memory.REGISTER:
+        return PrivateMemory(kernel, _axes_of(kernel)).first_exposed_read(buffer)
+    # Threads that synchronise by hand fill it for each other, which only the CPU run can check.
+    effects = (pair for op in kernel.body.ops for pair in effects_within(op))
+    op, effect = next((pair for pair in effects if pair[1].root is buffer), (None, None))
+    return op if effect and effect.reads else None
 
 
 def _needed_from(
@@ -113,7 +148,7 @@ def _needed_from(
     saved: list[SSAValue] = []
     for op in reversed(first.body.block.ops):
         results = [result for result in op.results if result in wanted]
-        is_reload = isinstance(op, nv.LoadOp) and is_protocol(op.buffer)
+        is_reload = isinstance(op, nv.LoadOp) and is_internal_workspace(op.buffer)
         if results and (
             (is_pure(type(op)) and not op.regions) or is_reload or isinstance(op, nv.AllocOp)
         ):
@@ -126,7 +161,9 @@ def _needed_from(
 
 def _save(value: SSAValue, buffer: SSAValue, axes: Axes) -> None:
     assert isinstance(value.owner, Operation)
-    build = Build.after(value.owner)
-    store = build.add(nv.StoreOp(value, buffer, [build.constant(0)]))
-    if along := axes.by_hand - axes.bound:
-        guard([store], Build.before(store).is_first_along(axes.types(along)), nv.Predicate.Inline)
+    builder = OpBuilder.after(value.owner)
+    store = builder.insert(nv.StoreOp(value, buffer, [builder.constant(0)]))
+    if along := axes.explicit - axes.bound:
+        guard(
+            [store], OpBuilder.before(store).is_first_along(axes.types(along)), nv.Predicate.Inline
+        )

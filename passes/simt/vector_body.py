@@ -7,14 +7,14 @@ from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
 from ...analysis.effects import is_speculatable
-from ...analysis.indices.polynomials import Polynomials
-from ...dialect import marks
+from ...analysis.indices.index_analysis import IndexAnalysis
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.control.structured import yielded
 from ...dialect.ops.memory.buffers import TransferOp
 from ...dialect.ops.scalar.random import RandomOp
+from ...dialect.traversal import ancestors, body_of, is_inside, ops_within
 from ...dialect.types.layout import memory_of
-from ..device_code import ops_within
-from .building import Build, ancestors, body_of, is_inside, set_unroll
+from ..rewriting import materialize
 from .monoid import Values
 from .vector_plan import VectorPlan, counter_offset, is_lane
 
@@ -27,37 +27,37 @@ def _has_vector_form(op: Operation) -> bool:
 
 
 def indices_at(
-    op: Operation, counter: SSAValue, plan: VectorPlan, polynomials: Polynomials, build: Build
+    op: Operation, counter: SSAValue, plan: VectorPlan, analysis: IndexAnalysis, builder: OpBuilder
 ) -> list[SSAValue]:
     """Those of a vector access or a fixed load, for this value of the counter."""
     assert isinstance(op, TransferOp)
-    indices = [*map(polynomials.of, op.subscripts)]
+    indices = [*map(analysis.of, op.subscripts)]
     if op in plan.offsets:
-        indices[-1] = plan.offsets[op] + polynomials.of(counter)
-    return [polynomials.build(index, build) for index in indices]
+        indices[-1] = plan.offsets[op] + analysis.of(counter)
+    return [materialize(index, analysis, builder) for index in indices]
 
 
-def neighbouring_draws(
-    loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials
-) -> list[RandomOp]:
+def neighbouring_draws(loop: nv.ForOp, plan: VectorPlan, analysis: IndexAnalysis) -> list[RandomOp]:
     """Four of these share a round of Philox, if the compiler can see that they start one."""
     draws = (op for op in ops_within(loop) if isinstance(op, RandomOp))
-    found = [op for op in draws if counter_offset(op.element, loop, polynomials) is not None]
+    found = [op for op in draws if counter_offset(op.element, loop, analysis) is not None]
     return found if plan.lanes >= PHILOX_WORDS else []
 
 
 class VectorBody:
-    def __init__(self, loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials) -> None:
-        self._loop, self._plan, self._polynomials = loop, plan, polynomials
+    def __init__(self, loop: nv.ForOp, plan: VectorPlan, analysis: IndexAnalysis) -> None:
+        self._loop, self._plan, self._analysis = loop, plan, analysis
         around = (op for op in (loop, *ancestors(loop)) if isinstance(op, nv.ForOp))
         self._is_strided = any(op.binding.spreads for op in around)
         self._scalars: dict[SSAValue, SSAValue] = {}
         """What is the same in all lanes."""
         self._vectors: dict[SSAValue, SSAValue] = {}
 
-    def fill(self, build: Build, counter: SSAValue, carried: Values) -> Values:
+    def fill(self, builder: OpBuilder, counter: SSAValue, carried: Values) -> Values:
         rest = [
-            op for op in body_of(self._loop.body.block) if not self._goes_first(op, build, counter)
+            op
+            for op in body_of(self._loop.body.block)
+            if not self._goes_first(op, builder, counter)
         ]
         last: dict[Operation, None] = {}
         for op in reversed(rest):
@@ -71,9 +71,9 @@ class VectorBody:
             [op for op in rest if op not in last], [*by_lane, *yielded(self._loop.body)]
         )
         if middle or by_lane or carried:
-            carried = self._over_lanes(build, counter, carried, middle, by_lane)
+            carried = self._over_lanes(builder, counter, carried, middle, by_lane)
         for op in reversed(last):
-            self._as_vector(op, build, counter)
+            self._as_vector(op, builder, counter)
         return carried
 
     def _is_scalar(self, value: SSAValue) -> bool:
@@ -82,64 +82,75 @@ class VectorBody:
     def _is_made(self, value: SSAValue) -> bool:
         return value in self._vectors or self._is_scalar(value)
 
-    def _goes_first(self, op: Operation, build: Build, counter: SSAValue) -> bool:
+    def _goes_first(self, op: Operation, builder: OpBuilder, counter: SSAValue) -> bool:
         if op in self._plan.fixed_loads:
             assert isinstance(op, nv.LoadOp)
-            indices = indices_at(op, counter, self._plan, self._polynomials, build)
-            build.place(op.clone(self._scalars)).operands = [op.buffer, *indices]
+            indices = indices_at(op, counter, self._plan, self._analysis, builder)
+            builder.clone(op, self._scalars).operands = [op.buffer, *indices]
         elif is_speculatable(op) and all(map(self._is_scalar, op.operands)):
-            build.copy([op], self._scalars)
+            builder.copy([op], self._scalars)
         elif (op in self._plan.offsets and isinstance(op, nv.LoadOp)) or (
             _has_vector_form(op) and all(map(self._is_made, op.operands))
         ):
-            self._as_vector(op, build, counter)
+            self._as_vector(op, builder, counter)
         else:
             return False
         return True
 
-    def _vector(self, value: SSAValue, build: Build) -> SSAValue:
+    def _vector(self, value: SSAValue, builder: OpBuilder) -> SSAValue:
         if self._is_scalar(value):
-            return build.value(nv.SplatOp(self._scalars.get(value, value), self._plan.lanes))
+            return builder.value(nv.SplatOp(self._scalars.get(value, value), self._plan.lanes))
         return self._vectors[value]
 
-    def _as_vector(self, op: Operation, build: Build, counter: SSAValue) -> None:
-        attributes = dict(op.attributes)
+    def _as_vector(self, op: Operation, builder: OpBuilder, counter: SSAValue) -> None:
         if isinstance(op, TransferOp):
-            stored = [self._vector(op.value, build)] if isinstance(op, nv.StoreOp) else []
-            indices = indices_at(op, counter, self._plan, self._polynomials, build)
-            operands, attributes[marks.GUARDED] = [*stored, op.accessed, *indices], UnitAttr()
-            if stored and memory_of(op.memref) is nv.Memory.GLOBAL and self._is_strided:
-                attributes[marks.UNSPLIT] = UnitAttr()
+            stored = [self._vector(op.value, builder)] if isinstance(op, nv.StoreOp) else []
+            indices = indices_at(op, counter, self._plan, self._analysis, builder)
+            operands = [*stored, op.accessed, *indices]
         else:
-            operands = [self._vector(operand, build) for operand in op.operands]
+            operands = [self._vector(operand, builder) for operand in op.operands]
         vector = op.create(
             operands=operands,
             result_types=[VectorType(type, [self._plan.lanes]) for type in op.result_types],
             properties=op.properties,
-            attributes=attributes,
+            attributes=op.attributes,
             location=op.location,
         )
-        for old, new in zip(op.results, build.place(vector).results, strict=True):
+        if isinstance(vector, TransferOp):
+            vector.guarded = UnitAttr()
+        if isinstance(vector, nv.StoreOp) and memory_of(vector.memref) is nv.Memory.GLOBAL:
+            vector.unsplit = UnitAttr() if self._is_strided else None
+        for old, new in zip(op.results, builder.move(vector).results, strict=True):
             self._vectors[old], new.name_hint = new, old.name_hint
 
     def _over_lanes(
-        self, build: Build, counter: SSAValue, carried: Values, ops: list[Operation], kept: Values
+        self,
+        builder: OpBuilder,
+        counter: SSAValue,
+        carried: Values,
+        ops: list[Operation],
+        kept: Values,
     ) -> Values:
         """Runs the ops that have no vector form, and gathers `kept` into vectors."""
-        loop, lanes, polynomials = self._loop, self._plan.lanes, self._polynomials
+        loop, lanes, analysis = self._loop, self._plan.lanes, self._analysis
         space = nv.MemoryAttr(nv.Memory.REGISTER)
         buffers = [
-            build.value(nv.AllocOp(MemRefType(v.type, [lanes], memory_space=space)), "lanes")
+            builder.value(nv.AllocOp(MemRefType(v.type, [lanes], memory_space=space)), "lanes")
             for v in kept
         ]
         combines = list(self._own_combines())
         initial = list(carried)
         for _, slots in combines:
-            initial[slots[-1]] = build.constant(False, i1)
-        zero = build.constant(0)
-        inner_loop = build.add(nv.ForOp(zero, build.constant(lanes), build.constant(1), initial))
-        set_unroll(inner_loop, lanes)
-        inner, (lane, *arguments) = build.inside(inner_loop.body.block), inner_loop.body.block.args
+            initial[slots[-1]] = builder.constant(False, i1)
+        zero = builder.constant(0)
+        inner_loop = builder.insert(
+            nv.ForOp(zero, builder.constant(lanes), builder.constant(1), initial)
+        )
+        inner_loop.unroll_count = lanes
+        inner, (lane, *arguments) = (
+            builder.inside(inner_loop.body.block),
+            inner_loop.body.block.args,
+        )
         lane.name_hint = "k"
         mapping = self._scalars | dict(zip(loop.body.block.args[1:], arguments, strict=True))
         for old, new in zip(loop.body.block.args[1:], arguments, strict=True):
@@ -150,20 +161,26 @@ class VectorBody:
                 nv.ExtractOp(vector, lane), value.name_hint and f"{value.name_hint}_k"
             )
         inner.copy(ops, mapping)
-        for draw in neighbouring_draws(loop, self._plan, polynomials):
+        for draw in neighbouring_draws(loop, self._plan, analysis):
             if draw.result in mapping and isinstance(copy := mapping[draw.result].owner, RandomOp):
-                offset = polynomials.of(draw.element) - polynomials.of(loop.counter)
-                at = Build.before(copy)
-                first = polynomials.build(offset + polynomials.of(counter), at)
-                whole = at.apply(nv.BitwiseAndOp, first, -PHILOX_WORDS)
-                copy.operands[2] = at.apply(nv.BitwiseOrOp, whole, lane, "element")
+                offset = analysis.of(draw.element) - analysis.of(loop.counter)
+                at = OpBuilder.before(copy)
+                first = materialize(offset + analysis.of(counter), analysis, at)
+                # The same number as first + lane, but with low bits that are seen to be the lane's.
+                start, word = at.apply(nv.BitwiseAndOp, first, -PHILOX_WORDS), lane
+                if lanes > PHILOX_WORDS:
+                    start = at.apply(
+                        nv.AddOp, start, at.apply(nv.BitwiseAndOp, lane, -PHILOX_WORDS)
+                    )
+                    word = at.apply(nv.BitwiseAndOp, lane, PHILOX_WORDS - 1)
+                copy.operands[2] = at.apply(nv.BitwiseOrOp, start, word, "element")
         for value, buffer in zip(kept, buffers, strict=True):
-            inner.add(nv.StoreOp(mapping[value], buffer, [lane]))
-            self._vectors[value] = build.value(nv.LoadOp(buffer, [zero], lanes), value.name_hint)
-        inner.end([mapping.get(value, value) for value in yielded(loop.body)])
+            inner.insert(nv.StoreOp(mapping[value], buffer, [lane]))
+            self._vectors[value] = builder.value(nv.LoadOp(buffer, [zero], lanes), value.name_hint)
+        inner.yield_([mapping.get(value, value) for value in yielded(loop.body)])
         results: list[SSAValue] = list(inner_loop.results)
         for combine, slots in combines:
-            merged = build.place(combine.clone(dict(self._scalars)))
+            merged = builder.clone(combine, dict(self._scalars))
             merged.operands = [*(carried[n] for n in slots), *(results[n] for n in slots)]
             for slot, result in zip(slots, merged.results, strict=True):
                 results[slot] = result
@@ -173,8 +190,8 @@ class VectorBody:
         """Starting these afresh in each vector makes a count, as Welford's, a constant there."""
         block, passed = self._loop.body.block, yielded(self._loop.body)
         found: list[tuple[nv.CombineOp, list[int]]] = []
-        for op in block.ops if marks.PRIVATE in self._loop.attributes else ():
-            if isinstance(op, nv.CombineOp) and marks.FLAGGED in op.attributes:
+        for op in block.ops if self._loop.privatized else ():
+            if isinstance(op, nv.CombineOp) and op.flagged:
                 slots = [n for result in op.results for n, v in enumerate(passed) if v is result]
                 if [block.args[1 + n] for n in slots] == list(op.operands[: len(op.results)]):
                     found.append((op, slots))

@@ -8,19 +8,22 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.effects import BARRIERS, CONTROL, is_speculatable, may_alias, memory_at, touched
-from ...analysis.indices.polynomials import Polynomial, Polynomials
+from ...analysis.aliasing import may_alias
+from ...analysis.dependence import DependenceTest
+from ...analysis.effects import effects_within, may_synchronize
+from ...analysis.indices.index_analysis import IndexAnalysis
+from ...analysis.indices.polynomials import Polynomial
 from ...dialect.numerics.dtypes import INDEX, dtype_of
+from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.memory.access import AccessOp
+from ...dialect.ops.memory.atomics import AtomicAccessOp
 from ...dialect.ops.memory.buffers import TransferOp
-from ...dialect.ops.sync.threads import WarpOp
+from ...dialect.traversal import body_of, is_inside, ops_within
 from ...dialect.types.layout import given_strides, is_memref, memory_of, sizes_of
 from ...dialect.types.swizzle import CHUNK, swizzle_of
-from ..device_code import ops_within
-from .bounds import is_fixed_in
-from .building import body_of, is_inside
 
 _WIDEST_ACCESS, _MOST_BITS_AT_ONCE, _MOST_PAIRS = 128, 512, 32
+ASKED = (nv.ParallelType.Vectorize, nv.ParallelType.MisalignedVectorize)
 
 
 class NotVectorizable(Exception):
@@ -60,45 +63,55 @@ def bits_of(op: Operation) -> int:
     return nv.layout_of(op.memref.element_type).bits
 
 
-def counter_offset(value: SSAValue, loop: nv.ForOp, polynomials: Polynomials) -> Polynomial | None:
+def counter_offset(value: SSAValue, loop: nv.ForOp, indices: IndexAnalysis) -> Polynomial | None:
     """What a value adds to the counter, if that is the same in every trip."""
-    rest = polynomials.of(value) - polynomials.of(loop.counter)
-    return rest if is_fixed_in(rest, loop, polynomials) else None
+    rest = indices.of(value) - indices.of(loop.counter)
+    return rest if indices.is_invariant(rest, loop) else None
 
 
-def plan_vectors(loop: nv.ForOp, polynomials: Polynomials) -> VectorPlan:
-    if polynomials.of(loop.step).constant != 1:
+def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
+    if indices.of(loop.step).constant != 1:
         raise NotVectorizable("its step is not 1")
-    if any(isinstance(op, (*BARRIERS, WarpOp, nv.FenceOp)) for op in ops_within(loop)):
-        raise NotVectorizable("threads meet in it")
-    if loop.binding.spreads and any(_is_kept_by_thread(op, loop) for op in ops_within(loop)):
+    if any(map(may_synchronize, ops_within(loop))):
+        raise NotVectorizable("an op in it may synchronise with other threads")
+    if loop.binding.spreads and keeps_registers(loop):
         raise NotVectorizable("a register buffer counts on each thread keeping its elements")
     offsets: dict[Operation, Polynomial] = {}
     fixed_loads: set[Operation] = set()
     for op in body_of(loop.body.block):
         if isinstance(op, TransferOp) and not op.is_volatile and not is_inside(op.accessed, loop):
-            fixed = [is_fixed_in(polynomials.of(i), loop, polynomials) for i in op.subscripts]
+            fixed = [indices.is_invariant(indices.of(i), loop) for i in op.subscripts]
             if memory_of(op.memref) is nv.Memory.REGISTER or not all(fixed[:-1]):
                 continue
             if all(fixed) and isinstance(op, nv.LoadOp):
                 fixed_loads.add(op)
             elif fixed and is_lane((op.results or op.operands)[0]) and _last_stride(op.memref) == 1:
-                offset = counter_offset(op.subscripts[-1], loop, polynomials)
+                offset = counter_offset(op.subscripts[-1], loop, indices)
                 offsets |= {} if offset is None else {op: offset}
     if loop.binding.spreads and not any(_is_global(op) for op in offsets):
         offsets.clear()
-    lanes = _lanes(loop, offsets, polynomials)
+    lanes = _lanes(loop, offsets, indices)
     offsets = {op: offset for op, offset in offsets.items() if _fits(op, lanes)}
     if not offsets or lanes < 2:
         raise NotVectorizable("no access directly in it moves through neighbouring elements")
     plan = VectorPlan(lanes, offsets, fixed_loads)
-    plan.overlaps += _overlaps(loop, plan, polynomials)
+    plan.overlaps += _overlaps(loop, plan, indices)
     return plan
 
 
-def _is_kept_by_thread(op: Operation, loop: nv.ForOp) -> bool:
-    is_own = isinstance(op, AccessOp) and memory_of(op.memref) is nv.Memory.REGISTER
-    return is_own and not is_inside(cast(AccessOp, op).accessed, loop)
+def is_innermost(loop: nv.ForOp) -> bool:
+    """Whether it is a loop to vectorise, and has no other such inside."""
+    return (loop.binding in ASKED or loop.binding.is_thread) and not any(
+        inner.binding.spreads or inner.binding in ASKED for inner in loops_in(loop)
+    )
+
+
+def keeps_registers(loop: nv.ForOp) -> bool:
+    """Whether it uses a register buffer that outlives an iteration."""
+    return any(
+        effect.memory is nv.Memory.REGISTER and not (effect.root and is_inside(effect.root, loop))
+        for _, effect in effects_within(loop)
+    )
 
 
 def _is_global(op: Operation) -> bool:
@@ -109,14 +122,14 @@ def _last_stride(memref: MemRefType) -> int | None:
     return (given_strides(memref) or [1])[-1]
 
 
-def _lanes(loop: nv.ForOp, offsets: dict[Operation, Polynomial], polynomials: Polynomials) -> int:
+def _lanes(loop: nv.ForOp, offsets: dict[Operation, Polynomial], indices: IndexAnalysis) -> int:
     """Enough for the narrowest elements to fill an access, unless the widest then take too many."""
     widths = [bits_of(op) for op in offsets] or [_WIDEST_ACCESS]
     limits = [
         1 << (_WIDEST_ACCESS // min(widths) - 1).bit_length(),
         _MOST_BITS_AT_ONCE // max(widths),
     ]
-    limits += [count.constant for count in polynomials.most_trips(loop) if count.constant]
+    limits += [count.constant for count in indices.trip_count_bounds(loop) if count.constant]
     return 1 << min(limits).bit_length() - 1
 
 
@@ -131,7 +144,7 @@ def _fits(op: Operation, lanes: int) -> bool:
     return (sizes[-1] or lanes) >= lanes and lanes * bits_of(op) % 8 == 0 and not is_padded
 
 
-def _overlaps(loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials) -> Iterator[Overlap]:
+def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Iterator[Overlap]:
     """Vector loads and fixed ones go before all else in the trips, and vector stores after."""
 
     def phase(touch: Touch) -> int:
@@ -139,27 +152,37 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials) -> Ite
         return 1 if not is_moved else 2 if touch.writes else 0
 
     def is_same_place(a: Operation, b: Operation) -> bool:
-        one, other = ([*map(polynomials.of, cast(AccessOp, op).subscripts)] for op in (a, b))
+        one, other = ([*map(indices.of, cast(AccessOp, op).subscripts)] for op in (a, b))
         return one == other
 
-    ops = (op for op in ops_within(loop) if not isinstance(op, CONTROL) and not is_speculatable(op))
-    touches = [Touch(op, *each) for op in ops for each in touched(op)]
-    touches = [touch for touch in touches if memory_at(touch.root) is not nv.Memory.REGISTER]
+    def is_independent(first: Touch, second: Touch) -> bool:
+        """Whether no two iterations make these accesses to one element."""
+        a, b = (test.subscripts_of(touch.op, touch.root) for touch in (first, second))
+        pairs = test.same_iterations(a, b, indices.depth(loop.parent))
+        return first.root is not None and (pairs is None or (loop, loop) in pairs)
+
+    effects = (pair for pair in effects_within(loop) if pair[1].memory is not nv.Memory.REGISTER)
+    touches = [Touch(op, effect.root, effect.writes) for op, effect in effects]
     if len(touches) > 8 * _MOST_PAIRS:
         raise NotVectorizable("it has too many accesses")
-    count = 0
+    test, count = DependenceTest(indices), 0
     for n, second in enumerate(touches):
-        for first in touches[:n]:
+        for first in touches[: n + 1]:
             if not (first.writes or second.writes) or not may_alias(first.root, second.root):
                 continue
-            are_vectors = first.op in plan.offsets and second.op in plan.offsets
-            keeps_order = phase(first) <= phase(second)
-            # The iterations of a thread-bound loop are independent by its own word.
-            is_free = loop.binding.spreads and keeps_order and not are_vectors
-            if is_free or phase(first) == phase(second) == 1:
+            is_one_buffer, keeps_order = first.root is second.root, phase(first) <= phase(second)
+            if phase(first) == phase(second) == 1:
+                # In one thread's lanes, a broken promise of independence would go unreported.
+                may_race = loop.binding.spreads and not all(map(_is_atomic, (first.op, second.op)))
+                if may_race and is_one_buffer and not is_independent(first, second):
+                    raise NotVectorizable("two iterations may write one element")
                 continue
+            are_vectors = first.op in plan.offsets and second.op in plan.offsets
             may_coincide = keeps_order and are_vectors and bits_of(first.op) == bits_of(second.op)
-            if first.root is second.root and may_coincide and is_same_place(first.op, second.op):
+            if is_one_buffer and may_coincide and is_same_place(first.op, second.op):
+                continue
+            may_be_free = loop.binding.spreads and is_one_buffer and keeps_order and not are_vectors
+            if may_be_free and is_independent(first, second):
                 continue
             for touch in (first, second):
                 if phase(touch) == 1 and (first.root is second.root or not _is_whole(touch.root)):
@@ -167,6 +190,11 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, polynomials: Polynomials) -> Ite
             if (count := count + 1) > _MOST_PAIRS:
                 raise NotVectorizable("too many buffers may overlap; mark them nv.restrict")
             yield Overlap(first, second, may_coincide)
+
+
+def _is_atomic(op: Operation) -> bool:
+    is_volatile = isinstance(op, TransferOp) and op.is_volatile
+    return is_volatile or isinstance(op, AtomicAccessOp)
 
 
 def _is_whole(root: SSAValue | None) -> bool:

@@ -8,18 +8,26 @@ from math import prod
 from xdsl.dialects.builtin import UnitAttr
 
 from ... import dialect as nv
-from ...dialect import marks
 from ...dialect.builder import Term, constant, minimum, where
+from ...dialect.builder.control import (
+    Terms,
+    branch,
+    index,
+    known,
+    loop,
+    make,
+    unflattened,
+    values_of,
+)
 from ...dialect.builder.terms import checked, placed
 from ...dialect.types.layout import given_strides
-from ..structure import Terms, branch, index, known, loop, make, unflattened, values_of
-from .thread_ids import Team
+from .thread_ids import LinearThreadId
 from .tiles import Tile
 
 _MOST_UNROLLED = 16
 
 
-def start_by_threads(tile: Tile, team: Team) -> None:
+def start_by_threads(tile: Tile, thread: LinearThreadId) -> None:
     """Where rows are not aligned, it copies single elements at once instead."""
     size = tile.element_bytes
     strides = (given_strides(tile.shared_type) or [1])[:-1]
@@ -27,34 +35,34 @@ def start_by_threads(tile: Tile, team: Team) -> None:
     units = (unit for unit in (16, 8, 4) if unit % size == 0 and all(s % unit == 0 for s in steps))
 
     def by_elements() -> None:
-        bounds = [team.number, index(prod(tile.sizes)), team.size]
+        bounds = [thread.number, index(prod(tile.sizes)), thread.size]
         loop(bounds, (), lambda at: _copy_element(tile, at[0].named("element")), unroll=1)
 
     if (unit := next(units, None)) is None:
         return by_elements()
-    branch(_is_aligned(tile, unit), lambda: _by_chunks(tile, team, unit), by_elements)
+    branch(_is_aligned(tile, unit), lambda: _by_chunks(tile, thread, unit), by_elements)
 
 
-def _by_chunks(tile: Tile, team: Team, unit: int) -> None:
+def _by_chunks(tile: Tile, thread: LinearThreadId, unit: int) -> None:
     rows, in_row = prod(tile.sizes[:-1]), tile.sizes[-1] * tile.element_bytes // unit
-    shape, threads = [index(rows), index(in_row)], team.usual_size
+    shape, threads = [index(rows), index(in_row)], thread.usual_size
 
     def in_a_loop() -> None:
         def one(at: Terms) -> None:
             _start_chunk(tile, unit, *unflattened(at[0].named("chunk"), shape))
 
-        loop([team.number, index(rows * in_row), team.size], (), one, unroll=1)
+        loop([thread.number, index(rows * in_row), thread.size], (), one, unroll=1)
 
     def unchecked() -> None:
         """Each thread keeps to one column, so that only a row's address changes."""
-        row, column = unflattened(team.number, shape)
+        row, column = unflattened(thread.number, shape)
         for first in range(0, rows, threads // in_row):
             _start_chunk(replace(tile, is_inside=True), unit, row + first, column)
 
     passes, left = divmod(rows * in_row, threads or 1)
     if not threads or threads % in_row or left or passes > _MOST_UNROLLED:
         return in_a_loop()
-    checks = [team.size == threads]
+    checks = [thread.size == threads]
     if not tile.is_inside:
         last, _ = _places(tile, [index(size - 1) for size in tile.sizes])
         checks += [each >= 0 for each in tile.origin]
@@ -104,7 +112,7 @@ def _start_chunk(tile: Tile, unit: int, row: Term, chunk: Term) -> None:
     op = nv.CpAsyncOp(
         unit, tile.array.value, values_of(at), tile.buffer.value, values_of(place), count
     )
-    op.attributes[marks.GUARDED] = UnitAttr()
+    op.guarded = UnitAttr()
     placed(op)
 
 

@@ -4,40 +4,39 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NoReturn
 
-from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
+from ...analysis.aliasing import may_alias, memory_at
 from ...analysis.axes import Axes
-from ...analysis.effects import CONTROL, Reach, may_alias, memory_at, reach_of, touched
-from ...analysis.indices.polynomials import Polynomials
-from ...dialect import ParallelType, marks
+from ...analysis.effects import changed_scopes, effects_within
+from ...analysis.indices.index_analysis import IndexAnalysis
+from ...dialect import ParallelType
 from ...dialect.arch import WARP_SIZE
 from ...dialect.builder import Term, vector
+from ...dialect.builder.control import Terms, current, index, loop, moved, unflattened
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.builder.terms import checked
 from ...dialect.errors import describe, either
 from ...dialect.numerics.cast_rules import is_lossless
 from ...dialect.numerics.dtypes import lane_dtype
-from ...dialect.ops.control.structured import yielded
+from ...dialect.ops.control.structured import loops_in, yielded
 from ...dialect.ops.mma import MMA_FACTORS, mma_family
+from ...dialect.traversal import ancestors, backward_slice, block_of, body_of, ops_within
 from ...dialect.types.axes import TIDS
-from ..device_code import ops_within
-from ..simt.building import ancestors, block_of, body_of, loops_in, needed_for
-from ..structure import Terms, before, cloned, index, loop, moved, unflattened
-from .thread_ids import Team
+from .thread_ids import LinearThreadId
 
 _ROWS, _COLUMNS = 16, 8
 
 
 def expand_mma_loops(kernel: nv.KernelOp, arch: nv.Arch) -> None:
     nests = [op for op in loops_in(kernel) if _is_mma(op) and not any(map(_is_mma, ancestors(op)))]
-    is_by_hand = bool(nests) and Axes.found_in(kernel).by_hand.has_tid()
+    is_by_hand = bool(nests) and Axes.of_launch(kernel).explicit.has_tid()
     for nest in nests:
         product = _Product(nest, arch)
-        with before(nest):
-            product.by_this_warp(Team(kernel)) if is_by_hand else product.by_all_warps()
+        with OpBuilder.before(nest).active():
+            product.by_this_warp(LinearThreadId(kernel)) if is_by_hand else product.by_all_warps()
         block_of(nest).erase_op(nest)
-        kernel.attributes[marks.ONCE] = UnitAttr()
 
 
 def _is_mma(op: Operation) -> bool:
@@ -45,13 +44,11 @@ def _is_mma(op: Operation) -> bool:
 
 
 def _writes(op: Operation) -> bool:
-    inner = (each for each in (op, *ops_within(op)) if not isinstance(each, CONTROL))
-    return any(reach_of(each) is not Reach.NOBODY for each in inner)
+    return any(map(changed_scopes, (op, *ops_within(op))))
 
 
 def _accesses(ops: Sequence[Operation]) -> list[tuple[SSAValue | None, bool]]:
-    inner = (each for op in ops for each in (op, *ops_within(op)) if not isinstance(each, CONTROL))
-    return [access for each in inner for access in touched(each)]
+    return [(effect.root, effect.writes) for op in ops for _, effect in effects_within(op)]
 
 
 class _Product:
@@ -79,7 +76,9 @@ class _Product:
             self._refuse(f"multiply {MMA_FACTORS}, not {self._a.type} by {self._b.type}")
         if nv.dtype_of(sum_type) not in family.sums:
             self._refuse(f"sum {self._a.type} in {either(family.sums)}, not in {sum_type}")
-        self._trips = rows, columns, deep = [Polynomials().trips(each) or 0 for each in loops]
+        self._trips = rows, columns, deep = [
+            IndexAnalysis().trip_count(each) or 0 for each in loops
+        ]
         fitting = {k: needs for k, needs in family.depths.items() if deep % k == 0}
         at_hand = (k for k, needs in fitting.items() if arch.supports(nv.Arch.named(needs)))
         self._depth = max(at_hand, default=min(fitting, default=0))
@@ -108,7 +107,10 @@ class _Product:
 
     def _uses(self, value: SSAValue, source: SSAValue) -> bool:
         inputs = (
-            v for op in needed_for([value], self._ops) for each in op.walk() for v in each.operands
+            v
+            for op in backward_slice([value], self._ops)
+            for each in op.walk()
+            for v in each.operands
         )
         return value is source or source in inputs
 
@@ -139,10 +141,10 @@ class _Product:
         """How many instructions' worth of rows and of columns it has."""
         return [self._trips[0] // _ROWS, self._trips[1] // _COLUMNS]
 
-    def by_this_warp(self, team: Team) -> None:
+    def by_this_warp(self, thread: LinearThreadId) -> None:
         if any(memory_at(root) is nv.Memory.REGISTER for root in self._written):
             self._refuse("not write to registers, since each sum is known to one lane; use nv.mma")
-        lane, count = team.number & WARP_SIZE - 1, self._grid[0] * self._grid[1]
+        lane, count = thread.number & WARP_SIZE - 1, self._grid[0] * self._grid[1]
         loop([index(0), index(count), index(1)], (), lambda at: self._tile(at[0], lane))
 
     def by_all_warps(self) -> None:
@@ -161,7 +163,7 @@ class _Product:
         return values
 
     def _at(self, value: SSAValue, values: dict[SSAValue, SSAValue]) -> Term:
-        cloned(needed_for([value], self._ops), values)
+        current().copy(backward_slice([value], self._ops), values)
         return Term(values.get(value, value))
 
     def _tile(self, number: Term, lane: Term) -> None:
@@ -191,4 +193,4 @@ class _Product:
         earlier = [op for op in self._ops if op not in self._epilogue]
         for n, cell in enumerate(cells):
             values = {**self._counters(cell), depth.results[0]: sums[n].value}
-            cloned([*needed_for(inputs, earlier), *self._epilogue], values)
+            current().copy([*backward_slice(inputs, earlier), *self._epilogue], values)

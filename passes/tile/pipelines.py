@@ -7,18 +7,19 @@ from typing import ClassVar, cast
 from xdsl.dialects.builtin import MemRefType, StringAttr
 
 from ... import dialect as nv
-from ...dialect import Arch, marks
+from ...dialect import Arch
 from ...dialect.arch import WARP_SIZE
 from ...dialect.builder import Term, constant, minimum, where
+from ...dialect.builder.control import Terms, barrier, branch, index, loop
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.builder.terms import checked, placed
 from ...dialect.numerics.dtypes import UI32, UI64
+from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.kernel.byte_counts import verify_byte_counts
-from ..device_code import ops_within
-from ..simt.building import block_of, loops_in
-from ..structure import Terms, barrier, before, branch, index, loop
+from ...dialect.traversal import block_of, ops_within
 from .by_threads import start_by_threads
 from .staged_loop import StagedLoop
-from .thread_ids import Team
+from .thread_ids import LinearThreadId
 from .tiles import Tile, why_not_bulk
 
 _CP_ASYNC, _TMA = Arch.named("sm_80"), Arch.named("sm_90")
@@ -31,8 +32,8 @@ def pipeline_copies(kernel: nv.KernelOp, arch: Arch) -> None:
                 op.fail(
                     f"has stages, which need {_CP_ASYNC.name} or later, but arch is {arch.name}"
                 )
-            with before(op):
-                results = _pipeline(staged := StagedLoop(op), Team(kernel), arch)
+            with OpBuilder.before(op).active():
+                results = _pipeline(staged := StagedLoop(op), LinearThreadId(kernel), arch)
             staged.erase(results)
     ops = list(ops_within(kernel))
     for op in ops:
@@ -41,8 +42,8 @@ def pipeline_copies(kernel: nv.KernelOp, arch: Arch) -> None:
                 op.fail(
                     f"is a bulk copy, which needs {_TMA.name} or later, but arch is {arch.name}"
                 )
-            with before(op):
-                _copy_at_once(op, Team(kernel))
+            with OpBuilder.before(op).active():
+                _copy_at_once(op, LinearThreadId(kernel))
             block_of(op).erase_op(op)
     verify_byte_counts(op for op in ops if isinstance(op, nv.AllocOp))
 
@@ -66,7 +67,7 @@ def _load_bulk(tiles: list[Tile], size: int, full: Term) -> None:
         tile.start_bulk(full)
 
 
-def _copy_at_once(op: nv.TileCopyOp, team: Team) -> None:
+def _copy_at_once(op: nv.TileCopyOp, thread: LinearThreadId) -> None:
     def store() -> None:
         Tile.of(op).start_bulk(None)
         placed(nv.BulkCommitOp())
@@ -82,16 +83,16 @@ def _copy_at_once(op: nv.TileCopyOp, team: Team) -> None:
     full = _address(_mbarriers(1, "full"), index(0)) if op.is_load else index(0)
     placed(nv.ProxyFenceOp())
     barrier()
-    team.in_one_thread(load if op.is_load else store)
+    thread.in_one_thread(load if op.is_load else store)
     barrier()
 
 
-def _pipeline(staged: StagedLoop, team: Team, arch: Arch) -> Terms:
+def _pipeline(staged: StagedLoop, thread: LinearThreadId, arch: Arch) -> Terms:
     reasons = [why for why in map(why_not_bulk, staged.copies) if why]
     staged.repeat_buffers()
     kind = _ByTma if arch.supports(_TMA) and not reasons else _ByThreads
     remark = f"Not by TMA: {reasons[0]}." if reasons and arch.supports(_TMA) else None
-    return kind(staged, team).run(remark)
+    return kind(staged, thread).run(remark)
 
 
 class _Pipeline(ABC):
@@ -102,8 +103,8 @@ class _Pipeline(ABC):
     HAS_PARITY: ClassVar[bool] = False
     """If not, each `parity` below is empty."""
 
-    def __init__(self, staged: StagedLoop, team: Team) -> None:
-        self._loop, self._team = staged, team
+    def __init__(self, staged: StagedLoop, thread: LinearThreadId) -> None:
+        self._loop, self._thread = staged, thread
 
     @abstractmethod
     def set_up(self) -> None: ...
@@ -160,7 +161,7 @@ class _Pipeline(ABC):
         initial = [index(0), ahead, *parities, *plain.initial]
         stage, _, *results = loop(bounds, initial, trip, unroll=1)
         if remark:
-            cast(nv.ForOp, stage.value.owner).attributes[marks.REMARK] = StringAttr(remark)
+            cast(nv.ForOp, stage.value.owner).remark = StringAttr(remark)
         barrier()
         self.tear_down()
         return results[len(parities) :]
@@ -173,7 +174,7 @@ class _ByThreads(_Pipeline):
     def start_trip(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
         def start() -> None:
             for tile in self._loop.tiles_at(counter, stage):
-                start_by_threads(tile, self._team)
+                start_by_threads(tile, self._thread)
 
         branch(counter < self._loop.upper, start)
         # Also without a trip, so that the wait can always leave the same number pending.
@@ -188,8 +189,8 @@ class _ByThreads(_Pipeline):
 class _ByTma(_Pipeline):
     HAS_PARITY = True
 
-    def __init__(self, staged: StagedLoop, team: Team) -> None:
-        super().__init__(staged, team)
+    def __init__(self, staged: StagedLoop, thread: LinearThreadId) -> None:
+        super().__init__(staged, thread)
         self._full, self._empty = (_mbarriers(staged.stages, name) for name in ("full", "empty"))
 
     def _for_each_mbarrier(self, work: Callable[[Term, Term], None]) -> None:
@@ -199,10 +200,10 @@ class _ByTma(_Pipeline):
         def all() -> None:
             loop([index(0), index(self._loop.stages), index(1)], (), one)
 
-        branch(self._team.number == 0, all)
+        branch(self._thread.number == 0, all)
 
     def set_up(self) -> None:
-        warps = ((self._team.size + (WARP_SIZE - 1)) // WARP_SIZE).to(UI32.type).named("warps")
+        warps = ((self._thread.size + (WARP_SIZE - 1)) // WARP_SIZE).to(UI32.type).named("warps")
 
         def initialise(full: Term, empty: Term) -> None:
             placed(nv.MBarrierInitOp(full.value, _word(1).value))
@@ -221,7 +222,7 @@ class _ByTma(_Pipeline):
             size = sum(copy.known_bytes for copy in self._loop.copies)
             _load_bulk(self._loop.tiles_at(counter, stage), size, _address(self._full, stage))
 
-        branch(counter < self._loop.upper, lambda: self._team.in_one_thread(start))
+        branch(counter < self._loop.upper, lambda: self._thread.in_one_thread(start))
 
     def wait(self, stage: Term, parity: Terms, refill: Callable[[], None]) -> None:
         if self._loop.shares_other_memory:
@@ -233,7 +234,7 @@ class _ByTma(_Pipeline):
     def release(self, stage: Term) -> None:
         empty = _address(self._empty, stage).value
         placed(nv.WarpBarrierOp())
-        is_first_lane = (self._team.number & WARP_SIZE - 1) == 0
+        is_first_lane = (self._thread.number & WARP_SIZE - 1) == 0
         branch(is_first_lane, lambda: placed(nv.MBarrierArriveOp(empty, with_state=False)))
 
     def tear_down(self) -> None:

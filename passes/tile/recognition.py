@@ -1,30 +1,28 @@
 """Replaces the loop nests that copy a tile with `nv.tile_copy`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
 from ...analysis.axes import Axes
 from ...analysis.effects import is_speculatable
-from ...analysis.indices.polynomials import Polynomial, Polynomials
-from ...analysis.uniformity import Variation
-from ...dialect import OpError, ParallelType, ParallelTypeBitmapAttr, marks
+from ...analysis.indices.index_analysis import IndexAnalysis
+from ...analysis.indices.polynomials import Polynomial
+from ...analysis.uniformity import Uniformity
+from ...dialect import OpError, ParallelType
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import describe
-from ...dialect.numerics.dtypes import INDEX
-from ...dialect.ops.control.structured import yielded
-from ...dialect.ops.folding import constant_of
+from ...dialect.ops.constant import constant_integer, constant_of
+from ...dialect.ops.control.structured import loops_in, yielded
+from ...dialect.ops.effects import is_pure
 from ...dialect.ops.memory.buffers import TransferOp
-from ...dialect.ops.scalar.values import constant_integer
+from ...dialect.traversal import block_of, body_of, is_terminator, ops_within
 from ...dialect.types.axes import TIDS
 from ...dialect.types.layout import memory_of, sizes_of
-from ...lowering.usage import is_pure
-from ..device_code import ops_within
-from ..simt.bounds import is_fixed_in
-from ..simt.building import Build, block_of, body_of, is_terminator, loops_in, replace
+from ..rewriting import materialize, replace
 
 _MOST_PARTS = 8
 
@@ -38,24 +36,22 @@ class _Match:
     loops: list[nv.ForOp]
     sides: list[tuple[SSAValue, list[Polynomial]]]
     """The source and the target, each with the indices that the copy takes."""
-    polynomials: Polynomials
+    analysis: IndexAnalysis
     is_load: bool
     is_guarded: bool
 
     def replace_nest(self) -> nv.TileCopyOp:
         nest = self.loops[0]
-        build = Build.before(nest)
+        builder = OpBuilder.before(nest)
         source, target = (
-            (buffer, [self.polynomials.build(index, build) for index in at])
+            (buffer, [materialize(index, self.analysis, builder) for index in at])
             for buffer, at in self.sides
         )
-        copy = build.add(nv.TileCopyOp(*source, *target, inside=not self.is_guarded))
+        copy = builder.insert(nv.TileCopyOp(*source, *target, inside=not self.is_guarded))
         try:
             copy.verify()
         except OpError as error:
             nest.fail(f"is to be an asynchronous copy, which {error.message}")
-        if axes := Axes().bitmap(loop.binding for loop in self.loops):
-            copy.attributes[marks.BOUND] = ParallelTypeBitmapAttr(axes)
         block_of(nest).erase_op(nest)
         return copy
 
@@ -73,11 +69,12 @@ def find_tile_copies(kernel: nv.KernelOp) -> None:
                 loop.fail(f"is bound to Bulk, so it must copy a tile, but {why}")
     copies = [op for op in ops_within(kernel) if isinstance(op, nv.TileCopyOp)]
     if copies:
-        kernel.attributes[marks.ONCE] = UnitAttr()
-        variation = Variation(kernel, Axes.found_in(kernel))
+        uniformity = Uniformity(kernel, Axes.of_launch(kernel))
         for op in copies:
             indices = (*op.source_indices, *op.target_indices)
-            if any(axes.has_tid() for axes in (variation.control(op), *map(variation.of, indices))):
+            if any(
+                axes.has_tid() for axes in (uniformity.control(op), *map(uniformity.of, indices))
+            ):
                 raise OpError(
                     op,
                     "a tile is copied by a whole block, but its threads may differ here in "
@@ -109,7 +106,10 @@ def _convert_start_of(loop: nv.ForOp) -> None:
 
 
 def _is_harmless(op: Operation) -> bool:
-    return isinstance(op, nv.BarrierOp) or (is_pure(type(op)) and not op.regions)
+    is_shared_buffer = isinstance(op, nv.AllocOp) and memory_of(op.memref) is nv.Memory.SHARED
+    return (
+        is_shared_buffer or isinstance(op, nv.BarrierOp) or (is_pure(type(op)) and not op.regions)
+    )
 
 
 def _unrolled(loop: nv.ForOp) -> list[Operation]:
@@ -125,9 +125,9 @@ def _unrolled(loop: nv.ForOp) -> list[Operation]:
         return []
     if len(counters := range(lower, upper, step)) not in range(1, _MOST_PARTS + 1):
         return []
-    build, before = Build.before(loop), set(block_of(loop).ops)
+    builder, before = OpBuilder.before(loop), set(block_of(loop).ops)
     for counter in counters:
-        build.inline(loop.body, [build.constant(counter)])
+        builder.inline(loop.body, [builder.constant(counter)])
     made = [op for op in block_of(loop).ops if op not in before]
     replace(loop, ())
     return made
@@ -161,26 +161,26 @@ def _match(nest: nv.ForOp, only: ParallelType | None = None) -> _Match:
     load, store, guard = _accesses(loops[-1])
     is_load = memory_of(load.memref) is nv.Memory.GLOBAL
     outside, inside = (load, store) if is_load else (store, load)
-    polynomials = Polynomials()
-    cells = _tile_indices(inside, loops, polynomials)
-    indices = [polynomials.of(index) for index in outside.subscripts]
+    analysis = IndexAnalysis()
+    cells = _tile_indices(inside, loops, analysis)
+    indices = [analysis.of(index) for index in outside.subscripts]
     offsets = [Polynomial()] * (len(indices) - len(cells)) + cells
     origin = [index - offset for index, offset in zip(indices, offsets, strict=False)]
-    which = [polynomials.of(index) for index in inside.subscripts[: -len(cells)]]
-    is_fixed = all(is_fixed_in(each, nest, polynomials) for each in (*origin, *which))
+    which = [analysis.of(index) for index in inside.subscripts[: -len(cells)]]
+    is_fixed = all(analysis.is_invariant(each, nest) for each in (*origin, *which))
     if not is_fixed or len(cells) > len(indices) or nest.is_ancestor(inside.accessed.owner):
         _refuse(
             f"the last indices of {describe(outside.accessed)} must be those of the tile, in the "
             "same order, each plus something that the nest does not change"
         )
-    for condition in _conjuncts(guard.condition) if guard else ():
-        if not _is_bounds_check(condition, outside, polynomials):
+    for conjunct in analysis.conjuncts(guard.condition) if guard else ():
+        if not (conjunct.margin and _is_bounds_check(conjunct.margin, outside, analysis)):
             name = describe(outside.accessed)
             _refuse(
                 f"its nv.if may only compare the indices of {name} with 0 and with its own sizes"
             )
     sides = [(outside.accessed, origin), (inside.accessed, which)]
-    return _Match(loops, sides if is_load else sides[::-1], polynomials, is_load, guard is not None)
+    return _Match(loops, sides if is_load else sides[::-1], analysis, is_load, guard is not None)
 
 
 def _accesses(loop: nv.ForOp) -> tuple[nv.LoadOp, nv.StoreOp, nv.IfOp | None]:
@@ -219,21 +219,21 @@ def _is_zero(value: SSAValue) -> bool:
 
 def _fills_for(store: nv.StoreOp, other: nv.StoreOp, guard: nv.IfOp) -> bool:
     """Whether the guard's other branch stores zero to the same element of a tile."""
-    polynomials = Polynomials()
-    one, two = ([op.accessed, *map(polynomials.of, op.subscripts)] for op in (store, other))
+    analysis = IndexAnalysis()
+    one, two = ([op.accessed, *map(analysis.of, op.subscripts)] for op in (store, other))
     is_tile = memory_of(store.memref) is nv.Memory.SHARED and not other.is_volatile
     is_else = other.parent_region() is guard.else_region
     return is_tile and is_else and one == two and _is_zero(other.value) and not other.lanes
 
 
 def _tile_indices(
-    access: TransferOp, loops: Sequence[nv.ForOp], polynomials: Polynomials
+    access: TransferOp, loops: Sequence[nv.ForOp], analysis: IndexAnalysis
 ) -> list[Polynomial]:
     """Its last indices, one for each loop."""
-    cells = [polynomials.of(index) for index in access.subscripts[-len(loops) :]]
+    cells = [analysis.of(index) for index in access.subscripts[-len(loops) :]]
     found = set(zip(cells, sizes_of(access.memref)[-len(loops) :], strict=True))
     counted = {
-        (polynomials.of(loop.counter) - polynomials.of(loop.lower), polynomials.trips(loop))
+        (analysis.of(loop.counter) - analysis.of(loop.lower), analysis.trip_count(loop))
         for loop in loops
         if constant_integer(loop.step) == 1
     }
@@ -245,27 +245,11 @@ def _tile_indices(
     return cells
 
 
-def _conjuncts(condition: SSAValue) -> Iterator[SSAValue]:
-    pending = [condition]
-    for value in pending:
-        if isinstance(value.owner, nv.LogicalAndOp | nv.BitwiseAndOp):
-            pending += [operand for operand in value.owner.operands if operand not in pending]
-        else:
-            yield value
-
-
-def _is_bounds_check(condition: SSAValue, access: TransferOp, polynomials: Polynomials) -> bool:
-    op = condition.owner
-    if not isinstance(op, nv.LtOp | nv.LeOp | nv.GtOp | nv.GeOp) or op.lhs.type != INDEX.type:
-        return False
-    low, high = (op.lhs, op.rhs) if isinstance(op, nv.LtOp | nv.LeOp) else (op.rhs, op.lhs)
-    # The condition holds just where this is not negative.
-    room = polynomials.of(high) - polynomials.of(low) - isinstance(op, nv.LtOp | nv.GtOp)
+def _is_bounds_check(margin: Polynomial, access: TransferOp, analysis: IndexAnalysis) -> bool:
     dims = [use.operation for use in access.accessed.uses if isinstance(use.operation, nv.DimOp)]
     for n, (index, size) in enumerate(zip(access.subscripts, sizes_of(access.memref), strict=True)):
-        limit = room + polynomials.of(index) + 1
-        sizes = [polynomials.of(dim.result) for dim in dims if dim.dimension.data == n]
-        is_lower = room == polynomials.of(index)
-        if is_lower or limit in sizes or (size and limit.constant == size):
+        limit = margin + analysis.of(index) + 1
+        sizes = [analysis.of(dim.result) for dim in dims if dim.dimension.data == n]
+        if margin == analysis.of(index) or limit in sizes or (size and limit.constant == size):
             return True
     return False

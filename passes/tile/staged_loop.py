@@ -7,21 +7,19 @@ from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.effects import CONTROL, may_alias, memory_at, root_of, touched
-from ...dialect import OpError, marks
+from ...analysis.aliasing import may_alias, root_of
+from ...analysis.effects import convergence, may_synchronize, memory_effects
+from ...dialect import OpError
 from ...dialect.builder import Term
+from ...dialect.builder.control import Terms, current, terms_of
 from ...dialect.errors import describe
+from ...dialect.ops.constant import constant_integer, constant_of
 from ...dialect.ops.control.structured import yielded
-from ...dialect.ops.folding import constant_of
+from ...dialect.ops.effects import is_pure
 from ...dialect.ops.memory.access import AccessOp
-from ...dialect.ops.scalar.values import constant_integer
-from ...dialect.ops.sync.threads import WarpOp
+from ...dialect.traversal import backward_slice, block_of, body_of, is_inside, ops_within
 from ...dialect.types.layout import given_strides, round_up, span_of
-from ...lowering.usage import is_pure
-from ..device_code import ops_within
-from ..simt.building import block_of, body_of, is_inside, needed_for
-from ..simt.building import replace as replace_op
-from ..structure import Terms, cloned, terms_of
+from ..rewriting import replace as replace_op
 from .tiles import Tile
 
 
@@ -41,14 +39,13 @@ class StagedLoop:
             self._rest.remove(last)
         inner = [each for op in self._rest for each in (op, *ops_within(op))]
         self._writes = [
-            (op, root)
+            (op, effect.root)
             for op in inner
-            if not isinstance(op, CONTROL)
-            for root, writes in touched(op)
-            if writes and memory_at(root) is not nv.Memory.REGISTER
+            for effect in memory_effects(op)
+            if effect.writes and effect.memory is not nv.Memory.REGISTER
         ]
         self._buffers: dict[SSAValue, SSAValue] = {}
-        self.shares_other_memory = bool(self._writes) or not all(map(_has_no_hidden_effect, inner))
+        self.shares_other_memory = bool(self._writes) or any(map(_may_communicate, inner))
         """Whether its threads may need the barriers around its copies for more than the tiles."""
         for copy in self.copies:
             self._check(copy)
@@ -105,11 +102,11 @@ class StagedLoop:
         """Computes where the copies of another trip come from."""
         values = {**self._buffers, self.op.counter: counter.value}
         wanted = [index for copy in self.copies for index in copy.operands]
-        ops = needed_for(wanted, self._indexing)
+        ops = backward_slice(wanted, self._indexing)
         carried = set(self.op.body.block.args[1:])
         if not carried.isdisjoint((*wanted, *(value for op in ops for value in op.operands))):
             self.op.fail("has stages, so its tiles' indices must follow from its counter alone")
-        cloned(ops, values)
+        current().copy(ops, values)
         tiles = (Tile.of(copy, values) for copy in self.copies)
         return [replace(tile, which=[stage, *tile.which]) for tile in tiles]
 
@@ -119,7 +116,7 @@ class StagedLoop:
         values = dict[SSAValue, SSAValue](zip(self.op.body.block.args, own, strict=True))
         for old, new in values.items():
             new.name_hint = old.name_hint
-        copies = cloned([*self._indexing, *self._rest], values)
+        copies = current().copy([*self._indexing, *self._rest], values)
         for op in (each for outer in copies for each in outer.walk()):
             if isinstance(op, AccessOp) and op.accessed in self._buffers:
                 before = op.operands[: op.operands.index(op.accessed)]
@@ -137,9 +134,9 @@ def _may_lead(op: Operation) -> bool:
     return is_load or isinstance(op, nv.BarrierOp) or (is_pure(type(op)) and not op.regions)
 
 
-def _has_no_hidden_effect(op: Operation) -> bool:
-    plain = (AccessOp, WarpOp, nv.AllocOp, nv.BarrierOp, nv.YieldOp, *CONTROL)
-    return isinstance(op, plain) or is_pure(type(op)) or marks.PURE in op.attributes
+def _may_communicate(op: Operation) -> bool:
+    """By other means than the writes that it declares, or a meeting of threads."""
+    return may_synchronize(op) and not convergence(op)
 
 
 def _are_apart(one: nv.TileCopyOp, other: nv.TileCopyOp) -> bool:

@@ -4,23 +4,23 @@ from collections.abc import Callable
 from functools import reduce
 
 from ... import dialect as nv
-from ...dialect import marks
 from ...dialect.arch import WARP_SIZE
 from ...dialect.builder import Term, extent, thread_id
+from ...dialect.builder.control import branch, flattened, index
 from ...dialect.builder.terms import checked
+from ...dialect.ops.base import axes_in
 from ...dialect.types.axes import TIDS
-from ..structure import branch, flattened, index
 
 
-class Team:
+class LinearThreadId:
     """Make it where its values are to be computed."""
 
     def __init__(self, kernel: nv.KernelOp) -> None:
-        axes = list(TIDS - marks.axes_in(kernel, marks.IDLE))[::-1]
+        axes = list(TIDS - axes_in(kernel.idle_axes))[::-1]
         extents = [*map(extent, axes)]
         self.number = flattened([*map(thread_id, axes)], extents).named("thread")
         self.size = reduce(Term.__mul__, extents or [index(1)]).named("threads")
-        self.usual_size = kernel.max_threads.data if kernel.max_threads else 0
+        self.usual_size = kernel.thread_limit or 0
 
     def in_one_thread(self, work: Callable[[], None]) -> None:
         """With an elected lane, ptxas need not write a loop over the lanes around a bulk copy."""

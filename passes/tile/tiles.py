@@ -6,20 +6,18 @@ from math import gcd, prod
 from typing import cast
 
 from xdsl.dialects.builtin import IntAttr, MemRefType
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import SSAValue
 
 from ... import dialect as nv
-from ...analysis.effects import kernel_of
+from ...analysis.aliasing import kernel_of
+from ...analysis.indices.index_analysis import IndexAnalysis
 from ...dialect.builder import Term
+from ...dialect.builder.control import Terms, index, values_of
 from ...dialect.builder.terms import placed
 from ...dialect.errors import describe
 from ...dialect.ops.copies import BULK_UNIT
-from ...dialect.ops.scalar.values import constant_integer
 from ...dialect.types.swizzle import swizzle_of
 from ...dialect.types.tensor_maps import TILE_ALIGNMENT
-from ..structure import Terms, index, values_of
-
-_DEEPEST = 12
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Tile:
             [Term(values.get(value, value)) for value in (memref, *indices)]
             for memref, indices in (op.in_global, op.in_shared)
         )
-        facts = _divisor(op.in_global[1][-1], 0), op.inside is not None, op.is_load
+        facts = _first_column_divisor(op), op.inside is not None, op.is_load
         return Tile(array, origin, buffer, which, op.tile, op.element_bytes, *facts)
 
     @property
@@ -78,25 +76,12 @@ def why_not_bulk(op: nv.TileCopyOp) -> str | None:
     unit = BULK_UNIT if is_flat else TILE_ALIGNMENT
     if op.known_bytes % unit:
         return f"a tile of {op.known_bytes} bytes is no multiple of {unit}"
-    if _divisor(origin[-1], 0) * op.element_bytes % BULK_UNIT:
+    if _first_column_divisor(op) * op.element_bytes % BULK_UNIT:
         return f"a tile of {describe(array)} may not start at a multiple of {BULK_UNIT} bytes"
     if not is_flat and kernel_of(array) is None:
         return f"{describe(array)} is no argument of the kernel"
     return None if is_flat else op.tma_problem()
 
 
-def _divisor(value: SSAValue, depth: int) -> int:
-    """A divisor of 16 that the index is always a multiple of."""
-    op = value.block.parent_op() if isinstance(value, BlockArgument) else value.owner
-    if (number := constant_integer(value)) is not None:
-        return gcd(number, BULK_UNIT)
-    if depth == _DEEPEST:
-        return 1
-    if isinstance(op, nv.ForOp) and value is op.counter:
-        return min(_divisor(op.lower, depth + 1), _divisor(op.step, depth + 1))
-    if isinstance(op, nv.AddOp | nv.SubOp | nv.MinOp | nv.MaxOp | nv.MulOp):
-        a, b = (_divisor(operand, depth + 1) for operand in op.operands)
-        return min(a * b, BULK_UNIT) if isinstance(op, nv.MulOp) else min(a, b)
-    if isinstance(op, nv.LShiftOp) and (bits := constant_integer(op.rhs) or 0) in range(63):
-        return min(_divisor(op.lhs, depth + 1) << bits, BULK_UNIT)
-    return 1
+def _first_column_divisor(op: nv.TileCopyOp) -> int:
+    return gcd(IndexAnalysis().divisor(op.in_global[1][-1]), BULK_UNIT)

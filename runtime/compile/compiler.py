@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 from ...dialect import Arch, CudaSourceOp, InlinePtxOp, KernelAbi, OpError
 from ...dialect.errors import either
+from ...dialect.traversal import ops_within
 from ...lowering import CudaOptions
 from ...lowering.options import DEFAULT_ARCH, DEFAULT_NAMESPACE
 from ...lowering.probes import has_line_directives
-from ...passes.device_code import ops_within
 from ...passes.lower import cuda_source_of, lower_module, sources_in
 from ..errors import CompileError, Position
 from .cache import Cache

@@ -1,5 +1,6 @@
 """Reads and verifies a program, and says where in it each op is."""
 
+import linecache
 import re
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -42,7 +43,8 @@ class ParsedProgram:
         if not isinstance(location, FileLineColLoc):
             return Position(self.name)
         file, line = location.filename.data, location.line.data
-        return Position(file, line, location.column.data, self.lines[line] if self.lines else "")
+        text = self.lines[line] if self.lines else linecache.getline(file, line).rstrip("\n")
+        return Position(file, line, location.column.data, text)
 
     @contextmanager
     def locating_errors(self) -> Generator[None]:

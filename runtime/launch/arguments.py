@@ -37,7 +37,7 @@ from ...dialect.types.compound import representation
 from ...dialect.types.layout import element_bits, is_memref, layout_of, pack
 from ..errors import ArgumentError
 from .array_dtypes import numpy_dtype
-from .buffers import Buffer, BufferType, Extent, overlap
+from .buffers import Buffer, BufferType, Extent, overlap, overlaps_itself
 from .tensor_maps import MapArgument, Tensor
 from .views import HOST, Refusal, Stream, View, view_of
 
@@ -85,6 +85,7 @@ class Signature:
         }
         """For each argument that takes an array, by position."""
         self._has_restrict = any(argument.restrict or argument.apart for argument in abi.given)
+        self._injective = {a.offset for n, a in enumerate(abi.arguments) if n in a.apart}
         self._fixed = [(n, argument) for n, argument in enumerate(abi.given) if argument.fixed]
         self._index = struct.Struct("q" if index_bits == 64 else "i")
 
@@ -111,6 +112,12 @@ class Signature:
         if self._has_restrict:
             for pair in self.kept_apart(bound.buffers):
                 self._refuse_overlap(*pair)
+            for buffer in bound.buffers:
+                if buffer.offset in self._injective and overlaps_itself(buffer.extent):
+                    raise ArgumentError(
+                        f"@{abi.name}: %{buffer.argument.name} has strides by which it may overlap "
+                        "itself, which the order of this kernel's accesses does not allow for"
+                    )
         return bound
 
     def bind_number(self, bound: Arguments, argument: ArgumentAbi, number: int) -> None:

@@ -172,6 +172,16 @@ def overlap(a: Buffer, b: Buffer) -> bool:
         return True
 
 
+def overlaps_itself(extent: Extent) -> bool:
+    """False if each stride is longer than all that the shorter ones reach."""
+    reach = 0
+    for stride, size in sorted(zip(map(abs, extent.strides), extent.shape, strict=True)):
+        if size > 1 and stride <= reach:
+            return 0 not in extent.shape
+        reach += stride * (size - 1)
+    return False
+
+
 def _unread_array(buffer: Buffer) -> np.ndarray[Any, Any]:
     """An array over the same addresses, which may be a GPU's."""
     extent = buffer.extent

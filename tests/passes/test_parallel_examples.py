@@ -9,7 +9,7 @@ from examples.parallel.check import CHECKS, FOLDER, normal
 from support import ROOT
 from support.toolkit import run
 from xdsl_nv.dialect import BarrierOp
-from xdsl_nv.passes import InsertBarriersPass
+from xdsl_nv.passes import MapLoopsPass
 from xdsl_nv.runtime import KernelFault, compile_cubin, load
 from xdsl_nv.runtime.compile.source import read
 from xdsl_nv.syntax.parser import make_context
@@ -39,7 +39,7 @@ BARRIERS = {"rms_norm": 1, "layer_norm": 1, "tiled_transpose": 2}
 @each_example
 def test_without_any_one_inserted_barrier_there_is_a_race(check):
     module = read(path_of(check)).module
-    InsertBarriersPass().apply(make_context(), module)
+    MapLoopsPass().apply(make_context(), module)
     count = sum(isinstance(op, BarrierOp) for op in module.walk())
     assert count == BARRIERS.get(check.__name__, 0)
     for number in range(count):

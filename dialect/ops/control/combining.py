@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Self
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     region_def,
     traits_def,
@@ -14,13 +16,14 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryWriteEffect, is_side_effect_free
+from xdsl.traits import is_side_effect_free
 
 from ...errors import OpError, listed
 from ...types.attributes import THREAD_AXES, Memory
 from ...types.axes import ParallelTypeBitmap, ParallelTypeBitmapAttr
 from ...types.layout import is_memref, memory_of, sizes_of
 from ..base import Value, type_of
+from ..effects import Barrier, Scratch
 from ..functions import reject_memrefs
 from ..memory.access import element_type_of
 from .structured import RegionOp
@@ -59,6 +62,9 @@ class CombineOp(CombinerOp):
 
     values = var_operand_def()
 
+    flagged = opt_prop_def(UnitAttr, prop_name="nv.flagged")
+    """The last value of each side says whether the others hold anything yet."""
+
     def __init__(
         self, left: Sequence[Value], right: Sequence[Value], body: Region | None = None
     ) -> None:
@@ -96,7 +102,7 @@ class CombineOp(CombinerOp):
         self.print_assignments(printer, arguments[count:], self.values[count:])
         self.print_results(printer)
         self.print_body(printer, self.body)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
 
 
 def are_neighbours(axes: ParallelTypeBitmap) -> bool:
@@ -130,7 +136,7 @@ class BlockReduceOp(CombinerOp):
     value = operand_def()
     partials = operand_def()
 
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(Barrier(), Scratch("partials"))
 
     def __init__(
         self, axes: ParallelTypeBitmap, value: Value, partials: Value, body: Region | None = None
@@ -150,8 +156,7 @@ class BlockReduceOp(CombinerOp):
         function = self.parent_op()
         while function is not None and function.name not in ("nv.kernel", "func.func"):
             function = function.parent_op()
-        bound = getattr(function, "max_threads", None)
-        needed = partials_needed(axes, bound.data if bound else 1024)
+        needed = partials_needed(axes, getattr(function, "thread_limit", None) or 1024)
         if not (
             is_memref(memref)
             and memory_of(memref) is Memory.SHARED
@@ -188,4 +193,4 @@ class BlockReduceOp(CombinerOp):
         with printer.in_parens():
             printer.print_list(self.body.block.args, printer.print_ssa_value)
         self.print_body(printer, self.body)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import Block, Operation, SSAValue, Use
 
 from ...errors import OpError, describe, either
+from ..constant import ConstantOp
 from ..scalar.arithmetic import AddOp, FmaxOp, FminOp, MaxOp, MinOp, MulOp
 from ..scalar.logic import BitwiseAndOp, BitwiseOrOp, BitwiseXorOp, LogicalAndOp, LogicalOrOp
-from ..scalar.values import ConstantOp
 from .combining import CombineOp
 from .structured import ForOp, IfOp, YieldOp
 

@@ -1,9 +1,9 @@
 """Structured control flow."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypeGuard
 
-from xdsl.dialects.builtin import IntAttr, StringAttr, i1
+from xdsl.dialects.builtin import I64, IntAttr, IntegerAttr, StringAttr, UnitAttr, i1, i64
 from xdsl.ir import Attribute, Block, IRNode, Operation, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -25,12 +25,25 @@ from xdsl.traits import (
 )
 
 from ...errors import OpError, listed
+from ...marks import ONCE
 from ...numerics.dtypes import INDEX
+from ...traversal import ancestors, ops_within
 from ...types.attributes import ParallelType, ParallelTypeAttr, Predicate, parse_choice
-from ..base import NvOp, Value, parse_types, print_word, type_of, word_property
-from ..folding import Inlined, Simpler, Simplifies
+from ...types.axes import ParallelTypeBitmapAttr
+from ..base import (
+    Inlined,
+    NvOp,
+    ReplicableOp,
+    Simpler,
+    Value,
+    parse_types,
+    print_word,
+    type_of,
+    word_property,
+)
+from ..constant import constant_integer
+from ..folding import Simplifies
 from ..functions import reject_memrefs
-from ..scalar.values import constant_integer
 
 _MOST_STAGES = 16
 
@@ -138,6 +151,17 @@ class RegionOp(NvOp):
 
     traits = traits_def(NoTerminator(), RecursiveMemoryEffect(), Simplifies())
 
+    def before_replacement(self) -> None:
+        """Code beside a parallel loop is executed once, and stays so when the loop is folded."""
+        if any(isinstance(op, ForOp) and op.binding.spreads for op in self.walk()):
+            for outer in ancestors(self):
+                if "sym_name" in outer.properties:
+                    # Once a kernel's axes are inferred, its properties say all that matters.
+                    if "nv.by_hand" not in outer.properties:
+                        is_ours = isinstance(outer, NvOp)
+                        (outer.properties if is_ours else outer.attributes)[ONCE] = UnitAttr()
+                    break
+
     def check_region(self, region: Region, role: str, arguments: Sequence[Attribute]) -> None:
         if region.first_block is None:
             self.fail(f"{role} needs a block")
@@ -225,6 +249,19 @@ class ForOp(RegionOp):
     initial = var_operand_def()
     body = region_def()
 
+    privatized = opt_prop_def(UnitAttr, prop_name="nv.private")
+    """Each thread carries its own values through its own iterations."""
+    cyclic = opt_prop_def(UnitAttr, prop_name="nv.cyclic")
+    """Of n threads, thread k mod n executes iteration k. Without it, any thread may."""
+    vectorized = opt_prop_def(UnitAttr, prop_name="nv.vectorized")
+    """The vectoriser has made it, or has already tried it."""
+    any_shape = opt_prop_def(UnitAttr, prop_name="nv.any_shape")
+    """Its trip count has no say in the launch shape."""
+    unroll = opt_prop_def(IntegerAttr[I64], prop_name="nv.unroll")
+    """The count for `#pragma unroll`."""
+    remark = opt_prop_def(StringAttr, prop_name="nv.remark")
+    """Becomes a comment."""
+
     def __init__(
         self,
         lower: Value,
@@ -256,7 +293,22 @@ class ForOp(RegionOp):
     def counter(self) -> SSAValue:
         return self.body.block.args[0]
 
+    @property
+    def unroll_count(self) -> int | None:
+        return None if self.unroll is None else self.unroll.value.data
+
+    @unroll_count.setter
+    def unroll_count(self, count: int) -> None:
+        self.unroll = IntegerAttr(count, i64)
+
+    def limits_constant(self, position: int) -> bool:
+        return self.operands[position] is self.step
+
     def check(self) -> None:
+        if self.unroll_count is not None and self.unroll_count < 1:
+            self.fail(f"nv.unroll must be at least 1, not {self.unroll_count}")
+        if self.cyclic and not self.binding.is_thread:
+            self.fail(f"nv.cyclic is for a loop bound to threads, not to {self.binding}")
         if self.stages and self.stages.data not in range(1, _MOST_STAGES + 1):
             self.fail(f"can have 1 to {_MOST_STAGES} stages, not {self.stages.data}")
         if self.stages and self.binding is not ParallelType.Serial:
@@ -328,11 +380,11 @@ class ForOp(RegionOp):
             self.print_assignments(printer, carried, self.initial)
         self.print_results(printer)
         self.print_body(printer, self.body)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
 
 
 @irdl_op_definition
-class IfOp(RegionOp):
+class IfOp(RegionOp, ReplicableOp):
     """A branch. With results, both sides yield them; without, `else` is optional.
 
     Passes say before the condition why they made one: `nv.if Unswitch %inside`.
@@ -349,6 +401,9 @@ class IfOp(RegionOp):
     condition = operand_def()
     then_region = region_def()
     else_region = region_def()
+
+    only_first = opt_prop_def(ParallelTypeBitmapAttr, prop_name="nv.only_first")
+    """The condition holds just at position 0 of these axes."""
 
     def __init__(
         self,
@@ -405,7 +460,7 @@ class IfOp(RegionOp):
         if self.else_region.first_block is not None:
             printer.print_string(" else")
             self.print_body(printer, self.else_region)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
 
 
 @irdl_op_definition
@@ -457,7 +512,7 @@ class WhileOp(RegionOp):
     def simplified(self) -> Simpler:
         test = self.before.block.last_op
         ends = test is not None and constant_integer(test.operands[0]) == 0
-        return Inlined(self.before.block, self.initial) if ends else None
+        return Inlined(self.before.block, self.initial, skipped=1) if ends else None
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -500,4 +555,14 @@ class WhileOp(RegionOp):
             with printer.in_parens():
                 printer.print_list(self.after.block.args, printer.print_ssa_value)
         self.print_body(printer, self.after)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
+
+
+def loops_in(op: Operation) -> list[ForOp]:
+    """Each before those inside it."""
+    return [inner for inner in ops_within(op) if isinstance(inner, ForOp)]
+
+
+def is_control_flow(op: Operation) -> TypeGuard[ForOp | IfOp | WhileOp]:
+    """Whether it does nothing but what the ops in its regions do."""
+    return isinstance(op, ForOp | IfOp | WhileOp)

@@ -3,8 +3,7 @@
 from xdsl.ir import Block, Operation
 
 from ...errors import OpError
-from ...marks import PRIVATE
-from ...types.attributes import THREAD_AXES, Memory, ParallelType
+from ...types.attributes import Memory, ParallelType
 from ...types.layout import memory_of
 from ..control.combining import CombinerOp
 from ..control.reductions import reductions_of
@@ -19,14 +18,14 @@ def verify_bindings(function: Operation) -> None:
 
 
 def _verify(block: Block, outer: tuple[ParallelType, ...]) -> None:
-    threads = [axis for axis in outer if axis in THREAD_AXES[3:]]
+    threads = [axis for axis in outer if axis.is_thread]
     for op in block.ops:
         inner = outer
         if isinstance(op, ForOp) and op.binding.spreads:
             if op.binding in outer:
                 op.fail(f"is bound to {op.binding}, as a loop around it is; use another axis")
             # Upstream's ops may reduce too, which is checked when they have been converted.
-            if PRIVATE not in op.attributes and not (op.results and holds_upstream(op)):
+            if not op.privatized and not (op.results and holds_upstream(op)):
                 reductions_of(op, all_must_be=True)
             inner = (*outer, op.binding)
         elif threads and isinstance(op, AllocOp) and memory_of(op.memref) is Memory.SHARED:

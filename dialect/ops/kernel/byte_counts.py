@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterable
 from xdsl.ir import Operation, SSAValue
 
 from ...errors import describe
+from ..constant import constant_integer
 from ..control.structured import ForOp
 from ..copies import CopyOp
 from ..memory.buffers import AllocOp
 from ..memory.pointers import SmemAddressOp
-from ..scalar.values import constant_integer
 from ..sync.mbarrier import MBarrierArriveExpectTxOp, MBarrierOp
 
 

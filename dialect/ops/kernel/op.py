@@ -1,7 +1,8 @@
 """The kernel: a function that the host launches."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Self
+from math import prod
+from typing import Literal, Self, TypeAlias
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Region
@@ -14,34 +15,21 @@ from ...abi.formula import check_formula
 from ...abi.specialization import Family, family_of
 from ...arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCESSOR_LIMIT
 from ...errors import OpError, describe
-from ...marks import (
-    APART,
-    BLOCK,
-    COMPUTED,
-    DECIDES,
-    EQUAL,
-    FALLBACK,
-    FIXED,
-    GRID,
-    ON_KERNELS,
-    RESTRICT,
-    SPECIALIZE,
-    STREAMS,
-    TEMPORARY,
-    TENSOR_MAP,
-    texts_in,
-)
+from ...marks import ARGUMENT_TYPES, COMPUTED, FALLBACK, RESTRICT, SPECIALIZE, STAGE, texts_in
 from ...types.attributes import Memory
+from ...types.axes import ParallelTypeBitmapAttr
 from ...types.layout import is_memref, memory_of
-from ..base import NvOp
-from ..folding import constant_of
+from ..base import NvOp, parse_word, word_property
+from ..constant import constant_of
 from ..functions import verify_device_function
 from ..memory.buffers import AllocOp
 from .bindings import verify_bindings
 from .byte_counts import verify_byte_counts
 from .shared_memory import plan_shared_memory
 
-_ARGUMENT_MARKS = (RESTRICT, SPECIALIZE, COMPUTED, TEMPORARY, APART, FIXED, DECIDES, TENSOR_MAP)
+Synchronization: TypeAlias = Literal["auto", "manual"]
+_SYNCHRONIZATIONS = ("auto", "manual")
+_BLOCK_LIMITS = (1024, 1024, 64)
 
 
 @irdl_op_definition
@@ -52,6 +40,10 @@ class KernelOp(NvOp):
     most threads that a block will have and, optionally, how many blocks a multiprocessor should
     hold at once. `{nv.specialize = #nv.range<1, 4>}` on an integer asks for a variant for each
     value, and `attributes {nv.fallback}` for one more that takes any other.
+
+    After `launch_bounds`, `block_size(128, 2)` requires exactly that block of every launch.
+    `synchronization(auto)` has the compiler insert the barriers that the kernel's accesses need,
+    and `manual` leaves them to you. Left out, it is `manual` if the kernel uses a thread's id.
 
     Example:
         nv.kernel @fill(%y: memref<?xf32> {nv.restrict}, %value: f32) launch_bounds(256, 2) {
@@ -66,7 +58,28 @@ class KernelOp(NvOp):
     arg_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
     max_threads = opt_prop_def(IntAttr)
     min_blocks = opt_prop_def(IntAttr)
+    block_size = opt_prop_def(ArrayAttr[IntAttr])
+    synchronization = opt_prop_def(StringAttr)
     body = region_def()
+
+    variant_of = opt_prop_def(StringAttr, prop_name="nv.family")
+    runs_once = opt_prop_def(UnitAttr, prop_name="nv.once")
+    """Code outside its parallel loops is to be executed once, and is not yet predicated."""
+    explicit_axes = opt_prop_def(ParallelTypeBitmapAttr, prop_name="nv.by_hand")
+    """Those whose ids the program itself uses, in any of its launches."""
+    bound_axes = opt_prop_def(ParallelTypeBitmapAttr, prop_name="nv.bound")
+    """Those that its loops bind, until the loops are distributed."""
+    idle_axes = opt_prop_def(ParallelTypeBitmapAttr, prop_name="nv.idle")
+    """Those that it has no use for. It is there once the kernel is a single launch."""
+    stream_axis = opt_prop_def(ParallelTypeBitmapAttr, prop_name="nv.stream")
+    """The block axis that stands for Stream in analyses."""
+
+    # As in KernelAbi.
+    grid_formulas = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.grid")
+    block_formulas = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.block")
+    streams_formula = opt_prop_def(StringAttr, prop_name="nv.streams")
+    equal_formulas = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.equal")
+    next_kernels = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.then")
 
     traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
 
@@ -77,6 +90,8 @@ class KernelOp(NvOp):
         restrict: Collection[int] = (),
         max_threads: int | None = None,
         min_blocks: int | None = None,
+        block_size: Sequence[int] | None = None,
+        synchronization: Synchronization | str | None = None,
     ) -> None:
         """Given the arguments' types as `body`, makes an empty one. `restrict` lists positions."""
         region = body if isinstance(body, Region) else Region(Block(arg_types=body))
@@ -91,12 +106,31 @@ class KernelOp(NvOp):
                 "arg_attrs": ArrayAttr(marks) if restrict else None,
                 "max_threads": None if max_threads is None else IntAttr(max_threads),
                 "min_blocks": None if min_blocks is None else IntAttr(min_blocks),
+                "block_size": None if block_size is None else ArrayAttr(map(IntAttr, block_size)),
+                "synchronization": word_property(synchronization),
             },
         )
 
     @property
     def args(self) -> tuple[BlockArgument, ...]:
         return self.body.block.args
+
+    @property
+    def required_block(self) -> tuple[int, ...] | None:
+        """Three sizes, if `block_size` gives any."""
+        sizes = [size.data for size in self.block_size or ()]
+        return (*sizes, 1, 1)[:3] if sizes else None
+
+    @property
+    def thread_limit(self) -> int | None:
+        """The most threads that a block can have, if the kernel says so."""
+        if block := self.required_block:
+            return prod(block)
+        return None if self.max_threads is None else self.max_threads.data
+
+    @property
+    def needs_barriers(self) -> bool:
+        return self.synchronization == StringAttr("auto")
 
     def marks_of(self, argument: BlockArgument) -> Mapping[str, Attribute]:
         return {} if self.arg_attrs is None else self.arg_attrs.data[argument.index].data
@@ -127,6 +161,8 @@ class KernelOp(NvOp):
         self._check_arguments()
         self._check_formulas()
         self._check_variants()
+        self._check_block_size()
+        self.require_word(self.synchronization, _SYNCHRONIZATIONS, "the synchronization")
         if (
             self.max_threads is not None
             and not 1 <= self.max_threads.data <= THREADS_PER_BLOCK_LIMIT
@@ -153,9 +189,21 @@ class KernelOp(NvOp):
         plan_shared_memory(allocs, 32, SHARED_LIMIT, "any architecture")
         verify_byte_counts(allocs)
 
+    def _check_block_size(self) -> None:
+        if self.block_size is None:
+            return
+        sizes = [size.data for size in self.block_size]
+        most = self.max_threads.data if self.max_threads else THREADS_PER_BLOCK_LIMIT
+        fits = all(1 <= n <= limit for n, limit in zip(sizes, _BLOCK_LIMITS, strict=False))
+        if not (1 <= len(sizes) <= 3 and fits):
+            self.fail(f"block_size takes 1 to 3 sizes, from 1 up to {_BLOCK_LIMITS}, not {sizes}")
+        if prod(sizes) > most:
+            limit = f"launch_bounds({most})" if self.max_threads else f"the limit of {most}"
+            self.fail(f"block_size asks for {prod(sizes)} threads, which is past {limit}")
+
     def _check_variants(self) -> None:
         for mark, value in self.attributes.items():
-            if mark.startswith("nv.") and mark not in ON_KERNELS:
+            if mark.startswith("nv.") and mark not in (FALLBACK, STAGE):
                 self.fail(f"has an unknown attribute {mark}; the only one to write is {FALLBACK}")
             if mark == FALLBACK and value != UnitAttr():
                 self.fail(f"{{{FALLBACK}}} takes no value; leave it out for none")
@@ -165,8 +213,13 @@ class KernelOp(NvOp):
                 op.fail("needs constant sizes, which a fallback lacks; give it its largest size")
 
     def _check_formulas(self) -> None:
-        holders = [self.attributes.get(mark) for mark in (GRID, BLOCK, STREAMS, EQUAL)]
-        holders += [self.marks_of(argument).get(COMPUTED) for argument in self.args]
+        holders = [self.marks_of(argument).get(COMPUTED) for argument in self.args]
+        holders += (
+            self.grid_formulas,
+            self.block_formulas,
+            self.streams_formula,
+            self.equal_formulas,
+        )
         try:
             for formula in (text for holder in holders for text in texts_in(holder)):
                 check_formula(formula, self.body.block.arg_types)
@@ -191,8 +244,10 @@ class KernelOp(NvOp):
                     "arguments are global; make the buffer with nv.alloc"
                 )
             marks = self.marks_of(argument)
-            for mark in marks:
-                if mark.startswith("nv.") and mark not in _ARGUMENT_MARKS:
+            for mark, value in marks.items():
+                if not isinstance(value, ARGUMENT_TYPES.get(mark, Attribute)):
+                    self.fail(f"{mark} cannot be {value}, as it is on {describe(argument)}")
+                if mark.startswith("nv.") and mark not in ARGUMENT_TYPES:
                     self.fail(
                         f"{describe(argument)} has an unknown mark {mark}; "
                         f"use {RESTRICT} or {SPECIALIZE}"
@@ -222,13 +277,21 @@ class KernelOp(NvOp):
                 max_threads = parser.parse_integer(allow_boolean=False)
                 if parser.parse_optional_punctuation(","):
                     min_blocks = parser.parse_integer(allow_boolean=False)
+        block_size = synchronization = None
+        if parser.parse_optional_keyword("block_size"):
+            block_size = parser.parse_comma_separated_list(
+                parser.Delimiter.PAREN, lambda: parser.parse_integer(allow_boolean=False)
+            )
+        if parser.parse_optional_keyword("synchronization"):
+            with parser.in_parens():
+                synchronization = parse_word(parser, cls.name, _SYNCHRONIZATIONS).data
         attributes = parser.parse_optional_attr_dict_with_keyword()
         body = parser.parse_region([argument for argument, _ in arguments])
         if (last := body.blocks[-1].last_op) is not None and last.name == "func.return":
             parser.raise_error(
                 "nv.kernel: a kernel ends with its last op; remove func.return", start
             )
-        op = cls(name.data, body, (), max_threads, min_blocks)
+        op = cls(name.data, body, (), max_threads, min_blocks, block_size, synchronization)
         if any(marks.data for _, marks in arguments):
             op.arg_attrs = ArrayAttr(marks for _, marks in arguments)
         return op.with_attributes(attributes.data if attributes else {})
@@ -247,6 +310,10 @@ class KernelOp(NvOp):
         if self.max_threads:
             blocks = f", {self.min_blocks.data}" if self.min_blocks else ""
             printer.print_string(f" launch_bounds({self.max_threads.data}{blocks})")
-        printer.print_op_attributes(self.attributes, print_keyword=True)
+        if self.block_size is not None:
+            printer.print_string(f" block_size({', '.join(str(n.data) for n in self.block_size)})")
+        if self.synchronization:
+            printer.print_string(f" synchronization({self.synchronization.data})")
+        self.print_attributes(printer, with_keyword=True)
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)

@@ -14,13 +14,13 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 
 from ...errors import either
 from ...numerics.dtypes import DType, Kind, dtype_of, dtypes_in
 from ...types.attributes import Memory
 from ...types.layout import memory_of
-from ..base import NvOp, Value, parse_word, print_word
+from ..base import ReplicableOp, Value, parse_word, print_word
+from ..effects import Fence, Reads, Writes
 from .access import AccessOp, element_type_of
 
 AtomicKind: TypeAlias = Literal["add", "min", "max", "and", "or", "xor", "exchange"]
@@ -43,10 +43,10 @@ ATOMIC_DTYPES = {
 FENCE_SCOPES = ("block", "device", "system")
 
 
-class _AtomicAccessOp(AccessOp):
+class AtomicAccessOp(AccessOp):
     result = result_def()
 
-    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
+    traits = traits_def(Reads("buffer"), Writes("buffer"))
 
     def check_element(self, what: str, legal: Sequence[DType]) -> None:
         element = self.memref.element_type
@@ -58,7 +58,7 @@ class _AtomicAccessOp(AccessOp):
 
 
 @irdl_op_definition
-class AtomicOp(_AtomicAccessOp):
+class AtomicOp(AtomicAccessOp, ReplicableOp):
     """Updates an element in one step and gives its old value.
 
     The kinds are add, min, max, and, or, xor and exchange. It is relaxed, at device scope: order
@@ -108,7 +108,7 @@ class AtomicOp(_AtomicAccessOp):
 
 
 @irdl_op_definition
-class AtomicCasOp(_AtomicAccessOp):
+class AtomicCasOp(AtomicAccessOp):
     """Writes `desired` if the element's bits equal `expected`, and gives its old value.
 
     Example: %old = nv.atomic_cas %expected, %desired, %locks[%i] : memref<?xi32>
@@ -143,7 +143,7 @@ class AtomicCasOp(_AtomicAccessOp):
 
 
 @irdl_op_definition
-class FenceOp(NvOp):
+class FenceOp(ReplicableOp):
     """Orders this thread's accesses, as seen by the block, the device or the system.
 
     Example: nv.fence device
@@ -153,7 +153,7 @@ class FenceOp(NvOp):
 
     scope = prop_def(StringAttr)
 
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(Fence())
 
     def __init__(self, scope: FenceScope) -> None:
         super().__init__(properties={"scope": StringAttr(scope)})
@@ -168,4 +168,4 @@ class FenceOp(NvOp):
 
     def print(self, printer: Printer) -> None:
         print_word(printer, self.scope)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)

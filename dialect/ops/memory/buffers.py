@@ -21,7 +21,6 @@ from xdsl.traits import (
     EffectInstance,
     MemoryEffect,
     MemoryEffectKind,
-    MemoryReadEffect,
     MemoryWriteEffect,
     Pure,
 )
@@ -41,8 +40,17 @@ from ...types.layout import (
     span_of,
 )
 from ...types.swizzle import CHUNK, swizzle_of
-from ..base import NvOp, Value, parse_attributes_and_type, print_word, word_property
-from ..folding import Simpler, Simplifies
+from ..base import (
+    NvOp,
+    ReplicableOp,
+    Simpler,
+    Value,
+    parse_attributes_and_type,
+    print_word,
+    word_property,
+)
+from ..effects import Fills, Reads
+from ..folding import Simplifies
 from .access import AccessOp, element_type_of
 
 LoadHint: TypeAlias = Literal["ca", "cg", "cs", "lu", "cv", "nc", "volatile"]
@@ -234,6 +242,8 @@ class TransferOp(AccessOp):
     HINTS: ClassVar[Mapping[str, str]]
 
     hint = opt_prop_def(StringAttr)
+    guarded = opt_prop_def(UnitAttr, prop_name="nv.guarded")
+    """The kernel itself checks this vector's alignment, so the launcher need not."""
 
     @property
     def is_volatile(self) -> bool:
@@ -296,12 +306,11 @@ class TransferOp(AccessOp):
             printer.print_attribute(self.moved_type)
 
 
-class _LoadEffect(MemoryEffect):
-    @classmethod
-    def get_effects(cls, op: Operation) -> AbstractSet[EffectInstance]:
-        # These see other threads' stores, so two must not merge, and a spin loop must stay.
+class _Loads(Reads):
+    def get_effects(self, op: Operation) -> AbstractSet[EffectInstance]:  # pyright: ignore
+        # Volatile loads see other threads' stores, so two must not merge, and a spin must stay.
         polls = cast(LoadOp, op).is_volatile
-        return (MemoryWriteEffect if polls else MemoryReadEffect).get_effects(op)
+        return MemoryWriteEffect.get_effects(op) if polls else super().get_effects(op)
 
 
 @irdl_op_definition
@@ -331,7 +340,7 @@ class LoadOp(TransferOp):
     indices = var_operand_def()
     result = result_def()
 
-    traits = traits_def(_LoadEffect())
+    traits = traits_def(_Loads("buffer"))
 
     def __init__(
         self,
@@ -361,7 +370,7 @@ class LoadOp(TransferOp):
 
 
 @irdl_op_definition
-class StoreOp(TransferOp):
+class StoreOp(TransferOp, ReplicableOp):
     """Writes an element, or a vector of neighbours, aligned as for `nv.load`.
 
     Example:
@@ -382,7 +391,10 @@ class StoreOp(TransferOp):
     buffer = operand_def()
     indices = var_operand_def()
 
-    traits = traits_def(MemoryWriteEffect())
+    unsplit = opt_prop_def(UnitAttr, prop_name="nv.unsplit")
+    """Store this vector by PTX, since in a strided loop NVRTC may split a store into words."""
+
+    traits = traits_def(Fills("buffer"))
 
     def __init__(
         self, value: Value, buffer: Value, indices: Sequence[Value], hint: StoreHint | None = None

@@ -7,15 +7,16 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
+from xdsl.traits import Pure
 
 from ...numerics.dtypes import INDEX, SMEM_ADDRESS, UI64
 from ...types.attributes import Memory
 from ...types.compound import PointerType, value_type_problem
 from ...types.layout import is_packed, memory_of
-from ..base import NvOp, Value, parse_attributes_and_type, type_of
-from ..folding import Simpler, Simplifies
-from ..scalar.values import constant_integer
+from ..base import NvOp, Simpler, Value, parse_attributes_and_type, type_of
+from ..constant import constant_integer
+from ..effects import Reads, Writes
+from ..folding import Simplifies
 from .access import AccessOp, element_type_of
 
 
@@ -112,7 +113,7 @@ class DereferenceOp(_PointerOp):
     pointer = operand_def()
     result = result_def()
 
-    traits = traits_def(MemoryReadEffect())
+    traits = traits_def(Reads("pointer"))
 
     def __init__(self, pointer: Value) -> None:
         super().__init__(operands=[pointer], result_types=[_pointee(type_of(pointer))])
@@ -139,7 +140,7 @@ class AssignOp(_PointerOp):
     value = operand_def()
     pointer = operand_def()
 
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(Writes("pointer"))
 
     def __init__(self, value: Value, pointer: Value) -> None:
         super().__init__(operands=[value, pointer])

@@ -22,9 +22,9 @@ from ...errors import counted, either
 from ...numerics.dtypes import INDEX, lane_count, lane_type
 from ...types.compound import MAX_LANES, ArrayType, StructType
 from ...types.constants import Constant
-from ..base import NvOp, Value, parse_attributes_and_type, parse_operands, type_of
-from ..folding import Simpler, Simplifies, constant_of
-from .values import constant_integer
+from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands, type_of
+from ..constant import constant_integer, constant_of
+from ..folding import Simplifies
 
 Position: TypeAlias = int | str | Value
 """A constant position, a field's name, or an `index` value."""

@@ -26,8 +26,9 @@ from ...numerics.dtypes import (
 from ...numerics.exact import Functions
 from ...numerics.spelling import Spelling
 from ...types.constants import Constant, evaluate
-from ..base import NvOp, Value, parse_attributes_and_type, parse_operands
-from ..folding import Simpler, Simplifies, constant_of
+from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands
+from ..constant import constant_of
+from ..folding import Simplifies
 
 Spellings: TypeAlias = Mapping[Kind, Spelling]
 

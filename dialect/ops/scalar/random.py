@@ -12,8 +12,9 @@ from ...errors import either
 from ...numerics.dtypes import I64, INDEX, UI64, Kind, dtype_of, dtypes_in, lane_dtype
 from ...numerics.philox import uniform
 from ...types.constants import Constant
-from ..base import NvOp, Value, parse_attributes_and_type, parse_operands, type_of
-from ..folding import Simpler, Simplifies, constant_of
+from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands, type_of
+from ..constant import constant_of
+from ..folding import Simplifies
 
 
 class RandomOp(NvOp):

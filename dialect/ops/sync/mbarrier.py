@@ -4,15 +4,15 @@ from typing import ClassVar
 
 from xdsl.ir import OpResult, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_result_def, traits_def
-from xdsl.traits import MemoryWriteEffect
 
 from ...numerics.dtypes import SMEM_ADDRESS, UI32, UI64
 from ...types.compound import value_type_problem
 from ...types.layout import layout_of
 from ..base import NeedsArch, NvOp, Value
+from ..constant import constant_integer
+from ..effects import BULK_COPIES, Awaits, Reads, Scope, SideEffect, Writes
 from ..memory.access import element_type_of
 from ..memory.pointers import SmemAddressOp
-from ..scalar.values import constant_integer
 
 _COUNT_LIMIT = 1 << 20
 
@@ -22,7 +22,10 @@ class MBarrierOp(NvOp):
 
     CUDA: ClassVar[str]
 
-    traits = traits_def(MemoryWriteEffect(), NeedsArch("sm_80"))
+    traits = traits_def(Reads("barrier"), NeedsArch("sm_80"))
+
+    def limits_constant(self, position: int) -> bool:
+        return True
 
     def check(self) -> None:
         barrier = self.operands[0]
@@ -55,6 +58,8 @@ class MBarrierInitOp(MBarrierOp):
     barrier = operand_def()
     count = operand_def()
 
+    traits = traits_def(Writes("barrier"))
+
     def __init__(self, barrier: Value, count: Value) -> None:
         super().__init__(operands=[barrier, count])
 
@@ -78,6 +83,8 @@ class MBarrierArriveOp(MBarrierOp):
     barrier = operand_def()
     state = opt_result_def()
 
+    traits = traits_def(SideEffect(Scope.BLOCK))
+
     def __init__(self, barrier: Value, with_state: bool = True) -> None:
         super().__init__(operands=[barrier], result_types=[UI64.type if with_state else None])
 
@@ -96,7 +103,7 @@ class MBarrierArriveExpectTxOp(MBarrierOp):
     byte_count = operand_def()
     state = opt_result_def()
 
-    traits = traits_def(NeedsArch("sm_90"))
+    traits = traits_def(SideEffect(Scope.BLOCK), NeedsArch("sm_90"))
 
     def __init__(self, barrier: Value, byte_count: Value, with_state: bool = True) -> None:
         super().__init__(
@@ -121,6 +128,8 @@ class MBarrierWaitOp(MBarrierOp):
     barrier = operand_def()
     state = operand_def()
 
+    traits = traits_def(Awaits(BULK_COPIES))
+
     def __init__(self, barrier: Value, state: Value) -> None:
         super().__init__(operands=[barrier, state])
 
@@ -142,6 +151,8 @@ class MBarrierWaitParityOp(MBarrierOp):
     barrier = operand_def()
     parity = operand_def()
 
+    traits = traits_def(Awaits(BULK_COPIES))
+
     def __init__(self, barrier: Value, parity: Value) -> None:
         super().__init__(operands=[barrier, parity])
 
@@ -161,6 +172,8 @@ class MBarrierInvalOp(MBarrierOp):
     CUDA: ClassVar[str] = "mbarrier::inval"
 
     barrier = operand_def()
+
+    traits = traits_def(Writes("barrier"))
 
     def __init__(self, barrier: Value) -> None:
         super().__init__(operands=[barrier])

@@ -34,6 +34,7 @@ from ..base import (
     print_word,
     type_of,
 )
+from ..effects import Barrier, Convergent, Scope
 from ..functions import reject_memrefs
 
 ShuffleMode: TypeAlias = Literal["idx", "up", "down", "xor"]
@@ -66,7 +67,7 @@ class AxisOp(NvOp):
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.axis.data}")
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
 
 
 @irdl_op_definition
@@ -89,7 +90,7 @@ class BarrierOp(NvOp):
 
     name = "nv.barrier"
 
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(Barrier())
 
     def __init__(self) -> None:
         super().__init__()
@@ -107,7 +108,7 @@ class BarrierAnyOp(NvOp):
     predicate = operand_def()
     result = result_def()
 
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(Barrier())
 
     def __init__(self, predicate: Value) -> None:
         super().__init__(operands=[predicate], result_types=[i1])
@@ -136,8 +137,7 @@ class SegmenterSetOp(NvOp):
 class WarpOp(NvOp):
     """An op that the lanes named by a mask, by default the whole warp, must all reach."""
 
-    # Not pure: merging two, or moving one into a branch, changes which lanes take part.
-    traits = traits_def(MemoryWriteEffect())
+    traits = traits_def(Convergent(Scope.WARP, mask="mask"))
 
     def check_mask(self, mask: SSAValue | None) -> None:
         if mask is not None:
@@ -174,7 +174,7 @@ class _MaskOnlyOp(WarpOp):
 
     def print(self, printer: Printer) -> None:
         self.print_mask(printer, self.mask)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)
 
 
 @irdl_op_definition
@@ -308,4 +308,4 @@ class VoteOp(WarpOp):
         printer.print_string(" ")
         printer.print_ssa_value(self.predicate)
         self.print_mask(printer, self.mask)
-        printer.print_op_attributes(self.attributes)
+        self.print_attributes(printer)

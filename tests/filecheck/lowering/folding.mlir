@@ -19,7 +19,7 @@ func.func @merged(%x: f32) -> f32 {
 
 // CHECK-LABEL: void divisions(
 // CHECK: y[t >> 5] = t & 31;
-// CHECK: (uint64_t)(t) / (uint64_t)(n)
+// CHECK: quotient((uint64_t)(t), (uint64_t)(n))
 // CHECK-NEXT: = any / 32;
 nv.kernel @divisions(%y: memref<?xindex>, %any: index) {
   %t = nv.id TIDx

@@ -1,4 +1,4 @@
-"""How many trips a loop makes at most, as a formula that a launcher can work out."""
+"""Values and trip counts as formulas that a launcher can work out."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -6,12 +6,13 @@ from functools import reduce
 from xdsl.ir import BlockArgument, SSAValue
 
 from ... import dialect as nv
-from ...analysis.effects import is_marked, kernel_of, root_of
-from ...analysis.indices.polynomials import Polynomial, Polynomials
 from ...dialect import ParallelType, marks
 from ...dialect.numerics.dtypes import dtype_of
-from ...dialect.ops.scalar.values import constant_integer
+from ...dialect.ops.constant import constant_integer
 from ...dialect.types.attributes import THREAD_AXES
+from ..aliasing import is_marked, kernel_of, root_of
+from .index_analysis import IndexAnalysis
+from .polynomials import Polynomial
 
 _LONGEST, _DEEPEST = 400, 12
 _FORMS: dict[type, str] = {
@@ -38,43 +39,40 @@ def nested(function: str, formulas: Iterable[str]) -> str:
     return reduce(lambda a, b: f"{function}({a}, {b})", dict.fromkeys(formulas))
 
 
-class Trips:
+class Formulas:
     def __init__(self, known_extents: Iterable[ParallelType]) -> None:
         self._extents = set(known_extents)
-        self._polynomials = Polynomials()
+        self._indices = IndexAnalysis()
         self._formulas: dict[SSAValue, str | None] = {}
-        self._ceilings: dict[Polynomial, str | None] = {}
+        self._upper_bounds: dict[Polynomial, str | None] = {}
 
-    def at_most(self, loop: nv.ForOp) -> str | None:
-        span, step = self._ceiling(self._polynomials.span(loop), 0), self._exact(loop.step, 0)
+    def trip_count_bound(self, loop: nv.ForOp) -> str | None:
+        span, step = self._upper_bound(self._indices.span(loop), 0), self._exact(loop.step, 0)
         return span if span is None or step in (None, "1") else f"ceildiv({span}, {step})"
 
     def formula(self, value: SSAValue) -> str | None:
         return self._exact(value, 0)
 
-    def _ceiling(self, polynomial: Polynomial, depth: int) -> str | None:
-        if polynomial not in self._ceilings:
+    def _upper_bound(self, polynomial: Polynomial, depth: int) -> str | None:
+        if polynomial not in self._upper_bounds:
             formula = self._spelled(polynomial)
             if formula is None and depth < _DEEPEST:
-                choices = self._polynomials.ceilings(polynomial)
+                choices = self._indices.upper_bounds(polynomial)
                 found = [f for choice in choices if (f := self._over_counters(choice, depth))]
                 formula = nested("min", found) if found else None
-            self._ceilings[polynomial] = formula if len(formula or "") <= _LONGEST else None
-        return self._ceilings[polynomial]
+            self._upper_bounds[polynomial] = formula if len(formula or "") <= _LONGEST else None
+        return self._upper_bounds[polynomial]
 
     def _over_counters(self, polynomial: Polynomial, depth: int) -> str | None:
-        polynomials = self._polynomials
-        for loop in polynomials.loops_in(polynomial)[:1]:
-            parts = polynomial.split(polynomials.number(loop))
-            if parts and (sign := polynomials.sign(parts[0])):
-                end = polynomials.last(loop) if sign > 0 else polynomials.of(loop.lower)
-                return self._ceiling(parts[0] * end + parts[1], depth + 1)
+        loop = self._indices.innermost_loop(polynomial)
+        if loop and (largest := self._indices.extreme(polynomial, loop, True)):
+            return self._upper_bound(largest, depth + 1)
         return self._spelled(polynomial)
 
     def _spelled(self, polynomial: Polynomial) -> str | None:
         terms: list[str] = []
         for monomial, factor in reversed(polynomial.terms):
-            factors = [self._exact(self._polynomials.values[atom], 0) for atom in monomial]
+            factors = [self._exact(self._indices.atoms[atom], 0) for atom in monomial]
             if None in factors:
                 return None
             factors += [str(factor)] if factor != 1 or not factors else []

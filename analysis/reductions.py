@@ -1,17 +1,20 @@
 """The outermost loop of each reduction, after which threads and blocks join their shares."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import Operation, OpResult, SSAValue
 
-from ... import dialect as nv
-from ...analysis.axes import Axes
-from ...analysis.effects import is_speculatable
-from ...dialect import OpError, ParallelType, ParallelTypeBitmap, marks
-from ...dialect.ops.control.reductions import Nested, Reduction, reductions_of, steps_of
-from ...dialect.types.axes import BIDS
-from .building import block_of, is_terminator, loops_in
+from .. import dialect as nv
+from ..dialect import OpError, ParallelType, ParallelTypeBitmap
+from ..dialect.errors import describe
+from ..dialect.ops.control.reductions import Nested, Reduction, reductions_of, steps_of
+from ..dialect.ops.control.structured import loops_in
+from ..dialect.traversal import ancestors, block_of, is_terminator
+from ..dialect.types.axes import BIDS
+from .aliasing import users_through_views
+from .axes import Axes
+from .effects import effects_within, is_speculatable, memory_effects
 
 
 class Spread(NamedTuple):
@@ -55,16 +58,44 @@ class Root(NamedTuple):
             if op in waiting or not (is_speculatable(op) or isinstance(op, nv.AllocOp)):
                 ops[op] = None
                 waiting.discard(op)
-                waiting |= users(op.results)
+                waiting |= users(op.results) | self._later_users_of_buffers(op, ops)
             op = op.next_op
         return list(ops)
+
+    def _later_users_of_buffers(
+        self, op: Operation, earlier: Container[Operation | None]
+    ) -> set[Operation | None]:
+        """What the last block writes to a shared or register buffer is only in its own copy."""
+        block, found = block_of(self.loop), set[Operation | None]()
+        for _, effect in effects_within(op):
+            buffer = effect.root
+            if not (buffer and effect.writes and effect.memory is not nv.Memory.GLOBAL):
+                continue
+            if isinstance(buffer.owner, Operation) and op.is_ancestor(buffer.owner):
+                continue
+            is_in_loop = any(isinstance(o, nv.ForOp | nv.WhileOp) for o in ancestors(self.loop))
+            for user in users_through_views(buffer):
+                top = block.find_ancestor_op_in_block(user)
+                if top is not None and op.is_before_in_block(top):
+                    found.add(top)
+                elif top not in earlier and (top is None or is_in_loop) and _reads(user, buffer):
+                    raise OpError(
+                        user,
+                        f"reads {describe(buffer)}, which only the last block to arrive writes "
+                        "after a grid reduction; read it after that write, in the same region",
+                    )
+        return found
+
+
+def _reads(op: Operation, buffer: SSAValue) -> bool:
+    return any(effect.reads and effect.root is buffer for effect in memory_effects(op))
 
 
 def find_roots(kernel: nv.KernelOp, axes: Axes) -> list[Root]:
     roots: list[Root] = []
     taken: set[tuple[Operation, int]] = set()
     for loop in loops_in(kernel):
-        if marks.PRIVATE in loop.attributes:
+        if loop.privatized:
             continue
         groups: dict[ParallelTypeBitmap | None, list[Spread]] = {}
         for reduction in reductions_of(loop, all_must_be=loop.binding.spreads):

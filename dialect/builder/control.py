@@ -1,71 +1,30 @@
 """For passes that write with terms: indices, and loops and branches whose bodies are functions."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from threading import RLock
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, TypeAlias
 
-from xdsl.builder import Builder, ImplicitBuilder
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint
 
-from .. import dialect as nv
-from ..dialect.builder import Term, apply, constant
-from ..dialect.builder.terms import checked, placed
-from ..dialect.numerics.dtypes import INDEX
-from ..dialect.ops.scalar.values import constant_integer
-from .simt.building import block_of, set_unroll
+from ... import dialect as nv
+from ..numerics.dtypes import INDEX
+from ..ops.constant import constant_integer
+from .op_builder import OpBuilder
+from .terms import Term, apply, checked, constant, placed
 
 Terms: TypeAlias = Sequence[Term]
 Body: TypeAlias = Callable[[Terms], Terms | None]
-ORIGIN = ContextVar[Operation | None]("origin", default=None)
-BLOCK = ContextVar[Block]("block")
-# An ImplicitBuilder swaps a method of all ops, which the first thread to finish would swap back.
-_ONE_AT_A_TIME = RLock()
 
 
-@contextmanager
-def building(block: Block, before: Operation | None = None) -> Generator[None]:
-    """Ops made inside go into the block, with the location of `ORIGIN`."""
-    token, place = BLOCK.set(block), InsertPoint(block, before)
-    try:
-        with _ONE_AT_A_TIME, ImplicitBuilder(Builder(place, operation_insertion_handler=[_locate])):
-            yield
-    finally:
-        BLOCK.reset(token)
+def current() -> OpBuilder:
+    builder = OpBuilder.current()
+    assert builder is not None
+    return builder
 
 
-def _locate(op: Operation) -> None:
-    if origin := ORIGIN.get():
-        op.location = origin.location
-
-
-@contextmanager
-def before(op: Operation) -> Generator[None]:
-    """Ops made inside go before it, and take its location."""
-    token = ORIGIN.set(op)
-    try:
-        with building(block_of(op), op):
-            yield
-    finally:
-        ORIGIN.reset(token)
-
-
-def cloned(ops: Sequence[Operation], values: dict[SSAValue, SSAValue]) -> list[Operation]:
-    """The copies keep their locations. xDSL's own `clone` does not work while building."""
-    copies: list[Operation] = []
-    for op in ops:
-        copies.append(copy := op.clone_without_regions(values))
-        copy.location = op.location
-        for old, new in zip(op.regions, copy.regions, strict=True):
-            for block in old.blocks:
-                with building(inner := Block(arg_types=block.arg_types)):
-                    for argument, own in zip(block.args, inner.args, strict=True):
-                        values[argument], own.name_hint = own, argument.name_hint
-                    cloned(list(block.ops), values)
-                new.add_block(inner)
-    return copies
+def building(block: Block, before: Operation | None = None) -> AbstractContextManager[None]:
+    """Moves the insertion point, and keeps the location."""
+    return current().at(block, before).active()
 
 
 def index(number: int) -> Term:
@@ -140,7 +99,7 @@ def loop(
     lower, upper, step = values_of(bounds)
     op = nv.ForOp(lower, upper, step, values_of(initial), inside, binding)
     if unroll:
-        set_unroll(op, unroll)
+        op.unroll_count = unroll
     return finished(op)
 
 

@@ -1,0 +1,126 @@
+"""The traits by which an op declares what it does besides giving its results.
+
+An asynchronous copy, and the op that waits for it, declare:
+
+    traits = traits_def(Reads("source", "copies"), Writes("target", "copies"))
+    traits = traits_def(Awaits("copies"))
+
+Each is one of xDSL's `MemoryEffect`s too, so that `cse` and `dce` respect it. An op that has only
+xDSL's own effect traits, or none, is taken to access whatever its operands may point to.
+"""
+
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from typing import ClassVar
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import EffectInstance, IsTerminator, MemoryEffect, MemoryEffectKind, Pure
+
+CP_ASYNC_COPIES, BULK_COPIES = "cp.async", "cp.async.bulk"
+"""The queues of our own asynchronous copies."""
+
+
+class Scope(IntEnum):
+    """A group of threads. Each holds those before it."""
+
+    THREAD = 1
+    WARP = 2
+    WARPGROUP = 3
+    BLOCK = 4
+    GRID = 5
+
+
+class DeclaredEffect(MemoryEffect):
+    def get_effects(self, op: Operation) -> AbstractSet[EffectInstance]:  # pyright: ignore
+        # As a write to unknown memory, it is never removed, merged or moved.
+        return {EffectInstance(MemoryEffectKind.WRITE)}
+
+
+@dataclass(frozen=True)
+class OperandEffect(DeclaredEffect):
+    KIND: ClassVar[MemoryEffectKind]
+
+    operand: str
+    """The name of a memref, pointer or shared address. An optional one may be absent."""
+    queue: str | None = None
+    """If given, the access is asynchronous: it may go on until an op that `Awaits` this name."""
+
+    def value_in(self, op: Operation) -> SSAValue | None:
+        return getattr(op, self.operand)
+
+    def get_effects(self, op: Operation) -> AbstractSet[EffectInstance]:  # pyright: ignore
+        if self.queue is not None:
+            return super().get_effects(op)
+        value = self.value_in(op)
+        return set() if value is None else {EffectInstance(self.KIND, value)}
+
+
+class Reads(OperandEffect):
+    """The op may read the memory that an operand names."""
+
+    KIND = MemoryEffectKind.READ
+
+
+class Writes(OperandEffect):
+    """The op may write the memory that an operand names. One that also reads it declares both."""
+
+    KIND = MemoryEffectKind.WRITE
+
+
+@dataclass(frozen=True)
+class Fills(Writes):
+    """The op is sure to overwrite every element whose leading indices are the ones it is given."""
+
+    indices: str = "indices"
+    """The name of those operands."""
+
+
+class Scratch(Writes):
+    """For a `Barrier`: it writes this memory before it waits, and reads it afterwards."""
+
+
+@dataclass(frozen=True)
+class Awaits(DeclaredEffect):
+    """The op waits for the asynchronous accesses of a queue. Every thread executes it."""
+
+    queue: str
+
+
+@dataclass(frozen=True)
+class SideEffect(DeclaredEffect):
+    """The op changes other state than its operands' memory, of which each such group has a copy.
+
+    Outside parallel loops, it is executed once by each group.
+    """
+
+    scope: Scope
+
+
+@dataclass(frozen=True)
+class Convergent(DeclaredEffect):
+    """All threads of the group must execute the op together."""
+
+    scope: Scope
+    mask: str | None = None
+    """The name of an optional operand that picks fewer threads."""
+
+
+class Fence(DeclaredEffect):
+    """The op orders the accesses of the thread that executes it."""
+
+
+@dataclass(frozen=True)
+class Barrier(Convergent):
+    """What the group's threads did before the op is ordered before all that they do after it.
+
+    The op's own accesses, except to `Scratch`, are ordered against both.
+    """
+
+    scope: Scope = Scope.BLOCK
+
+
+@cache
+def is_pure(cls: type[Operation]) -> bool:
+    return cls.has_trait(Pure, value_if_unregistered=False) and not cls.has_trait(IsTerminator)

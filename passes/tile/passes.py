@@ -1,0 +1,54 @@
+"""The passes on tile copies and Mma loops. Most kernels have none, and import nothing more."""
+
+from ... import dialect as nv
+from ...dialect.ops.copies import CopyOp
+from ...dialect.traversal import ops_within
+from ..base import DevicePass
+from ..preconditions import AXES, DISTRIBUTION, MMA, TILE_COPIES, require
+
+
+def _has_copies(kernel: nv.KernelOp) -> bool:
+    return any(
+        isinstance(op, CopyOp)
+        or (isinstance(op, nv.ForOp) and (op.stages or op.binding is nv.ParallelType.Bulk))
+        for op in ops_within(kernel)
+    )
+
+
+class FindTileCopiesPass(DevicePass):
+    """Replaces Bulk nests, and the nests that start a loop with stages, with `nv.tile_copy`."""
+
+    name = "nv-find-tile-copies"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        require(kernel, self.name, AXES)
+        if kernel.idle_axes is None and _has_copies(kernel):
+            from .recognition import find_tile_copies
+
+            find_tile_copies(kernel)
+
+
+class ExpandMmaPass(DevicePass):
+    """Replaces nests of Mma loops with `nv.mma` on each lane's fragments."""
+
+    name = "nv-expand-mma"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        if MMA.is_pending(kernel):
+            from .mma_loops import expand_mma_loops
+
+            require(kernel, self.name, AXES)
+            expand_mma_loops(kernel, nv.Arch.named(self.arch))
+
+
+class PipelineCopiesPass(DevicePass):
+    """Turns tile copies into asynchronous ones, in the stages that their loop asks for."""
+
+    name = "nv-pipeline-copies"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        if _has_copies(kernel):
+            from .pipelines import pipeline_copies
+
+            require(kernel, self.name, AXES, TILE_COPIES, DISTRIBUTION)
+            pipeline_copies(kernel, nv.Arch.named(self.arch))
