@@ -10,6 +10,7 @@ NAMES = (
     "compile_time",
     "profiles",
     "pass_time",
+    "pass_scaling",
     "cpu_run",
     "ptx_run",
     "cache",

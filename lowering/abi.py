@@ -51,7 +51,7 @@ def kernel_abi(
         for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
     )
     block = tuple(map(str, kernel.required_block or ()))
-    required = (text for n, size in enumerate(block) for text in (f"threads({n})", size))
+    required = (text for n, size in enumerate(block) for text in (size, f"threads({n})"))
     return KernelAbi(
         kernel.sym_name.data,
         lowest_arch.name,

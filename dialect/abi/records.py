@@ -93,6 +93,7 @@ class KernelAbi:
         """The message for a pair of `equal_sizes` that differ."""
         if {one, other} == {*WHOLE_WARPS}:
             return "tensor cores need whole warps, so block.x must be the next multiple of 32"
+        one, other = sorted((one, other), key=str.isdigit)
         return f"{self.in_words(one)} must equal {self.in_words(other)}"
 
     def in_words(self, formula: str) -> str:

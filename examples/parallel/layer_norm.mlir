@@ -20,8 +20,9 @@ nv.kernel @layer_norm(%x: !matrix, %weight: !row, %bias: !row, %y: !matrix, %eps
         %gap = nv.sub %mb, %ma : f32
         %shift = nv.mul %gap, %share : f32
         %middle = nv.add %ma, %shift : f32
-        %spread = nv.mul %gap, %shift : f32
-        %between = nv.mul %spread, %na : f32
+        // The count comes first: where it is 0, the square of the gap may overflow.
+        %weighted = nv.mul %na, %shift : f32
+        %between = nv.mul %weighted, %gap : f32
         %within = nv.add %sa, %sb : f32
         %all = nv.add %within, %between : f32
         nv.yield %both, %middle, %all : f32, f32, f32

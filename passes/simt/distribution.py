@@ -68,6 +68,9 @@ def _stride_over_axis(loop: nv.ForOp) -> None:
     builder = OpBuilder.before(loop)
     position, extent = (builder.value(op(loop.binding)) for op in (nv.IdOp, nv.ExtentOp))
     lower, upper, step, *initial = loop.operands
+    # A thread or a block mostly gets one iteration, so unrolling a nest only costs registers.
+    if not loop.unroll and (not loop.binding.is_thread or loops_in(loop)):
+        loop.unroll_count = 1
     unbind(loop)
     first = builder.apply(nv.AddOp, lower, builder.apply(nv.MulOp, position, step))
     loop.operands = [first, upper, builder.apply(nv.MulOp, extent, step, "stride"), *initial]

@@ -1,10 +1,11 @@
 """Unswitch and Unroll loops."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import cast
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from ... import dialect as nv
 from ...analysis.effects import convergence, is_opaque
@@ -18,7 +19,7 @@ from ...dialect.traversal import ancestors, blocks_of, ops_within
 from ..base import DevicePass
 from ..preconditions import AXES, DISTRIBUTION, require
 from ..rewriting import add_result, materialize, unbind
-from .bounds import as_check, take_first_branch
+from .bounds import Check, as_check, take_first_branch
 
 _BUDGET = 2048
 """The weight to which a nest may be unrolled, at which NVRTC takes about half a second."""
@@ -63,40 +64,45 @@ def _weigh(op: Operation, indices: IndexAnalysis) -> int:
 
 def _unswitch_outermost(function: Operation, indices: IndexAnalysis) -> None:
     # Threads that take different copies of a loop would not execute such an op together.
-    pinned = _around(function, lambda op: bool(convergence(op)) or is_opaque(op))
-    checked = _around(function, lambda op: isinstance(op, nv.IfOp))
+    pinned: set[Operation] = set()
+    for op in ops_within(function):
+        if convergence(op) or is_opaque(op):
+            pinned.update(takewhile(lambda outer: outer not in pinned, ancestors(op)))
+    checks: dict[Operation, dict[Operation, Check]] = defaultdict(dict)
+    for branch in ops_within(function):
+        for loop, check in _hoisted(branch, indices) if isinstance(branch, nv.IfOp) else ():
+            checks[loop][branch] = check
     pending = [function]
     while pending:
         for op in (op for block in blocks_of(pending.pop()) for op in list(block.ops)):
-            is_asked = isinstance(op, nv.ForOp) and op.binding in _UNSWITCHED and op not in pinned
-            if op in checked and not (is_asked and _unswitch(cast(nv.ForOp, op), indices)):
+            if isinstance(op, nv.ForOp) and op in checks and op not in pinned:
+                _unswitch(op, checks[op], indices)
+            elif op.regions:
                 pending.append(op)
 
 
-def _around(function: Operation, test: Callable[[Operation], bool]) -> set[Operation]:
-    """The ops that have one inside which passes the test."""
-    found: set[Operation] = set()
-    for op in filter(test, ops_within(function)):
-        found.update(takewhile(lambda outer: outer not in found, ancestors(op)))
-    return found
+def _hoisted(branch: nv.IfOp, indices: IndexAnalysis) -> Iterator[tuple[nv.ForOp, Check]]:
+    """From the inside out, each loop before which one test can decide the branch for all."""
+    least: dict[Polynomial, Polynomial | None] = {}
+    for loop in ancestors(branch):
+        if not (isinstance(loop, nv.ForOp) and loop.binding in _UNSWITCHED):
+            continue
+        if (check := as_check(branch, loop, indices)) is None:
+            return
+        for margin in check.margins:
+            least[margin] = indices.extreme_over_nest(least.get(margin) or margin, loop, False)
+        margins = [each for margin in check.margins if (each := least[margin])]
+        if len(margins) < len(check.margins) or any((each.constant or 0) < 0 for each in margins):
+            return
+        if margins:
+            yield loop, Check([each for each in margins if each.atoms], check.flags)
 
 
-def _unswitch(loop: nv.ForOp, indices: IndexAnalysis) -> bool:
-    ops = list(ops_within(loop))
-    builder, hoisted = OpBuilder.before(loop), list[int]()
-    margins: dict[Polynomial, None] = {}
-    conditions: list[SSAValue] = []
-    for position, op in enumerate(ops):
-        check = as_check(op, loop, indices) if isinstance(op, nv.IfOp) else None
-        least = [
-            indices.extreme_over_nest(m, loop, False) for m in (check.margins if check else ())
-        ]
-        if check and least and all(each and (each.constant or 0) >= 0 for each in least):
-            hoisted.append(position)
-            margins |= {each: None for each in least if each and each.atoms}
-            conditions += check.flags
-    if not hoisted:
-        return False
+def _unswitch(loop: nv.ForOp, checks: Mapping[Operation, Check], indices: IndexAnalysis) -> None:
+    builder = OpBuilder.before(loop)
+    hoisted = [position for position, op in enumerate(ops_within(loop)) if op in checks]
+    margins = dict.fromkeys(margin for check in checks.values() for margin in check.margins)
+    conditions = [flag for check in checks.values() for flag in check.flags]
     conditions += [
         builder.apply(nv.GeOp, materialize(each, indices, builder), 0) for each in margins
     ]
@@ -114,4 +120,3 @@ def _unswitch(loop: nv.ForOp, indices: IndexAnalysis) -> bool:
     builder.inside(branch.else_region.block).move(loop)
     for region, copy in zip(branch.regions, (unchecked, loop), strict=True):
         builder.inside(region.block).yield_(copy.results)
-    return True

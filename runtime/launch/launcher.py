@@ -137,7 +137,8 @@ class Launcher:
         for pair in abi.equal_sizes:
             if len(set(sizes := [evaluate(formula, launch) for formula in pair])) > 1:
                 why = abi.unequal(*reversed(pair))
-                raise ArgumentError(f"@{abi.name}: {why}, which is {sizes[0]}, not {sizes[1]}")
+                why += "" if pair[0].isdigit() else f", which is {sizes[0]}"
+                raise ArgumentError(f"@{abi.name}: {why}, not {sizes[1]}")
         return shape, [evaluate(argument.computed, launch) for argument in self._computed]
 
 

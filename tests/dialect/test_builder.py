@@ -1,13 +1,16 @@
 import operator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier, Event
 
 import numpy as np
 import pytest
 import torch
 from xdsl.dialects.builtin import MemRefType, ModuleOp, bf16, f8E4M3FN, f16, f32, f64, i8, i32, i64
+from xdsl.ir import Operation
 
 from xdsl_nv.dialect import ExpOp, OpError
 from xdsl_nv.dialect.builder import KernelBuilder, apply, thread_id, where
-from xdsl_nv.runtime import ir_type, load
+from xdsl_nv.runtime import KernelFault, ir_type, load
 
 EXPRESSIONS = [
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod),
@@ -136,3 +139,29 @@ def test_variables_change_in_place_and_refuse_silent_loss(device):
         k.barrier()
     load(ModuleOp([k.op]), device)["k"](found := np.zeros(1, "i8"))
     assert found[0] == 55
+
+
+def test_threads_build_their_own_kernels_whichever_ends_first():
+    both_inside, first_done, kernels = Barrier(2), Event(), {}
+
+    def build(name):
+        with KernelBuilder(name, x=MemRefType(i64, [1])) as k:
+            both_inside.wait(10)
+            k.args[0][0] = 1
+            assert name == "first" or first_done.wait(10)
+            k.barrier()
+        first_done.set()
+        kernels[name] = [op.name for op in k.op.body.ops]
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(build, ["first", "second"]))
+    ops = ["nv.constant", "nv.constant", "nv.store", "nv.barrier"]
+    assert kernels == {"first": ops, "second": ops}
+    assert Operation.__post_init__.__name__ == "__post_init__"
+
+
+def test_a_fault_names_the_line_of_python():
+    with KernelBuilder("k", x=MemRefType(i64, [1]), i=i64) as k:
+        k.args[0][k.args[1]] = 1  # the fault
+    with pytest.raises(KernelFault, match=r"test_builder\.py:\d+.*out of bounds.*\n.*# the fault"):
+        load(ModuleOp([k.op]), "cpu")["k"](np.zeros(1, "i8"), 5)
