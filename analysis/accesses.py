@@ -10,6 +10,7 @@ from .. import dialect as nv
 from ..dialect import ParallelType, ParallelTypeBitmap
 from ..dialect.ops.base import axes_in
 from ..dialect.ops.control.structured import is_control_flow
+from ..dialect.ops.memory.buffers import TransferOp
 from ..dialect.traversal import blocks_of
 from ..dialect.types.axes import NO_AXES
 from ..dialect.types.layout import is_memref
@@ -36,6 +37,7 @@ class Access(NamedTuple):
     """Two with one name here, as two atomic sums whose results are unused, need no order."""
     alias_class: Root = None
     """Accesses of different classes never overlap."""
+    is_volatile: bool = False
 
     @property
     def root(self) -> Root:
@@ -140,6 +142,7 @@ class KernelAccesses:
                     done,
                     _commutes(op),
                     effect.root if self._is_noalias(effect.root) else None,
+                    isinstance(op, TransferOp) and op.is_volatile,
                 )
                 for effect in effects
                 if not is_internal_workspace(effect.root)

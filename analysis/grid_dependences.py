@@ -9,13 +9,12 @@ from .. import dialect as nv
 from ..dialect import OpError, ParallelTypeBitmap
 from ..dialect.errors import describe
 from ..dialect.ops.control.structured import is_control_flow, loops_in
-from ..dialect.ops.memory.buffers import TransferOp
 from ..dialect.traversal import block_of, blocks_of
 from ..dialect.types.axes import BIDS, NO_AXES
 from .accesses import Access, AccessSet, KernelAccesses
 from .axes import Axes
 from .executors import Executors
-from .reductions import find_roots
+from .reductions import reduction_loops
 
 _ADVICE = (
     "blocks can wait for each other only between a kernel's outermost ops, where it is split "
@@ -35,7 +34,7 @@ class GridDependences:
         self.must_not_overlap: set[tuple[BlockArgument, BlockArgument]] = set()
         """What `first_split` assumed of the arguments. An array may be paired with itself."""
         last: dict[Operation, ParallelTypeBitmap] = {}
-        for root in find_roots(kernel, axes):
+        for root in reduction_loops(kernel, axes):
             for op in root.left_to_last_block():
                 last[op] = last.get(op, NO_AXES) | root.grid_axes
                 self._check_after_reduction(op)
@@ -94,7 +93,7 @@ class GridDependences:
         for a, b in pairs:
             if self._accesses.stays_within(a, b, along, block, loop) is not None:
                 continue
-            if _is_volatile(a) and _is_volatile(b):
+            if a.is_volatile and b.is_volatile:
                 continue  # Blocks that communicate this way order themselves.
             if a.root is b.root or None in (a.root, b.root):
                 if can_cut:
@@ -109,10 +108,6 @@ class GridDependences:
             if isinstance(a.root, BlockArgument) and isinstance(b.root, BlockArgument):
                 self.must_not_overlap.add((a.root, b.root))
         return False
-
-
-def _is_volatile(access: Access) -> bool:
-    return isinstance(access.op, TransferOp) and access.op.is_volatile
 
 
 def _is_in_block_loop(access: Access) -> bool:

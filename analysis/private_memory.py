@@ -4,6 +4,10 @@ In the program's serial meaning there is one buffer. A write in a parallel loop 
 copy of whoever executes that iteration: it is *scattered*. A later read is right only if each
 scattered write that can reach it was made in the reader's own copy. A write stops reaching a read
 only where other writes between the two provably cover all that is read.
+
+Threads that are indexed by hand fill a shared buffer for each other, by subscripts that depend on
+the size of the block. There, the user promises that code which writes the buffer anew writes all
+that it then reads.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,7 +24,7 @@ from ..dialect.ops.memory.atomics import AtomicAccessOp
 from ..dialect.traversal import block_of, blocks_of
 from ..dialect.types.axes import ALL_AXES, BIDS
 from .accesses import Access, AccessSet, KernelAccesses
-from .aliasing import root_of
+from .aliasing import Root, memory_at, root_of
 from .axes import Axes
 from .coverage import Box, Coverage, box_of
 
@@ -64,7 +68,7 @@ class PrivateMemory:
         self._coverage = Coverage(self._accesses.indices)
         self._whole = self._block(kernel.body.block, keeps_own=True)
 
-    def first_exposed_read(self, buffer: SSAValue) -> Operation | None:
+    def exposed_read(self, buffer: SSAValue) -> Operation | None:
         """One that may see what the buffer held when the kernel began."""
         return next((read.op for read, _ in self._whole.get(buffer, _Summary()).exposed), None)
 
@@ -124,9 +128,14 @@ class PrivateMemory:
     def _overwritten(self, write: Access) -> Iterator[Box]:
         op, trait = write.op, write.effect.trait
         address = trait and trait.value_in(op)
-        if isinstance(trait, Fills) and address and root_of(address) is write.root:
+        if self._is_filled_by_hand(write.root) and not write.effect.reads:
+            yield box_of((), 1, write.root)
+        elif isinstance(trait, Fills) and address and root_of(address) is write.root:
             indices = [*map(self._accesses.indices.of, getattr(op, trait.indices))]
             yield box_of(indices, write.subscripts.lanes, write.root)
+
+    def _is_filled_by_hand(self, buffer: Root) -> bool:
+        return self._axes.explicit.has_tid() and memory_at(buffer) is nv.Memory.SHARED
 
     def _control_flow(self, op: nv.ForOp | nv.IfOp | nv.WhileOp) -> dict[SSAValue, _Summary]:
         regions = [self._block(block) for block in blocks_of(op)]
@@ -141,15 +150,23 @@ class PrivateMemory:
                     (read, self._coverage.read_outside(box, op, n == 0))
                     for read, box in part.exposed
                 ]
-            if isinstance(op, nv.IfOp):
-                then, otherwise = (part.overwritten for part in (*parts, _Summary())[:2])
-                summary.overwritten += self._coverage.written_by_branch(op, then, otherwise, buffer)
-            else:
+            if not isinstance(op, nv.IfOp):
                 self._around_back_edge(op, summary)
-            if isinstance(op, nv.ForOp):
-                swept = (self._coverage.written_by_loop(op, box) for box in parts[0].overwritten)
-                summary.overwritten = self._coverage.union((), (b for b in swept if b is not None))
+            boxes = self._overwritten_by(op, [part.overwritten for part in parts], buffer)
+            summary.overwritten = self._coverage.union((), boxes)
         return found
+
+    def _overwritten_by(
+        self, op: Operation, regions: list[list[Box]], buffer: Root
+    ) -> Iterable[Box]:
+        if self._is_filled_by_hand(buffer):
+            return (box for boxes in regions for box in boxes)
+        if isinstance(op, nv.IfOp):
+            return self._coverage.written_by_branch(op, regions[0], [*regions, []][1], buffer)
+        if isinstance(op, nv.ForOp):
+            swept = (self._coverage.written_by_loop(op, box) for box in regions[0])
+            return (box for box in swept if box is not None)
+        return ()
 
     def _around_back_edge(self, loop: nv.ForOp | nv.WhileOp, summary: _Summary) -> None:
         axis = self._axes.of(loop)

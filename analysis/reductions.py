@@ -17,15 +17,15 @@ from .axes import Axes
 from .effects import effects_within, is_speculatable, memory_effects
 
 
-class Spread(NamedTuple):
+class ParallelReduction(NamedTuple):
     reduction: Reduction
     types: frozenset[ParallelType]
     """Those of the loops that it passes through."""
 
 
-class Root(NamedTuple):
+class ReductionLoop(NamedTuple):
     loop: nv.ForOp
-    reductions: Sequence[Spread]
+    reductions: Sequence[ParallelReduction]
     """They are joined together."""
     axes: ParallelTypeBitmap
 
@@ -91,13 +91,13 @@ def _reads(op: Operation, buffer: SSAValue) -> bool:
     return any(effect.reads and effect.root is buffer for effect in memory_effects(op))
 
 
-def find_roots(kernel: nv.KernelOp, axes: Axes) -> list[Root]:
-    roots: list[Root] = []
+def reduction_loops(kernel: nv.KernelOp, axes: Axes) -> list[ReductionLoop]:
+    roots: list[ReductionLoop] = []
     taken: set[tuple[Operation, int]] = set()
     for loop in loops_in(kernel):
         if loop.privatized:
             continue
-        groups: dict[ParallelTypeBitmap | None, list[Spread]] = {}
+        groups: dict[ParallelTypeBitmap | None, list[ParallelReduction]] = {}
         for reduction in reductions_of(loop, all_must_be=loop.binding.spreads):
             nested = [
                 s for path in reduction.paths for s in steps_of(path) if isinstance(s, Nested)
@@ -109,8 +109,10 @@ def find_roots(kernel: nv.KernelOp, axes: Axes) -> list[Root]:
                 along = axes.bitmap(types)
                 # There is one last block, so all that cross blocks go together.
                 groups.setdefault(None if along.has_bid() else along, []).append(
-                    Spread(reduction, types)
+                    ParallelReduction(reduction, types)
                 )
         for group in groups.values():
-            roots.append(Root(loop, group, axes.bitmap(t for each in group for t in each.types)))
+            roots.append(
+                ReductionLoop(loop, group, axes.bitmap(t for each in group for t in each.types))
+            )
     return roots

@@ -121,7 +121,7 @@ def _fix(kernel: nv.KernelOp, argument: SSAValue, value: int) -> SSAValue:
 
 
 def _unroll_what_is_fixed(kernel: nv.KernelOp, fixed: set[SSAValue]) -> None:
-    """Binds to Unroll the unbound loops whose trips the variant's values settle."""
+    """Binds to Unroll the unbound loops whose iterations the variant's values settle."""
     constants: set[SSAValue] = set()
     for op in ops_within(kernel):
         inputs = op.operands[:3] if isinstance(op, nv.ForOp) else op.operands

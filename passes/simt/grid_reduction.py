@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from ... import dialect as nv
 from ...analysis.axes import Axes
 from ...analysis.indices.formulas import Formulas, extent_formula
-from ...analysis.reductions import Root
+from ...analysis.reductions import ReductionLoop
 from ...dialect import OpError, ParallelType, ParallelTypeBitmap, ParallelTypeBitmapAttr
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import INDEX
@@ -29,7 +29,7 @@ class GridReductions:
     def reduce(
         self,
         builder: OpBuilder,
-        root: Root,
+        root: ReductionLoop,
         monoids: Sequence[Monoid],
         share: Values,
         later: Sequence[Operation],
@@ -115,20 +115,22 @@ class GridReductions:
         for outer in reversed(list(ancestors(loop))):
             if not isinstance(outer, nv.ForOp | nv.WhileOp):
                 continue
-            trips = self._formulas.trip_count_bound(outer) if isinstance(outer, nv.ForOp) else None
-            if trips is None or not isinstance(outer, nv.ForOp):
+            iterations = (
+                self._formulas.trip_count_bound(outer) if isinstance(outer, nv.ForOp) else None
+            )
+            if iterations is None or not isinstance(outer, nv.ForOp):
                 raise OpError(
                     outer,
                     "holds a grid reduction, whose workspace needs room for each iteration, but "
                     "the kernel's arguments do not say how many there are",
                 )
-            formulas.append(f"max({trips}, 0)")
+            formulas.append(f"max({iterations}, 0)")
             name = f"{outer.counter.name_hint or 'loop'}_trips"
             radix = add_computed(self._kernel, INDEX.type, name, formulas[-1])
-            trip = builder.apply(
+            iteration = builder.apply(
                 nv.DivOp, builder.apply(nv.SubOp, outer.counter, outer.lower), outer.step
             )
-            number = _flattened(builder, number, radix, trip)
+            number = _flattened(builder, number, radix, iteration)
         return number, formulas
 
 

@@ -95,8 +95,10 @@ def _merge(loop: nv.ForOp, size: int, is_whole: bool, in_block: BlockReductions)
         replace(loop, _together(loop, size, builder, loop.lower, loop.initial, in_block))
         return
     stride = builder.apply(nv.MulOp, loop.step, size)
-    trips = builder.apply(nv.CeilDivOp, builder.apply(nv.SubOp, loop.upper, loop.lower), loop.step)
-    groups = builder.apply(nv.DivOp, builder.apply(nv.MaxOp, trips, 0), size)
+    iterations = builder.apply(
+        nv.CeilDivOp, builder.apply(nv.SubOp, loop.upper, loop.lower), loop.step
+    )
+    groups = builder.apply(nv.DivOp, builder.apply(nv.MaxOp, iterations, 0), size)
     end = builder.apply(
         nv.AddOp, loop.lower, builder.apply(nv.MulOp, groups, stride), "grouped_end"
     )

@@ -89,8 +89,10 @@ def _wanted_extents(kernel: nv.KernelOp, axes: Axes, threads: int) -> ParallelTy
     found: dict[ParallelType, dict[str, None]] = {}
     for loop in loops_in(kernel):
         for axis in axes.of(loop) if not loop.any_shape else ():
-            trips = (for_block if axis in TIDS else for_grid).trip_count_bound(loop)
-            found.setdefault(axis, {})[trips or str(threads if axis in TIDS else _FULL_GRID)] = None
+            iterations = (for_block if axis in TIDS else for_grid).trip_count_bound(loop)
+            found.setdefault(axis, {})[
+                iterations or str(threads if axis in TIDS else _FULL_GRID)
+            ] = None
     if any(map(is_cooperative, ops_within(kernel))):
         found[ParallelType.TIDx] = {str(threads): None}
     wanted = ParallelTypeMap("")

@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from ... import dialect as nv
 from ...analysis.axes import Axes
-from ...analysis.reductions import Root, Spread, find_roots
+from ...analysis.reductions import ParallelReduction, ReductionLoop, reduction_loops
 from ...dialect import ParallelType
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.control.reductions import Leaf, Path, leaves_of
@@ -32,7 +32,7 @@ class PrivatizeReductionsPass(DevicePass):
             return
         require(kernel, self.name, AXES, SPLIT)
         axes, in_block = Axes.stated_on(kernel), BlockReductions(kernel)
-        in_grid, roots = GridReductions(kernel, axes, in_block), find_roots(kernel, axes)
+        in_grid, roots = GridReductions(kernel, axes, in_block), reduction_loops(kernel, axes)
         for loop in loops_in(kernel):
             if loop.binding.spreads and loop.results:
                 loop.privatized = UnitAttr()
@@ -40,7 +40,9 @@ class PrivatizeReductionsPass(DevicePass):
             _expand(root, axes, in_block, in_grid)
 
 
-def _expand(root: Root, axes: Axes, in_block: BlockReductions, in_grid: GridReductions) -> None:
+def _expand(
+    root: ReductionLoop, axes: Axes, in_block: BlockReductions, in_grid: GridReductions
+) -> None:
     loop, later = root.loop, root.left_to_last_block()
     results, uses = root.results, [list(result.uses) for result in root.results]
     names = [result.name_hint for result in results]
@@ -71,16 +73,16 @@ def _expand(root: Root, axes: Axes, in_block: BlockReductions, in_grid: GridRedu
 
 
 def _make_private(
-    loop: nv.ForOp, spread: Spread, types: Sequence[ParallelType]
+    loop: nv.ForOp, each: ParallelReduction, types: Sequence[ParallelType]
 ) -> tuple[Monoid, list[SSAValue]]:
-    slots, path = spread.reduction.slots, spread.reduction.paths[0]
+    slots, path = each.reduction.slots, each.reduction.paths[0]
     initial = [loop.initial[slot] for slot in slots]
     monoid = Monoid(leaves_of(path)[0].op, initial, OpBuilder.before(loop))
     for slot, value in zip(slots, monoid.identity, strict=False):
         loop.operands[3 + slot] = value
     values: list[SSAValue] = [loop.results[slot] for slot in slots]
     if monoid.counts_repeats:
-        free = [*types, *spread.types & {ParallelType.DIDx}]
+        free = [*types, *each.types & {ParallelType.DIDx}]
         flag = _through(loop, [path], monoid, monoid.identity[-1], free)
         values += [flag] if monoid.is_flagged else []
     return monoid, values

@@ -1,15 +1,15 @@
 """Splits a kernel into launches that run in order."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import count
 
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.aliasing import is_internal_workspace, memory_at
+from ...analysis.aliasing import is_internal_workspace
 from ...analysis.axes import Axes, AxisUses
-from ...analysis.effects import effects_within
 from ...analysis.grid_dependences import GridDependences
 from ...analysis.private_memory import PrivateMemory
 from ...analysis.uniformity import Uniformity
@@ -115,10 +115,11 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
         op.operands = [known.get(operand, operand) for operand in op.operands]
     if isinstance(cut, nv.SegmenterSetOp):
         block.erase_op(cut)
+    memory = cache(lambda: PrivateMemory(second, _axes_of(second)))
     for op in reversed(remade):
         if not any(result.first_use for result in op.results):
             block_of(op).erase_op(op)
-        elif isinstance(op, nv.AllocOp) and (reader := _first_reader(known[op.result], second)):
+        elif isinstance(op, nv.AllocOp) and (reader := memory().exposed_read(known[op.result])):
             raise OpError(
                 reader,
                 f"needs {describe(op.result)} from before a split into two launches, which only "
@@ -127,16 +128,6 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
                 "only reused here, allocate another",
             )
     return second
-
-
-def _first_reader(buffer: SSAValue, kernel: nv.KernelOp) -> Operation | None:
-    """An op that may read what the buffer held before the launch."""
-    if kernel.needs_barriers or memory_at(buffer) is nv.Memory.REGISTER:
-        return PrivateMemory(kernel, _axes_of(kernel)).first_exposed_read(buffer)
-    # Threads that synchronise by hand fill it for each other, which only the CPU run can check.
-    effects = (pair for op in kernel.body.ops for pair in effects_within(op))
-    op, effect = next((pair for pair in effects if pair[1].root is buffer), (None, None))
-    return op if effect and effect.reads else None
 
 
 def _needed_from(

@@ -55,10 +55,10 @@ def _weigh(op: Operation, indices: IndexAnalysis) -> int:
         return 4 * _FUNCTION_WEIGHT if is_long else 1
     weight = 1 + sum(_weigh(inner, indices) for block in blocks_of(op) for inner in block.ops)
     if isinstance(op, nv.ForOp) and op.binding is ParallelType.Unroll:
-        trips, room = indices.trip_count(op), max(_BUDGET // weight, 1)
-        most = _IF_COUNT_UNKNOWN if trips is None else _PARTLY
-        whole = trips is not None and trips <= room
-        op.unroll_count = (trips or 1) if whole else min(1 << room.bit_length() - 1, most)
+        iterations, room = indices.trip_count(op), max(_BUDGET // weight, 1)
+        most = _IF_COUNT_UNKNOWN if iterations is None else _PARTLY
+        whole = iterations is not None and iterations <= room
+        op.unroll_count = (iterations or 1) if whole else min(1 << room.bit_length() - 1, most)
     return weight * ((isinstance(op, nv.ForOp) and op.unroll_count) or 1)
 
 

@@ -30,15 +30,15 @@ class NotVectorizable(Exception):
     pass
 
 
-class Touch(NamedTuple):
+class LoopAccess(NamedTuple):
     op: Operation
     root: SSAValue | None
     writes: bool
 
 
 class Overlap(NamedTuple):
-    first: Touch
-    second: Touch
+    first: LoopAccess
+    second: LoopAccess
     may_coincide: bool
     """Whether being the very same elements is harmless."""
 
@@ -49,7 +49,7 @@ class VectorPlan:
     offsets: dict[Operation, Polynomial]
     """The accesses that become vectors: what each one's last index adds to the counter."""
     fixed_loads: set[Operation] = field(default_factory=set[Operation])
-    """They read one element in all trips."""
+    """They read one element in all iterations."""
     overlaps: list[Overlap] = field(default_factory=list[Overlap])
 
 
@@ -64,7 +64,7 @@ def bits_of(op: Operation) -> int:
 
 
 def counter_offset(value: SSAValue, loop: nv.ForOp, indices: IndexAnalysis) -> Polynomial | None:
-    """What a value adds to the counter, if that is the same in every trip."""
+    """What a value adds to the counter, if that is the same in every iteration."""
     rest = indices.of(value) - indices.of(loop.counter)
     return rest if indices.is_invariant(rest, loop) else None
 
@@ -145,29 +145,29 @@ def _fits(op: Operation, lanes: int) -> bool:
 
 
 def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Iterator[Overlap]:
-    """Vector loads and fixed ones go before all else in the trips, and vector stores after."""
+    """Vector loads and fixed ones go before all else in the iterations, and vector stores after."""
 
-    def phase(touch: Touch) -> int:
-        is_moved = touch.op in plan.offsets or touch.op in plan.fixed_loads
-        return 1 if not is_moved else 2 if touch.writes else 0
+    def phase(access: LoopAccess) -> int:
+        is_moved = access.op in plan.offsets or access.op in plan.fixed_loads
+        return 1 if not is_moved else 2 if access.writes else 0
 
     def is_same_place(a: Operation, b: Operation) -> bool:
         one, other = ([*map(indices.of, cast(AccessOp, op).subscripts)] for op in (a, b))
         return one == other
 
-    def is_independent(first: Touch, second: Touch) -> bool:
+    def is_independent(first: LoopAccess, second: LoopAccess) -> bool:
         """Whether no two iterations make these accesses to one element."""
-        a, b = (test.subscripts_of(touch.op, touch.root) for touch in (first, second))
+        a, b = (test.subscripts_of(access.op, access.root) for access in (first, second))
         pairs = test.same_iterations(a, b, indices.depth(loop.parent))
         return first.root is not None and (pairs is None or (loop, loop) in pairs)
 
     effects = (pair for pair in effects_within(loop) if pair[1].memory is not nv.Memory.REGISTER)
-    touches = [Touch(op, effect.root, effect.writes) for op, effect in effects]
-    if len(touches) > 8 * _MOST_PAIRS:
+    accesses = [LoopAccess(op, effect.root, effect.writes) for op, effect in effects]
+    if len(accesses) > 8 * _MOST_PAIRS:
         raise NotVectorizable("it has too many accesses")
     test, count = DependenceTest(indices), 0
-    for n, second in enumerate(touches):
-        for first in touches[: n + 1]:
+    for n, second in enumerate(accesses):
+        for first in accesses[: n + 1]:
             if not (first.writes or second.writes) or not may_alias(first.root, second.root):
                 continue
             is_one_buffer, keeps_order = first.root is second.root, phase(first) <= phase(second)
@@ -184,8 +184,8 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Itera
             may_be_free = loop.binding.spreads and is_one_buffer and keeps_order and not are_vectors
             if may_be_free and is_independent(first, second):
                 continue
-            for touch in (first, second):
-                if phase(touch) == 1 and (first.root is second.root or not _is_whole(touch.root)):
+            for access in (first, second):
+                if phase(access) == 1 and (first.root is second.root or not _is_whole(access.root)):
                     raise NotVectorizable("an access in it may overlap another in any way")
             if (count := count + 1) > _MOST_PAIRS:
                 raise NotVectorizable("too many buffers may overlap; mark them nv.restrict")

@@ -20,8 +20,8 @@ from .monoid import Values
 from .vector_body import PHILOX_WORDS, VectorBody, indices_at, neighbouring_draws
 from .vector_plan import (
     ASKED,
+    LoopAccess,
     NotVectorizable,
-    Touch,
     VectorPlan,
     bits_of,
     is_innermost,
@@ -99,7 +99,7 @@ class _Vectorizer:
             upper = builder.apply(nv.MinOp, upper, materialize(last + 1, indices, builder), "end")
         if loop.binding is ParallelType.MisalignedVectorize:
             self._peel_head(plan)
-        lower, trips = loop.lower, indices.trip_count(loop)
+        lower, iterations = loop.lower, indices.trip_count(loop)
         conditions = [*check.flags, *self._conditions(model, plan, lower, upper)]
         branch = nv.IfOp(builder.all(conditions, "fits_vectors"), [], [], nv.Predicate.Vectorize)
         fast, slow = (builder.inside(region.block) for region in builder.insert(branch).regions)
@@ -122,10 +122,10 @@ class _Vectorizer:
             # Unrolling a strided loop starts with a long division, and other warps hide the wait.
             main.unroll_count = 1
             loop.any_shape = UnitAttr()
-        if trips is None or trips > 4 * plan.lanes:
+        if iterations is None or iterations > 4 * plan.lanes:
             loop.unroll_count = 1
         results = [add_result(branch, result.type) for result in loop.results]
-        if trips is not None and trips % plan.lanes == 0 and not check.margins:
+        if iterations is not None and iterations % plan.lanes == 0 and not check.margins:
             for old, new in zip(loop.results, results, strict=True):
                 new.name_hint, old.name_hint = old.name_hint, None
                 old.replace_all_uses_with(new)
@@ -144,7 +144,7 @@ class _Vectorizer:
         loop.operands = [start, loop.upper, loop.step, *results]
 
     def _peel_head(self, plan: VectorPlan) -> None:
-        """Runs the trips one by one up to where the first store, or else load, is aligned."""
+        """Runs the iterations one by one up to where the first store, or else load, is aligned."""
         loop, builder = self._loop, self._builder
         anchor = min(plan.offsets, key=lambda op: not isinstance(op, nv.StoreOp))
         alignment = _alignment_in_bits(anchor, plan)
@@ -202,9 +202,9 @@ class _Vectorizer:
         return conditions
 
     def _range(
-        self, touch: Touch, plan: VectorPlan, lower: SSAValue, upper: SSAValue
+        self, access: LoopAccess, plan: VectorPlan, lower: SSAValue, upper: SSAValue
     ) -> tuple[SSAValue, SSAValue]:
-        builder, op, root = self._builder, touch.op, touch.root
+        builder, op, root = self._builder, access.op, access.root
         if op in plan.offsets:
             return self._address(op, plan, lower), self._address(op, plan, upper)
         if op in plan.fixed_loads:

@@ -169,6 +169,16 @@ def test_two_loops_over_blocks_can_reuse_a_tile_that_each_fills():
         assert result(text, x=counting()[:5]) == [6, 12, 18, 24, 30, 0, 0, 0]
 
 
+def test_so_can_loops_whose_threads_fill_it_by_hand():
+    step = f"""%t = nv.id TIDx %v = nv.load %x[%t] : {ROW} nv.store %v, %tile[%t] : {TILE}
+      nv.barrier %j = nv.sub %c7, %t : index %w = nv.load %tile[%j] : {TILE} nv.barrier
+      %old = nv.atomic add %w, %y[%t] : {ROW}"""
+    blocks = loop("BIDx", step, "%b", "%c3")
+    for between in ("", "nv.segmenter_set\n"):
+        text = kernel(f"%tile = nv.alloc : {TILE} {blocks}{between}{blocks}")
+        assert result(text, block=8) == [*range(48, 0, -6)]
+
+
 TOTAL = f"""%total = nv.for BIDx %i = %c0 to %c8 step %c1 iter_args(%sum = %one) -> (i32) {{
   %v = nv.load %x[%i] : {ROW} %more = nv.add %sum, %v : i32 nv.yield %more : i32
 }}"""
