@@ -9,10 +9,23 @@ from typing import Any, TypeAlias, TypeVar, cast
 from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from ..dialect import AllocOp, Arch, DType, Kind, Memory, NeedsArch, OpError
+from ..dialect import (
+    AllocOp,
+    Arch,
+    DimOp,
+    DType,
+    ForOp,
+    IdOp,
+    Kind,
+    LoadOp,
+    Memory,
+    NeedsArch,
+    OpError,
+)
 from ..dialect.arch import OLDEST_ARCH
 from ..dialect.errors import describe
 from ..dialect.numerics.dtypes import INDEX, lane_count
+from ..dialect.ops.sync.threads import AxisOp
 from ..dialect.types.layout import element_bits, is_memref, is_packed, memory_of
 from .buffers import Buffer, byte_offset
 from .context import ModuleContext
@@ -318,7 +331,16 @@ class Emitter:
 def _hint(value: SSAValue) -> str:
     if value.name_hint:
         return value.name_hint
-    return value.op.name.rpartition(".")[2] if isinstance(value, OpResult) else "arg"
+    owner = value.owner
+    if isinstance(owner, Block):
+        is_counter = isinstance(loop := owner.parent_op(), ForOp) and value is loop.counter
+        return "i" if is_counter else "arg"
+    if isinstance(owner, AxisOp):
+        axis = owner.axis.data.lower()
+        return axis if isinstance(owner, IdOp) else f"{axis}_extent"
+    if isinstance(owner, LoadOp | DimOp) and (buffer := owner.buffer.name_hint):
+        return f"{buffer}_{'value' if isinstance(owner, LoadOp) else 'size'}"
+    return owner.name.rpartition(".")[2]
 
 
 def wrap_line(line: str) -> str:
