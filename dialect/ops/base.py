@@ -73,6 +73,9 @@ class NvOp(IRDLOperation):
     def check(self) -> None:
         """Verifies this op's own rules, once its types are known to be supported."""
 
+    def check_constant_indices(self) -> None:
+        """Fails on one that is out of bounds. Called only where the op is sure to be executed."""
+
     def simplified(self) -> Simpler:
         """What gives the same bits more cheaply, for an op with the trait `Simplifies`."""
 

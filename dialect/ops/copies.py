@@ -49,6 +49,7 @@ from .effects import (
     SideEffect,
     Writes,
 )
+from .memory.access import require_in_bounds
 from .memory.buffers import AllocOp
 from .memory.table import TableOp
 
@@ -275,6 +276,12 @@ class CpAsyncOp(CopyOp):
             self.fail(f"the count must be from 0 to {size // self.element_bytes} elements")
         self.check_alignment(size)
 
+    def check_constant_indices(self) -> None:
+        for buffer, indices in [self.in_shared] if self.count else self._sides:
+            # With more dimensions, the bytes may go on into the next row.
+            lanes = self.bytes.data // self.element_bytes if len(indices) == 1 else 1
+            require_in_bounds(self, buffer, indices, lanes)
+
     @classmethod
     def parse_head(cls, parser: Parser) -> dict[str, Attribute | None]:
         return {"bytes": IntAttr(parser.parse_integer(False, context_msg=" of bytes: 4, 8 or 16"))}
@@ -325,6 +332,10 @@ class BulkCopyOp(CopyOp):
             self.fail(f"moves {size} bytes, more than {self.shared_type} has")
         self.check_alignment(BULK_UNIT)
 
+    def check_constant_indices(self) -> None:
+        for buffer, indices in self._sides if self.known_bytes else ():
+            require_in_bounds(self, buffer, indices)
+
 
 class TileOp(CopyOp):
     """The tile is the shared buffer's dimensions after those that are given indices."""
@@ -359,6 +370,10 @@ class TileOp(CopyOp):
                 f"needs a tile of static sizes, and of no more dimensions than {self.global_type}; "
                 f"{self.shared_type} with these indices has none"
             )
+
+    def check_constant_indices(self) -> None:
+        """Only the global side is clipped."""
+        require_in_bounds(self, *self.in_shared)
 
 
 @irdl_op_definition

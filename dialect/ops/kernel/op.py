@@ -25,6 +25,7 @@ from ..functions import verify_device_function
 from ..memory.buffers import AllocOp
 from .bindings import verify_bindings
 from .byte_counts import verify_byte_counts
+from .constant_indices import verify_constant_indices
 from .shared_memory import plan_shared_memory
 
 Synchronization: TypeAlias = Literal["auto", "manual"]
@@ -44,6 +45,9 @@ class KernelOp(NvOp):
     After `launch_bounds`, `block_size(128, 2)` requires exactly that block of every launch.
     `synchronization(auto)` has the compiler insert the barriers that the kernel's accesses need,
     and `manual` leaves them to you. Left out, it is `manual` if the kernel uses a thread's id.
+
+    A constant index that is out of bounds is an error where it is sure to be used: directly in the
+    body, or in loops whose constant bounds give at least one iteration.
 
     Example:
         nv.kernel @fill(%y: memref<?xf32> {nv.restrict}, %value: f32) launch_bounds(256, 2) {
@@ -188,6 +192,9 @@ class KernelOp(NvOp):
         allocs = [op for op in self.walk() if isinstance(op, AllocOp)]
         plan_shared_memory(allocs, 32, SHARED_LIMIT, "any architecture")
         verify_byte_counts(allocs)
+        # A variant may never be launched, and lowering takes pure ops out of their branches.
+        if self.variant_of is None and self.explicit_axes is None:
+            verify_constant_indices(self.body.block)
 
     def _check_block_size(self) -> None:
         if self.block_size is None:

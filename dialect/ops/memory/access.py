@@ -8,10 +8,11 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from ...errors import counted
+from ...errors import counted, describe
 from ...numerics.dtypes import INDEX
-from ...types.layout import is_memref
+from ...types.layout import is_memref, sizes_of
 from ..base import NvOp, Value, parse_attributes_and_type, type_of
+from ..constant import constant_integer
 
 
 class ParsedAccess(NamedTuple):
@@ -24,6 +25,22 @@ def element_type_of(buffer: Value) -> Attribute:
     """Gives some type for what is no memref too, leaving the complaint to the verifier."""
     type = type_of(buffer)
     return type.element_type if is_memref(type) else type
+
+
+def require_in_bounds(
+    op: NvOp, buffer: SSAValue, indices: Sequence[SSAValue], lanes: int = 1
+) -> None:
+    """Of the indices that are constants. `lanes` elements follow each other from the last."""
+    sizes = sizes_of(cast(MemRefType, buffer.type))
+    for dimension, (index, size) in enumerate(zip(indices, sizes, strict=False)):
+        first, count = constant_integer(index), lanes if dimension == len(sizes) - 1 else 1
+        if first is not None and (first < 0 or (size is not None and first + count > size)):
+            vector = f"a vector of {count} at " if count > 1 else ""
+            limit = "" if size is None else f", whose size is {size}"
+            op.fail(
+                f"{vector}index {first} is out of bounds for dimension {dimension} "
+                f"of {describe(buffer)}{limit}"
+            )
 
 
 class AccessOp(NvOp):
@@ -54,6 +71,9 @@ class AccessOp(NvOp):
             self.fail(f"{type} needs {counted(rank, 'index', 'indices')}, not {len(subscripts)}")
         for subscript in subscripts:
             self.require_type(subscript, INDEX.type, "an index")
+
+    def check_constant_indices(self) -> None:
+        require_in_bounds(self, self.accessed, self.subscripts)
 
     @staticmethod
     def parse_leading_operand(parser: Parser) -> UnresolvedOperand:

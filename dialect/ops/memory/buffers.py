@@ -51,7 +51,7 @@ from ..base import (
 )
 from ..effects import Fills, Reads
 from ..folding import Simplifies
-from .access import AccessOp, element_type_of
+from .access import AccessOp, element_type_of, require_in_bounds
 
 LoadHint: TypeAlias = Literal["ca", "cg", "cs", "lu", "cv", "nc", "volatile"]
 StoreHint: TypeAlias = Literal["wb", "cg", "cs", "wt", "volatile"]
@@ -75,7 +75,7 @@ class AllocOp(NvOp):
     kernel is specialised.
 
     Example:
-        %sums = nv.alloc : memref<8xf32, #nv.memory<register>>
+        %acc = nv.alloc : memref<8xf32, #nv.memory<register>>
         %tile = nv.alloc align(128) : memref<32x33xf32, #nv.memory<shared>>
         %stages = nv.alloc dynamic : memref<4x128x64xf16, #nv.memory<shared>>
         %rest = nv.alloc dynamic : memref<?xf32, #nv.memory<shared>>
@@ -247,7 +247,7 @@ class TransferOp(AccessOp):
 
     @property
     def is_volatile(self) -> bool:
-        """Whether it is meant to meet other threads' accesses without a barrier between."""
+        """Whether it may race with other threads' accesses by design."""
         return self.hint is not None and self.hint.data in ("volatile", "cv")
 
     @property
@@ -291,6 +291,9 @@ class TransferOp(AccessOp):
                 self.fail(f"a buffer in registers takes no hint, not '{self.hint.data}'")
             if memory is Memory.SHARED and self.hint.data != "volatile":
                 self.fail(f"'{self.hint.data}' is for global memory; shared takes only 'volatile'")
+
+    def check_constant_indices(self) -> None:
+        require_in_bounds(self, self.accessed, self.subscripts, self.lanes or 1)
 
     @staticmethod
     def parse_moved_type(parser: Parser, buffer: Value) -> Attribute:

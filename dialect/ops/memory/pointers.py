@@ -42,6 +42,9 @@ class _AddressOfOp(AccessOp):
             self.fail(f"an element of {self.memref} has no address, since it shares its byte")
         self.require_result(self.address_type(self.memref.element_type))
 
+    def check_constant_indices(self) -> None:
+        """An address may lie outside, as the end of a range does."""
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         buffer, indices, attributes = cls.parse_access(parser)

@@ -18,7 +18,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 
-from ...errors import counted, either
+from ...errors import counted, describe, either
 from ...numerics.dtypes import INDEX, lane_count, lane_type
 from ...types.compound import MAX_LANES, ArrayType, StructType
 from ...types.constants import Constant
@@ -177,6 +177,16 @@ class ElementOp(NvOp):
         else:
             self.require_type(where, INDEX.type, "the position")
         return _element_type(type, where)
+
+    def check_constant_indices(self) -> None:
+        where = self.where
+        if isinstance(where, SSAValue) and (number := constant_integer(where)) is not None:
+            whole = self.operands[-2]
+            if self.known_position(whole.type) is None:
+                self.fail(
+                    f"index {number} is out of bounds for {describe(whole)}, "
+                    f"whose size is {element_count(whole.type)}"
+                )
 
     @classmethod
     def parse_element(cls, parser: Parser) -> tuple[SSAValue, Position, dict[str, Attribute]]:
