@@ -13,7 +13,7 @@ def name_of(op: Operation) -> str:
 
 
 class OpError(VerifyException):
-    """A fault in the user's program, with the op to show them."""
+    """An error in the user's program, with the op to show them."""
 
     def __init__(self, op: Operation, message: str) -> None:
         outer: Operation | None = op

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute
 RESTRICT = "nv.restrict"
 SPECIALIZE = "nv.specialize"
 FIXED, DECIDES = "nv.fixed", "nv.decides"
-"""In a variant: the value that it is for; the name of the generic type that its dtype settles."""
+"""In a variant: the value that it is for; the generic type that its dtype determines."""
 COMPUTED = "nv.computed"
 """The launcher passes it: a formula for a number, or for the elements of a workspace."""
 TENSOR_MAP = "nv.tensor_map"

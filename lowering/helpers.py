@@ -56,7 +56,7 @@ _FILES = (
 _PATTERNS = {"storage_types": Kind.STORAGE | Kind.SMALL, "storage_casts": Kind.STORAGE}
 
 OWN_NAMESPACE = "xdsl"
-"""Beside nvFuser's runtime, it keeps our helpers from meeting those of the same name."""
+"""Beside nvFuser's runtime, it keeps our helpers from clashing with those of the same name."""
 
 THIS_ARCH_ONLY = 1000
 """Stands for the NV_SM of a helper that took a branch under NV_SM_SPECIFIC."""

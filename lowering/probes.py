@@ -52,7 +52,7 @@ class Probes:
         return ()
 
     def trip(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
-        """The lines that start each trip of a loop that has a `Spin` guard."""
+        """The lines that start each iteration of a loop that has a `Spin` guard."""
         return ()
 
 

@@ -12,7 +12,7 @@ from ..dialect.ops.mma import MatrixAccessOp
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, infix
 from .literals import index_literal
-from .rules_threads import meeting
+from .rules_threads import convergent_call
 
 
 def _address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -> Expr:
@@ -32,14 +32,14 @@ def _ends(op: CopyOp, out: Emitter) -> list[Expr]:
 
 @lowers(nv.CpAsyncOp)
 def cp_async(op: nv.CpAsyncOp, out: Emitter) -> Expr:
-    return meeting(op, out, f"asyncCopy::start<{op.bytes.data}>", _ends(op, out))
+    return convergent_call(op, out, f"asyncCopy::start<{op.bytes.data}>", _ends(op, out))
 
 
 @lowers(nv.BulkCopyOp)
 def bulk_copy(op: nv.BulkCopyOp, out: Emitter) -> Expr:
     if op.barrier is None:
-        return meeting(op, out, "asyncCopy::storeBulk", _ends(op, out))
-    return meeting(op, out, "asyncCopy::loadBulk", [*_ends(op, out), out.value(op.barrier)])
+        return convergent_call(op, out, "asyncCopy::storeBulk", _ends(op, out))
+    return convergent_call(op, out, "asyncCopy::loadBulk", [*_ends(op, out), out.value(op.barrier)])
 
 
 @lowers(TileOp)
@@ -48,7 +48,9 @@ def tma_copy(op: TileOp, out: Emitter) -> Expr:
         op.fail("has no tensor map yet; run nv-pipeline-copies and nv-legalize first")
     rest = [op.map, *([op.barrier] if op.barrier else []), *reversed(op.in_global[1])]
     arguments = [_address(*op.in_shared, out), *(out.value(value).plain for value in rest)]
-    return meeting(op, out, f"asyncCopy::{'load' if op.is_load else 'store'}Tile", arguments)
+    return convergent_call(
+        op, out, f"asyncCopy::{'load' if op.is_load else 'store'}Tile", arguments
+    )
 
 
 @lowers(nv.CpAsyncCommitOp)
@@ -63,13 +65,13 @@ def bulk_commit(op: nv.BulkCommitOp, out: Emitter) -> Expr:
 
 @lowers(nv.CpAsyncWaitOp)
 def cp_async_wait(op: nv.CpAsyncWaitOp, out: Emitter) -> Expr:
-    return meeting(op, out, f"asyncCopy::wait<{op.pending.data}>", ())
+    return convergent_call(op, out, f"asyncCopy::wait<{op.pending.data}>", ())
 
 
 @lowers(nv.BulkWaitOp)
 def bulk_wait(op: nv.BulkWaitOp, out: Emitter) -> Expr:
     only_reads = "true" if op.read else "false"
-    return meeting(op, out, f"asyncCopy::waitBulk<{op.pending.data}, {only_reads}>", ())
+    return convergent_call(op, out, f"asyncCopy::waitBulk<{op.pending.data}, {only_reads}>", ())
 
 
 @lowers(nv.ProxyFenceOp)
@@ -84,14 +86,16 @@ def move_matrices(op: MatrixAccessOp, out: Emitter) -> Expr | None:
     form = f"tensorCore::{'trans' if op.trans else 'plain'}"
     row = _address(op.accessed, op.subscripts, out)
     if isinstance(op, nv.StMatrixOp):
-        return meeting(op, out, f"tensorCore::store<{form}>", [row, out.value(op.value)])
-    return meeting(op, out, f"tensorCore::load<{out.type(op.fragment_type)}, {form}>", [row])
+        return convergent_call(op, out, f"tensorCore::store<{form}>", [row, out.value(op.value)])
+    return convergent_call(
+        op, out, f"tensorCore::load<{out.type(op.fragment_type)}, {form}>", [row]
+    )
 
 
 @lowers(nv.MmaOp)
 def mma(op: nv.MmaOp, out: Emitter) -> Expr:
     family, (a, b, c) = op.family, map(lane_dtype, op.operand_types)
-    names = (family.factors[a.name], family.factors[b.name], family.sums[c])
+    names = (family.operands[a.name], family.operands[b.name], family.accumulators[c])
     types = ", ".join(f"tensorCore::{name}" for name in names)
     operands = [*map(out.value, op.operands)]
-    return meeting(op, out, f"tensorCore::mma<{op.depth}, {types}>", operands)
+    return convergent_call(op, out, f"tensorCore::mma<{op.k}, {types}>", operands)

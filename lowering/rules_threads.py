@@ -46,7 +46,9 @@ def extent(op: ExtentOp, out: Emitter) -> Expr:
     return c_cast(INDEX.cuda, atom(f"{_EXTENTS[axis[:3]]}.{axis[3]}"))
 
 
-def meeting(op: Operation, out: Emitter, function: str, arguments: Iterable[Expr | str]) -> Expr:
+def convergent_call(
+    op: Operation, out: Emitter, function: str, arguments: Iterable[Expr | str]
+) -> Expr:
     """A call in which threads may wait for each other, or that the CPU must know the line of."""
     out.line(*out.probes.statements("at", op))
     return out.call(function, arguments)
@@ -54,12 +56,12 @@ def meeting(op: Operation, out: Emitter, function: str, arguments: Iterable[Expr
 
 @lowers(BarrierOp)
 def barrier(op: BarrierOp, out: Emitter) -> Expr:
-    return meeting(op, out, "__syncthreads", ())
+    return convergent_call(op, out, "__syncthreads", ())
 
 
 @lowers(BarrierAnyOp)
 def barrier_any(op: BarrierAnyOp, out: Emitter) -> Expr:
-    expr = meeting(op, out, "__syncthreads_or", [out.value(op.predicate)])
+    expr = convergent_call(op, out, "__syncthreads_or", [out.value(op.predicate)])
     return c_cast("bool", expr) if out.usage.is_used(op.result) else expr
 
 
@@ -97,17 +99,17 @@ def _mask(mask: SSAValue | None, read: Callable[[SSAValue], Expr]) -> Expr:
 
 @lowers(WarpBarrierOp)
 def warp_barrier(op: WarpBarrierOp, out: Emitter) -> Expr:
-    return meeting(op, out, "__syncwarp", [_mask(op.mask, out.value)])
+    return convergent_call(op, out, "__syncwarp", [_mask(op.mask, out.value)])
 
 
 @lowers(ElectSyncOp)
 def elect_sync(op: ElectSyncOp, out: Emitter) -> Expr:
-    return meeting(op, out, "Hopper::electSync", [_mask(op.mask, out.value)])
+    return convergent_call(op, out, "Hopper::electSync", [_mask(op.mask, out.value)])
 
 
 @lowers(VoteOp)
 def vote(op: VoteOp, out: Emitter) -> Expr:
-    expr = meeting(
+    expr = convergent_call(
         op, out, f"__{op.mode.data}_sync", [_mask(op.mask, out.value), out.value(op.predicate)]
     )
     is_cast = op.mode.data != "ballot" and out.usage.is_used(op.result)
@@ -121,14 +123,14 @@ def shuffle(op: ShuffleOp, out: Emitter) -> Expr:
     dtype = dtype_of(op.value.type)
     if dtype and dtype.kind in Kind.INTEGER | Kind.WIDE and dtype.width() >= 32:
         mask, lane = _mask(op.mask, out.value), out.value(op.lane).plain
-        return meeting(op, out, function, [mask, out.value(op.value), lane, *width])
+        return convergent_call(op, out, function, [mask, out.value(op.value), lane, *width])
     # These are read again for each word, by when another lane may have written to memory.
     mask, lane = _mask(op.mask, out.named), out.named(op.lane).plain
     word = out.names.fresh("word")
     each = f"[&](uint32_t {word}) {{ return {out.call(function, [mask, word, lane, *width])}; }}"
-    return meeting(op, out, "shuffleWords", [out.value(op.value), each])
+    return convergent_call(op, out, "shuffleWords", [out.value(op.value), each])
 
 
 @lowers(MBarrierOp)
 def mbarrier(op: MBarrierOp, out: Emitter) -> Expr:
-    return meeting(op, out, op.CUDA, map(out.value, op.operands))
+    return convergent_call(op, out, op.CUDA, map(out.value, op.operands))

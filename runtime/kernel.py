@@ -59,7 +59,7 @@ class Kernel:
     ) -> None:
         """Launches the kernel. `shared` is the bytes of dynamic shared memory.
 
-        A DIDx loop takes the share of process `rank` among `ranks`, and a Stream loop is spread
+        A DIDx loop takes the share of process `rank` among `ranks`, and a Stream loop is split
         over `streams`.
 
         Raises ArgumentError before the launch, and KernelFault for a fault during it.

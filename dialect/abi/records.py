@@ -40,7 +40,7 @@ class ArgumentAbi:
     fixed: tuple[int, ...] = ()
     """In a variant, the one value that it is compiled for."""
     decides: str = ""
-    """In a variant, the generic type that this buffer's dtype settles."""
+    """In a variant, the generic type that this buffer's dtype determines."""
     tensor_map: tuple[int, ...] = ()
     """If the launcher passes a CUtensorMap here: the position of its memref, the bytes of its
     swizzle, whether it fills with NaN, whether it stores, and then its box, outermost dimension

@@ -162,14 +162,14 @@ class KernelBuilder:
         values: Sequence[Operand],
         combiner: Callable[[Sequence[Term], Sequence[Term]], Sequence[Operand]],
     ) -> None:
-        """Joins the values to the variables as one reduction. `combiner` is called once."""
+        """Combines the values with the variables as one reduction. `combiner` is called once."""
         types = [variable.type for variable in variables]
         others = [as_type(*pair).value for pair in zip(values, types, strict=True)]
         body = Block(arg_types=types * 2)
         sides = [Term(argument) for argument in body.args]
         with self._inside(body):
-            joined = combiner(sides[: len(types)], sides[len(types) :])
-            nv.YieldOp(*(as_type(*pair).value for pair in zip(joined, types, strict=True)))
+            combined = combiner(sides[: len(types)], sides[len(types) :])
+            nv.YieldOp(*(as_type(*pair).value for pair in zip(combined, types, strict=True)))
         placed(op := nv.CombineOp([variable.value for variable in variables], others, Region(body)))
         for variable, result in zip(variables, op.results, strict=True):
             variable.set(result)
@@ -201,7 +201,7 @@ class KernelBuilder:
 
     @contextmanager
     def while_(self, condition: Callable[[], Operand]) -> Generator[None]:
-        """`condition` is called once, to build the test that comes before every trip."""
+        """`condition` is called once, to build the test that comes before every iteration."""
         if not callable(cast(object, condition)):
             raise TypeError("while_ takes a function, as in while_(lambda: n < 3)")
         initial = self._values()

@@ -1,4 +1,4 @@
-"""The type in which two others meet."""
+"""Type promotion: the common type of two others."""
 
 from functools import cache
 
@@ -29,8 +29,8 @@ def promote_types(a: Attribute, b: Attribute) -> Attribute:
     """As `torch.promote_types`, wherever that is defined. Raises TypeError if there is no answer.
 
     A float wins over any integer. Otherwise it is the smallest type that holds every value of both;
-    two different fp8, fp6 or fp4 types meet in one that has arithmetic. A scalar meets a vector in
-    each lane.
+    two different fp8, fp6 or fp4 types promote to one that has arithmetic. Beside a vector, a
+    scalar stands for each lane.
     """
     for one, other in ((a, b), (b, a)):
         if isinstance(generic := lane_type(one), GenericType):

@@ -54,7 +54,7 @@ def _verify_block(
         for generic in generics_of(op.result_types):
             if generic not in generics:
                 raise OpError(
-                    op, f"{generic} is in none of this function's arguments, which settle it"
+                    op, f"{generic} is in none of this function's arguments, which determine it"
                 )
         defined += op.results
         visible.update(op.results)

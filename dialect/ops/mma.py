@@ -149,10 +149,10 @@ class StMatrixOp(MatrixAccessOp):
 
 @dataclass(frozen=True)
 class MmaFamily:
-    factors: dict[str, str]
+    operands: dict[str, str]
     """The dtypes that A and B may each have, with PTX's names."""
-    sums: dict[DType, str]
-    depths: dict[int, str]
+    accumulators: dict[DType, str]
+    k_sizes: dict[int, str]
     """Each K, with its lowest architecture."""
 
 
@@ -166,17 +166,17 @@ MMA_FAMILIES = (
 
 def mma_family(a: Attribute, b: Attribute) -> MmaFamily | None:
     """For these types of elements."""
-    return next((each for each in MMA_FAMILIES if {str(a), str(b)} <= each.factors.keys()), None)
+    return next((each for each in MMA_FAMILIES if {str(a), str(b)} <= each.operands.keys()), None)
 
 
-MMA_FACTORS = "f16, bf16, fp8 or 8-bit integers by the same"
+MMA_OPERANDS = "f16, bf16, fp8 or 8-bit integers by the same"
 
 
 @dataclass(frozen=True)
 class _MmaArch(NeedsArch):
     def needed_by(self, op: Operation) -> Arch:
         mma = cast(MmaOp, op)
-        return Arch.named(mma.family.depths[mma.depth])
+        return Arch.named(mma.family.k_sizes[mma.k])
 
 
 @irdl_op_definition
@@ -206,20 +206,24 @@ class MmaOp(WarpOp):
     def family(self) -> MmaFamily:
         family = mma_family(lane_type(self.a.type), lane_type(self.b.type))
         if family is None:
-            self.fail(f"multiplies {MMA_FACTORS}, not {self.a.type} by {self.b.type}")
+            self.fail(f"multiplies {MMA_OPERANDS}, not {self.a.type} by {self.b.type}")
         return family
 
     @property
-    def depth(self) -> int:
+    def k(self) -> int:
         return 2 * (lane_count(self.a.type) or 0)
+
+    depth = k
+    """The released name."""
 
     def check(self) -> None:
         family, (a, b, c) = self.family, self.operand_types
-        if self.depth not in family.depths or lane_count(b) != self.depth // 4:
-            shapes = either(f"{k // 2} and {k // 4} (K = {k})" for k in family.depths)
+        if self.k not in family.k_sizes or lane_count(b) != self.k // 4:
+            shapes = either(f"{k // 2} and {k // 4} (K = {k})" for k in family.k_sizes)
             self.fail(f"needs fragments of A and B with {shapes} lanes, not {a} and {b}")
-        if lane_count(c) != 4 or lane_dtype(c) not in family.sums:
-            self.fail(f"sums {lane_type(a)} in a vector of 4 {either(family.sums)}, not in {c}")
+        if lane_count(c) != 4 or lane_dtype(c) not in family.accumulators:
+            legal = either(family.accumulators)
+            self.fail(f"accumulates {lane_type(a)} in a vector of 4 {legal}, not in {c}")
         self.require_result(c)
 
     @classmethod

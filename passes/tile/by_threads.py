@@ -85,15 +85,15 @@ def _is_aligned(tile: Tile, unit: int) -> Term:
     return _all([has_aligned_rows.named("has_aligned_rows"), starts_aligned]).named("is_aligned")
 
 
-def _places(tile: Tile, cell: Terms) -> tuple[list[Term], list[Term]]:
-    """In the array, and in shared memory."""
-    outer = len(tile.origin) - len(cell)
-    moved = [start + offset for start, offset in zip(tile.origin[outer:], cell, strict=True)]
-    for terms, names in ((moved, ("column", "row")), (cell, ("tile_column", "tile_row"))):
+def _places(tile: Tile, in_tile: Terms) -> tuple[list[Term], list[Term]]:
+    """An element's indices in the global array, and in shared memory."""
+    outer = len(tile.origin) - len(in_tile)
+    moved = [start + offset for start, offset in zip(tile.origin[outer:], in_tile, strict=True)]
+    for terms, names in ((moved, ("column", "row")), (in_tile, ("tile_column", "tile_row"))):
         for term, name in zip(reversed(terms), names, strict=False):
             if known(term) is None:
                 term.named(name)
-    return [*tile.origin[:outer], *moved], [*tile.which, *cell]
+    return [*tile.origin[:outer], *moved], [*tile.which, *in_tile]
 
 
 def _is_inside(tile: Tile, at: Sequence[Term]) -> Term:
@@ -103,8 +103,8 @@ def _is_inside(tile: Tile, at: Sequence[Term]) -> Term:
 
 def _start_chunk(tile: Tile, unit: int, row: Term, chunk: Term) -> None:
     lanes = unit // tile.element_bytes
-    cell = [*unflattened(row, [*map(index, tile.sizes[:-1])]), chunk * lanes]
-    at, place = _places(tile, cell)
+    in_tile = [*unflattened(row, [*map(index, tile.sizes[:-1])]), chunk * lanes]
+    at, place = _places(tile, in_tile)
     count = None
     if not tile.is_inside:
         left = minimum(tile.array.dim(len(at) - 1) - at[-1], lanes).named("remaining")

@@ -21,7 +21,7 @@ from ...dialect.errors import describe, either
 from ...dialect.numerics.cast_rules import is_lossless
 from ...dialect.numerics.dtypes import lane_dtype
 from ...dialect.ops.control.structured import loops_in, yielded
-from ...dialect.ops.mma import MMA_FACTORS, mma_family
+from ...dialect.ops.mma import MMA_OPERANDS, mma_family
 from ...dialect.traversal import ancestors, backward_slice, block_of, body_of, ops_within
 from ...dialect.types.axes import TIDS
 from .thread_ids import LinearThreadId
@@ -31,11 +31,11 @@ _ROWS, _COLUMNS = 16, 8
 
 def expand_mma_loops(kernel: nv.KernelOp, arch: nv.Arch) -> None:
     nests = [op for op in loops_in(kernel) if _is_mma(op) and not any(map(_is_mma, ancestors(op)))]
-    is_by_hand = bool(nests) and Axes.of_launch(kernel).explicit.has_tid()
+    is_per_warp = bool(nests) and Axes.of_launch(kernel).explicit.has_tid()
     for nest in nests:
-        product = _Product(nest, arch)
+        matmul = _Matmul(nest, arch)
         with OpBuilder.before(nest).active():
-            product.by_this_warp(LinearThreadId(kernel)) if is_by_hand else product.by_all_warps()
+            matmul.by_this_warp(LinearThreadId(kernel)) if is_per_warp else matmul.by_all_warps()
         block_of(nest).erase_op(nest)
 
 
@@ -51,40 +51,43 @@ def _accesses(ops: Sequence[Operation]) -> list[tuple[SSAValue | None, bool]]:
     return [(effect.root, effect.writes) for op in ops for _, effect in effects_within(op)]
 
 
-class _Product:
+class _Matmul:
     def __init__(self, nest: nv.ForOp, arch: nv.Arch) -> None:
         self._nest = nest
         loops = [op for op in (nest, *loops_in(nest)) if _is_mma(op)]
         is_nested = all(b.parent_op() is a for a, b in pairwise(loops))
         if [len(each.results) for each in loops] != [0, 0, 1] or not is_nested:
-            self._refuse("be three loops, over rows, columns and depth, the last carrying the sum")
+            self._refuse("be three loops, over M, N and K, the last carrying the accumulator")
         if any(
             isinstance(op, nv.ForOp) and op.binding in tuple(TIDS)
             for op in (*ancestors(nest), *loops_in(nest))
         ):
-            self._refuse("stand apart from loops that are bound to threads")
-        self._loops, depth = loops, loops[2]
+            self._refuse("be neither inside nor around a loop that is bound to threads")
+        self._loops, k_loop = loops, loops[2]
         self._ops = [op for each in loops for op in body_of(each.body.block) if op not in loops]
         around = body_of(loops[1].body.block)
-        self._epilogue = around[around.index(depth) + 1 :]
+        self._epilogue = around[around.index(k_loop) + 1 :]
         if any(_writes(op) for op in self._ops if op not in self._epilogue):
             self._refuse("write only after its innermost loop, in the loop around that")
         self._check_repeated_ops()
-        self._a, self._b = self._factors()
-        family, sum_type = mma_family(self._a.type, self._b.type), depth.results[0].type
+        self._a, self._b = self._operands()
+        family, acc_type = mma_family(self._a.type, self._b.type), k_loop.results[0].type
         if family is None:
-            self._refuse(f"multiply {MMA_FACTORS}, not {self._a.type} by {self._b.type}")
-        if nv.dtype_of(sum_type) not in family.sums:
-            self._refuse(f"sum {self._a.type} in {either(family.sums)}, not in {sum_type}")
-        self._trips = rows, columns, deep = [
+            self._refuse(f"multiply {MMA_OPERANDS}, not {self._a.type} by {self._b.type}")
+        if nv.dtype_of(acc_type) not in family.accumulators:
+            self._refuse(
+                f"accumulate {self._a.type} in {either(family.accumulators)}, not in {acc_type}"
+            )
+        self._sizes = rows, columns, k_size = [
             IndexAnalysis().trip_count(each) or 0 for each in loops
         ]
-        fitting = {k: needs for k, needs in family.depths.items() if deep % k == 0}
+        fitting = {k: needs for k, needs in family.k_sizes.items() if k_size % k == 0}
         at_hand = (k for k, needs in fitting.items() if arch.supports(nv.Arch.named(needs)))
-        self._depth = max(at_hand, default=min(fitting, default=0))
-        if rows % _ROWS or columns % _COLUMNS or not (rows and columns and deep and self._depth):
+        self._k_step = max(at_hand, default=min(fitting, default=0))
+        if rows % _ROWS or columns % _COLUMNS or not (rows and columns and k_size and self._k_step):
             self._refuse(
-                f"have constant trips, in multiples of {_ROWS}, {_COLUMNS} and {min(family.depths)}"
+                f"have constant trip counts, in multiples of {_ROWS}, {_COLUMNS} and "
+                f"{min(family.k_sizes)}"
             )
 
     def _refuse(self, what: str) -> NoReturn:
@@ -114,36 +117,36 @@ class _Product:
         )
         return value is source or source in inputs
 
-    def _factors(self) -> tuple[SSAValue, SSAValue]:
-        rows, columns, depth = self._loops
-        total, (step,) = depth.body.block.args[1], yielded(depth.body)
+    def _operands(self) -> tuple[SSAValue, SSAValue]:
+        rows, columns, k_loop = self._loops
+        acc, (step,) = k_loop.body.block.args[1], yielded(k_loop.body)
         added = step.owner.operands if isinstance(step.owner, nv.AddOp) else ()
-        products = [value.owner for value in added if value is not total]
-        if len(products) != 1 or not isinstance(products[0], nv.MulOp) or len(added) != 2:
-            self._refuse("add one product to its sum in each trip")
-        factors: list[SSAValue] = []
-        for factor in products[0].operands:
-            while isinstance(cast := factor.owner, nv.CastOp) and is_lossless(
-                lane_dtype(cast.input.type), lane_dtype(factor.type)
+        addends = [value.owner for value in added if value is not acc]
+        if len(addends) != 1 or not isinstance(addends[0], nv.MulOp) or len(added) != 2:
+            self._refuse("add one nv.mul to its accumulator in each iteration")
+        operands: list[SSAValue] = []
+        for operand in addends[0].operands:
+            while isinstance(cast := operand.owner, nv.CastOp) and is_lossless(
+                lane_dtype(cast.input.type), lane_dtype(operand.type)
             ):
-                factor = cast.input
-                if mma_family(factor.type, factor.type):
+                operand = cast.input
+                if mma_family(operand.type, operand.type):
                     break
-            factors.append(factor)
-        for a, b in (factors, factors[::-1]):
-            crossed = (a, columns.counter), (b, rows.counter), (a, total), (b, total)
+            operands.append(operand)
+        for a, b in (operands, operands[::-1]):
+            crossed = (a, columns.counter), (b, rows.counter), (a, acc), (b, acc)
             if not any(self._uses(*pair) for pair in crossed):
                 return a, b
-        self._refuse("have one factor that ignores the column, and one that ignores the row")
+        self._refuse("have one operand that ignores the column, and one that ignores the row")
 
     @property
     def _grid(self) -> list[int]:
-        """How many instructions' worth of rows and of columns it has."""
-        return [self._trips[0] // _ROWS, self._trips[1] // _COLUMNS]
+        """The number of 16 x 8 tiles along M and along N."""
+        return [self._sizes[0] // _ROWS, self._sizes[1] // _COLUMNS]
 
     def by_this_warp(self, thread: LinearThreadId) -> None:
         if any(memory_at(root) is nv.Memory.REGISTER for root in self._written):
-            self._refuse("not write to registers, since each sum is known to one lane; use nv.mma")
+            self._refuse("not write to registers, since only one lane has each result; use nv.mma")
         lane, count = thread.number & WARP_SIZE - 1, self._grid[0] * self._grid[1]
         loop([index(0), index(count), index(1)], (), lambda at: self._tile(at[0], lane))
 
@@ -154,12 +157,12 @@ class _Product:
         count = self._grid[0] * self._grid[1] * WARP_SIZE
         loop([index(0), index(count), index(1)], (), lane_of_tile, ParallelType.TIDx)
 
-    def _counters(self, trips: Sequence[Term | None]) -> dict[SSAValue, SSAValue]:
+    def _counters(self, iterations: Sequence[Term | None]) -> dict[SSAValue, SSAValue]:
         values: dict[SSAValue, SSAValue] = {}
-        for each, trip in zip(self._loops, trips, strict=False):
-            if trip is not None:
+        for each, iteration in zip(self._loops, iterations, strict=False):
+            if iteration is not None:
                 lower, step = (self._at(bound, values) for bound in (each.lower, each.step))
-                values[each.counter] = moved(lower, trip, step).value
+                values[each.counter] = moved(lower, iteration, step).value
         return values
 
     def _at(self, value: SSAValue, values: dict[SSAValue, SSAValue]) -> Term:
@@ -169,28 +172,30 @@ class _Product:
     def _tile(self, number: Term, lane: Term) -> None:
         top, left = unflattened(number, [*map(index, self._grid)])
         g, t = (lane >> 2).named("g"), (lane & 3).named("t")
-        row, left, depth = top * _ROWS + g, left * _COLUMNS, self._loops[2]
-        cells = [(row + n // 2 * 8, left + 2 * t + n % 2) for n in range(4)]
+        row, left, k_loop = top * _ROWS + g, left * _COLUMNS, self._loops[2]
+        elements = [(row + n // 2 * 8, left + 2 * t + n % 2) for n in range(4)]
         in_word = 32 // lane_dtype(self._a.type).width()
 
         def step(arguments: Terms) -> Terms:
             first = arguments[0] + t * in_word
             ks = [
                 [first + (k + n) for n in range(in_word)]
-                for k in range(0, self._depth, 4 * in_word)
+                for k in range(0, self._k_step, 4 * in_word)
             ]
             of_a = ((row + down, None, k) for word in ks for down in (0, 8) for k in word)
             of_b = ((None, left + g, k) for word in ks for k in word)
             a, b = (
-                vector([self._at(factor, self._counters(at)) for at in places]).named(name)
-                for factor, places, name in ((self._a, of_a, "a"), (self._b, of_b, "b"))
+                vector([self._at(operand, self._counters(at)) for at in places]).named(name)
+                for operand, places, name in ((self._a, of_a, "a"), (self._b, of_b, "b"))
             )
-            return [checked(nv.MmaOp(a.value, b.value, arguments[1].named("sums").value))]
+            return [checked(nv.MmaOp(a.value, b.value, arguments[1].named("acc").value))]
 
-        initial = vector([self._at(depth.initial[0], self._counters(cell)) for cell in cells])
-        (sums,) = loop([index(0), index(self._trips[2]), index(self._depth)], [initial], step)
+        initial = vector(
+            [self._at(k_loop.initial[0], self._counters(element)) for element in elements]
+        )
+        (acc,) = loop([index(0), index(self._sizes[2]), index(self._k_step)], [initial], step)
         inputs = [value for op in self._epilogue for each in op.walk() for value in each.operands]
         earlier = [op for op in self._ops if op not in self._epilogue]
-        for n, cell in enumerate(cells):
-            values = {**self._counters(cell), depth.results[0]: sums[n].value}
+        for n, element in enumerate(elements):
+            values = {**self._counters(element), k_loop.results[0]: acc[n].value}
             current().copy([*backward_slice(inputs, earlier), *self._epilogue], values)

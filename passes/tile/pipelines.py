@@ -1,4 +1,4 @@
-"""Turns tile copies into asynchronous ones: in stages where a loop asks, and else one at a time."""
+"""Turns tile copies into asynchronous ones: software-pipelined in a loop with stages."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -96,8 +96,8 @@ def _pipeline(staged: StagedLoop, thread: LinearThreadId, arch: Arch) -> Terms:
 
 
 class _Pipeline(ABC):
-    """Trip n uses stage n % stages. It first starts the copies of trip n + stages - 1, which go to
-    the stage that the trip before it used.
+    """Iteration n uses stage n % stages. It first starts the copies of iteration n + stages - 1,
+    which go to the stage that iteration n - 1 used.
     """
 
     HAS_PARITY: ClassVar[bool] = False
@@ -110,8 +110,8 @@ class _Pipeline(ABC):
     def set_up(self) -> None: ...
 
     @abstractmethod
-    def start_trip(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
-        """Starts its copies, if there is such a trip. `parity` is of the stage's last use."""
+    def start_copies(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
+        """Of the iteration at `counter`, if there is one. `parity` is of the stage's last use."""
 
     @abstractmethod
     def wait(self, stage: Term, parity: Terms, refill: Callable[[], None]) -> None: ...
@@ -127,15 +127,15 @@ class _Pipeline(ABC):
         parities = [_word(0)] if self.HAS_PARITY else []
 
         def after(counter: Term) -> Term:
-            """It stops at the upper bound, so that it cannot overflow."""
+            """The next counter, clamped to the upper bound so that it cannot overflow."""
             return minimum(counter + plain.step, plain.upper)
 
         def prologue(arguments: Terms) -> Terms:
             stage, ahead = arguments
-            self.start_trip(ahead.named("ahead"), stage.named("stage"))
+            self.start_copies(ahead.named("ahead"), stage.named("stage"))
             return [after(ahead)]
 
-        def trip(arguments: Terms) -> Terms:
+        def iteration(arguments: Terms) -> Terms:
             counter, stage, ahead, *others = arguments
             parity, carried = others[: len(parities)], others[len(parities) :]
             is_first = (stage.named("stage") == 0).named("is_first")
@@ -146,7 +146,7 @@ class _Pipeline(ABC):
 
             def refill() -> None:
                 freed = where(is_first, last, stage - 1).named("freed")
-                self.start_trip(ahead.named("ahead"), freed, flipped_if(is_first))
+                self.start_copies(ahead.named("ahead"), freed, flipped_if(is_first))
 
             self.wait(stage, parity, refill)
             results = plain.compute(counter, carried, stage)
@@ -159,7 +159,7 @@ class _Pipeline(ABC):
         (ahead,) = loop([index(0), index(last), index(1)], [first], prologue, unroll=1)
         bounds = [plain.lower, plain.upper, plain.step]
         initial = [index(0), ahead, *parities, *plain.initial]
-        stage, _, *results = loop(bounds, initial, trip, unroll=1)
+        stage, _, *results = loop(bounds, initial, iteration, unroll=1)
         if remark:
             cast(nv.ForOp, stage.value.owner).remark = StringAttr(remark)
         barrier()
@@ -171,18 +171,18 @@ class _ByThreads(_Pipeline):
     def set_up(self) -> None:
         barrier()
 
-    def start_trip(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
+    def start_copies(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
         def start() -> None:
             for tile in self._loop.tiles_at(counter, stage):
                 start_by_threads(tile, self._thread)
 
         branch(counter < self._loop.upper, start)
-        # Also without a trip, so that the wait can always leave the same number pending.
+        # Also past the last iteration, so that the wait always leaves as many groups pending.
         placed(nv.CpAsyncCommitOp())
 
     def wait(self, stage: Term, parity: Terms, refill: Callable[[], None]) -> None:
         placed(nv.CpAsyncWaitOp(self._loop.stages - 2))
-        barrier()  # It both shows this trip's tiles, and frees the last trip's.
+        barrier()  # It makes this iteration's tiles visible, and frees the previous one's.
         refill()
 
 
@@ -213,9 +213,9 @@ class _ByTma(_Pipeline):
         placed(nv.ProxyFenceOp())
         barrier()
 
-    def start_trip(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
+    def start_copies(self, counter: Term, stage: Term, parity: Terms = ()) -> None:
         def start() -> None:
-            # A new mbarrier passes a wait for parity 1, which serves the first trip.
+            # A new mbarrier passes a wait for parity 1, which serves the first iteration.
             if parity:
                 placed(nv.MBarrierWaitParityOp(_address(self._empty, stage).value, parity[0].value))
                 placed(nv.ProxyFenceOp("shared"))

@@ -28,7 +28,7 @@ _MOST_PARTS = 8
 
 
 class _NoCopy(Exception):
-    """Why a nest is no tile copy."""
+    """Why a nest is not a tile copy."""
 
 
 @dataclass(frozen=True)
@@ -113,11 +113,11 @@ def _is_harmless(op: Operation) -> bool:
 
 
 def _unrolled(loop: nv.ForOp) -> list[Operation]:
-    """For a short loop around a nest, which copies a tile in parts."""
+    """Unrolls a short loop around a nest that copies a tile in parts, and gives the new ops."""
     lower, upper, step = (constant_integer(value) for value in loop.operands[:3])
     if lower is None or upper is None or not step or loop.binding.spreads or loop.results:
         return []
-    if not isinstance(inner := _sole_effect(loop), nv.ForOp):
+    if not isinstance(inner := _only_effectful_op(loop), nv.ForOp):
         return []
     try:
         _match_load(inner)
@@ -137,7 +137,7 @@ def _refuse(why: str) -> NoReturn:
     raise _NoCopy(why)
 
 
-def _sole_effect(loop: nv.ForOp) -> Operation | None:
+def _only_effectful_op(loop: nv.ForOp) -> Operation | None:
     ops = [op for op in body_of(loop.body.block) if not is_speculatable(op)]
     return ops[0] if len(ops) == 1 else None
 
@@ -150,7 +150,7 @@ def _match_load(nest: nv.ForOp) -> _Match:
 
 def _match(nest: nv.ForOp, only: ParallelType | None = None) -> _Match:
     loops = [nest]
-    while isinstance(inner := _sole_effect(loops[-1]), nv.ForOp):
+    while isinstance(inner := _only_effectful_op(loops[-1]), nv.ForOp):
         loops.append(inner)
     if any(loop.results for loop in loops):
         _refuse("it carries values")
@@ -162,13 +162,13 @@ def _match(nest: nv.ForOp, only: ParallelType | None = None) -> _Match:
     is_load = memory_of(load.memref) is nv.Memory.GLOBAL
     outside, inside = (load, store) if is_load else (store, load)
     analysis = IndexAnalysis()
-    cells = _tile_indices(inside, loops, analysis)
+    in_tile = _tile_indices(inside, loops, analysis)
     indices = [analysis.of(index) for index in outside.subscripts]
-    offsets = [Polynomial()] * (len(indices) - len(cells)) + cells
+    offsets = [Polynomial()] * (len(indices) - len(in_tile)) + in_tile
     origin = [index - offset for index, offset in zip(indices, offsets, strict=False)]
-    which = [analysis.of(index) for index in inside.subscripts[: -len(cells)]]
+    which = [analysis.of(index) for index in inside.subscripts[: -len(in_tile)]]
     is_fixed = all(analysis.is_invariant(each, nest) for each in (*origin, *which))
-    if not is_fixed or len(cells) > len(indices) or nest.is_ancestor(inside.accessed.owner):
+    if not is_fixed or len(in_tile) > len(indices) or nest.is_ancestor(inside.accessed.owner):
         _refuse(
             f"the last indices of {describe(outside.accessed)} must be those of the tile, in the "
             "same order, each plus something that the nest does not change"
@@ -230,8 +230,8 @@ def _tile_indices(
     access: TransferOp, loops: Sequence[nv.ForOp], analysis: IndexAnalysis
 ) -> list[Polynomial]:
     """Its last indices, one for each loop."""
-    cells = [analysis.of(index) for index in access.subscripts[-len(loops) :]]
-    found = set(zip(cells, sizes_of(access.memref)[-len(loops) :], strict=True))
+    in_tile = [analysis.of(index) for index in access.subscripts[-len(loops) :]]
+    found = set(zip(in_tile, sizes_of(access.memref)[-len(loops) :], strict=True))
     counted = {
         (analysis.of(loop.counter) - analysis.of(loop.lower), analysis.trip_count(loop))
         for loop in loops
@@ -242,7 +242,7 @@ def _tile_indices(
             f"each of its loops must go in steps of 1 through the whole of one of the last "
             f"dimensions of {describe(access.accessed)}; pad a tile with strided<[...]>"
         )
-    return cells
+    return in_tile
 
 
 def _is_bounds_check(margin: Polynomial, access: TransferOp, analysis: IndexAnalysis) -> bool:

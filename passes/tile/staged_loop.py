@@ -33,7 +33,7 @@ class StagedLoop:
         self.copies = [op for op in ops[:start] if isinstance(op, nv.TileCopyOp)]
         self._indexing = [op for op in ops[:start] if is_pure(type(op))]
         self._rest = ops[start:]
-        # The barrier that keeps the next trip's copy from this trip's reads is the pipeline's job.
+        # The pipeline itself orders this iteration's reads before the next iteration's copies.
         last = next((op for op in reversed(self._rest) if not is_pure(type(op))), None)
         if isinstance(last, nv.BarrierOp):
             self._rest.remove(last)
@@ -71,12 +71,12 @@ class StagedLoop:
                 advice = "; if it does not, mark one of the two {nv.restrict}"
                 raise OpError(
                     writer,
-                    f"may write {describe(copy.source)}, which a loop with stages reads trips "
-                    f"ahead{advice * (root is not source)}",
+                    f"may write {describe(copy.source)}, which a loop with stages reads "
+                    f"several iterations ahead{advice * (root is not source)}",
                 )
             is_moving |= root is tile and bool(copy.target_indices)
         if not all(other is copy or _are_apart(copy, other) for other in self.copies):
-            copy.fail(f"fills {describe(tile)}, as another copy of the same trip does")
+            copy.fail(f"fills {describe(tile)}, as another copy of the same iteration does")
         if is_moving:
             copy.fail(
                 f"fills only a part of {describe(tile)}, and the rest could not pass from one "
@@ -84,7 +84,7 @@ class StagedLoop:
             )
 
     def repeat_buffers(self) -> None:
-        """They go to dynamic shared memory, which has more room."""
+        """Allocates one tile for each stage, in dynamic shared memory, which has more room."""
         for tile in dict.fromkeys(copy.target for copy in self.copies):
             alloc = cast(nv.AllocOp, tile.owner)
             type, strides = alloc.memref, given_strides(alloc.memref)
@@ -99,7 +99,7 @@ class StagedLoop:
             self._buffers[tile] = op.result
 
     def tiles_at(self, counter: Term, stage: Term) -> list[Tile]:
-        """Computes where the copies of another trip come from."""
+        """Computes where the copies of another iteration come from."""
         values = {**self._buffers, self.op.counter: counter.value}
         wanted = [index for copy in self.copies for index in copy.operands]
         ops = backward_slice(wanted, self._indexing)
@@ -135,7 +135,7 @@ def _may_lead(op: Operation) -> bool:
 
 
 def _may_communicate(op: Operation) -> bool:
-    """By other means than the writes that it declares, or a meeting of threads."""
+    """Whether it may synchronise threads, and is not known as a convergent op."""
     return may_synchronize(op) and not convergence(op)
 
 

@@ -13,7 +13,7 @@ from ...dialect.types.axes import TIDS
 
 
 class LinearThreadId:
-    """Make it where its values are to be computed."""
+    """Its ops are inserted where it is constructed."""
 
     def __init__(self, kernel: nv.KernelOp) -> None:
         axes = list(TIDS - axes_in(kernel.idle_axes))[::-1]

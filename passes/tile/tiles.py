@@ -70,7 +70,7 @@ def _is_flat(is_inside: bool, rank: int, shared: MemRefType) -> bool:
 
 
 def why_not_bulk(op: nv.TileCopyOp) -> str | None:
-    """For a tile that is to be one of several in its buffer."""
+    """Why TMA cannot copy this tile into one stage of a pipeline's buffer, if it cannot."""
     array, origin = op.in_global
     is_flat = _is_flat(op.inside is not None, len(origin), op.shared_type)
     unit = BULK_UNIT if is_flat else TILE_ALIGNMENT

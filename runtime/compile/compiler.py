@@ -172,7 +172,7 @@ def compile_cubin(
     `fmad=False` keeps multiplies and adds apart. `specialize` names values and dtypes, and compiles
     only the variant for them, of `kernel` if several have variants.
     `lineinfo` lets profilers and sanitizers show the program's own lines.
-    Raises CompileError for a fault in the program.
+    Raises CompileError for an error in the program.
     """
     program = read(source)
     options = options_for(

@@ -1,4 +1,4 @@
-"""Ops whose region joins two partial results. It must be associative and commutative, and pure."""
+"""Ops whose region combines two partial results. It must be associative, commutative and pure."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -43,7 +43,7 @@ class CombinerOp(RegionOp):
 
 @irdl_op_definition
 class CombineOp(CombinerOp):
-    """Joins two lists of values by its region, which makes it a reduction that a loop may carry.
+    """Combines two lists of values by its region, as a reduction that a loop may carry.
 
     Example:
         %best, %at = nv.combine (%a = %x, %i = %m), (%b = %y, %j = %n) -> (f32, index) {
@@ -117,7 +117,7 @@ def partials_needed(axes: ParallelTypeBitmap, threads: int) -> int:
 
 @irdl_op_definition
 class BlockReduceOp(CombinerOp):
-    """Joins the values of the threads that differ only along these axes, and gives all the result.
+    """Reduces across the threads that differ only along these axes. Each gets the result.
 
     Every thread of the block must reach it, and it waits as `nv.barrier` does. It writes the shared
     buffer before that and reads it after. For a block of 1024 threads, the buffer needs 64 elements

@@ -16,14 +16,14 @@ IDENTITIES: dict[type[Operation], int | None] = {
     AddOp: 0,
     MulOp: 1,
     BitwiseXorOp: 0,
-    # Taking a value twice changes nothing for these, so any value of the reduction will serve.
+    # The others are idempotent, so the initial value serves as their identity.
     **dict.fromkeys((MaxOp, MinOp, FmaxOp, FminOp)),
     **dict.fromkeys((BitwiseAndOp, BitwiseOrOp, LogicalAndOp, LogicalOrOp)),
 }
 
 
 class Leaf(NamedTuple):
-    """An op that joins something to the carried value."""
+    """An op that combines something with the accumulator."""
 
     op: Operation
     position: int
@@ -130,7 +130,7 @@ def reductions_of(loop: ForOp, all_must_be: bool) -> list[Reduction]:
             ops = either(op.name.removeprefix("nv.") for op in IDENTITIES)
             raise OpError(
                 loop,
-                f"a loop bound to {loop.binding} spreads its iterations, so it can carry only "
+                f"a loop bound to {loop.binding} is parallel, so it can carry only "
                 f"reductions, but {describe(loop.body.block.args[slot + 1])} {why}; use it once, "
                 f"in nv.combine or in {ops}, and put any nv.neg or nv.where on the other operand",
             )

@@ -227,8 +227,8 @@ class RegionOp(NvOp):
 class ForOp(RegionOp):
     """A loop over `index` values from a lower bound up to, not including, an upper one.
 
-    The step must be positive. `iter_args` carries values from one trip to the next and out. A
-    parallel type before the counter binds the loop: `nv.for TIDx %i = ...`. `stages(3)` after the
+    The step must be positive. `iter_args` carries values from one iteration to the next and out.
+    A parallel type before the counter binds the loop: `nv.for TIDx %i = ...`. `stages(3)` after the
     step pipelines the copies to shared memory with which the body starts.
 
     Example:
@@ -256,7 +256,7 @@ class ForOp(RegionOp):
     vectorized = opt_prop_def(UnitAttr, prop_name="nv.vectorized")
     """The vectoriser has made it, or has already tried it."""
     any_shape = opt_prop_def(UnitAttr, prop_name="nv.any_shape")
-    """Its trip count has no say in the launch shape."""
+    """Its trip count does not affect the launch shape."""
     unroll = opt_prop_def(IntegerAttr[I64], prop_name="nv.unroll")
     """The count for `#pragma unroll`."""
     remark = opt_prop_def(StringAttr, prop_name="nv.remark")

@@ -48,7 +48,7 @@ def _verify(buffer: SSAValue, uses: list[tuple[Operation, Operation]]) -> None:
 
 
 def _out_of_loops(op: Operation, address: Operation) -> tuple[Operation, int]:
-    """The loops of constant trips around it, in all of which the barrier is the same."""
+    """The enclosing loops with constant trip counts, in which the barrier is invariant."""
     times = 1
     while isinstance(loop := op.parent_op(), ForOp) and not loop.binding.spreads:
         lower, upper, step = map(constant_integer, loop.operands[:3])

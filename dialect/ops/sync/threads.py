@@ -1,4 +1,4 @@
-"""Thread ids, the block barrier, and the ops in which a warp's lanes meet.
+"""Thread ids, the block barrier, and the convergent ops of a warp.
 
 Each warp op takes an optional `mask %lanes`, a `ui32` with a bit for each lane that takes part, by
 default all. Every lane in it that has not exited must reach the same kind of op with the same mask.

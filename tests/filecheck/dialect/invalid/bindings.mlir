@@ -16,7 +16,7 @@ nv.kernel @k(%n: index) {
 
 // -----
 
-// CHECK: nv.for: a loop bound to BIDx spreads its iterations, so it can carry only reductions, but %a goes into nv.sub; use it once, in nv.combine or in add, mul,
+// CHECK: nv.for: a loop bound to BIDx is parallel, so it can carry only reductions, but %a goes into nv.sub; use it once, in nv.combine or in add, mul,
 nv.kernel @k(%n: index) {
   %r = nv.for BIDx %i = %n to %n step %n iter_args(%a = %n) -> (index) {
     %b = nv.sub %a, %i : index

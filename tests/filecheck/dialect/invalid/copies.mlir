@@ -326,7 +326,7 @@ nv.kernel @k(%a: vector<8xf16>, %b: vector<2xf16>, %c: vector<4xf32>) {
 
 // -----
 
-// CHECK: nv.mma: sums bf16 in a vector of 4 f32, not in vector<4xbf16>
+// CHECK: nv.mma: accumulates bf16 in a vector of 4 f32, not in vector<4xbf16>
 nv.kernel @k(%a: vector<8xbf16>, %b: vector<4xbf16>, %c: vector<4xbf16>) {
   %d = nv.mma %a, %b, %c : vector<8xbf16>, vector<4xbf16>, vector<4xbf16>
 }
