@@ -180,6 +180,12 @@ class Ranges:
                 self._found[top] = self._fitted(top, [self._found[input] for input in inputs])
         return self._found[value]
 
+    def may_overflow(self, op: ScalarOp) -> bool:
+        """False if the exact result of an `index` op is proved to fit."""
+        inputs, half = [self.of(value) for value in op.operands], 1 << self._narrowest - 1
+        exact = _unwrapped(op.result, inputs, self._narrowest, half - 1)
+        return exact is None or not exact.is_within(-half, half - 1)
+
     def _fitted(self, value: SSAValue, inputs: Sequence[Interval]) -> Interval:
         dtype = dtype_of(lane_type(value.type))
         assert dtype is not None

@@ -103,6 +103,8 @@ class Converter:
         self.values: dict[SSAValue, Converted] = {}
         self.inlining: list[Operation] = []
         self.inlined_ops = 0
+        self.must_wrap: set[Operation] = set()
+        """The nv ops on `index` whose upstream originals wrap on overflow."""
         self.loop_indices: Terms = ()
         """What linalg.index gives."""
         self._depth = 0

@@ -1,6 +1,6 @@
 """Replaces the upstream ops in a module's device code with nv's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import cast
 
 from xdsl.dialects import func
@@ -26,6 +26,7 @@ from .gpu_modules import dissolve_gpu_modules, outline_launches
 from .properties import Unsupported
 from .symbols import Symbols, erase_if_unused, fresh_name, has_body, symbol_of
 from .views import converted_type
+from .wrapping import wrap_index_arithmetic
 
 
 def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> None:
@@ -76,6 +77,7 @@ class _Functions:
         self._made: dict[Operation, Operation] = {}
         self._calls: list[tuple[Operation, Operation]] = []
         self._absorbed: set[Operation] = set()
+        self._must_wrap: set[Operation] = set()
 
     def convert(self, functions: Sequence[Operation]) -> None:
         pending = list(reversed(functions))
@@ -85,6 +87,7 @@ class _Functions:
                 self._made[old] = self._rebuilt(old, c)
                 self._calls += c.calls
                 self._absorbed |= c.absorbed
+                self._must_wrap |= c.must_wrap
                 pending += [callee for _, callee in c.calls]
 
     def _rebuilt(self, old: Operation, c: Converter) -> Operation:
@@ -119,7 +122,7 @@ class _Functions:
                 call.properties["callee"] = SymbolRefAttr(names[callee])
         erase_if_unused(self._module, [*optional, *self._absorbed])
         for new in self._made.values():
-            tidy(new, self._index_bits)
+            tidy(new, self._must_wrap, self._index_bits)
 
 
 def _gather_numbers(function: Operation) -> None:
@@ -137,7 +140,7 @@ def _gather_numbers(function: Operation) -> None:
                 OpBuilder(block, block.first_op, op).move(op)
 
 
-def tidy(function: Operation, index_bits: int) -> None:
+def tidy(function: Operation, must_wrap: Collection[Operation], index_bits: int) -> None:
     """Verifies a new function, and takes out the repeated and unused values of its rules."""
     verify_device_function(function)
     for op in (*ops_within(function), function):
@@ -147,6 +150,7 @@ def tidy(function: Operation, index_bits: int) -> None:
             raise
         except VerifyException as error:
             raise OpError(op, str(error)) from None
+    wrap_index_arithmetic(function, must_wrap, index_bits)
     _gather_numbers(function)
     simplify(function, index_bits, folds=False)
     dead = Usage(function.regions[0].block).dead

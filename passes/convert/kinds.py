@@ -11,7 +11,16 @@ from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import lane_dtype, lane_type
 from .converter import Converter
 from .properties import Unsupported
-from .rules_arith import computable, either_way, rounded, signed, unsigned, width_of, wrapped
+from .rules_arith import (
+    computable,
+    either_way,
+    rounded,
+    signed,
+    unsigned,
+    width_of,
+    wrapped,
+    wrapping,
+)
 
 # In the order of arith's AtomicRMWKind, but by the names of vector's and gpu's enums.
 ATOMIC_KINDS = (
@@ -54,7 +63,7 @@ def joined(kind: str, a: Term, b: Term, c: Converter) -> Term:
     if lane_dtype(a.type).format or lane_dtype(a.type).part:
         return rounded(make(_OPS[kind], computable(a), computable(b)), a.type)
     read = {"si": signed, "ui": unsigned}.get(kind[-2:], either_way)
-    return wrapped(make(_OPS[kind], read(a, c), read(b, c)), a.type)
+    return wrapped(wrapping(make(_OPS[kind], read(a, c), read(b, c)), c), a.type)
 
 
 def identity_of(kind: str, type: Attribute, c: Converter) -> Term:

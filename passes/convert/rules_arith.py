@@ -18,6 +18,7 @@ from ...dialect.numerics.dtypes import (
     F32,
     F64,
     I8,
+    INDEX,
     dtype_of,
     lane_dtype,
     lane_type,
@@ -27,9 +28,11 @@ from ...dialect.numerics.float_format import PowerOfTwoFormat
 from ...dialect.types.constants import Plain
 from .converter import Converter, converts
 from .properties import Unsupported, find, integers, need, numbers_of
+from .wrapping import MAY_OVERFLOW
 
 INTEGERS, FLOATS = Kind.INTEGER | Kind.BOOL | Kind.SMALL, Kind.FLOAT | Kind.STORAGE
 Compute: TypeAlias = Callable[..., Term]
+_WRAPPING = ("addi", "subi", "muli", "shli")
 
 
 def operands_of(op: Operation, c: Converter, kinds: Kind) -> list[Term]:
@@ -80,11 +83,20 @@ def wrapped(term: Term, type: Attribute) -> Term:
     return (term & 1) != 0 if is_bit else term.to(type)
 
 
+def wrapping(result: Term, c: Converter) -> Term:
+    """Records that the op which made it must wrap, even if its type is `index`."""
+    if isinstance(op := result.value.owner, MAY_OVERFLOW) and lane_dtype(result.type) is INDEX:
+        c.must_wrap.add(op)
+    return result
+
+
 def _integer_op(name: str, read: Callable[[Term, Converter], Term], compute: Compute) -> None:
     @converts("arith", name)
     def rule(op: Operation, c: Converter) -> Term:  # pyright: ignore[reportUnusedFunction]
         a, b = operands_of(op, c, INTEGERS)
-        return wrapped(compute(read(a, c), read(b, c)), a.type)
+        result = compute(read(a, c), read(b, c))
+        can_wrap = name in _WRAPPING and "nsw" not in str(find(op, "overflowFlags"))
+        return wrapped(wrapping(result, c) if can_wrap else result, a.type)
 
 
 def doing(op: type[nv.ScalarOp]) -> Compute:

@@ -15,6 +15,7 @@ from ...dialect.builder.control import (
     combine,
     flattened,
     index,
+    known,
     loop,
     make,
     repeat,
@@ -22,7 +23,7 @@ from ...dialect.builder.control import (
 )
 from ...dialect.builder.terms import placed
 from ...dialect.errors import name_of
-from ...dialect.numerics.dtypes import INDEX
+from ...dialect.numerics.dtypes import INDEX, lane_dtype
 from ...dialect.traversal import callee_name
 from .affine import applied, evaluated
 from .converter import Converted, Converter, converts, whole
@@ -38,9 +39,29 @@ _MOST_INLINED_OPS = 100_000
 def counted_loop(op: Operation, c: Converter) -> Terms:
     terms = c.terms(op.operands)
     require(type := terms[0].type, INTEGERS)
-    read = unsigned if find(op, "unsignedCmp") is not None and type != INDEX.type else signed
-    bounds = [read(term, c).to(INDEX.type) for term in terms[:3]]
-    return loop(bounds, terms[3:], lambda a: c.inline(op.regions[0], [a[0].to(type), *a[1:]]))
+    read = signed if find(op, "unsignedCmp") is None else unsigned
+    bounds = [read(term, c) for term in terms[:3]]
+
+    def body(arguments: Terms) -> Terms:
+        return c.inline(op.regions[0], [arguments[0].to(type), *arguments[1:]])
+
+    if all(_fits_index(bound, c) for bound in bounds):
+        return loop([bound.to(INDEX.type) for bound in bounds], terms[3:], body)
+    # nv.for counts in `index`, which would cut these bounds short.
+    lower, upper, step = bounds
+    _, *results = repeat(
+        [lower, *terms[3:]], lambda a: [a[0] < upper, *a], lambda a: [a[0] + step, *body(a)]
+    )
+    return results
+
+
+def _fits_index(term: Term, c: Converter) -> bool:
+    if term.type == INDEX.type:
+        return True
+    half = 1 << c.index_bits - 1
+    number = known(term)
+    values = lane_dtype(term.type).integer_range(c.index_bits) if number is None else [number]
+    return -half <= values[0] and values[-1] < half
 
 
 def _either_region(op: Operation, c: Converter, condition: Term) -> Terms:

@@ -1,5 +1,6 @@
 """math and complex."""
 
+from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation
 
 from ... import dialect as nv
@@ -86,7 +87,9 @@ def float_power(op: Operation, c: Converter) -> Term:
 def signed_function(op: Operation, c: Converter) -> Term:
     terms = operands_of(op, c, INTEGERS)
     function = nv.AbsOp if name_of(op) == "math.absi" else nv.PowOp
-    return wrapped(make(function, *(signed(term, c) for term in terms)), terms[0].type)
+    # Either can overflow, which an `index` must not.
+    integer = IntegerType(max(width_of(terms[0].type, c), 8))
+    return wrapped(make(function, *(signed(term, c).to(integer) for term in terms)), terms[0].type)
 
 
 @converts("math", "ctlz cttz ctpop")

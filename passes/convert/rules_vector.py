@@ -240,6 +240,9 @@ def transfer(op: Operation, c: Converter) -> Term | None:
     type = op.results[0].type if op.results else given.type
     (along,) = affine_map(need(op, "permutation_map")).results
     if not isinstance(along, AffineDimExpr):
+        # A broadcast, whose mask has one lane.
+        for mask in c.terms(parts[3]):
+            return as_type(branch(mask[0], lambda: [view.load(at)], lambda: [given])[0], type)
         return as_type(view.load(at), type)
     is_inside = any(integers(find(op, "in_bounds")))
     if is_inside and not parts[3] and along.position == len(at) - 1:

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.ir import Attribute
 
 from ... import dialect as nv
+from ...analysis.aliasing import overlaps_itself
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms, flattened, index
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
@@ -44,6 +45,8 @@ class Storage:
     """If so, its memory has one dimension."""
     dense_dimension: int | None = -1
     """The one along which neighbours are next to each other."""
+    overlaps_itself: bool = False
+    """Whether its layout gives one element several indices."""
 
     @property
     def has_memory(self) -> bool:
@@ -73,7 +76,8 @@ class View:
         ]
         strides = given_strides(type) or [1]
         dense = -1 - strides[::-1].index(1) if 1 in strides else None
-        return View.whole(Storage(lambda: buffer, type.element_type, sizes, False, dense))
+        overlaps = bool(overlaps_itself(type))
+        return View.whole(Storage(lambda: buffer, type.element_type, sizes, False, dense, overlaps))
 
     @staticmethod
     def whole(storage: Storage) -> "View":

@@ -42,7 +42,7 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
                 with OpBuilder(kernel.body.block, None, old).active():
                     c.block(old.regions[0], terms_of(kernel.args))
                     c.finish()
-            tidy(kernel, index_bits)
+            tidy(kernel, c.must_wrap, index_bits)
         except OpError as error:
             failures[symbol_of(old) or ""] = error
         else:

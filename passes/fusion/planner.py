@@ -77,7 +77,13 @@ class Planner(Converter):
     def _join_run(self, op: Operation) -> bool:
         statement = Statement(structured(op, self))
         self._require_equal(statement.nest.agreements)
-        is_fusible = statement.is_regular and all(map(self._is_harmless, statement.ops))
+        is_fusible = (
+            statement.is_regular
+            and not statement.may_read_own_stores
+            # Fusion takes different indices for different elements.
+            and not any(write.access.storage.overlaps_itself for write in statement.writes)
+            and all(map(self._is_harmless, statement.ops))
+        )
         if is_fusible:
             self._run.add(statement)
         return is_fusible
@@ -138,6 +144,10 @@ class Planner(Converter):
     def allocate(self, type: MemRefType, sizes: Terms, name: str | None) -> Converted:
         if memory_of(cast(MemRefType, converted_type(type, self._memory))) is not Memory.GLOBAL:
             return allocated(type, self._memory, sizes)
+        if self._memory is not Memory.GLOBAL:
+            # It is marked as global, but each parallel iteration needs a buffer of its own.
+            unmarked = MemRefType(type.element_type, type.shape, type.layout)
+            return allocated(unmarked, self._memory, sizes)
         shape = mixed([DYNAMIC if size is None else size for size in sizes_of(type)], sizes)
         length = reduce(Term.__mul__, shape or [index(1)])
 

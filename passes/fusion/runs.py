@@ -30,7 +30,12 @@ class Run:
     def needs_to_be_apart(self, groups: Sequence[Group]) -> list[Storage]:
         """The written buffers that must overlap no other for the fused code to be right."""
         is_in_order = len(groups) == len(self.statements) and not self.was_passed
-        if not is_in_order or any(each.copies for each in self.statements):
+        drops_stores = any(
+            not (write.is_stored or write.access.storage.is_temporary)
+            for each in self.statements
+            for write in each.writes
+        )
+        if not is_in_order or drops_stores or any(each.copies for each in self.statements):
             return list(self.written)
         # On its own, an op may write the very cell that it has read, but no other that it reads.
         return [

@@ -18,6 +18,7 @@ from ..convert.views import Storage, View
 
 MOST_IN_A_THREAD = 8
 """So few elements are not worth sharing out."""
+_SHAPE_QUERIES = ("memref.dim", "memref.rank")
 
 
 class AxisKind(Enum):
@@ -113,10 +114,11 @@ class Statement:
         ]
         self.writes = [Write(self, self._access(operand)) for operand in nest.outputs]
         self.ops = [op for outer in nest.body for op in outer.walk()]
-        loaded = (
-            nest.captured.get(op.operands[0]) for op in self.ops if name_of(op) == "memref.load"
-        )
-        self.gathers = [Read(Access(view.storage, ())) for view in loaded if isinstance(view, View)]
+        # The body can load from any buffer that it names, through views and calls too.
+        named = (v for op in self.ops if name_of(op) not in _SHAPE_QUERIES for v in op.operands)
+        views = (nest.captured.get(value) for value in named)
+        storages = dict.fromkeys(view.storage for view in views if isinstance(view, View))
+        self.gathers = [Read(Access(storage, ())) for storage in storages]
         self.is_costly = any(map(is_costly, self.ops))
         self.accumulations = self._accumulations() if self._is_worth_spreading() else None
         """One for each output, if threads are to share the reduction."""
@@ -138,6 +140,19 @@ class Statement:
             counters_in(substituted(operand.indices, self.own)) == set(self.parallel)
             for operand in self.nest.outputs
         )
+
+    @property
+    def may_read_own_stores(self) -> bool:
+        """Whether an iteration may see a store of the op other than as its own output's value.
+
+        Fused code keeps outputs in registers, so such an op must go through memory instead.
+        Parallel iterations promise not to depend on each other; those of a reduction do not.
+        """
+        written = [write.access.storage for write in self.writes]
+        if len(set(written)) < len(written):
+            return bool(self.reduced)
+        reads = (read for read in (*self.inputs, *self.gathers) if isinstance(read, Read))
+        return bool(self.reduced) and any(read.access.storage in written for read in reads)
 
     def elements(self, axes: list[int]) -> float:
         """Infinite unless it is known when compiling."""

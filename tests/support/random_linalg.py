@@ -1,4 +1,8 @@
-"""Seeded functions of linalg ops on integers, which reuse buffers and views in every way."""
+"""Seeded functions of linalg ops on integers, which reuse buffers and views in every way.
+
+Bodies also load through views of their own and hash their indices, and a reduction may take its
+output as an input.
+"""
 
 import random
 from typing import NamedTuple
@@ -76,6 +80,47 @@ class RandomFunction:
         turn = str.maketrans("abu", "ba0" if may_turn and self._rng.random() < 0.15 else "ab0")
         return list(buffer.axes.translate(turn))
 
+    def _gather(self, buffer, target, axes):
+        """Lines that load %k. Of the target, an iteration may read only its own element."""
+        rng, rank = self._rng, len(buffer.axes)
+        letters = list(buffer.axes)
+        if buffer.storage != target.storage:
+            letters = [rng.choice([a, a, {"a": "b", "b": "a"}.get(a, a), "0"]) for a in letters]
+        at = ", ".join(f"%i{a}" if a in axes else "%c0" for a in letters)
+        way = rng.choice(["direct", "cast", "subview"])
+        if way == "direct":
+            return [f"%k = memref.load {buffer.name}[{at}] : {buffer.type}"]
+        layout = f"strided<[{', '.join('?' * rank)}], offset: ?>"
+        loose, single = (f"memref<{f'{size}x' * rank}i32, {layout}>" for size in "?1")
+        cast = f"%loose = memref.cast {buffer.name} : {buffer.type} to {loose}"
+        if way == "cast" or not rank:
+            return [cast, f"%k = memref.load %loose[{at}] : {loose}"]
+        return [
+            cast,
+            f"%single = memref.subview %loose[{at}]{[1] * rank}{[1] * rank} : {loose} to {single}",
+            f"%k = memref.load %single[{', '.join(['%c0'] * rank)}] : {single}",
+        ]
+
+    def _hash(self, axes):
+        """Lines that make %k by `index` arithmetic, which overflows now and then."""
+        rng = self._rng
+        lines = [f"%h0 = arith.addi %i{rng.choice(axes)}, %c1 : index"]
+        for n in range(steps := rng.randint(1, 3)):
+            op = rng.choice(["muli", "muli", "addi", "subi", "shli"])
+            numbers = [rng.getrandbits(63), 2**63 - 2, rng.randint(1, 9)]
+            number = rng.choice([2, 61, 63] if op == "shli" else numbers)
+            lines += [
+                f"%n{n} = arith.constant {number} : index",
+                f"%h{n + 1} = arith.{op} %h{n}, %n{n} : index",
+            ]
+        last = rng.choice(["remsi", "remsi", "divsi", "minsi", "floordivsi"])
+        return [
+            *lines,
+            f"%d = arith.constant {rng.choice([8, 1000])} : index",
+            f"%h = arith.{last} %h{steps}, %d : index",
+            "%k = arith.index_cast %h : index to i32",
+        ]
+
     def _statement(self, is_last):
         rng = self._rng
         recent = [*self._buffers, *self._buffers[-2:] * 4]
@@ -86,12 +131,12 @@ class RandomFunction:
         else:
             target = self._temporary("".join(a for a in covered if rng.random() < 0.75))
         self._buffers.append(target)
+        if rng.random() < 0.15:
+            sources = [sources[0], target]
         operands = [self._viewed(each) for each in (*sources, target)]
         places = [self._indices(each, each.storage != target.storage) for each in operands]
         axes = sorted({axis for place in places for axis in place} - {"0"})
         is_reduction = set(axes) > set(target.axes)
-        if is_reduction and any(each.storage == target.storage for each in sources):
-            return
         if rng.random() < 0.15 and target.storage != sources[0].storage and "c" in places[0]:
             # The same cells backwards, so that no loop can be shared.
             last = self._sizes["c"] - 1
@@ -103,12 +148,20 @@ class RandomFunction:
         first = rng.choice(["addi", "muli", "subi", "xori"])
         second = rng.choice(["addi", "addi", "maxsi", "minui", "xori", "subi"])
         other = "%old" if is_reduction or rng.random() < 0.3 else "%in0"
+        counters = [f"%i{axis} = linalg.index {n} : index" for n, axis in enumerate(axes)]
+        extra = [f"%k = arith.constant {rng.randint(1, 9)} : i32"]
+        if (choice := rng.random()) < 0.25:
+            extra = [*counters, *self._gather(rng.choice(recent), target, axes)]
+        elif choice < 0.4 and axes:
+            extra = [*counters, *self._hash(axes)]
+        extra = "\n".join(extra)
         self._add(f"""linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
             ins({", ".join(e.name for e in ins)} : {", ".join(e.type for e in ins)})
             outs({out.name} : {out.type}) {{
           ^bb0({"".join(f"%in{n}: i32, " for n in range(len(ins)))}%old: i32):
-            %k = arith.constant {rng.randint(1, 9)} : i32
-            %p = arith.{first} %in0, {"%in1" if len(ins) > 1 else "%k"} : i32
+            {extra}
+            %m = {"arith.addi %in1, %k" if len(ins) > 1 else "arith.ori %k, %k"} : i32
+            %p = arith.{first} %in0, %m : i32
             %q = arith.{second} {other}, %p : i32
             linalg.yield %q : i32
         }}""")

@@ -14,6 +14,7 @@ from xdsl_nv.runtime import compile_cubin, load
 
 FOLDER = Path(__file__).parent / "programs"
 CONTROL, PARALLEL = ((FOLDER / f"{name}.mlir").read_text() for name in ("control", "parallel"))
+DEPENDENCES = (FOLDER / "dependences.mlir").read_text()
 PLANS = {
     name: (int(launches), int(temporaries))
     for launches, temporaries, name in re.findall(r"// (\d+) (\d+)\nfunc.func @(\w+)", PARALLEL)
@@ -88,9 +89,33 @@ def test_each_compiles_to_the_launches_and_temporaries_that_it_states():
     assert compile_cubin(in_one_thread("cpu")[0]).abi.keys() >= {"run_constants"}
 
 
+@cache
+def with_dependences(device):
+    return load(generic(DEPENDENCES), device), OnTheHost(DEPENDENCES), signatures(DEPENDENCES)
+
+
+@pytest.mark.parametrize("name", re.findall(r"func.func @(\w+)", DEPENDENCES))
+def test_hidden_dependences_and_overflow_give_what_mlir_does(name, device):
+    ours, theirs, types = with_dependences(device)
+    ours[name](*(found := arrays_for(types[name])))
+    theirs[name](*(expected := arrays_for(types[name])))
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_random_functions_give_what_mlir_does(seed, device):
-    functions = [RandomFunction(f"f{n}", 100 * seed + n) for n in range(12)]
+    compare_with_mlir(range(100 * seed, 100 * seed + 12), device)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("first", range(1000, 2000, 25))
+def test_a_thousand_random_functions_give_what_mlir_does(first):
+    compare_with_mlir(range(first, first + 25), "cpu")
+
+
+def compare_with_mlir(seeds, device):
+    functions = [RandomFunction(f"f{seed}", seed) for seed in seeds]
     text = "".join(function.text for function in functions)
     ours, theirs = load(generic(text), device), OnTheHost(text)
     for function in functions:

@@ -54,13 +54,7 @@ def integer_cases(type):
         return (b != 0) & ((a != lowest) | (b != -1))
 
     for name in words("addi subi muli andi ori xori minsi minui maxsi maxui"):
-        is_index_arithmetic = type == "index" and name in ("addi", "subi", "muli")
-        fits = (
-            (lambda a, b: (a >> 31 == a >> 63) & (b >> 31 == b >> 63))
-            if is_index_arithmetic
-            else None
-        )
-        yield same(f"arith.{name}", type, 2, **{"is_defined": fits} if fits else {})
+        yield same(f"arith.{name}", type, 2)
     for name in ["divsi", "remsi", "ceildivsi", "floordivsi"]:
         yield same(f"arith.{name}", type, 2, is_defined=divides)
     for name in ["divui", "remui", "ceildivui"]:
