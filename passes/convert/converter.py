@@ -27,7 +27,9 @@ from ...dialect.ops.memory.access import AccessOp
 from ...dialect.ops.upstream import is_upstream
 from ...dialect.types.layout import is_memref
 from ...lowering.emitter import has_rule
+from .affine import require_indices
 from .properties import Unsupported
+from .signatures import check_signature
 from .symbols import Symbols
 from .views import View, converted_type
 
@@ -68,7 +70,10 @@ class _Refusal(OpError):
 
 @contextmanager
 def on_behalf_of(op: Operation) -> Generator[None]:
-    """What is made inside takes the op's location, and what goes wrong is the op's fault."""
+    """Gives the op's location to the ops that are built inside, and to errors about the input.
+
+    Any other exception is a bug in a rule, and passes through.
+    """
     outer = OpBuilder.current()
     origin = outer and outer.origin
     if outer:
@@ -79,8 +84,8 @@ def on_behalf_of(op: Operation) -> Generator[None]:
         raise
     except Unsupported as error:
         raise _Refusal(op, str(error)) from None
-    # xDSL's classes are stricter or laxer than MLIR's, so nothing may have verified the op.
-    except (VerifyException, ValueError, TypeError, LookupError, AttributeError) as error:
+    # An nv op's verifier has rejected the types that the upstream op was written with.
+    except VerifyException as error:
         types = f" as {listed(op.operand_types)} -> {listed(op.result_types)}"
         types *= bool(op.operands or op.results)
         raise _Refusal(op, f"cannot be converted{types}: {error}") from None
@@ -132,6 +137,9 @@ class Converter:
     def terms(self, values: Sequence[SSAValue]) -> list[Term]:
         return [self.term(value) for value in values]
 
+    def indices(self, values: Sequence[SSAValue]) -> list[Term]:
+        return list(require_indices(self.terms(values)))
+
     def view(self, value: SSAValue) -> View:
         if not isinstance(found := self.get(value), View):
             raise Unsupported(f"needs a ranked memref, not {value.type}")
@@ -139,7 +147,7 @@ class Converter:
 
     def bind(self, values: Sequence[SSAValue], converted: Sequence[Converted]) -> None:
         if len(values) != len(converted):
-            raise Unsupported(f"has {len(values)} values where {len(converted)} belong")
+            raise Unsupported(f"has {len(values)} values, but needs {len(converted)}")
         for value, new in zip(values, converted, strict=True):
             if isinstance(new, Term):
                 if new.type != value.type and not is_memref(new.type):
@@ -185,6 +193,7 @@ class Converter:
         name = name_of(op)
         if (rule := RULES.get(name) or RULES.get(f"{name.partition('.')[0]}.*")) is None:
             raise no_conversion(op)
+        check_signature(op)
         results = rule(op, self)
         self.bind(op.results, [results] if isinstance(results, Term | View) else results or ())
 

@@ -1,10 +1,9 @@
 """Replaces the upstream ops in a module's device code with nv's."""
 
 from collections.abc import Collection, Sequence
-from typing import cast
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FunctionType, MemRefType, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -24,6 +23,7 @@ from ..simplify import simplify
 from .converter import Converter, on_behalf_of
 from .gpu_modules import dissolve_gpu_modules, outline_launches
 from .properties import Unsupported
+from .signatures import check_signature
 from .symbols import Symbols, erase_if_unused, fresh_name, has_body, symbol_of
 from .views import converted_type
 from .wrapping import wrap_index_arithmetic
@@ -53,7 +53,9 @@ def _needs_a_kernel(op: Operation) -> bool:
     if name_of(op) not in ("memref.alloc", "memref.alloca"):
         return name_of(op) == "gpu.all_reduce"
     with on_behalf_of(op):
-        return memory_of(cast(MemRefType, converted_type(op.results[0].type))) is nv.Memory.SHARED
+        check_signature(op)
+        type = converted_type(op.results[0].type)
+        return is_memref(type) and memory_of(type) is nv.Memory.SHARED
 
 
 class _Functions:

@@ -22,7 +22,8 @@ from ...dialect.traversal import block_of
 from ...dialect.types.attributes import THREAD_AXES
 from ..rewriting import add_argument
 from .converter import on_behalf_of
-from .properties import Unsupported, find, integers, need, segments
+from .properties import Unsupported, entry_block, find, integer, integers, need, segments
+from .signatures import check_signature
 from .symbols import fresh_name, has_body, symbol_of
 from .views import converted_type
 
@@ -35,7 +36,8 @@ def dissolve_gpu_modules(module: ModuleOp, taken: set[str]) -> list[Operation]:
     kernels: dict[tuple[str, ...], str] = {}
     for scope in [op for op in module.ops if name_of(op) == "gpu.module"]:
         with on_behalf_of(scope):
-            ops = [op for op in scope.regions[0].block.ops if symbol_of(op)]
+            check_signature(scope)
+            ops = [op for op in entry_block(scope).ops if symbol_of(op)]
         renamed = {name: fresh_name(name, taken) for name in filter(None, map(symbol_of, ops))}
         for op in ops:
             name = renamed[old := symbol_of(op) or ""]
@@ -61,7 +63,10 @@ def dissolve_gpu_modules(module: ModuleOp, taken: set[str]) -> list[Operation]:
 
 
 def _function(op: Operation) -> Operation:
-    type, block = cast(FunctionType, need(op, "function_type")), op.regions[0].block
+    check_signature(op)
+    if not isinstance(type := need(op, "function_type"), FunctionType):
+        raise Unsupported(f"needs a function type, not {type}")
+    block = entry_block(op)
     _allocate(op, block.args[len(type.inputs) :], block)
     body = Region(op.regions[0].detach_block(block))
     if find(op, "kernel") is None and find(op, "gpu.kernel") is None:
@@ -90,7 +95,7 @@ def _set_shape(kernel: nv.KernelOp, grid: Sequence[int], block: Sequence[int]) -
 
 def _allocate(op: Operation, attributions: Sequence[SSAValue], block: Block) -> None:
     """Those in workgroup memory come first, and then the private ones."""
-    (shared,) = integers(find(op, "workgroup_attributions")) or [0]
+    shared = integer(op, "workgroup_attributions", 0)
     builder = OpBuilder(block, block.first_op, op)
     for n, buffer in enumerate(attributions):
         memory = nv.Memory.SHARED if n < shared else nv.Memory.REGISTER
@@ -116,10 +121,14 @@ def _outlined(launch: Operation, name: str) -> nv.KernelOp:
     """Its arguments are the values that it used from outside, in order of first use."""
     from xdsl.dialects.gpu import LaunchFuncOp
 
-    waits, *sizes, shared = segments(launch, launch.operands)
+    check_signature(launch)
+    waits, *sizes, shared = segments(launch, launch.operands, 11)
     if any(sizes[6:]):
         raise Unsupported("cannot have clusters")
-    shape, block = [size for (size,) in sizes[:6]], launch.regions[0].block
+    block = entry_block(launch)
+    if any(len(size) != 1 for size in sizes[:6]) or len(block.args) < 12:
+        raise Unsupported("needs six sizes, and twelve block arguments for its ids and sizes")
+    shape = [size for (size,) in sizes[:6]]
     _allocate(launch, block.args[12:], block)
     builder = OpBuilder(block, block.first_op, launch)
     positions = [op(axis) for op in (nv.IdOp, nv.ExtentOp) for axis in THREAD_AXES]

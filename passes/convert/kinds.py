@@ -12,8 +12,11 @@ from ...dialect.numerics.dtypes import lane_dtype, lane_type
 from .converter import Converter
 from .properties import Unsupported
 from .rules_arith import (
+    FLOATS,
+    INTEGERS,
     computable,
     either_way,
+    require,
     rounded,
     signed,
     unsigned,
@@ -23,7 +26,7 @@ from .rules_arith import (
 )
 
 # In the order of arith's AtomicRMWKind, but by the names of vector's and gpu's enums.
-ATOMIC_KINDS = (
+_ATOMIC_KINDS = (
     *("add", "add", "assign", "maximumf", "maxsi", "maxui", "minimumf", "minsi", "minui"),
     *("mul", "mul", "or", "and", "maxnumf", "minnumf", "xor"),
 )
@@ -40,6 +43,18 @@ _BY_OP = {
 }
 
 
+def atomic_kind(number: int) -> str:
+    if number not in range(len(_ATOMIC_KINDS)):
+        raise Unsupported(f"has no kind {number}")
+    return _ATOMIC_KINDS[number]
+
+
+def _require_numbers(a: Attribute, b: Attribute) -> None:
+    require(a, INTEGERS | FLOATS | nv.Kind.COMPLEX)
+    if a != b:
+        raise Unsupported(f"combines values of one type, not {a} and {b}")
+
+
 def kind_of(op: Operation) -> str | None:
     """For an op that is associative and commutative."""
     dtype = nv.dtype_of(lane_type(op.results[0].type)) if op.results else None
@@ -50,6 +65,7 @@ def kind_of(op: Operation) -> str | None:
 
 def accumulated(kind: str, total: Term, share: Term, c: Converter) -> Term:
     """In a form that a spread loop can carry."""
+    _require_numbers(total.type, share.type)
     dtype = lane_dtype(total.type)
     is_read_as_it_is = dtype.is_signed_integer or kind[-2:] != "si"
     if dtype.kind in nv.Kind.NUMBER and kind[-2:] != "ui" and is_read_as_it_is:
@@ -60,6 +76,7 @@ def accumulated(kind: str, total: Term, share: Term, c: Converter) -> Term:
 def joined(kind: str, a: Term, b: Term, c: Converter) -> Term:
     if kind not in _OPS:
         raise Unsupported(f"has no kind {kind}")
+    _require_numbers(a.type, b.type)
     if lane_dtype(a.type).format or lane_dtype(a.type).part:
         return rounded(make(_OPS[kind], computable(a), computable(b)), a.type)
     read = {"si": signed, "ui": unsigned}.get(kind[-2:], either_way)
@@ -67,6 +84,7 @@ def joined(kind: str, a: Term, b: Term, c: Converter) -> Term:
 
 
 def identity_of(kind: str, type: Attribute, c: Converter) -> Term:
+    require(type, INTEGERS | FLOATS)
     if lane_dtype(type).format:
         ends = {"add": 0.0, "mul": 1.0, "maximumf": -math.inf, "minimumf": math.inf}
         return constant(ends.get(kind, math.nan), type)

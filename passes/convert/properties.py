@@ -1,7 +1,7 @@
 """Reads upstream ops' attributes, whichever classes hold them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Sized
 from typing import Any, TypeVar, cast
 
 from xdsl.dialects.builtin import (
@@ -12,10 +12,11 @@ from xdsl.dialects.builtin import (
     FloatAttr,
     IntegerAttr,
 )
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.ir.affine import AffineMap
 
 from ... import dialect as nv
+from ...dialect.errors import either
 from ...dialect.types.constants import Plain
 
 DYNAMIC = -(2**63)
@@ -41,19 +42,51 @@ def items(attribute: Attribute | None) -> Sequence[Attribute]:
     return cast(ArrayAttr[Attribute], attribute).data if isinstance(attribute, ArrayAttr) else ()
 
 
+def _whole_numbers(numbers: Iterable[object]) -> list[int]:
+    return [int(number) for number in numbers if isinstance(number, int)]
+
+
 def integers(attribute: Attribute | None) -> list[int]:
     if isinstance(attribute, nv.ConstantAttr):
-        return [int(number) for number in attribute.data.numbers]
+        return _whole_numbers(attribute.data.numbers)
     if isinstance(attribute, DenseArrayBase | DenseIntOrFPElementsAttr):
-        return [int(number) for number in cast(Any, attribute).get_values()]
+        return _whole_numbers(cast(Any, attribute).get_values())
     if isinstance(attribute, IntegerAttr):
         return [cast(IntegerAttr, attribute).value.data]
     return [number for item in items(attribute) for number in integers(item)]
 
 
+def integer(op: Operation, name: str, default: int | None = None) -> int:
+    """A property that holds one number. Without a default, the op must have it."""
+    numbers = integers(need(op, name) if default is None else find(op, name))
+    if not numbers and default is not None:
+        return default
+    if len(numbers) != 1:
+        raise Unsupported(f"needs one integer for {name}, not {need(op, name)}")
+    return numbers[0]
+
+
 def word(attribute: Attribute) -> str:
     """The last word of an enum, as x in #gpu<dim x>."""
-    return re.findall(r"\w+", str(attribute))[-1]
+    return ["", *re.findall(r"\w+", str(attribute))][-1]
+
+
+def choice(op: Operation, name: str, legal: Collection[str]) -> str:
+    """A property that holds an enum."""
+    if (found := word(need(op, name))) not in legal:
+        raise Unsupported(f"needs {either(legal)} for {name}, not {need(op, name)}")
+    return found
+
+
+def same_length(what: str, *lists: Sized) -> None:
+    if len(set(lengths := [len(each) for each in lists])) > 1:
+        raise Unsupported(f"needs equal numbers of {what}, not {', '.join(map(str, lengths))}")
+
+
+def entry_block(op: Operation) -> Block:
+    if not (op.regions and op.regions[0].blocks):
+        raise Unsupported("needs a body")
+    return op.regions[0].blocks[0]
 
 
 def affine_map(attribute: Attribute) -> AffineMap:
@@ -71,9 +104,12 @@ def groups(things: Sequence[_Item], sizes: Iterable[int]) -> list[Sequence[_Item
     return parts
 
 
-def segments(op: Operation, things: Sequence[_Item]) -> list[Sequence[_Item]]:
-    """One thing for each operand, in the op's groups."""
-    if sum(sizes := integers(need(op, "operandSegmentSizes"))) != len(things):
+def segments(op: Operation, things: Sequence[_Item], count: int) -> list[Sequence[_Item]]:
+    """Splits a list that has one item for each operand into the op's `count` operand groups."""
+    sizes = integers(need(op, "operandSegmentSizes"))
+    if len(sizes) != count:
+        raise Unsupported(f"needs {count} operandSegmentSizes, not {len(sizes)}")
+    if sum(sizes) != len(things) or min(sizes) < 0:
         raise Unsupported(f"has {len(things)} operands, but operandSegmentSizes of {sizes}")
     return groups(things, sizes)
 

@@ -27,7 +27,7 @@ from ...dialect.numerics.dtypes import (
 from ...dialect.numerics.float_format import PowerOfTwoFormat
 from ...dialect.types.constants import Plain
 from .converter import Converter, converts
-from .properties import Unsupported, find, integers, need, numbers_of
+from .properties import Unsupported, find, integer, need, numbers_of
 from .wrapping import MAY_OVERFLOW
 
 INTEGERS, FLOATS = Kind.INTEGER | Kind.BOOL | Kind.SMALL, Kind.FLOAT | Kind.STORAGE
@@ -160,8 +160,7 @@ _FLOAT_ORDERS = ("eq", "gt", "ge", "lt", "le", "ne")
 
 
 def _predicate(op: Operation, count: int) -> int:
-    (number,) = integers(need(op, "predicate"))
-    if number not in range(count):
+    if (number := integer(op, "predicate")) not in range(count):
         raise Unsupported(f"has no predicate {number}")
     return number
 
@@ -233,13 +232,21 @@ def literal(op: Operation, c: Converter) -> Term:
     numbers, type = numbers_of(need(op, "value")), op.results[0].type
     if nv.dtype_of(type) and len(numbers) == 2:  # The parts of a complex number.
         numbers = [n.value if isinstance(n, nv.Constant) else n for n in numbers]
-        return constant(cast(Plain, tuple(numbers)), type)
-    return constant(numbers[0] if len(numbers) == 1 else numbers, type)
+        return constant(given_constant(cast(Plain, tuple(numbers)), type))
+    return constant(given_constant(numbers[0] if len(numbers) == 1 else numbers, type))
+
+
+def given_constant(value: Plain, type: Attribute) -> nv.Constant:
+    """For a value that the program states, and that may not fit the type."""
+    try:
+        return nv.Constant.of(value, type)
+    except ValueError as error:
+        raise Unsupported(str(error)) from None
 
 
 @converts("ub", "poison")
 def poison(op: Operation, c: Converter) -> Term:
-    return constant(nv.Bits(0), op.results[0].type)
+    return constant(given_constant(nv.Bits(0), op.results[0].type))
 
 
 @converts("arith", "select")
@@ -294,7 +301,7 @@ def to_integer(op: Operation, c: Converter) -> Term:
 @converts("arith", "extf truncf")
 def resize_float(op: Operation, c: Converter) -> Term:
     term, type = _conversion(op, c, FLOATS, FLOATS)
-    nearest, (mode,) = rounded(term, type), integers(find(op, "roundingmode")) or [0]
+    nearest, mode = rounded(term, type), integer(op, "roundingmode", 0)
     return _redirected(term, nearest, mode) if mode else nearest
 
 

@@ -22,13 +22,25 @@ from ...dialect.builder.control import (
     terms_of,
 )
 from ...dialect.builder.terms import placed
-from ...dialect.errors import name_of
-from ...dialect.numerics.dtypes import INDEX, lane_dtype
+from ...dialect.errors import listed, name_of
+from ...dialect.numerics.dtypes import INDEX, lane_count, lane_dtype
 from ...dialect.traversal import callee_name
-from .affine import applied, evaluated
+from .affine import applied, evaluated, require_indices
 from .converter import Converted, Converter, converts, whole
-from .kinds import ATOMIC_KINDS, accumulated, identity_of, kind_of
-from .properties import DYNAMIC, Unsupported, affine_map, find, groups, integers, need, segments
+from .kinds import accumulated, atomic_kind, identity_of, kind_of
+from .properties import (
+    DYNAMIC,
+    Unsupported,
+    affine_map,
+    entry_block,
+    find,
+    groups,
+    integer,
+    integers,
+    need,
+    same_length,
+    segments,
+)
 from .rules_arith import INTEGERS, require, signed, unsigned
 from .views import converted_type
 
@@ -39,6 +51,8 @@ _MOST_INLINED_OPS = 100_000
 def counted_loop(op: Operation, c: Converter) -> Terms:
     terms = c.terms(op.operands)
     require(type := terms[0].type, INTEGERS)
+    if lane_count(type) or any(term.type != type for term in terms[:3]):
+        raise Unsupported(f"needs bounds of one scalar type, not {listed(op.operand_types[:3])}")
     read = signed if find(op, "unsignedCmp") is None else unsigned
     bounds = [read(term, c) for term in terms[:3]]
 
@@ -78,13 +92,17 @@ def conditional(op: Operation, c: Converter) -> Terms:
 @converts("scf", "while")
 def conditional_loop(op: Operation, c: Converter) -> Terms:
     before, after = op.regions
+    end = entry_block(op).last_op
+    if end is None or name_of(end) != "scf.condition" or not end.operands:
+        raise Unsupported("needs an scf.condition at the end of its first region")
     return repeat(c.terms(op.operands), lambda a: c.inline(before, a), lambda a: c.inline(after, a))
 
 
 @converts("scf", "index_switch")
 def switch(op: Operation, c: Converter) -> Terms:
-    (value,), (default, *regions) = c.terms(op.operands), op.regions
-    cases = sorted(zip(integers(need(op, "cases")), regions, strict=True), key=lambda pair: pair[0])
+    (value,), (default, *regions) = c.indices(op.operands), op.regions
+    same_length("cases and case regions", numbers := integers(need(op, "cases")), regions)
+    cases = sorted(zip(numbers, regions, strict=True), key=lambda pair: pair[0])
 
     def among(known: Sequence[tuple[int, Region]]) -> Terms:
         """By halves, so that many cases nest only a little."""
@@ -106,6 +124,8 @@ def in_place(op: Operation, c: Converter) -> Sequence[Converted]:
 
 
 def _reduced_by(c: Converter, region: Region, total: Term, share: Term) -> Term:
+    if region.first_block is None or region.block.is_empty:
+        raise Unsupported("has an empty reduction region")
     *ops, end = region.block.ops
     if len(ops) == 1 and (kind := kind_of(ops[0])):
         is_plain = {*ops[0].operands} == {*region.block.args}
@@ -114,31 +134,38 @@ def _reduced_by(c: Converter, region: Region, total: Term, share: Term) -> Term:
     return combine([total], [share], lambda sides: c.inline(region, sides))[0]
 
 
+def _bounds(*lists: Terms) -> list[Terms]:
+    same_length("lower bounds, upper bounds and steps", *lists)
+    return list(zip(*map(require_indices, lists), strict=True))
+
+
 def _scf_parallel(op: Operation, c: Converter) -> Nest:
-    *ranges, initial = segments(op, c.terms(op.operands))
-    rank, end = len(ranges[0]), op.regions[0].block.last_op
+    *ranges, initial = segments(op, c.terms(op.operands), 4)
+    rank, end = len(ranges[0]), entry_block(op).last_op
 
     def body(arguments: Terms) -> Terms:
         shares = c.inline(op.regions[0], arguments[:rank])
-        parts = zip(end.regions if end else (), arguments[rank:], shares, strict=True)
+        regions = end.regions if end else ()
+        same_length("reductions, initial values and reduced values", regions, initial, shares)
+        parts = zip(regions, arguments[rank:], shares, strict=True)
         return [_reduced_by(c, *part) for part in parts]
 
-    return Nest(list(zip(*ranges, strict=True)), initial, body)
+    return Nest(_bounds(*ranges), initial, body)
 
 
 def mixed(static: Sequence[int], dynamic: Terms) -> list[Term]:
     """Upstream's list of numbers, in which a mark stands for each operand."""
     if static.count(DYNAMIC) != len(dynamic):
         raise Unsupported(f"needs {static.count(DYNAMIC)} operands for a list, not {len(dynamic)}")
-    operands = iter(dynamic)
+    operands = iter(require_indices(dynamic))
     return [next(operands) if number == DYNAMIC else index(number) for number in static]
 
 
 def _scf_forall(op: Operation, c: Converter) -> Nest:
     names = ("staticLowerBound", "staticUpperBound", "staticStep")
-    parts = zip(names, segments(op, c.terms(op.operands)), strict=False)
+    parts = zip(names, segments(op, c.terms(op.operands), 4), strict=False)
     ranges = [mixed(integers(need(op, name)), terms) for name, terms in parts]
-    return Nest(list(zip(*ranges, strict=True)), (), partial(c.inline, op.regions[0]))
+    return Nest(_bounds(*ranges), (), partial(c.inline, op.regions[0]))
 
 
 def _affine_parallel(op: Operation, c: Converter) -> Nest:
@@ -147,19 +174,23 @@ def _affine_parallel(op: Operation, c: Converter) -> Nest:
         map = affine_map(need(op, f"{side}BoundsMap"))
         own, terms = terms[: (count := map.num_dims + map.num_symbols)], terms[count:]
         sizes = integers(need(op, f"{side}BoundsGroups"))
+        if sum(sizes) != len(map.results) or min(sizes, default=1) < 1:
+            raise Unsupported(f"has {side}BoundsGroups of {sizes} for {map}")
         ends.append([reduce(pick, group) for group in groups(applied(map, own), sizes)])
     steps = [index(step) for step in integers(need(op, "steps"))]
-    kinds = [ATOMIC_KINDS[number] for number in integers(find(op, "reductions"))]
+    kinds = [atomic_kind(number) for number in integers(find(op, "reductions"))]
+    same_length("reductions and results", kinds, op.results)
 
     def body(arguments: Terms) -> Terms:
         shares = c.inline(op.regions[0], arguments[: len(steps)])
+        same_length("reductions and yielded values", kinds, shares)
         parts = zip(kinds, arguments[len(steps) :], shares, strict=True)
         return [accumulated(*part, c) for part in parts]
 
     initial = [
         identity_of(kind, type, c) for kind, type in zip(kinds, op.result_types, strict=True)
     ]
-    return Nest(list(zip(*ends, steps, strict=True)), initial, body)
+    return Nest(_bounds(*ends, steps), initial, body)
 
 
 PARALLEL_LOOPS: dict[str, Callable[[Operation, Converter], Nest]] = {
@@ -176,17 +207,26 @@ def parallel_loop(op: Operation, c: Converter) -> Terms:
     return c.spread(op, nest)
 
 
+def _results_of(op: Operation, name: str, operands: Terms) -> Terms:
+    if not (results := applied(affine_map(need(op, name)), operands)):
+        raise Unsupported(f"needs a result in its {name}")
+    return results
+
+
 @converts("affine", "apply min max")
 def affine_value(op: Operation, c: Converter) -> Term:
-    results = applied(affine_map(need(op, "map")), c.terms(op.operands))
+    results = _results_of(op, "map", c.terms(op.operands))
     return reduce(minimum if name_of(op) == "affine.min" else maximum, results)
 
 
 @converts("affine", "linearize_index delinearize_index")
 def change_basis(op: Operation, c: Converter) -> Terms:
     """The outermost size may be left out, and counts for nothing."""
-    static, terms = integers(need(op, "static_basis")), c.terms(op.operands)
+    static, terms = integers(need(op, "static_basis")), c.indices(op.operands)
     count = len(terms) - static.count(DYNAMIC)
+    parts = max(count, len(op.results))
+    if min(count, len(op.results)) != 1 or parts - len(static) not in (0, 1):
+        raise Unsupported(f"has a basis of {len(static)} sizes, which does not fit its indices")
     basis, is_joining = [index(1), *mixed(static, terms[count:])], len(op.results) == 1
     if is_joining:
         return [flattened(terms[:count], basis[-count:])]
@@ -201,21 +241,22 @@ def assertion(op: Operation, c: Converter) -> None:
     """A kernel cannot abort its caller, so it prints, and goes on."""
     text = getattr(need(op, "msg"), "data", "")
     message = f"assertion failed: {text}".replace("{", "{{").replace("}", "}}")
+    require(op.operands[0].type, nv.Kind.BOOL)
     branch(~c.term(op.operands[0]), lambda: placed(nv.PrintOp([], message)))
 
 
 @converts("affine", "for")
 def affine_loop(op: Operation, c: Converter) -> Terms:
-    lower, upper, initial = segments(op, c.terms(op.operands))
-    start = reduce(maximum, applied(affine_map(need(op, "lowerBoundMap")), lower))
-    stop = reduce(minimum, applied(affine_map(need(op, "upperBoundMap")), upper))
-    step = index(*integers(need(op, "step")))
+    lower, upper, initial = segments(op, c.terms(op.operands), 3)
+    start = reduce(maximum, _results_of(op, "lowerBoundMap", lower))
+    stop = reduce(minimum, _results_of(op, "upperBoundMap", upper))
+    step = index(integer(op, "step"))
     return loop([start, stop, step], initial, lambda a: c.inline(op.regions[0], a))
 
 
 @converts("affine", "if")
 def affine_conditional(op: Operation, c: Converter) -> Terms:
-    terms, holds = c.terms(op.operands), constant(True)
+    terms, holds = c.indices(op.operands), constant(True)
     if not isinstance(condition := need(op, "condition"), AffineSetAttr):
         raise Unsupported(f"needs an affine set, not {condition}")
     dims, symbols = terms[: condition.data.num_dims], terms[condition.data.num_dims :]
@@ -231,7 +272,8 @@ def call(op: Operation, c: Converter) -> Sequence[Converted]:
     name, arguments = callee_name(op), [c.get(operand) for operand in op.operands]
     if (callee := c.symbols.callee(op)) is None:
         raise Unsupported(f"device code can only call a function with a body, not @{name}")
-    pairs = zip(arguments, callee.regions[0].blocks[0].arg_types, strict=True)
+    same_length("operands and parameters", arguments, types := entry_block(callee).arg_types)
+    pairs = zip(arguments, types, strict=True)
     if callee not in c.must_inline and all(_is_passed_whole(*pair) for pair in pairs):
         copy = op.clone_without_regions(clone_operands=False)
         copy.operands = [whole(argument).value for argument in arguments]

@@ -17,15 +17,15 @@ from ...dialect.ops.control.combining import partials_needed
 from ...dialect.types.axes import TIDS
 from .converter import Converter, allocated, converts
 from .kinds import joined
-from .properties import Unsupported, find, need, word
-from .rules_arith import unsigned
+from .properties import Unsupported, choice, entry_block, find, need, word
+from .rules_arith import INTEGERS, require, unsigned
 
 _FORMAT = re.compile(r"%%|[{}]|%[^a-zA-Z%]*[hlzjt]*[a-zA-Z]")
 
 
 @converts("gpu", "thread_id block_id block_dim grid_dim global_id")
 def position(op: Operation, c: Converter) -> Term:
-    name, axis = name_of(op).removeprefix("gpu."), word(need(op, "dimension"))
+    name, axis = name_of(op).removeprefix("gpu."), choice(op, "dimension", ("x", "y", "z"))
     if name == "global_id":
         return thread_id(f"BID{axis}") * extent(f"TID{axis}") + thread_id(f"TID{axis}")
     half = "TID" if name in ("thread_id", "block_dim") else "BID"
@@ -56,7 +56,12 @@ def block_barrier(op: Operation, c: Converter) -> None:
 def shuffle(op: Operation, c: Converter) -> Terms:
     """Only a warp's first `width` lanes take part."""
     value, offset, width = c.terms(op.operands)
-    lane, mode = (_thread_number() & WARP_SIZE - 1).to(i32), word(need(op, "mode"))
+    if (offset.type, width.type) != (i32, i32):
+        raise Unsupported(f"needs an i32 offset and width, not {offset.type} and {width.type}")
+    lane, mode = (
+        (_thread_number() & WARP_SIZE - 1).to(i32),
+        choice(op, "mode", ("xor", "up", "down", "idx")),
+    )
     source = {"xor": Term.__xor__, "up": Term.__sub__, "down": Term.__add__}.get(mode)
     other = source(lane, offset) if source else offset
     is_valid = (other >= 0) & (other < width)
@@ -72,6 +77,7 @@ def all_reduce(op: Operation, c: Converter) -> Terms:
 
     def join(sides: Terms) -> Terms:
         if kind is None:
+            entry_block(op)
             return c.inline(op.regions[0], sides)
         return [joined(word(kind), sides[0], sides[1], c)]
 
@@ -94,6 +100,8 @@ def printf(op: Operation, c: Converter) -> None:
             return "%" if match[0] == "%%" else match[0] * 2
         if not re.fullmatch(r"%[hlz]*[diufg]", match[0]) or (term := next(terms, None)) is None:
             raise Unsupported(f"cannot print {match[0]}; give a value for each %d, %u, %f and %g")
+        if match[0].endswith("u"):
+            require(term.type, INTEGERS)
         shown.append(unsigned(term, c) if match[0].endswith("u") else term)
         return "{}"
 

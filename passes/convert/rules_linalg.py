@@ -4,7 +4,7 @@ from xdsl.ir import Operation
 
 from ...dialect.builder import Term
 from .converter import RULES, Converter, converts, no_conversion
-from .properties import integers, need
+from .properties import Unsupported, integer
 from .structured import STRUCTURED, is_structured, structured
 
 
@@ -21,5 +21,6 @@ RULES.update(dict.fromkeys(STRUCTURED, loop_nest))
 
 @converts("linalg", "index")
 def loop_index(op: Operation, c: Converter) -> Term:
-    (axis,) = integers(need(op, "dim"))
+    if (axis := integer(op, "dim")) not in range(len(c.loop_indices)):
+        raise Unsupported(f"is in no linalg op that has a loop {axis}")
     return c.loop_indices[axis]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import cast
+from math import prod
 
 from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
@@ -28,19 +28,20 @@ from ...dialect.types.layout import is_memref, sizes_of
 from .affine import applied
 from .converter import Converter, converts
 from .indices import Computed, Index
-from .kinds import ATOMIC_KINDS, joined
+from .kinds import atomic_kind, joined
 from .properties import (
     Unsupported,
     affine_map,
     find,
-    groups,
+    integer,
     integers,
     items,
     need,
     numbers_of,
+    same_length,
     segments,
 )
-from .rules_arith import unsigned_type
+from .rules_arith import given_constant, unsigned_type
 from .rules_control import mixed
 from .symbols import is_private
 from .views import View
@@ -53,7 +54,7 @@ _IN_HARDWARE: dict[str, AtomicKind] = {
 
 def subscripts(op: Operation, c: Converter, first: int) -> Terms:
     """The indices from this operand on, through the op's map if it has one."""
-    terms, map = c.terms(op.operands[first:]), find(op, "map")
+    terms, map = c.indices(op.operands[first:]), find(op, "map")
     return terms if map is None else applied(affine_map(map), terms)
 
 
@@ -77,12 +78,12 @@ def store(op: Operation, c: Converter) -> None:
 
 @converts("memref", "dim")
 def dim(op: Operation, c: Converter) -> Term:
-    sizes, which = c.view(op.operands[0]).sizes, c.term(op.operands[1])
-    if (number := constant_integer(which.value)) is None:
+    sizes, which = c.view(op.operands[0]).sizes, c.indices(op.operands[1:])[0]
+    if (number := constant_integer(which.value)) is None and sizes:
         return reduce(
             lambda rest, pair: where(which == pair[0], pair[1], rest), enumerate(sizes), sizes[0]
         )
-    if number not in range(len(sizes)):
+    if number is None or number not in range(len(sizes)):
         raise Unsupported(f"{op.operands[0].type} has no dimension {number}")
     return sizes[number]
 
@@ -94,7 +95,7 @@ def rank(op: Operation, c: Converter) -> Term:
 
 @converts("memref", "alloc alloca")
 def alloc(op: Operation, c: Converter) -> Term | View:
-    return c.allocate(memref_of(op.results[0]), c.terms(op.operands), op.results[0].name_hint)
+    return c.allocate(memref_of(op.results[0]), c.indices(op.operands), op.results[0].name_hint)
 
 
 @converts("memref", "dealloc")
@@ -115,7 +116,8 @@ def same_buffer(op: Operation, c: Converter) -> list[View]:
 def subview(op: Operation, c: Converter) -> View:
     source, type = c.view(op.operands[0]), memref_of(op.results[0])
     static = [integers(need(op, f"static_{name}")) for name in ("offsets", "sizes", "strides")]
-    offsets, sizes, strides = map(mixed, static, map(c.terms, segments(op, op.operands)[1:]))
+    offsets, sizes, strides = map(mixed, static, map(c.terms, segments(op, op.operands, 4)[1:]))
+    same_length("offsets, sizes and strides", offsets, sizes, strides)
     kept = _kept_dimensions(static[1], sizes_of(type))
     if len(offsets) != len(source.sizes):
         raise Unsupported(f"needs {len(source.sizes)} offsets, not {len(offsets)}")
@@ -144,8 +146,13 @@ def _kept_dimensions(sizes: list[int], result: list[int | None]) -> list[int]:
     return kept
 
 
-def _group_sizes(op: Operation) -> list[int]:
-    return [len(items(group)) for group in items(need(op, "reassociation"))]
+def _reassociation(op: Operation, expanded: int, collapsed: int) -> list[list[int]]:
+    """The dimensions of the expanded type for each of the collapsed one, given their ranks."""
+    found = [integers(group) for group in items(need(op, "reassociation"))]
+    listed = [n for group in found for n in group]
+    if len(found) != collapsed or (found and listed != list(range(expanded))):
+        raise Unsupported(f"has a reassociation that does not fit ranks {expanded} and {collapsed}")
+    return found
 
 
 @converts("memref", "expand_shape")
@@ -153,8 +160,9 @@ def expand_shape(op: Operation, c: Converter) -> View:
     source, type = c.view(op.operands[0]), memref_of(op.results[0])
     static = integers(need(op, "static_output_shape"))
     sizes = mixed(static, c.terms(op.operands[1:]))
+    same_length("sizes and result dimensions", sizes, type.shape)
     indices: list[Index] = []
-    for n, group in enumerate(groups(range(len(type.shape)), _group_sizes(op))):
+    for n, group in enumerate(_reassociation(op, len(sizes), len(source.sizes))):
         match [each for each in group if static[each] != 1]:
             case []:
                 indices.append(None)
@@ -171,7 +179,9 @@ def expand_shape(op: Operation, c: Converter) -> View:
 def collapse_shape(op: Operation, c: Converter) -> View:
     source, sizes = c.view(op.operands[0]), list[Term]()
     indices: list[Index] = [None] * len(source.sizes)
-    for own, group in enumerate(groups(range(len(indices)), _group_sizes(op))):
+    for own, group in enumerate(
+        _reassociation(op, len(indices), len(memref_of(op.results[0]).shape))
+    ):
         several = [each for each in group if known(source.sizes[each]) != 1]
         parts = [source.sizes[each] for each in several]
         sizes.append(reduce(Term.__mul__, parts) if parts else index(1))
@@ -187,7 +197,9 @@ def _digit(sizes: Terms, which: int, position: Terms) -> Term:
 
 @converts("memref", "get_global")
 def get_global(op: Operation, c: Converter) -> Term | View:
-    name, type = cast(SymbolRefAttr, need(op, "name")).root_reference.data, memref_of(op.results[0])
+    if not isinstance(reference := need(op, "name"), SymbolRefAttr):
+        raise Unsupported(f"needs the name of a global, not {reference}")
+    name, type = reference.root_reference.data, memref_of(op.results[0])
     symbol = c.symbols.by_name.get(name)
     is_constant = symbol is not None and find(symbol, "constant") is not None
     numbers = numbers_of(need(symbol, "initial_value")) if symbol and is_constant else []
@@ -195,11 +207,15 @@ def get_global(op: Operation, c: Converter) -> Term | View:
         raise Unsupported(
             f"@{name} must be a constant given by dense<...>; pass any other as an argument"
         )
+    sizes = [size for size in sizes_of(type) if size is not None]
+    if len(sizes) < len(type.shape) or len(numbers) not in (1, prod(sizes)):
+        raise Unsupported(f"@{name} has {len(numbers)} elements, which do not make {type}")
+    numbers = [given_constant(number, type.element_type) for number in numbers[:1]] + numbers[1:]
     if is_private(symbol):
         c.absorbed.add(symbol)
     if len(numbers) == 1:
         single = View.of(checked(nv.TableOp(numbers[0], MemRefType(type.element_type, []))))
-        return single.through((), [index(size or 0) for size in sizes_of(type)])
+        return single.through((), [*map(index, sizes)])
     if len(numbers) * nv.layout_of(type.element_type).size > LOCAL_MEMORY_LIMIT:
         raise Unsupported(f"@{name} is past {LOCAL_MEMORY_LIMIT} bytes; pass it as an argument")
     return checked(nv.TableOp(numbers, MemRefType(type.element_type, type.shape)))
@@ -208,7 +224,7 @@ def get_global(op: Operation, c: Converter) -> Term | View:
 @converts("memref", "atomic_rmw")
 def atomic(op: Operation, c: Converter) -> Term:
     value, (memory, at) = c.term(op.operands[0]), c.view(op.operands[1]).place(subscripts(op, c, 2))
-    (kind,) = (ATOMIC_KINDS[number] for number in integers(need(op, "kind")))
+    kind = atomic_kind(integer(op, "kind"))
     direct = _IN_HARDWARE.get(kind)
     if direct and nv.dtype_of(value.type) in ATOMIC_DTYPES[direct]:
         return checked(nv.AtomicOp(direct, value.value, memory.value, values_of(at)))
@@ -218,7 +234,14 @@ def atomic(op: Operation, c: Converter) -> Term:
 @converts("memref", "generic_atomic_rmw")
 def any_atomic(op: Operation, c: Converter) -> Term:
     memory, at = c.view(op.operands[0]).place(subscripts(op, c, 1))
-    return _swap_until_kept(memory, at, lambda old: c.inline(op.regions[0], [old])[0], c)
+
+    def update(old: Term) -> Term:
+        new = c.inline(op.regions[0], [old])
+        if [term.type for term in new] != [old.type]:
+            raise Unsupported(f"must yield one {old.type}")
+        return new[0]
+
+    return _swap_until_kept(memory, at, update, c)
 
 
 def _swap_until_kept(

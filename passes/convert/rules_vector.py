@@ -13,12 +13,24 @@ from ... import dialect as nv
 from ...dialect.builder import Term, constant, vector
 from ...dialect.builder.control import Terms, branch, index, values_of
 from ...dialect.builder.terms import as_type, checked, placed
-from ...dialect.errors import name_of
+from ...dialect.errors import listed, name_of
 from ...dialect.numerics.dtypes import INDEX, lane_count, lane_type
 from ...dialect.types.layout import is_memref, memory_of, sizes_of
 from .converter import RULES, Converter, converts
 from .kinds import joined
-from .properties import DYNAMIC, Unsupported, affine_map, find, integers, need, segments, word
+from .properties import (
+    DYNAMIC,
+    Unsupported,
+    affine_map,
+    find,
+    integer,
+    integers,
+    need,
+    same_length,
+    segments,
+    word,
+)
+from .rules_arith import INTEGERS, require
 from .rules_memory import subscripts
 from .views import View
 
@@ -33,6 +45,8 @@ def _lanes(type: Attribute) -> int:
 
 def _elements(op: Operation, c: Converter, *positions: int) -> list[Term]:
     terms = [c.term(op.operands[position]) for position in positions]
+    if len({lane_type(term.type) for term in terms}) > 1:
+        raise Unsupported(f"needs one element type, not {listed(term.type for term in terms)}")
     return [term[n] for term in terms for n in range(_lanes(term.type))]
 
 
@@ -44,8 +58,12 @@ def broadcast(op: Operation, c: Converter) -> Term:
 
 
 def _position(op: Operation, c: Converter, first: int) -> int | SSAValue:
-    (static,) = integers(find(op, "static_position")) or [DYNAMIC]
-    return c.term(op.operands[first]).to(INDEX.type).value if static == DYNAMIC else static
+    if (static := integer(op, "static_position", DYNAMIC)) != DYNAMIC:
+        return static
+    if len(op.operands) <= first:
+        raise Unsupported("needs a position")
+    require(op.operands[first].type, INTEGERS)
+    return c.term(op.operands[first]).to(INDEX.type).value
 
 
 @converts("vector", "extract extractelement")
@@ -72,41 +90,58 @@ def to_elements(op: Operation, c: Converter) -> Terms:
 @converts("vector", "shuffle")
 def shuffle(op: Operation, c: Converter) -> Term:
     lanes = _elements(op, c, 0, 1)
-    return vector([lanes[number] for number in integers(need(op, "mask"))])
+    mask = integers(need(op, "mask"))
+    # -1 stands for poison.
+    if not mask or not all(-1 <= number < len(lanes) for number in mask):
+        raise Unsupported(f"needs a mask of lanes below {len(lanes)}, not {mask}")
+    return vector([lanes[number] for number in mask])
 
 
 @converts("vector", "interleave")
 def interleave(op: Operation, c: Converter) -> Term:
-    pairs = zip(_elements(op, c, 0), _elements(op, c, 1), strict=True)
+    same_length("lanes", *(range(_lanes(type)) for type in op.operand_types))
+    lanes = _elements(op, c, 0, 1)
+    pairs = zip(lanes, lanes[len(lanes) // 2 :], strict=False)
     return vector([lane for pair in pairs for lane in pair])
 
 
 @converts("vector", "deinterleave")
 def deinterleave(op: Operation, c: Converter) -> Terms:
-    lanes = _elements(op, c, 0)
+    if len(lanes := _elements(op, c, 0)) % 2:
+        raise Unsupported(f"needs an even number of lanes, not {len(lanes)}")
     return [vector(lanes[0::2]), vector(lanes[1::2])]
+
+
+def _slice(op: Operation, size: int, type: Attribute) -> slice:
+    if not 0 <= (offset := integer(op, "offsets")) < offset + size <= _lanes(type):
+        raise Unsupported(f"cannot take {size} lanes from lane {offset} of {type}")
+    if integer(op, "strides", 1) != 1:
+        raise Unsupported("needs a stride of 1")
+    return slice(offset, offset + size)
 
 
 @converts("vector", "extract_strided_slice")
 def extract_slice(op: Operation, c: Converter) -> Term:
-    (offset,), (size,) = integers(need(op, "offsets")), integers(need(op, "sizes"))
-    return vector(_elements(op, c, 0)[offset : offset + size])
+    return vector(_elements(op, c, 0)[_slice(op, integer(op, "sizes"), op.operands[0].type)])
 
 
 @converts("vector", "insert_strided_slice")
 def insert_slice(op: Operation, c: Converter) -> Term:
-    (offset,), part, lanes = integers(need(op, "offsets")), _elements(op, c, 0), _elements(op, c, 1)
-    return vector([*lanes[:offset], *part, *lanes[offset + len(part) :]])
+    both, size = _elements(op, c, 0, 1), _lanes(op.operands[0].type)
+    lanes = both[size:]
+    lanes[_slice(op, size, op.operands[1].type)] = both[:size]
+    return vector(lanes)
 
 
 @converts("vector", "step")
 def step(op: Operation, c: Converter) -> Term:
-    return constant(list(range(_lanes(op.results[0].type))), op.results[0].type)
+    lanes = _lanes(op.results[0].type)
+    return constant(list(range(lanes)), VectorType(INDEX.type, [lanes]))
 
 
 @converts("vector", "create_mask constant_mask")
 def mask(op: Operation, c: Converter) -> Term:
-    (count,) = c.terms(op.operands) or map(index, integers(need(op, "mask_dim_sizes")))
+    (count,) = c.indices(op.operands) or [index(integer(op, "mask_dim_sizes"))]
     lanes = _lanes(op.results[0].type)
     return constant(list(range(lanes)), VectorType(INDEX.type, [lanes])) < count
 
@@ -125,6 +160,8 @@ def print_value(op: Operation, c: Converter) -> None:
         return placed(
             nv.PrintOp([], text.data.removesuffix("\n").replace("{", "{{").replace("}", "}}"))
         )
+    if not op.operands:
+        raise Unsupported("needs a value or a string to print")
     (term,) = c.terms(op.operands)
     lanes = list(term) if lane_count(term.type) else [term]
     format = f"( {', '.join(['{}'] * len(lanes))} )" if lane_count(term.type) else "{}"
@@ -132,9 +169,16 @@ def print_value(op: Operation, c: Converter) -> None:
 
 
 def _moved(at: Terms, by: int | Term, dimension: int = -1) -> list[Term]:
-    indices = list(at)
+    if not (indices := list(at)):
+        raise Unsupported("needs a memref of at least one dimension")
     indices[dimension] = indices[dimension] + by
     return indices
+
+
+def _require_lanes_of(view: View, type: Attribute) -> None:
+    if not (view.sizes and _lanes(type)) or lane_type(type) != view.storage.element:
+        found = f"{len(view.sizes)} dimensions of {view.storage.element}"
+        raise Unsupported(f"cannot access {type} in a memref with {found}")
 
 
 def _if_aligned(
@@ -145,9 +189,10 @@ def _if_aligned(
     lanewise: Callable[[], Terms],
 ) -> Terms:
     """Upstream promises only the alignment of an element, which is too little for one access."""
+    _require_lanes_of(view, type)
     memory, place = view.place(at)
     assert is_memref(memory.type)
-    layout, last = nv.layout_of(type), sizes_of(memory.type)[-1]
+    layout, last = nv.layout_of(type), [None, *sizes_of(memory.type)][-1]
     is_own = memory_of(memory.type) is nv.Memory.REGISTER or lane_type(type) == INDEX.type
     if is_own or not view.is_dense or layout.bits % 8 or (last or _lanes(type)) < _lanes(type):
         return lanewise()
@@ -202,6 +247,8 @@ def store(op: Operation, c: Converter) -> None:
 
 
 def _gather(view: View, places: list[Terms], masks: Terms, others: Terms) -> Term:
+    same_length("offsets, mask lanes and values", places, masks, others)
+
     def one(at: Terms, is_on: Term, other: Term) -> Term:
         return branch(is_on, lambda: [view.load(at)], lambda: [other])[0]
 
@@ -209,6 +256,7 @@ def _gather(view: View, places: list[Terms], masks: Terms, others: Terms) -> Ter
 
 
 def _scatter(view: View, places: list[Terms], masks: Terms, values: Terms) -> None:
+    same_length("offsets, mask lanes and values", places, masks, values)
     for at, is_on, value in zip(places, masks, values, strict=True):
         branch(is_on, partial(view.store, at, value))
 
@@ -216,7 +264,9 @@ def _scatter(view: View, places: list[Terms], masks: Terms, values: Terms) -> No
 @converts("vector", "maskedload maskedstore gather scatter")
 def masked(op: Operation, c: Converter) -> Term | None:
     view, masks, values = c.view(op.operands[0]), _elements(op, c, -2), _elements(op, c, -1)
-    at, is_listed = c.terms(op.operands[1 : 1 + len(view.sizes)]), "masked" not in name_of(op)
+    at, is_listed = c.indices(op.operands[1 : 1 + len(view.sizes)]), "masked" not in name_of(op)
+    if is_listed:
+        require(op.operands[-3].type, INTEGERS)
     offsets = [o.to(INDEX.type) for o in _elements(op, c, -3)] if is_listed else range(len(masks))
     return (_gather if op.results else _scatter)(
         view, [_moved(at, o) for o in offsets], masks, values
@@ -227,18 +277,32 @@ def masked(op: Operation, c: Converter) -> Term | None:
 def packed_lanes(op: Operation, c: Converter) -> Term | None:
     """The lanes that are on take neighbouring elements."""
     view, masks, values = c.view(op.operands[0]), _elements(op, c, -2), _elements(op, c, -1)
-    at, counts = c.terms(op.operands[1:-2]), (mask.to(INDEX.type) for mask in masks[:-1])
+    require(op.operands[-2].type, nv.Kind.BOOL)
+    at, counts = c.indices(op.operands[1:-2]), (mask.to(INDEX.type) for mask in masks[:-1])
     places: list[Terms] = [_moved(at, count) for count in accumulate(counts, initial=index(0))]
     return (_gather if op.results else _scatter)(view, places, masks, values)
 
 
 @converts("vector", "transfer_read transfer_write")
 def transfer(op: Operation, c: Converter) -> Term | None:
-    parts = segments(op, op.operands)
+    parts = segments(op, op.operands, 4)
+    if len(parts[0]) != 1 or len(parts[2 if op.results else 1]) != 1:
+        raise Unsupported(f"needs one memref and one {'padding' if op.results else 'vector'}")
     (buffer,), indices, (value,) = parts[:3] if op.results else (*parts[1:3], parts[0])
-    view, at, given = c.view(buffer), c.terms(indices), c.term(value)
+    view, at, given = c.view(buffer), c.indices(indices), c.term(value)
     type = op.results[0].type if op.results else given.type
-    (along,) = affine_map(need(op, "permutation_map")).results
+    map, lanes = affine_map(need(op, "permutation_map")), _lanes(type)
+    same_length("indices and dimensions", at, view.sizes, range(map.num_dims))
+    if len(map.results) != 1 or not (op.results or isinstance(map.results[0], AffineDimExpr)):
+        raise Unsupported(f"cannot access {type} through {map}")
+    (along,) = map.results
+    for mask in parts[3]:
+        require(mask.type, nv.Kind.BOOL)
+        same_length(
+            "lanes and mask lanes",
+            range(lanes if along.used_dims() else 1),
+            range(_lanes(mask.type)),
+        )
     if not isinstance(along, AffineDimExpr):
         # A broadcast, whose mask has one lane.
         for mask in c.terms(parts[3]):
@@ -247,7 +311,7 @@ def transfer(op: Operation, c: Converter) -> Term | None:
     is_inside = any(integers(find(op, "in_bounds")))
     if is_inside and not parts[3] and along.position == len(at) - 1:
         return _load(view, at, type) if op.results else _store(view, at, given)
-    places: list[Terms] = [_moved(at, n, along.position) for n in range(_lanes(type))]
+    places: list[Terms] = [_moved(at, n, along.position) for n in range(lanes)]
     masks = [place[along.position] < view.sizes[along.position] for place in places]
     for mask in c.terms(parts[3]):
         masks = [a & b for a, b in zip(masks, mask, strict=True)]

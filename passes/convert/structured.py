@@ -12,11 +12,23 @@ from ... import dialect as nv
 from ...dialect.builder import Term, constant
 from ...dialect.builder.control import Nest, Terms, index, is_same, known, nested_loops
 from ...dialect.errors import name_of
+from ...dialect.types.layout import is_memref
 from .affine import evaluated
 from .converter import Converted, Converter
 from .indices import Computed, Index, Indices, counters_in, worked_out
-from .properties import Unsupported, affine_map, find, integers, items, need, segments, word
+from .properties import (
+    Unsupported,
+    affine_map,
+    entry_block,
+    find,
+    integers,
+    items,
+    need,
+    segments,
+    word,
+)
 from .purity import only_computes
+from .signatures import check_signature
 from .views import View
 
 _IDENTITY_MAPS = (
@@ -157,6 +169,7 @@ class Structured:
 def structured(op: Operation, c: Converter) -> Structured:
     if op.results or any(type.name == "tensor" for type in op.operand_types):
         raise Unsupported("works on tensors; bufferize them, as mlir-opt --one-shot-bufferize does")
+    check_signature(op)
     values = [c.get(operand) for operand in op.operands]
     count = _output_count(op)
     ranks = [len(value.sizes) if isinstance(value, View) else 0 for value in values]
@@ -175,8 +188,7 @@ def structured(op: Operation, c: Converter) -> Structured:
     declared = [word(kind) for kind in items(find(op, "iterator_types"))]
     if len(declared) not in (0, len(sizes)):
         raise Unsupported(f"needs {len(sizes)} iterator types, not {len(declared)}")
-    if op.regions and (not (end := op.regions[0].block.last_op) or len(end.operands) != count):
-        raise Unsupported(f"must yield a value for each of its {count} outputs")
+    _check_body(op, count)
     kept = [n for n, out in enumerate(op.operands[-count:]) if not _is_never_read(out, op)] or [0]
     outputs = [operands[-count:][n] for n in kept]
     # Only a declared parallel axis promises that a computed index does not repeat.
@@ -190,6 +202,22 @@ def structured(op: Operation, c: Converter) -> Structured:
         if not op.is_ancestor(value.owner) or value.owner is op:
             found.captured[value] = c.get(value)
     return found
+
+
+def _check_body(op: Operation, outputs: int) -> None:
+    if not op.regions:
+        if len(op.operands) != 2 * outputs:
+            raise Unsupported("needs a body")
+        return
+    block = entry_block(op)
+    if not (end := block.last_op) or name_of(end) != "linalg.yield" or len(end.operands) != outputs:
+        raise Unsupported(f"must yield a value for each of its {outputs} outputs")
+    # Only linalg.map may have no arguments for its outputs.
+    if len(block.args) not in (len(op.operands), len(op.operands) - outputs):
+        raise Unsupported(f"needs {len(op.operands)} block arguments, not {len(block.args)}")
+    for argument, type in zip(block.args, op.operand_types, strict=False):
+        if argument.type != (element := type.element_type if is_memref(type) else type):
+            raise Unsupported(f"needs a block argument of type {element}, not {argument.type}")
 
 
 def _is_never_read(buffer: SSAValue, writer: Operation) -> bool:
@@ -214,10 +242,12 @@ def _is_never_read(buffer: SSAValue, writer: Operation) -> bool:
 
 
 def _output_count(op: Operation) -> int:
+    count = 1
     if name_of(op) == "linalg.reduce":
-        return len(op.operands) // 2
-    has_groups = find(op, "operandSegmentSizes") is not None
-    if not (count := len(segments(op, op.operands)[-1]) if has_groups else 1):
+        count = len(op.operands) // 2
+    elif find(op, "operandSegmentSizes") is not None:
+        count = len(segments(op, op.operands, 2)[-1])
+    if not count:
         raise Unsupported("needs an output")
     return count
 
@@ -239,7 +269,8 @@ def _maps(op: Operation, ranks: Sequence[int], outputs: int) -> list[AffineMap]:
     if (given := _given_maps(op)) is not None:
         return [affine_map(each) for each in items(given)]
     if name == "linalg.transpose":
-        order = integers(need(op, "permutation"))
+        if sorted(order := integers(need(op, "permutation"))) != list(axes):
+            raise Unsupported(f"needs a permutation of {len(axes)} dimensions, not {order}")
         return [picking([order.index(axis) for axis in axes]), picking(axes)]
     if name in ("linalg.broadcast", "linalg.reduce"):
         dropped = integers(need(op, "dimensions"))
@@ -262,7 +293,10 @@ def _as_index(expr: AffineExpr, axes: int) -> Index:
     def at(last: int) -> int:
         return expr.eval([last * (n == used[-1]) for n in range(axes)], [])
 
-    return Computed(compute, tuple(used), bool(used) and at(1) - at(0) == 1)
+    try:
+        return Computed(compute, tuple(used), bool(used) and at(1) - at(0) == 1)
+    except ZeroDivisionError:
+        raise Unsupported(f"divides by zero in {expr}") from None
 
 
 def _sizes(operands: Sequence[Operand], axes: int) -> tuple[list[Term], list[tuple[Term, Term]]]:

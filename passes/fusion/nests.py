@@ -11,7 +11,7 @@ from ...dialect import ParallelType
 from ...dialect.builder import Term, apply, maximum
 from ...dialect.builder.control import Nest, Terms, index, known, moved
 from ...dialect.errors import name_of
-from ..convert.properties import Unsupported, find, items
+from ..convert.properties import Unsupported, entry_block, find, items
 from . import tiles
 from .tiles import Tile
 
@@ -38,8 +38,9 @@ def linear_mapping_of(op: Operation) -> str | None:
 def _innermost(op: Operation, rank: int) -> int:
     """The loop whose counter is most often an access's last index."""
     is_loop = not name_of(op).startswith(("linalg", "memref"))
-    counters = op.regions[0].block.args[:rank] if is_loop else ()
-    last = (each.operands[-1] for each in op.walk() if name_of(each) in _ACCESSES)
+    counters = entry_block(op).args[:rank] if is_loop else ()
+    accesses = (each for each in op.walk() if name_of(each) in _ACCESSES)
+    last = (each.operands[-1] for each in accesses if each.operands)
     votes = Counter(counters.index(value) for value in last if value in counters)
     return votes.most_common(1)[0][0] if votes else rank - 1
 

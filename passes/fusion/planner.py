@@ -17,9 +17,10 @@ from ...dialect.errors import name_of
 from ...dialect.types.axes import TIDS
 from ...dialect.types.layout import memory_of, sizes_of
 from ..convert.converter import Converted, Converter, allocated, on_behalf_of
-from ..convert.properties import DYNAMIC, Unsupported, find, items
+from ..convert.properties import DYNAMIC, Unsupported, find, items, same_length
 from ..convert.purity import only_computes
 from ..convert.rules_control import PARALLEL_LOOPS, mixed
+from ..convert.signatures import check_signature
 from ..convert.structured import is_structured, structured
 from ..convert.symbols import Symbols
 from ..convert.views import Storage, View, converted_type
@@ -66,6 +67,7 @@ class Planner(Converter):
     def convert(self, op: Operation) -> None:
         if current().block is self._kernel.body.block and self._memory is Memory.GLOBAL:
             with on_behalf_of(op):
+                check_signature(op)
                 if is_structured(op) and self._join_run(op):
                     return
                 if not self._may_pass_run(op):
@@ -129,6 +131,7 @@ class Planner(Converter):
             with self._within(Memory.SHARED if is_block and has_inner else Memory.REGISTER):
                 return spread_nest(op, nest, is_block, not is_block)
         if bindings := mapping_of(op):
+            same_length("loops and mappings", nest.bounds, bindings)
             has_threads = self._memory is Memory.REGISTER or any(b in TIDS for b in bindings if b)
             inside = Memory.SHARED if any(bindings) else self._memory
             with self._within(Memory.REGISTER if has_threads or not has_inner else inside):
