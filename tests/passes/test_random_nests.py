@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 
 from support import cuda
 from support.random_nests import RandomNest
-from xdsl_nv.runtime import CompileError, compile_cubin, load
+from support.random_phases import RandomPhases
+from xdsl_nv.runtime import ArgumentError, CompileError, KernelFault, compile_cubin, load
 
 SHAPES = [
     {},
@@ -11,37 +14,79 @@ SHAPES = [
     {"grid": (3, 2, 2), "block": (5, 3, 2), "streams": 3},
     {"grid": (2, 3), "block": (35, 2)},
 ]
+OPTIONS = [{}, {}, {"index_bits": 32}, {"fold": False}]
+ACROSS_BLOCKS = ["blocks can wait for each other only", "only the last block to arrive"]
+REFUSALS = {
+    RandomNest: ACROSS_BLOCKS,
+    RandomPhases: [
+        *ACROSS_BLOCKS,
+        "has its own copy of",
+        "from before a split into two launches",
+        "does not reach, since it differs",
+    ],
+}
+LEAST_ACCEPTED = {RandomNest: 0.6, RandomPhases: 0.5}
+BATCH = 50
 
 
-def is_refused(nest):
+def generate(generator, seed, options):
+    if generator is RandomPhases:
+        return generator(f"k{seed}", seed, options.get("index_bits", 64))
+    return generator(f"k{seed}", seed)
+
+
+def is_refused(program, options):
     try:
-        cuda(nest.text)
+        cuda(program.text, **options)
     except CompileError as error:
-        reasons = ("blocks can wait for each other only", "only the last block to arrive")
-        assert any(reason in str(error) for reason in reasons), nest.text  # noqa: PT017
+        pattern = rf":\d+:\d+: error: .*({'|'.join(REFUSALS[type(program)])})"
+        if not re.search(pattern, str(error)):
+            raise
         return True
     return False
 
 
-def check_seeds(seeds, device, **options):
-    nests = {f"k{seed}": RandomNest(f"k{seed}", seed) for seed in seeds}
-    nests = {name: nest for name, nest in nests.items() if not is_refused(nest)}
-    assert len(nests) > 0.6 * len(seeds)
-    program = load("".join(nest.text for nest in nests.values()), device, **options)
-    for name, nest in nests.items():
-        for shape in SHAPES:
-            found = nest.arguments()
-            expected = [each.copy() if hasattr(each, "copy") else each for each in found]
-            nest.run(expected)
-            program[name](*found, **shape)
+def disagreement(program, kernel, shapes):
+    for each in shapes:
+        found, expected, shape = program.case(each)
+        try:
+            kernel(*found, **shape)
             for one, other in zip(found, expected, strict=True):
-                np.testing.assert_allclose(one, other, 1e-5, err_msg=f"{shape}\n{nest.text}")
-    return nests
+                if isinstance(one, np.ndarray):
+                    np.testing.assert_allclose(one, other, 1e-5 * (one.dtype.kind == "f"))
+        except (AssertionError, ArgumentError, KernelFault) as error:
+            return f"{shape}, {[n for n in found if isinstance(n, int)]}\n{error}\n{program.text}"
+    return None
 
 
-@pytest.mark.parametrize(
-    ("batch", "options"), list(enumerate([{}, {}, {"index_bits": 32}, {"fold": False}])), ids=str
-)
+def check_seeds(generator, seeds, device, options, shapes=SHAPES):
+    programs = {seed: generate(generator, seed, options) for seed in seeds}
+    programs = {seed: each for seed, each in programs.items() if not is_refused(each, options)}
+    assert len(programs) > LEAST_ACCEPTED[generator] * len(seeds)
+    module = load("".join(each.text for each in programs.values()), device, **options)
+    found = {n: disagreement(each, module[f"k{n}"], shapes) for n, each in programs.items()}
+    wrong = [seed for seed, problem in found.items() if problem]
+    assert not wrong, f"seeds {wrong}; the first with {found[wrong[0]]}"
+    return list(programs.values())
+
+
+@pytest.mark.parametrize(("batch", "options"), list(enumerate(OPTIONS)), ids=str)
 def test_loops_bound_at_random_give_the_serial_result(batch, options, device):
-    nests = check_seeds(range(batch, 48, 4), device, **options)
-    assert compile_cubin("".join(nest.text for nest in list(nests.values())[:3]), **options).data
+    nests = check_seeds(RandomNest, range(batch, 24, 4), device, options)
+    assert compile_cubin("".join(nest.text for nest in nests[:3]), **options).data
+
+
+@pytest.mark.parametrize(("batch", "options"), list(enumerate(OPTIONS))[1:], ids=str)
+def test_buffers_passed_between_random_loops_give_the_serial_result(batch, options, device):
+    assert check_seeds(RandomPhases, range(8 * batch, 8 * batch + 8), device, options)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("generator", "batch"),
+    [(RandomNest, n) for n in range(16)] + [(RandomPhases, n) for n in range(36)],
+)
+def test_thousands_of_random_programs_give_the_serial_result(generator, batch):
+    seeds = range(BATCH * batch, BATCH * (batch + 1))
+    shapes = [SHAPES[0], SHAPES[2 + batch // 4 % 2]]
+    assert check_seeds(generator, seeds, "cpu", OPTIONS[batch % 4], shapes)

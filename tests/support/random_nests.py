@@ -1,12 +1,11 @@
 """Random nests of loops with independent iterations, bound at random, and the same in Python."""
 
-import itertools
-import random
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from . import shared
+from .twin_program import TwinProgram, listed, subscript
 
 SIDE = 20
 THREADS, BLOCKS = ["TIDx", "TIDy", "TIDz"], ["BIDx", "BIDy", "Stream"]
@@ -33,11 +32,10 @@ class Buffer:
     rewritten_in: set = field(default_factory=set)
 
 
-class RandomNest:
+class RandomNest(TwinProgram):
     def __init__(self, name, seed):
-        self.random, self.numbers = random.Random(seed), itertools.count()
-        self.lines, self.python, self.indent = [], [], ""
-        self.loops, self.bindings, self.values = [], [], ["k1", "k7"]
+        super().__init__(seed)
+        self.loops, self.bindings = [], []
         self.outputs, self.readable = {}, []
         self.share_of_blocks = self.random.choice([0, 0.3])
         self.spreads, least = False, self.random.randint(1, 3)
@@ -60,35 +58,22 @@ class RandomNest:
         ]
         return [x, *sizes, *outputs]
 
+    def case(self, shape):
+        """The arguments, what they must hold afterwards, and the launch's shape."""
+        found = self.arguments()
+        expected = [each.copy() if hasattr(each, "copy") else each for each in found]
+        self.run(expected)
+        return found, expected, shape
+
     def run(self, arguments):
         names = dict(zip(["x", "n", "m", *self.outputs], arguments, strict=True))
         names |= {f"c{n}": n for n in range(SIDE)} | {f"k{n}": n for n in (0, 1, 7, 255)}
         exec("\n".join(self.python), names | {"np": np})
 
-    def emit(self, mlir, python=None):
-        self.lines.append(self.indent + mlir)
-        self.python += [self.indent + python] if python else []
-
-    def fresh(self):
-        return f"v{next(self.numbers)}"
-
-    def define(self, mlir, python):
-        name = self.fresh()
-        self.emit(f"%{name} = {mlir}", f"{name} = {python}")
-        return name
-
     def output(self, rank, element="i32"):
         name = self.fresh()
         self.outputs[name] = f"memref<{'?x' * rank}{element}>"
         return name
-
-    def load(self, buffer, indices, type):
-        mlir = f"nv.load %{buffer}[{listed(indices)}] : {type}"
-        return self.define(mlir, f"int({buffer}[{subscript(indices)}])")
-
-    def store(self, value, buffer, indices, type):
-        mlir = f"nv.store %{value}, %{buffer}[{listed(indices)}] : {type}"
-        self.emit(mlir, f"{buffer}[{subscript(indices)}] = {value}")
 
     def value(self):
         choice = self.random.random()
@@ -163,14 +148,6 @@ class RandomNest:
         self.emit("}")
         self.values.append(self.load(name, [self.scrambled(self.loops)], type))
         self.write()
-
-    def inside(self, body):
-        outer = self.values, self.indent
-        self.values, self.indent = list(self.values), self.indent + "  "
-        self.python.append(self.indent + "pass")
-        body()
-        self.values, self.indent = outer
-        self.emit("}")
 
     def condition(self):
         if self.loops and self.random.random() < 0.6:
@@ -256,11 +233,3 @@ class RandomNest:
             f"{listed(results)} = nv.combine {sides} {ARGMAX}", f"{subscript(results)} = {best}"
         )
         return results
-
-
-def listed(names):
-    return ", ".join(f"%{name}" for name in names)
-
-
-def subscript(names):
-    return ", ".join(names) or "()"
