@@ -18,6 +18,7 @@ from ..dialect.ops.effects import (
     Convergent,
     DeclaredEffect,
     Fence,
+    MayAbort,
     OperandEffect,
     Scope,
     Scratch,
@@ -154,6 +155,11 @@ def is_cooperative(op: Operation) -> bool:
     """Whether a block's threads share its work among them, as they do a tile's copy."""
     accesses = [trait for trait in declared(op, OperandEffect) if not isinstance(trait, Scratch)]
     return bool(accesses) and convergence(op) is Scope.BLOCK
+
+
+def may_abort(op: Operation) -> bool:
+    """Whether it, or an op in it, may keep the thread from going on."""
+    return any(declared(each, MayAbort) for each in (op, *ops_within(op)))
 
 
 def may_synchronize(op: Operation) -> bool:

@@ -9,7 +9,7 @@ from .. import dialect as nv
 from ..dialect import OpError, ParallelTypeBitmap
 from ..dialect.ops.base import replicated_along
 from ..dialect.ops.control.structured import is_control_flow
-from ..dialect.ops.effects import Fence, Scope
+from ..dialect.ops.effects import Fence, MayAbort, Scope
 from ..dialect.traversal import blocks_of, is_terminator, ops_within
 from ..dialect.types.axes import ALL_AXES, NO_AXES, TIDS
 from .aliasing import memory_at, root_of
@@ -20,6 +20,7 @@ from .effects import (
     convergence,
     declared,
     is_block_barrier,
+    is_speculatable,
     memory_effects,
 )
 from .uniformity import Uniformity
@@ -49,8 +50,10 @@ class Executors:
         self._kernel, self._axes, self._each = kernel, axes, each
         self._uniformity = Uniformity(kernel, axes) if axes.explicit & axes.bound else None
         self._writers: set[Operation] = set()
+        self._guards: set[Operation] = set()
+        """The ops that may abort, and the branches and serial loops around them."""
         self._limit(kernel.body.block, axes.managed)
-        self._demand(kernel.body.block, NO_AXES)
+        self._demand(kernel.body.block, NO_AXES, ALL_AXES)
 
     def _limit(self, block: Block, free: ParallelTypeBitmap) -> ParallelTypeBitmap:
         """Finds the axes along which each op's own effects allow it to be skipped."""
@@ -60,6 +63,10 @@ class Executors:
             limit = ~taken
             for inner in blocks_of(op) if isinstance(op, nv.NvOp) else ():
                 limit &= self._limit(inner, free - taken)
+                if not self._axes.of(op) and not self._guards.isdisjoint(inner.ops):
+                    self._guards.add(op)
+            if declared(op, MayAbort):
+                self._guards.add(op)
             if convergence(op) is Scope.BLOCK:
                 limit -= TIDS
             if not is_control_flow(op) and not _follows_its_block(op):
@@ -98,9 +105,10 @@ class Executors:
             divergent |= self._uniformity.of(operand)
         return divergent & self._axes.explicit
 
-    def _demand(self, block: Block, outer: ParallelTypeBitmap) -> None:
+    def _demand(self, block: Block, outer: ParallelTypeBitmap, later: ParallelTypeBitmap) -> None:
+        """Along `later`, only position 0 executes what follows the block."""
         for op in reversed(block.ops):
-            unneeded = ALL_AXES
+            unneeded = later if op in self._guards else ALL_AXES
             for result in op.results:
                 for use in result.uses:
                     unneeded &= self.only_first.get(use.operation, NO_AXES)
@@ -110,5 +118,7 @@ class Executors:
                 self.only_first[op] &= unneeded
             elif missing := self.only_first[op] - unneeded:
                 self.needs_broadcast[op] = missing
+            if self._guards and not (_follows_its_block(op) or is_speculatable(op)):
+                later &= self.only_first[op]
             for inner in blocks_of(op) if isinstance(op, nv.NvOp) else ():
-                self._demand(inner, self.only_first[op])
+                self._demand(inner, self.only_first[op], self.only_first[op])

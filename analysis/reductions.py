@@ -14,7 +14,7 @@ from ..dialect.traversal import ancestors, block_of, is_terminator
 from ..dialect.types.axes import BIDS
 from .aliasing import users_through_views
 from .axes import Axes
-from .effects import effects_within, is_speculatable, memory_effects
+from .effects import effects_within, is_speculatable, may_abort, memory_effects
 
 
 class ParallelReduction(NamedTuple):
@@ -48,8 +48,11 @@ class ReductionLoop(NamedTuple):
 
         ops: dict[Operation, None] = {}
         waiting, op = users(self.results), self.loop.next_op
-        while waiting and op is not None:
+        is_guarded = False
+        while (waiting or is_guarded) and op is not None:
             if is_terminator(op):
+                if not waiting:
+                    break
                 raise OpError(
                     self.loop,
                     "only the last block to arrive has a grid reduction's result, so it cannot "
@@ -58,6 +61,7 @@ class ReductionLoop(NamedTuple):
             if op in waiting or not (is_speculatable(op) or isinstance(op, nv.AllocOp)):
                 ops[op] = None
                 waiting.discard(op)
+                is_guarded = is_guarded or may_abort(op)
                 waiting |= users(op.results) | self._later_users_of_buffers(op, ops)
             op = op.next_op
         return list(ops)

@@ -12,6 +12,7 @@ from .numerics.codes import Bits
 from .numerics.dtypes import DTYPES, DType, GenericType, Kind, SmemAddressType, dtype_of
 from .numerics.promotion import promote_types
 from .numerics.spelling import Call, Operator
+from .ops.assertion import AssertOp
 from .ops.base import NeedsArch, NvOp
 from .ops.constant import ConstantOp
 from .ops.control.combining import BlockReduceOp, CombineOp
@@ -55,7 +56,7 @@ from .ops.memory.pointers import (
 )
 from .ops.memory.table import TableOp
 from .ops.mma import LdMatrixOp, MmaOp, StMatrixOp
-from .ops.printing import PrintOp
+from .ops.printing import PrintfOp, PrintOp
 from .ops.scalar.aggregates import ConstructOp, ExtractOp, InsertOp, SplatOp
 from .ops.scalar.arithmetic import (
     AbsOp,
@@ -211,6 +212,7 @@ __all__ = [
     "ArrayType",
     "AsinOp",
     "AsinhOp",
+    "AssertOp",
     "AssignOp",
     "Atan2Op",
     "AtanOp",
@@ -346,6 +348,7 @@ __all__ = [
     "PowOp",
     "Predicate",
     "PrintOp",
+    "PrintfOp",
     "ProxyFenceOp",
     "RShiftOp",
     "RangeAttr",

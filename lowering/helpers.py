@@ -51,6 +51,7 @@ _FILES = (
     "copies",
     "matrices",
     "random",
+    "assert",
 )
 # These files are repeated for each dtype of these kinds, and give way to its own helpers.
 _PATTERNS = {"storage_types": Kind.STORAGE | Kind.SMALL, "storage_casts": Kind.STORAGE}

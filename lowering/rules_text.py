@@ -1,13 +1,27 @@
-"""CUDA for the ops that carry a user's text: print and inline PTX."""
+"""CUDA for the ops that carry a user's text: printing, assertions and inline PTX."""
+
+import re
 
 from xdsl.ir import Attribute, SSAValue
 
-from ..dialect import DType, InlinePtxOp, Kind, PointerType, PrintOp, dtype_of, layout_of
+from ..dialect import (
+    AssertOp,
+    DType,
+    InlinePtxOp,
+    Kind,
+    PointerType,
+    PrintfOp,
+    PrintOp,
+    dtype_of,
+    layout_of,
+)
 from ..dialect.numerics.cast_rules import cast_steps
-from ..dialect.numerics.dtypes import F32, F64, I32
+from ..dialect.numerics.dtypes import F32, F64, I32, lane_dtype
 from ..dialect.ops.inline_ptx import PERCENT
+from ..dialect.ops.printing import CONVERSION
+from ..dialect.positions import location_of
 from .emitter import Emitter, lowers
-from .expr import Expr, atom, c_cast, conditional
+from .expr import Expr, atom, c_cast, conditional, prefix
 from .literals import string_literal
 from .rules_scalar import bit_cast, spell_cast, widened
 
@@ -23,6 +37,31 @@ def print_values(op: PrintOp, out: Emitter) -> Expr:
         format += conversion, piece
         arguments += passed
     return out.call("printf", [string_literal("".join(format) + "\n"), *arguments])
+
+
+@lowers(PrintfOp)
+def print_formatted(op: PrintfOp, out: Emitter) -> Expr:
+    values, arguments = iter(op.values), list[Expr]()
+
+    def with_length(match: re.Match[str]) -> str:
+        if match[0] == "%%":
+            return match[0]
+        value = next(values)
+        expr, dtype = out.value(value), lane_dtype(value.type)
+        if dtype.format:
+            arguments.append(widened(out, expr, dtype))
+            return match[0]
+        bits = dtype.width(out.options.index_bits)
+        length = "ll" if bits == 64 and match[2] != "c" else ""
+        is_signed = match[2] in "dic"
+        if not is_signed and dtype.is_signed_integer and bits < 32:
+            expr = c_cast("unsigned char" if bits == 8 else "unsigned short", expr)
+        type = ("" if is_signed else "unsigned ") + ("long long" if length else "int")
+        arguments.append(c_cast(type, expr))
+        return f"%{match[1]}{length}{match[2]}"
+
+    format = re.sub(f"%%|{CONVERSION.pattern}", with_length, op.format.data)
+    return out.call("printf", [string_literal(format), *arguments])
 
 
 def _float_conversion(dtype: DType, flags: str = "") -> str:
@@ -46,6 +85,18 @@ def _printf_form(value: SSAValue, out: Emitter) -> tuple[str, list[Expr]]:
     if dtype.is_signed_integer:
         return "%lld", [c_cast("long long", expr)]
     return "%llu", [c_cast("unsigned long long", expr)]
+
+
+@lowers(AssertOp)
+def assertion(op: AssertOp, out: Emitter) -> None:
+    message = string_literal(op.message.data)
+    with out.scope(f"if ({prefix('!', out.value(op.condition)).text}) {{"):
+        if out.probes.is_cpu:
+            return out.line(*out.probes.statements("assertFail", op, message))
+        location = location_of(op)
+        file, line = (location.filename.data, location.line.data) if location else ("<unknown>", 0)
+        place = (string_literal(file), str(line if 0 < line < 1 << 31 else 0), "__func__")
+        out.line(f"{out.call('assertFail', [message, *place]).text};")
 
 
 def _register(type: Attribute, out: Emitter) -> tuple[str, str | None]:

@@ -7,11 +7,13 @@ from xdsl.traits import MemoryEffectKind, get_effects
 
 from ..dialect import (
     AllocOp,
+    AssertOp,
     AssignOp,
     AtomicOp,
     ConditionOp,
     ForOp,
     IfOp,
+    PrintfOp,
     PrintOp,
     StoreOp,
     WhileOp,
@@ -20,7 +22,10 @@ from ..dialect import (
 from ..dialect.ops.effects import is_pure
 
 _MANY = -1
-_SOLITARY = (StoreOp, AssignOp, AtomicOp, PrintOp, ForOp, IfOp, WhileOp, YieldOp, ConditionOp)
+_SOLITARY = (
+    *(StoreOp, AssignOp, AtomicOp, AssertOp, PrintOp, PrintfOp),
+    *(ForOp, IfOp, WhileOp, YieldOp, ConditionOp),
+)
 
 
 class Usage:

@@ -70,6 +70,7 @@ class FaultKind(StrEnum):
     WGMMA_FENCE = "missing wgmma fence"
     BAD_OPERAND = "bad operand"
     TRAP = "trap"
+    ASSERTION = "failed assertion"
     GPU = "GPU fault"
 
 

@@ -173,9 +173,7 @@ def family_of(
     ]
     for generic in generics_of(types):
         if generic not in generics:
-            raise ValueError(
-                f"{generic} must be the element of a memref, whose dtype decides it"
-            )
+            raise ValueError(f"{generic} must be the element of a memref, whose dtype decides it")
     if has_fallback and not values:
         raise ValueError("nv.fallback is for a kernel with an argument marked nv.specialize")
     family = Family(name, arguments, types, list(generics.values()), values, has_fallback)

@@ -107,6 +107,13 @@ class Convergent(DeclaredEffect):
     """The name of an optional operand that picks fewer threads."""
 
 
+class MayAbort(DeclaredEffect):
+    """The op may abort the launch, and so guards what follows it.
+
+    Outside parallel loops, it is executed by every thread that executes a later op.
+    """
+
+
 class Fence(DeclaredEffect):
     """The op orders the accesses of the thread that executes it."""
 

@@ -44,8 +44,12 @@ struct __e4m3 { uint8_t bits; };
 struct __e5m2 { uint8_t bits; };
 
 //@ printf
+#if NV_CPU
+using ::__cpu::printf;
+#else
 // NVRTC declares it, but nvcc does not.
 extern "C" __host__ __device__ int printf(const char*, ...);
+#endif
 
 //@ std::bit_cast
 template <typename To, typename From>

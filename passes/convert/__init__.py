@@ -10,6 +10,7 @@ from . import (
     rules_linalg,
     rules_math,
     rules_memory,
+    rules_print,
     rules_vector,
 )
 
@@ -20,5 +21,6 @@ __all__ = [
     "rules_linalg",
     "rules_math",
     "rules_memory",
+    "rules_print",
     "rules_vector",
 ]

@@ -7,10 +7,12 @@ from typing import Any, TypeVar, cast
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
+    BytesAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
     FloatAttr,
     IntegerAttr,
+    StringAttr,
 )
 from xdsl.ir import Attribute, Block, Operation
 from xdsl.ir.affine import AffineMap
@@ -64,6 +66,15 @@ def integer(op: Operation, name: str, default: int | None = None) -> int:
     if len(numbers) != 1:
         raise Unsupported(f"needs one integer for {name}, not {need(op, name)}")
     return numbers[0]
+
+
+def text(op: Operation, name: str) -> str:
+    """A property that holds a string. xDSL reads one that is not ASCII as bytes."""
+    if isinstance(found := need(op, name), BytesAttr):
+        return found.data.decode(errors="replace")
+    if not isinstance(found, StringAttr):
+        raise Unsupported(f"needs a string for {name}, not {found}")
+    return found.data
 
 
 def word(attribute: Attribute) -> str:

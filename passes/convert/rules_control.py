@@ -40,6 +40,7 @@ from .properties import (
     need,
     same_length,
     segments,
+    text,
 )
 from .rules_arith import INTEGERS, require, signed, unsigned
 from .views import converted_type
@@ -238,11 +239,7 @@ def change_basis(op: Operation, c: Converter) -> Terms:
 
 @converts("cf", "assert")
 def assertion(op: Operation, c: Converter) -> None:
-    """A kernel cannot abort its caller, so it prints, and goes on."""
-    text = getattr(need(op, "msg"), "data", "")
-    message = f"assertion failed: {text}".replace("{", "{{").replace("}", "}}")
-    require(op.operands[0].type, nv.Kind.BOOL)
-    branch(~c.term(op.operands[0]), lambda: placed(nv.PrintOp([], message)))
+    placed(nv.AssertOp(c.term(op.operands[0]).value, text(op, "msg")))
 
 
 @converts("affine", "for")

@@ -1,15 +1,13 @@
 """What the gpu dialect has for use inside a kernel."""
 
-import re
-
-from xdsl.dialects.builtin import MemRefType, StringAttr, i32
+from xdsl.dialects.builtin import MemRefType, i32
 from xdsl.ir import Operation
 
 from ... import dialect as nv
 from ...dialect.arch import WARP_SIZE
 from ...dialect.builder import Term, extent, thread_id, where
-from ...dialect.builder.control import Terms, barrier, finished, flattened, index, region, values_of
-from ...dialect.builder.terms import checked, placed
+from ...dialect.builder.control import Terms, barrier, finished, flattened, index, region
+from ...dialect.builder.terms import checked
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import UI32, UI64
 from ...dialect.ops.constant import constant_integer
@@ -17,10 +15,7 @@ from ...dialect.ops.control.combining import partials_needed
 from ...dialect.types.axes import TIDS
 from .converter import Converter, allocated, converts
 from .kinds import joined
-from .properties import Unsupported, choice, entry_block, find, need, word
-from .rules_arith import INTEGERS, require, unsigned
-
-_FORMAT = re.compile(r"%%|[{}]|%[^a-zA-Z%]*[hlzjt]*[a-zA-Z]")
+from .properties import Unsupported, choice, entry_block, find, word
 
 
 @converts("gpu", "thread_id block_id block_dim grid_dim global_id")
@@ -86,24 +81,3 @@ def all_reduce(op: Operation, c: Converter) -> Terms:
     total = finished(nv.BlockReduceOp(TIDS, value.value, partials.named("partials").value, body))
     barrier()  # The op may come round again, and overwrite what a slower thread has yet to read.
     return total
-
-
-@converts("gpu", "printf")
-def printf(op: Operation, c: Converter) -> None:
-    format, terms = need(op, "format"), iter(c.terms(op.operands))
-    if not isinstance(format, StringAttr) or not format.data.endswith("\n"):
-        raise Unsupported("needs a format of ASCII text that ends in a new line")
-    shown: list[Term] = []
-
-    def converted(match: re.Match[str]) -> str:
-        if match[0] in ("%%", "{", "}"):
-            return "%" if match[0] == "%%" else match[0] * 2
-        if not re.fullmatch(r"%[hlz]*[diufg]", match[0]) or (term := next(terms, None)) is None:
-            raise Unsupported(f"cannot print {match[0]}; give a value for each %d, %u, %f and %g")
-        if match[0].endswith("u"):
-            require(term.type, INTEGERS)
-        shown.append(unsigned(term, c) if match[0].endswith("u") else term)
-        return "{}"
-
-    text = _FORMAT.sub(converted, format.data[:-1])
-    placed(nv.PrintOp(values_of(shown), text))

@@ -5,7 +5,7 @@ from functools import partial, reduce
 from itertools import accumulate
 from typing import cast
 
-from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
+from xdsl.dialects.builtin import UnitAttr, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
@@ -151,21 +151,6 @@ def reduction(op: Operation, c: Converter) -> Term:
     kind = word(need(op, "kind"))
     lanes = [*c.terms(op.operands[1:]), *_elements(op, c, 0)]
     return reduce(lambda a, b: joined(kind, a, b, c), lanes)
-
-
-@converts("vector", "print")
-def print_value(op: Operation, c: Converter) -> None:
-    text = find(op, "stringLiteral")
-    if isinstance(text, StringAttr):
-        return placed(
-            nv.PrintOp([], text.data.removesuffix("\n").replace("{", "{{").replace("}", "}}"))
-        )
-    if not op.operands:
-        raise Unsupported("needs a value or a string to print")
-    (term,) = c.terms(op.operands)
-    lanes = list(term) if lane_count(term.type) else [term]
-    format = f"( {', '.join(['{}'] * len(lanes))} )" if lane_count(term.type) else "{}"
-    placed(nv.PrintOp(values_of(lanes), format))
 
 
 def _moved(at: Terms, by: int | Term, dimension: int = -1) -> list[Term]:

@@ -73,6 +73,7 @@ _BY_DIALECT: dict[str, dict[Signature, str]] = {
         Signature("1+", "1", "1"): "generic_atomic_rmw",
         Signature("0", "0+", "1"): "alloca_scope",
     },
+    "printf": {Signature("0+", "0"): "print_format", Signature("1", "0"): "print_char print_int"},
     "scf": {
         Signature("0", "0+", "1"): "execute_region",
         Signature("0+", "0+", "1"): "forall parallel",

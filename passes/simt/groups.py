@@ -6,7 +6,7 @@ from functools import partial
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.effects import memory_effects
+from ...analysis.effects import may_abort, memory_effects
 from ...analysis.indices.index_analysis import IndexAnalysis
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.control.structured import loops_in, yielded
@@ -63,6 +63,8 @@ def _problem(loop: nv.ForOp, size: int, in_block: BlockReductions) -> str | None
     phases = _phases(loop)
     if len(phases) == 1:
         return "no block reduction is directly in it"
+    if may_abort(loop):
+        return "an assertion in it guards the later iterations"
     carried = set(loop.body.block.args[1:])
     users: dict[SSAValue | None, set[int]] = {}
     written: set[SSAValue | None] = set()

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from ... import dialect as nv
 from ...analysis.aliasing import may_alias
 from ...analysis.dependence import DependenceTest
-from ...analysis.effects import effects_within, may_synchronize
+from ...analysis.effects import effects_within, may_abort, may_synchronize
 from ...analysis.indices.index_analysis import IndexAnalysis
 from ...analysis.indices.polynomials import Polynomial
 from ...dialect.numerics.dtypes import INDEX, dtype_of
@@ -72,6 +72,8 @@ def counter_offset(value: SSAValue, loop: nv.ForOp, indices: IndexAnalysis) -> P
 def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
     if indices.of(loop.step).constant != 1:
         raise NotVectorizable("its step is not 1")
+    if may_abort(loop):
+        raise NotVectorizable("an assertion in it guards its accesses")
     if any(map(may_synchronize, ops_within(loop))):
         raise NotVectorizable("an op in it may synchronise with other threads")
     if loop.binding.spreads and keeps_registers(loop):

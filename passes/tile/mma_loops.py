@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from ... import dialect as nv
 from ...analysis.aliasing import may_alias, memory_at
 from ...analysis.axes import Axes
-from ...analysis.effects import changed_scopes, effects_within
+from ...analysis.effects import changed_scopes, effects_within, may_abort
 from ...analysis.indices.index_analysis import IndexAnalysis
 from ...dialect import ParallelType
 from ...dialect.arch import WARP_SIZE
@@ -44,7 +44,7 @@ def _is_mma(op: Operation) -> bool:
 
 
 def _writes(op: Operation) -> bool:
-    return any(map(changed_scopes, (op, *ops_within(op))))
+    return may_abort(op) or any(map(changed_scopes, (op, *ops_within(op))))
 
 
 def _accesses(ops: Sequence[Operation]) -> list[tuple[SSAValue | None, bool]]:

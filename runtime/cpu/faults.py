@@ -43,7 +43,7 @@ class Explainer:
     def explain(
         self, report: bytes, kernel: str, buffers: Sequence[Buffer], shape: LaunchShape
     ) -> Exception:
-        fields: tuple[str, list[_Entry], str] = json.loads(report)
+        fields: tuple[str, list[_Entry], str] = json.loads(report.decode(errors="replace"))
         kind, entries, advice = fields
         if kind == "memory":
             return MemoryError(
@@ -60,6 +60,8 @@ class Explainer:
             names += [name] if name else []
             position = op.position if isinstance(op, Label) else op and self._position_of(op)
             deed = deed.replace("{s}", "s" if len(threads) == 1 else "").replace("{}", what)
+            if kind == FaultKind.ASSERTION:
+                deed, advice = f"{deed}: {advice}", ""
             if isinstance(op, AccessOp):
                 # In PTX every access is through a pointer, but not in the program.
                 deed = deed.replace(" through a pointer into no buffer", " outside every buffer")

@@ -156,12 +156,15 @@ struct Machine {
   virtual void registerInFlight(int site, int wgmmaSite) = 0;
   virtual void unfencedRegister(int site) = 0;
 
+  virtual int print(const char* format, __builtin_va_list values) = 0;
+
   virtual void outOfBounds(int site, long long index, long long size, int dimension, int lanes) = 0;
   virtual void misaligned(int site, const void* address, u32 alignment, Use use) = 0;
   virtual void insideByte(int site, long long element) = 0;
   virtual void stackOverflow() = 0;
   virtual void inlinePtx(int site) = 0;
   virtual void trap(int site) = 0;
+  virtual void assertFail(int site, const char* message) = 0;
   virtual void refuse(int site, const char* deed) = 0;
   virtual void wrongSpace(int site, const void* address, Use use) = 0;
 };

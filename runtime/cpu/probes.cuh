@@ -87,6 +87,16 @@ inline void* shared(int site, u64 bytes, u32 alignment) {
 
 inline void inlinePtx(int site) { machine->inlinePtx(site); }
 
+inline int printf(const char* format, ...) {
+  __builtin_va_list values;
+  __builtin_va_start(values, format);
+  const int count = machine->print(format, values);
+  __builtin_va_end(values);
+  return count;
+}
+
+inline void assertFail(int site, const char* message) { machine->assertFail(site, message); }
+
 inline void trip(int) {
   if (__builtin_expect(--machine->turnLeft < 0, 0)) machine->endTurn();
 }

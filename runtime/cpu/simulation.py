@@ -1,7 +1,7 @@
 """Runs a library of kernels on the simulator."""
 
 import ctypes
-import sys
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
@@ -15,6 +15,7 @@ from ..launch.buffers import Buffer
 from ..launch.shape import LaunchShape
 from .build import BuildError, build_library
 from .faults import Explainer
+from .output import Output
 
 _STACK_FOR_RECURSION = 256 << 10
 _STACK_FOR_LIBRARIES = 128 << 10
@@ -49,6 +50,7 @@ class _Launch(ctypes.Structure):
         ("dynamic_shared_bytes", ctypes.c_uint32),
         ("checks_order", ctypes.c_int),
         ("is_foreign", ctypes.c_int),
+        ("output", ctypes.c_int),
         ("is_stopped", ctypes.c_int),
     )
 
@@ -139,14 +141,18 @@ class Simulation:
             checks,
             self._is_foreign,
         )
-        if sys.stdout:
-            sys.stdout.flush()  # So that nv.print comes after what Python has printed.
+        output = Output()
+        launch.output = output.writer
         # Python handles Ctrl-C only while its own code runs, so another thread does the work.
         with ThreadPoolExecutor(1) as worker:
+            run = worker.submit(self._run, launch, (memory, buffers, counts))
             try:
-                report = worker.submit(self._run, launch, (memory, buffers, counts)).result()
+                run.add_done_callback(lambda _: os.close(output.writer))
+                output.forward(run)
+                report = run.result()
             finally:
                 launch.is_stopped = True
+                output.close(run)
         if report is not None:
             raise self._explainer.explain(
                 report, kernel, buffers, shape._replace(streams=len(parameters))

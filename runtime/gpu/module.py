@@ -237,6 +237,9 @@ def _allocate_despite_capture(size: int) -> Any:
 
 def explained(error: DriverError, kernel: str) -> Exception:
     """A KernelFault, if the error is one that a running kernel causes."""
+    if "CUDA_ERROR_ASSERT" in str(error):
+        advice = f"{error}, in this kernel or an earlier one; the driver has printed its message"
+        return KernelFault(FaultKind.ASSERTION, kernel, advice=advice)
     if not any(word in str(error) for word in _KERNEL_FAULTS):
         return error
     advice = f'{error}, in this kernel or an earlier one; device="cpu" shows where'

@@ -44,6 +44,21 @@ def generic(text, *flags):
     return mlir_opt(text, *flags, "--mlir-print-op-generic")
 
 
+def _lowered(text):
+    return mlir_opt(text, *(f"--{name}" for name in _LOWERING.split()))
+
+
+def printed_by_mlir(text):
+    """What mlir-runner prints for @main."""
+
+    def ask():
+        libraries = ",".join(map(str, _prefix().glob("lib/libmlir_[cf]*_utils.so.21*")))
+        flags = ["-O0", "--entry-point-result=void", f"--shared-libs={libraries}"]
+        return run(_prefix() / "bin/mlir-runner", *flags, input=_lowered(text)).stdout.encode()
+
+    return recorded(("mlir-runner", text), ask).decode()
+
+
 class OnTheHost:
     """A module's functions, as MLIR compiles them."""
 
@@ -53,7 +68,7 @@ class OnTheHost:
     @cached_property
     def _library(self):
         prefix = _prefix()
-        lowered = mlir_opt(self._text, *(f"--{name}" for name in _LOWERING.split()))
+        lowered = _lowered(self._text)
         llvm = run(prefix / "bin/mlir-translate", "--mlir-to-llvmir", input=lowered).stdout
         with tempfile.TemporaryDirectory() as folder:
             flags = ["-O0", "-relocation-model=pic", "-filetype=obj", "-o", f"{folder}/a.o"]

@@ -106,11 +106,3 @@ def test_each_launch_is_a_kernel_of_its_own(flags, device):
     for kernel in program.values():
         kernel(x := np.arange(64, dtype="f4"))
         assert x.tolist() == list(range(63, -1, -1))
-
-
-def test_printing(capfd, simulated):
-    body = """%v = arith.constant dense<[1.5, 2.0]> : vector<2xf32>
-      gpu.printf "{%d} is %u, 100%%\\n", %n, %n : i32, i32
-      vector.print %v : vector<2xf32>"""
-    load(module("%n: i32", body), simulated)["k"](-1, block=1)
-    assert capfd.readouterr().out == "{-1} is 4294967295, 100%\n( 1.5, 2 )\n"

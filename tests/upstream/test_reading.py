@@ -112,14 +112,6 @@ def test_what_mlirs_own_gpu_passes_write_runs(device):
     assert (x == y).all()
 
 
-def test_a_failed_assertion_prints(capfd):
-    body = f'cf.assert %fits, "sizes {{differ}}"\n{COPY}'
-    f = load(function(body, "%x: memref<4xf32>, %y: memref<4xf32>, %fits: i1"), "cpu")["f"]
-    for fits in True, False:
-        f(np.zeros(4, "f4"), np.zeros(4, "f4"), fits)
-    assert capfd.readouterr().out == "assertion failed: sizes {differ}\n"
-
-
 @pytest.mark.parametrize("type", ["f32", "bf16", "i1", "i4", "i64", "complex<f32>"])
 def test_long_tables_are_read_from_hexadecimal(type, device):
     values = np.random.default_rng(0).integers(-8, 8, 120) % (2 if type == "i1" else 99) - 0

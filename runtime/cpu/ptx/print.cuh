@@ -1,6 +1,5 @@
 // CUDA's vprintf, whose arguments lie in a buffer, each aligned to its own size.
 #pragma once
-#include <stdio.h>
 #include <string.h>
 
 #include "../probes.cuh"
@@ -12,7 +11,7 @@ NV_CALLED int print(const char* format, const char* arguments) {
   u64 offset = 0;
   int count = 0;
   while (const char* const start = strchr(format, '%')) {
-    fwrite(format, 1, start - format, stdout);
+    printf("%.*s", (int)(start - format), format);
     const u64 length = 1 + strspn(start + 1, "-+ #0123456789.hlz");
     char conversion[32] = {};
     const char kind = start[length];
@@ -20,7 +19,7 @@ NV_CALLED int print(const char* format, const char* arguments) {
     memcpy(conversion, start, length + 1);
     format = start + length + 1;
     if (kind == '%') {
-      putchar('%');
+      printf("%%");
       continue;
     }
     if (strchr("aAeEfFgG", kind)) {
@@ -34,7 +33,7 @@ NV_CALLED int print(const char* format, const char* arguments) {
     }
     ++count;
   }
-  fputs(format, stdout);
+  printf("%s", format);
   return count;
 }
 

@@ -133,7 +133,7 @@ def call(op: Op) -> None:
         format, values = (f"*(const char**){pointer}" for pointer in pointers[-2:])
         op.line(f"{f'*(int*){pointers[0]} = ' * (len(pointers) == 3)}print({format}, {values})")
     elif name == "__assertfail":
-        trap(op)
+        op.line(f"assertFail({op.site}, *(const char**){pointers[0]})")
     elif name in op.function.module.names:
         op.function.callees.add(name)
         # Its own step keeps lanes from running on into a second call.

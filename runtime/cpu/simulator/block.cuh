@@ -41,6 +41,7 @@ struct Launch {
   u32 dynamicSharedBytes;
   int checksOrder;
   int isForeign;  // Tolerates what other compilers do against the PTX manual, to no harm.
+  int output;     // The file descriptor that printf writes to.
   std::atomic<int> isStopped;
 };
 

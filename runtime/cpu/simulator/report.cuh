@@ -21,6 +21,17 @@ std::string text(const First& first, const Second& second, const Rest&... rest) 
   return all;
 }
 
+// As the inside of a JSON string.
+inline std::string escaped(const std::string& plain) {
+  std::string all;
+  for (const unsigned char c : plain) {
+    const char* const digits = "0123456789abcdef";
+    const bool isSpecial = c < ' ' || c == '"' || c == '\\';
+    all += isSpecial ? std::string("\\u00") + digits[c >> 4] + digits[c & 15] : std::string(1, c);
+  }
+  return all;
+}
+
 // A bit of a buffer: of the nv.alloc at this site, or of the launch's buffer number ~buffer.
 struct Place {
   int buffer;
@@ -39,7 +50,7 @@ struct Party {
 struct Report {
   std::string kind;
   std::vector<Party> parties;
-  std::string advice;
+  std::string advice;  // Or an assertion's message.
 
   std::string json() const {
     std::string all;
@@ -51,7 +62,7 @@ struct Report {
                   party.deed, "\",",
                   place ? text("[", place->buffer, ",", place->offset, "]") : "null", "]");
     }
-    return text("[\"", kind, "\",[", all, "],\"", advice, "\"]");
+    return text("[\"", kind, "\",[", all, "],\"", escaped(advice), "\"]");
   }
 };
 

@@ -1,5 +1,6 @@
 // The whole machine, and the library's entry.
 #include <cfenv>
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <tuple>
@@ -12,6 +13,10 @@ class Simulator final : public Speculation {
  public:
   using Speculation::Speculation;
 
+  int print(const char* format, va_list values) override {
+    return vdprintf(launch.output, format, values);
+  }
+
   void stackOverflow() override {
     throw Report{"stack overflow", {party(thread().site, "call{s} too deep")}, ""};
   }
@@ -21,6 +26,10 @@ class Simulator final : public Speculation {
   }
 
   void trap(int site) override { throw Report{"trap", {party(site, "abort{s} the kernel")}, ""}; }
+
+  void assertFail(int site, const char* message) override {
+    throw Report{"failed assertion", {party(site, "fail{s} the assertion")}, message};
+  }
 
   void refuse(int site, const char* deed) override {
     thread().site = site;

@@ -31,6 +31,11 @@ nv.kernel @memory(%x: memref<?x8xf32, strided<[?, 1]>> {nv.restrict}, %i: index)
   %old = nv.atomic max %lane, %rest[%i] : memref<?xf32, #nv.memory<shared>>
   // CHECK-NEXT: nv.print "größe \"{}\"\n", %old : f32
   nv.print "größe \"{}\"\n", %old : f32
+  // CHECK-NEXT: nv.printf "%4d: %.2f%%", %i, %old : index, f32
+  nv.printf "%4d: %.2f%%", %i, %old : index, f32
+  %is_same = nv.eq %old, %lane : f32
+  // CHECK: nv.assert %is_same, "größe \"%s\""
+  nv.assert %is_same, "größe \"%s\""
 }
 
 // An op that ends in optional operands leaves the next op's results alone.

@@ -61,3 +61,31 @@ nv.kernel @k(%x: i8) {
 nv.kernel @k(%x: i32) {
   %r = nv.inline_ptx "add.s32 %0, %1, %2;" (%x) : (i32) -> i32
 }
+
+// -----
+
+// CHECK: nv.printf: %f prints a float, not i32
+nv.kernel @k(%n: i32) {
+  nv.printf "%f", %n : i32
+}
+
+// -----
+
+// CHECK: nv.printf: cannot print %ld; write flags, a width and a precision
+nv.kernel @k(%n: i64) {
+  nv.printf "%ld", %n : i64
+}
+
+// -----
+
+// CHECK: nv.printf: the format has 2 conversions for 1 value
+nv.kernel @k(%n: i32) {
+  nv.printf "%d%% %d", %n : i32
+}
+
+// -----
+
+// CHECK: nv.assert: the condition must be an i1, not i32
+nv.kernel @k(%n: i32) {
+  "nv.assert"(%n) <{message = #nv.text<"zero">}> : (i32) -> ()
+}
