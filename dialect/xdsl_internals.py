@@ -82,6 +82,9 @@ class ExtensibleAffineParser(AffineParser):
         """For a product or a quotient that xDSL will not make."""
         raise NotImplementedError
 
+    def expression(self, leaf: Callable[[], AffineExpr | None]) -> AffineExpr:
+        return self._parse_affine_expr(leaf)
+
     def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
         try:
             return super()._create_binop_expr(lhs, rhs, binop)
@@ -114,6 +117,19 @@ class ExtensibleParser(Parser):
 
     def attribute_entry(self, usual: Callable[[], tuple[str, Attribute]]) -> tuple[str, Attribute]:
         return usual()
+
+    def alias(self, usual: Callable[[], None]) -> None:
+        usual()
+
+    def file_metadata(self) -> None:
+        """Reads `{-# ... #-}`."""
+        super()._parse_file_metadata_dictionary()
+
+    def _parse_alias_def(self) -> None:
+        self.alias(super()._parse_alias_def)
+
+    def _parse_file_metadata_dictionary(self) -> None:
+        self.file_metadata()
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         return self.op_named(name, super()._get_op_by_name)

@@ -69,6 +69,10 @@ def _rule_for(cls: type[Operation]) -> tuple[Rule[Any] | None, list[NeedsArch]]:
     return rule, cls.get_traits_of_type(NeedsArch)
 
 
+def names_with_rules() -> set[str]:
+    return {key if isinstance(key, str) else getattr(key, "name", "") for key in _RULES}
+
+
 def has_rule(op: Operation) -> bool:
     return _rule_for(type(op))[0] is not None
 

@@ -15,7 +15,9 @@ from .device_code import modules_in, shown_by_xdsl
 def convert_to_nv(root: ModuleOp, index_bits: int, all_functions: bool = False) -> None:
     if holds_upstream(root):
         from .convert.functions import convert_module
+        from .convert.named_ops import normalize_named_ops
 
+        normalize_named_ops(root)
         for module in list(modules_in(root)):
             convert_module(module, index_bits, all_functions)
 
@@ -24,8 +26,10 @@ def convert_linalg_to_nv(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
     """Gives the reason for each function that could not become a kernel."""
     if not holds_upstream(root):
         return {}
+    from .convert.named_ops import normalize_named_ops
     from .fusion.kernels import make_kernels
 
+    normalize_named_ops(root)
     modules = list(modules_in(root))
     return {name: why for each in modules for name, why in make_kernels(each, index_bits).items()}
 

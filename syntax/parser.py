@@ -1,13 +1,13 @@
 """xDSL's parser, made to record positions and to stay fast and calm on any input."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from functools import cache
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
-from xdsl.ir import Attribute, Operation, Region, SSAValue, TypeAttribute
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, ModuleOp, StringAttr
+from xdsl.ir import Attribute, Region, SSAValue, TypeAttribute
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
@@ -15,35 +15,22 @@ from xdsl.utils.lexer import Input, Span
 
 from ..dialect.ops.functions import MAX_NESTING
 from ..dialect.positions import Lines
-from ..dialect.xdsl_internals import ExtensibleLexer
-from .upstream import UpstreamContext, UpstreamParser
+from .lexer import SPACE
+from .upstream import OpenOp, UpstreamContext, UpstreamParser, forms, is_upstream_name
 
 _Parsed = TypeVar("_Parsed")
 _Type = TypeVar("_Type", bound=Attribute)
 
-_STRING_BODY = r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+'
-_STRING_START = re.compile(_STRING_BODY)
-_PLAIN_SHAPED_TYPE = re.compile(r"(?:memref|vector)<[\w?]++(?:, #nv\.memory<\w++>)?>")
 _UNKNOWN_OP = re.compile("Operation (.*) is not registered")
-
-
-class _Lexer(ExtensibleLexer):
-    def check_string(self, start: int) -> None:
-        match = _STRING_START.match(self.input.content, start)
-        end = match.end() if match else start
-        if self.input.at(end) == "\\":
-            raise ParseError(
-                Span(end, end + 1, self.input),
-                'unknown escape; a string has \\n, \\t, \\", \\\\ and two hexadecimal digits',
-            )
-        if self.input.at(end) != '"':
-            raise ParseError(
-                Span(start, start + 1, self.input), "this string does not end on its line"
-            )
-
-
-# xDSL's own pattern backtracks exponentially on a string that does not end.
-_Lexer.use_patterns(re.compile(_STRING_BODY + '"'), re.compile(r"(?://[^\n]*+|\s++)*+", re.ASCII))
+_TRY_GENERIC = (
+    "we read MLIR 21's syntax, so if your mlir-opt takes this file, "
+    "pass it through mlir-opt --mlir-print-op-generic"
+)
+_LOWER_IT = "lower it with mlir-opt to the ops that docs/upstream.md lists"
+_APPLY_IT = (
+    "a transform script is not a program; apply it with mlir-opt --transform-interpreter, "
+    "or just delete it, and pass only the module of functions"
+)
 
 
 class _Scopes(dict[str, tuple[SSAValue, ...]]):
@@ -66,36 +53,76 @@ def make_context() -> UpstreamContext:
     return context
 
 
+def parse(
+    text: str,
+    name: str,
+    lines: Lines | None = None,
+    native: Collection[str] = (),
+    allow_unregistered: bool = False,
+) -> ModuleOp:
+    """Raises only ParseError. The upstream ops named in `native` get xDSL's classes."""
+    if re.fullmatch(SPACE, text):
+        return ModuleOp([])
+    parser = None
+    try:
+        parser = LocatingParser(text, name, lines or Lines(text), native)
+        parser.ctx.allow_unregistered = allow_unregistered
+        return parser.parse_module()
+    except ParseError as error:
+        message, offset = error.msg, error.span.start
+    except RecursionError:
+        message, offset = "this is nested too deeply", parser.pos if parser else 0
+    # Types and attributes refuse bad parameters with plain exceptions.
+    except Exception as error:
+        message, offset = str(error) or repr(error), parser.pos if parser else 0
+    if parser:
+        message, offset = parser.explained(message, offset)
+    offset = min(offset, len(text.rstrip()))
+    raise ParseError(Span(offset, offset, Input(text, name)), message)
+
+
 class LocatingParser(UpstreamParser):
     """Gives every op the `file:line:col` at which it starts."""
 
-    def __init__(self, text: str, name: str, lines: Lines) -> None:
-        super().__init__(make_context(), "", name)
-        self.use_lexer(_Lexer(Input(text, name)))
+    def __init__(self, text: str, name: str, lines: Lines, native: Collection[str] = ()) -> None:
+        super().__init__(make_context(), text, name, native)
         self.ssa_values = _Scopes()
         self._file = StringAttr(name)
         self._lines = lines
         self._number = cache(IntAttr[int])
         self._first_uses: dict[str, Span[str]] = {}
-        self._types: dict[str, TypeAttribute | None] = {}
         self._regions = self._attributes = 0
 
-    def parse_operation(self) -> Operation:
-        start = self.pos
-        line, column = self._lines.locate(start)
-        try:
-            op = super().parse_operation()
-        except ParseError as error:
+    def op_location(self) -> LocationAttr:
+        line, column = self._lines.locate(self.open_ops[-1].start)
+        return FileLineColLoc(self._file, IntAttr(line), self._number(column))
+
+    def explained(self, message: str, offset: int) -> tuple[str, int]:
+        """After an error there: names the op of MLIR's that it is in, and the way out."""
+        own = self.open_ops[-1] if self.open_ops else OpenOp(offset)
+        if script := next((op for op in self.open_ops if op.name.startswith("transform.")), None):
+            return f"{script.name}: {_APPLY_IT}", script.start
+        # What is left of an op's line is taken for the next op.
+        last, is_unknown = self.last_op, _UNKNOWN_OP.fullmatch(message)
+        is_rest = "." not in own.name and last.is_custom and is_upstream_name(last.name)
+        if is_rest and last.start <= offset and "\n" not in self.text[last.start : own.start]:
+            own, offset, message = last, own.start, "has more text than its syntax takes"
+        elif is_unknown:
             # xDSL reports this at the next token, which may be on a later line.
-            if unknown := _UNKNOWN_OP.fullmatch(error.msg):
-                self.raise_error(self._describe_unknown(unknown[1]), start)
-            raise
-        op.location = FileLineColLoc(self._file, IntAttr(line), self._number(column))
-        return op
+            return self._describe_unknown(own.name), own.start
+        if not is_upstream_name(own.name):
+            return message, offset
+        advice = f"; {_TRY_GENERIC}" if own.is_custom and "expected" in message.lower() else ""
+        return f"{own.name}: {message.rstrip('.!')}{advice}", offset
 
     def _describe_unknown(self, name: str) -> str:
-        guesses = get_close_matches(name, [op.name for op in self.ctx.loaded_ops], 1, 0.8)
-        return f"there is no op named {name}" + "".join(f"; did you mean {g}?" for g in guesses)
+        known = [*(op.name for op in self.ctx.loaded_ops), *forms()]
+        guesses = "".join(f"; did you mean {g}?" for g in get_close_matches(name, known, 1, 0.8))
+        if "." not in name or name.startswith("nv."):
+            return f"there is no op named {name}{guesses}"
+        return f"there is no op named {name} that we can read{guesses or ';'} " + (
+            f"If it is MLIR's, {_LOWER_IT}" if guesses else _LOWER_IT
+        )
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         try:
@@ -104,13 +131,17 @@ class LocatingParser(UpstreamParser):
             # xDSL reports these at the end of the file.
             if error.msg.startswith("values used but not defined"):
                 span = self._first_uses[next(iter(self.forward_ssa_references))]
+                self.last_op = OpenOp(0)
                 self.raise_error(f"{span.text} is not defined here", span)
             raise
 
     def resolve_operand(self, operand: UnresolvedOperand, type: _Type) -> SSAValue[_Type]:
         name = operand.operand_name
-        if name not in self.ssa_values and name not in self.forward_ssa_references:
-            self._first_uses[name] = operand.span
+        if (values := self.ssa_values.get(name)) is None:
+            if name not in self.forward_ssa_references:
+                self._first_uses[name] = operand.span
+        elif operand.index < len(values) and values[operand.index].type is type:
+            return cast(SSAValue[_Type], values[operand.index])
         return super().resolve_operand(operand, type)
 
     def parse_optional_region(
@@ -136,16 +167,8 @@ class LocatingParser(UpstreamParser):
         finally:
             self._attributes -= 1
 
-    def parse_optional_type(self) -> TypeAttribute | None:
-        # The same few memrefs and vectors are written again and again, and are slow to parse.
-        text = _PLAIN_SHAPED_TYPE.match(self.lexer.input.content, self.pos)
-        if text and text[0] in self._types:
-            self.resume_from(text.end())
-            return self._types[text[0]]
-        type = self._nested(super().parse_optional_type)
-        if text:
-            self._types[text[0]] = type
-        return type
+    def parse_new_type(self) -> TypeAttribute | None:
+        return self._nested(super().parse_new_type)
 
     def parse_optional_attribute(self) -> Attribute | None:
         return self._nested(super().parse_optional_attribute)

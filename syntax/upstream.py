@@ -1,199 +1,226 @@
-"""Reads what MLIR writes in generic form, whether or not xDSL has its ops and attributes."""
+"""Reads MLIR's ops in either form, whether or not xDSL has them and their attributes.
 
-from collections.abc import Callable, Iterator, Sequence
-from decimal import Decimal
+Both forms give the same unregistered op. xDSL's class is used only for text that we cannot read.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
-from math import prod
-from typing import cast
+from importlib import import_module
+from typing import Any, cast
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import (
-    LocationAttr,
-    ShapedType,
-    UnitAttr,
-    UnknownLoc,
-    UnregisteredAttr,
-    UnregisteredOp,
-    f64,
-    i1,
-    i64,
-)
-from xdsl.ir import Attribute, Operation
-from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap, AffineSet
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import Attribute, Operation, Region
+from xdsl.ir.affine import AffineMap, AffineSet
+from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from ..dialect import ArrayType, Bits, Constant, ConstantAttr, DType, Kind, dtype_of
 from ..dialect.ops.upstream import UPSTREAM_DIALECTS
-from ..dialect.types.constant_syntax import parse_literal
-from ..dialect.types.constants import Plain
-from ..dialect.xdsl_internals import ExtensibleAffineParser, ExtensibleParser
+from .affine import SemiAffineParser
+from .constants import attribute_of, parse_constant, resource_bytes
+from .dense import DenseAttr, Elements
+from .formats import FORMS, Form, OpReader
+from .named_ops import NAMED_OPS
+from .scanner import Scanner
+from .unregistered import attribute_class, op_class
 
-GENERIC_ADVICE = (
-    "; xDSL reads only some of MLIR's custom syntax, so if mlir-opt takes this file, "
-    "pass it through mlir-opt --mlir-print-op-generic"
-)
-_NUMBERS = ("value", "initial_value")
-_WITH_NUMBERS = ("arith.constant", "memref.global")
-
-_unregistered_op = cache(UnregisteredOp.with_name)
-_unregistered_attribute = cache(UnregisteredAttr.with_name_and_type)
+_CONSTANTS = {"arith.constant": "value", "memref.global": "initial_value"}
 
 
 def is_upstream_name(name: str) -> bool:
     return name.partition(".")[0] in UPSTREAM_DIALECTS
 
 
-class UpstreamContext(Context):
-    """Outside custom syntax, upstream's attributes are kept as text, since xDSL lacks some."""
+@cache
+def forms() -> Mapping[str, Form]:
+    """A program of nv ops does not pay for the tables."""
+    for family in ("scalar", "shaped", "control", "affine", "gpu", "vector", "linalg"):
+        import_module(f".ops_{family}", __package__)
+    return FORMS
 
-    is_in_custom_syntax = is_in_upstream_op = False
+
+class UpstreamContext(Context):
+    """Outside xDSL's own syntax, upstream's attributes are kept as text, since xDSL lacks some."""
+
+    is_in_xdsl_syntax = is_in_upstream_op = False
 
     def get_optional_attr(self, name: str) -> type[Attribute] | None:
         if not is_upstream_name(name):
             known = super().get_optional_attr(name)
             # Such as a gpu.module's #nvvm.target, which has no bearing on us.
             is_passed_over = self.is_in_upstream_op and not name.startswith("nv.")
-            return known or (_unregistered_attribute(name, False) if is_passed_over else None)
-        known = super().get_optional_attr(name) if self.is_in_custom_syntax else None
-        return known or _unregistered_attribute(name, False)
+            return known or (attribute_class(name, False) if is_passed_over else None)
+        known = super().get_optional_attr(name) if self.is_in_xdsl_syntax else None
+        return known or attribute_class(name, False)
 
 
-class _ConstantOp(UnregisteredOp.with_name("arith.constant")):
-    @classmethod
-    def parse(cls, parser: Parser) -> Operation:
-        attributes = parser.parse_optional_attr_dict()
-        value, type = cast(UpstreamParser, parser).parse_numbers()
-        return cls.create(result_types=[type], properties={"value": value}, attributes=attributes)
+@dataclass
+class OpenOp:
+    """An op that is being parsed."""
+
+    start: int
+    name: str = ""
+    is_custom: bool = False
+    has_region: bool = False
 
 
-class _SemiAffineParser(ExtensibleAffineParser):
-    def semi_affine(self, lhs: AffineExpr, rhs: AffineExpr, operator: str) -> AffineExpr:
-        # xDSL will not multiply or divide by a symbol, though it can hold the result.
-        (kind,) = (kind for kind in AffineBinaryOpKind if kind.get_token() == operator)
-        return AffineBinaryOpExpr(kind, lhs, rhs)
+class _CustomSyntax:
+    """What xDSL's parser asks of an op's class."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def dialect_name(self) -> str:
+        return self._name.partition(".")[0]
+
+    def parse(self, parser: "UpstreamParser") -> Operation:
+        return parser.parse_custom(self._name)
 
 
-class UpstreamParser(ExtensibleParser):
-    def __init__(self, context: UpstreamContext, text: str, name: str) -> None:
+class UpstreamParser(Scanner):
+    def __init__(
+        self, context: UpstreamContext, text: str, name: str, native: Collection[str] = ()
+    ) -> None:
+        """The ops named in `native` get xDSL's classes, where they are in custom syntax."""
         super().__init__(context, text, name)
-        self._context = context
-        self._open: list[tuple[str, bool]] = []
-        """The ops being parsed, and whether each is in upstream's custom syntax."""
-        self._last_custom = -1
-
-    def blames_custom_syntax(self, offset: int) -> bool:
-        """After an error there. What xDSL leaves of an op's line is taken for the next op."""
-        text = self.lexer.input.content
-        is_same_line = (
-            0 <= self._last_custom <= offset and "\n" not in text[self._last_custom : offset]
-        )
-        return is_same_line or bool(self._open and self._open[-1][1])
+        self._context, self._native = context, native
+        context.is_in_upstream_op = True  # For aliases.
+        self.open_ops: list[OpenOp] = []
+        self.last_op = OpenOp(0)
+        self._resources: dict[str, str] = {}
+        self._awaiting: list[tuple[Operation, OpenOp, Elements]] = []
 
     def parse_operation(self) -> Operation:
-        self._open.append(("", False))
-        outer = self._context.is_in_custom_syntax, self._context.is_in_upstream_op
+        context, own = self._context, OpenOp(self.pos)
+        self.open_ops.append(own)
+        outer = context.is_in_xdsl_syntax, context.is_in_upstream_op
         op = super().parse_operation()
-        self._context.is_in_custom_syntax, self._context.is_in_upstream_op = outer
-        self._open.pop()
+        op.location = self.op_location()
+        self._complete(op, own)
+        context.is_in_xdsl_syntax, context.is_in_upstream_op = outer
+        self.last_op = self.open_ops.pop()
         return op
 
+    def _complete(self, op: Operation, own: OpenOp) -> None:
+        if own.name in NAMED_OPS and op.name != own.name:
+            from .ops_linalg import complete
+
+            try:
+                complete(op)
+            except ValueError as error:
+                self.raise_error(str(error), own.start)
+        elif own.name in _CONSTANTS:
+            value = op.properties.get(_CONSTANTS[own.name])
+            if isinstance(value, DenseAttr) and value.data.raw is None:
+                self._awaiting.append((op, own, value.data))
+        elif own.name.startswith(("func.", "builtin.")) and isinstance(op, IRDLOperation):
+            # Such as no_inline, for which xDSL's verifier would refuse the op.
+            for key in op.properties.keys() - op.get_irdl_definition().properties.keys():
+                op.attributes[key] = op.properties.pop(key)
+
+    def parse_optional_region(
+        self, arguments: Sequence[Parser.Argument] | None = None
+    ) -> Region | None:
+        if self.open_ops:
+            self.open_ops[-1].has_region = True
+        return super().parse_optional_region(arguments)
+
+    def _in_full(self, name: str) -> str:
+        """An op may leave out the dialect of one around it, as `return` does."""
+        for dialect in reversed(self.state.dialect_stack):
+            full = f"{dialect}.{name}"
+            if full in forms() if is_upstream_name(full) else self.ctx.get_optional_op(full):
+                return full
+        return name
+
     def op_named(self, name: str, usual: Callable[[str], type[Operation]]) -> type[Operation]:
-        self._context.is_in_custom_syntax = False
-        self._context.is_in_upstream_op = is_upstream_name(name)
-        if not is_upstream_name(name):
+        own, context = self.open_ops[-1], self._context
+        own.is_custom = self.text[self.text.rfind(name, 0, self.pos) - 1] != '"'
+        if "." not in name and not context.allow_unregistered:
+            name = self._in_full(name)
+        own.name, is_upstream = name, is_upstream_name(name)
+        context.is_in_upstream_op = is_upstream or name.startswith(("func.", "builtin."))
+        context.is_in_xdsl_syntax = False
+        if not is_upstream:
             return usual(name)
-        text = self.lexer.input.content
-        is_custom = text[text.rfind(name, 0, self.pos) - 1] != '"'
-        self._open[-1] = name, is_custom
-        if not is_custom:
-            return _unregistered_op(name)
-        self._context.is_in_custom_syntax, self._last_custom = True, self.pos
-        return _ConstantOp if name == "arith.constant" else usual(name)
+        if not own.is_custom:
+            return op_class(name)
+        if name in forms() and name not in self._native:
+            return cast(Any, _CustomSyntax(name))
+        context.is_in_xdsl_syntax = True
+        return usual(name)
+
+    def parse_custom(self, name: str) -> Operation:
+        start = self.pos
+        try:
+            FORMS[name].read(reader := OpReader(self, name))
+        except (ParseError, ValueError):
+            # xDSL writes some ops in a syntax of its own. A region cannot be read twice.
+            end = self.pos
+            if not self.open_ops[-1].has_region and (op := self._as_xdsl_reads(name, start)):
+                return op
+            self.resume_from(end)
+            raise
+        return reader.finish()
+
+    def _as_xdsl_reads(self, name: str, start: int) -> Operation | None:
+        self.resume_from(start)
+        self._context.is_in_xdsl_syntax, depth = True, len(self.open_ops)
+        try:
+            return self.ctx.get_op(name).parse(self)
+        # Its parsers raise all sorts, and our own error says more.
+        except Exception:
+            del self.open_ops[depth:]
+            return None
 
     def parse_affine_map(self) -> AffineMap:
-        return _SemiAffineParser(self.state).parse_affine_map()
+        return SemiAffineParser(self.state).parse_affine_map()
 
     def parse_affine_set(self) -> AffineSet:
-        return _SemiAffineParser(self.state).parse_affine_set()
-
-    def parse_optional_location(self) -> LocationAttr | None:
-        """Passed over: they may be aliases that are defined last, and ops get ours anyway."""
-        if not self.parse_optional_characters("loc"):
-            return None
-        self.parse_punctuation("(")
-        depth = 1
-        while depth:
-            if (kind := self.consume().kind) is MLIRTokenKind.EOF:
-                self.raise_error("this location does not end")
-            depth += (kind is MLIRTokenKind.L_PAREN) - (kind is MLIRTokenKind.R_PAREN)
-        return UnknownLoc()
+        return SemiAffineParser(self.state).parse_affine_set()
 
     def attribute_entry(self, usual: Callable[[], tuple[str, Attribute]]) -> tuple[str, Attribute]:
         name = self.token.text
-        if not (name in _NUMBERS and self._open and self._open[-1][0] in _WITH_NUMBERS):
+        if not self.open_ops or _CONSTANTS.get(self.open_ops[-1].name) != name:
             return usual()
         self.consume()
-        return name, self.parse_numbers()[0] if self.parse_optional_punctuation("=") else UnitAttr()
+        return name, parse_constant(self)[0] if self.accept("=") else UnitAttr()
 
-    def parse_numbers(self) -> tuple[Attribute, Attribute]:
-        """A constant and its type. xDSL's own attributes lose some floats' bits."""
-        start = self.pos
-        try:
-            return self._parse_exactly()
-        except (ParseError, ValueError):
-            # It is of no type that a kernel can use.
-            self.resume_from(start)
-            value = self.parse_attribute()
-            return value, getattr(value, "type", value)
+    def alias(self, usual: Callable[[], None]) -> None:
+        start, name = self.pos, self.consume().text
+        self.accept("=")
+        value = self.pos
+        self.resume_from(start)
+        usual()
+        self.alias_positions[name] = value
 
-    def _parse_exactly(self) -> tuple[Attribute, Attribute]:
-        text, literal = None, cast(Plain, [])
-        if self.parse_optional_keyword("dense"):
-            with self.in_angle_brackets():
-                if (text := self.parse_optional_str_literal()) is None:
-                    literal = parse_literal(self)
-        else:
-            literal = parse_literal(self)
-        defaults: dict[object, Attribute] = {bool: i1, Decimal: f64}
-        has_type = self.parse_optional_punctuation(":")
-        type = self.parse_type() if has_type else defaults.get(literal.__class__, i64)
-        element = cast(
-            Attribute, getattr(type, "element_type", type) if isinstance(type, ShapedType) else type
-        )
-        if (dtype := dtype_of(element)) is None:
-            raise ValueError
-        count = prod(type.get_shape()) if isinstance(type, ShapedType) else 1
-        found = _from_hexadecimal(text, dtype, count) if text else list(_flattened(literal, dtype))
-        if len(found) == 1:
-            return ConstantAttr(Constant.of(found[0], element)), type
-        return ConstantAttr(Constant.of([*found], ArrayType(count, element))), type
+    def file_metadata(self) -> None:
+        def entries(end: str, path: tuple[str, ...]) -> None:
+            while not self.accept(end):
+                key = self.parse_identifier_or_str_literal()
+                self.require(":")
+                if len(path) < 2:
+                    self.require("{")
+                    entries("}", (*path, key))
+                elif path == ("dialect_resources", "builtin"):
+                    self._resources[key] = self.consume().text[1:-1]
+                else:
+                    self.consume()
+                self.accept(",")
 
+        self.require("{-#")
+        entries("#-}", ())
 
-def _flattened(literal: Plain, dtype: DType) -> Iterator[Plain]:
-    """As MLIR reads them: a decimal through f64, and a signless integer either way."""
-    if isinstance(literal, list):
-        for item in literal:
-            yield from _flattened(item, dtype)
-    elif isinstance(literal, Decimal):
-        yield float(literal)
-    elif isinstance(literal, int) and dtype.kind is Kind.BOOL and abs(literal) == 1:
-        yield True
-    elif isinstance(literal, int) and literal > 0 and not (dtype.format or dtype.part):
-        yield Bits(literal)
-    else:
-        yield literal
-
-
-def _from_hexadecimal(text: str, dtype: DType, count: int) -> Sequence[Plain]:
-    """How MLIR writes long arrays: each element in whole bytes, but a boolean in a bit."""
-    data = bytes.fromhex(text.removeprefix("0x"))
-    if dtype.kind is Kind.BOOL:
-        return [bool(byte >> n & 1) for byte in data for n in range(8)][:count]
-    part = dtype.part or dtype
-    size, mask = -(-part.width() // 8), (1 << part.width()) - 1
-    codes = [
-        Bits(int.from_bytes(data[n : n + size], "little") & mask) for n in range(0, len(data), size)
-    ]
-    return [*zip(codes[::2], codes[1::2], strict=True)] if dtype.part else [*codes]
+    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+        module = super().parse_module(allow_implicit_module)
+        data = cache(lambda key: resource_bytes(self._resources[key]))
+        for op, own, elements in self._awaiting:
+            if (key := elements.resource) in self._resources:
+                try:
+                    value = attribute_of(Elements.of(elements.type, data(key)))
+                except ValueError as error:
+                    self.raise_error(f"{own.name}: in the resource {key}: {error}", own.start)
+                op.properties[_CONSTANTS[own.name]] = value
+        return module

@@ -7,7 +7,7 @@ from .base import NvOp
 
 UPSTREAM_DIALECTS = (
     *("arith", "math", "complex", "scf", "affine", "memref", "vector", "gpu", "linalg", "cf", "ub"),
-    *("index", "printf"),
+    *("index", "printf", "tensor", "bufferization"),
 )
 
 

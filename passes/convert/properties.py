@@ -20,6 +20,7 @@ from xdsl.ir.affine import AffineMap
 from ... import dialect as nv
 from ...dialect.errors import either
 from ...dialect.types.constants import Plain
+from ...syntax.dense import DenseAttr
 
 DYNAMIC = -(2**63)
 _Item = TypeVar("_Item")
@@ -130,6 +131,10 @@ def numbers_of(attribute: Attribute) -> list[Plain]:
     if isinstance(attribute, nv.ConstantAttr):
         constant = attribute.data
         return list(constant.elements) or [constant]
+    if isinstance(attribute, DenseAttr):
+        codes = [*map(nv.Bits, attribute.data.codes())]
+        is_complex = attribute.data.dtype.part
+        return [*zip(codes[::2], codes[1::2], strict=True)] if is_complex else [*codes]
     if isinstance(attribute, FloatAttr):
         return [cast(FloatAttr, attribute).value.data]
     if isinstance(attribute, IntegerAttr):

@@ -1,6 +1,6 @@
 """A linalg op as a nest of loops: its sizes, where each operand is read, and its body."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from ...dialect.builder import Term, constant
 from ...dialect.builder.control import Nest, Terms, index, is_same, known, nested_loops
 from ...dialect.errors import name_of
 from ...dialect.types.layout import is_memref
+from ...syntax.named_ops import MEMOIZED, NAMED_OPS, default_maps
 from .affine import evaluated
 from .converter import Converted, Converter
 from .indices import Computed, Index, Indices, counters_in, worked_out
@@ -40,13 +41,12 @@ _OWN_MAPS = (
     "reduce broadcast transpose"
 )
 STRUCTURED = [f"linalg.{name}" for name in f"{_IDENTITY_MAPS} {_OWN_MAPS}".split()]
-_MEMOIZED = "linalg.memoized_indexing_maps"
 
 
 def is_structured(op: Operation) -> bool:
-    """Other named ops, such as convolutions, are known by the maps that MLIR writes on them."""
+    """A named op of another version of MLIR is known by the maps that MLIR writes on it."""
     name = name_of(op)
-    if name == "memref.copy" or name in STRUCTURED:
+    if name == "memref.copy" or name in STRUCTURED or name in NAMED_OPS:
         return True
     return name.startswith("linalg.") and len(op.regions) == 1 and _given_maps(op) is not None
 
@@ -253,12 +253,12 @@ def _output_count(op: Operation) -> int:
 
 
 def _given_maps(op: Operation) -> Attribute | None:
-    for name in ("indexing_maps", _MEMOIZED):
-        if (found := find(op, name)) is not None:
-            return found
-    # xDSL's classes work them out instead.
-    method: Callable[[], Attribute] | None = getattr(op, "get_indexing_maps", None)
-    return method() if method and name_of(op) not in STRUCTURED else None
+    if (own := find(op, "indexing_maps")) is not None:
+        return own
+    try:
+        return default_maps(op) or find(op, MEMOIZED)
+    except ValueError as error:
+        raise Unsupported(str(error)) from None
 
 
 def _maps(op: Operation, ranks: Sequence[int], outputs: int) -> list[AffineMap]:
@@ -276,8 +276,6 @@ def _maps(op: Operation, ranks: Sequence[int], outputs: int) -> list[AffineMap]:
         dropped = integers(need(op, "dimensions"))
         pair = [picking([axis for axis in axes if axis not in dropped]), picking(axes)]
         return pair if name == "linalg.broadcast" else [pair[1]] * outputs + [pair[0]] * outputs
-    if name == "linalg.matmul":
-        return [AffineMap(3, 0, tuple(map(AffineDimExpr, p))) for p in ((0, 2), (2, 1), (0, 1))]
     return [picking(axes if rank else ()) for rank in ranks]
 
 

@@ -16,17 +16,16 @@ from xdsl.utils.exceptions import ParseError
 from ...dialect import OpError
 from ...dialect.ops.upstream import holds_upstream
 from ...dialect.positions import Lines
+from ...lowering.emitter import names_with_rules
 from ...passes.conversion import convert_linalg_to_nv, convert_to_nv
 from ...passes.device_code import find_device_code, modules_in
 from ...passes.lower import sources_in
-from ...syntax.parser import LocatingParser
-from ...syntax.upstream import GENERIC_ADVICE
+from ...syntax.parser import parse
 from ..errors import CompileError, Position
 
 Source: TypeAlias = str | PathLike[str] | ModuleOp
 """MLIR text, the path of a file of it, or a module, which is left as it is."""
 
-_ONLY_COMMENTS = re.compile(r"(?://[^\n]*+|\s++)*+")
 _FILE_NAME = re.compile(r"[^\n{}%\"]*\.mlir", re.IGNORECASE)
 
 
@@ -137,20 +136,9 @@ def read(source: "Source | ParsedProgram", name: str = "<string>") -> ParsedProg
 
 
 def _parse(text: str, name: str, lines: Lines) -> ModuleOp:
-    if _ONLY_COMMENTS.fullmatch(text):
-        return ModuleOp([])
-    parser = None
     try:
-        parser = LocatingParser(text, name, lines)
-        return parser.parse_module()
+        # A lowering that the user registered for an upstream op expects xDSL's class.
+        return parse(text, name, lines, native=names_with_rules())
     except ParseError as error:
-        message, offset = error.msg, error.span.start
-    except RecursionError:
-        message, offset = "this is nested too deeply", parser.pos if parser else 0
-    # Types and attributes refuse bad parameters with plain exceptions.
-    except Exception as error:
-        message, offset = str(error) or repr(error), parser.pos if parser else 0
-    if parser and parser.blames_custom_syntax(offset):
-        message = message.rstrip(".!") + GENERIC_ADVICE
-    line, column = lines.locate(min(offset, len(text.rstrip())))
-    raise CompileError(message, Position(name, line, column, lines[line]))
+        line, column = lines.locate(error.span.start)
+        raise CompileError(error.msg, Position(name, line, column, lines[line])) from None
