@@ -1,6 +1,7 @@
 """Passes to nv IR and on it, ending in `lower-nv-to-cuda`."""
 
 from ..analysis.uniformity import Uniformity as Variation
+from .bufferize import BufferizePass
 from .conversion import ConvertLinalgToNvPass, ConvertToNvPass
 from .legalize import LegalizePass
 from .lower import CudaTarget, LowerNvToCudaPass
@@ -18,6 +19,7 @@ from .specialize import SpecializePass
 
 __all__ = [
     "AddPredicatesPass",
+    "BufferizePass",
     "ConvertLinalgToNvPass",
     "ConvertToNvPass",
     "CudaTarget",

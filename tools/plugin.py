@@ -13,6 +13,7 @@ _PASSES = {
     "lower-nv-to-cuda": "LowerNvToCudaPass",
     "convert-to-nv": "ConvertToNvPass",
     "convert-linalg-to-nv": "ConvertLinalgToNvPass",
+    "nv-bufferize": "BufferizePass",
     "nv-specialize": "SpecializePass",
     "nv-split-launches": "SplitLaunchesPass",
     "nv-expand-reductions": "ExpandReductionsPass",
