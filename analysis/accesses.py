@@ -4,23 +4,26 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from xdsl.ir import Block, BlockArgument, Operation
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from .. import dialect as nv
 from ..dialect import ParallelType, ParallelTypeBitmap
+from ..dialect.arch import THREADS_PER_BLOCK_LIMIT
 from ..dialect.ops.base import axes_in
 from ..dialect.ops.control.structured import is_control_flow
 from ..dialect.ops.memory.buffers import TransferOp
 from ..dialect.traversal import blocks_of
-from ..dialect.types.axes import NO_AXES
+from ..dialect.types.axes import NO_AXES, TIDS
 from ..dialect.types.layout import is_memref
 from .aliasing import Root, is_internal_workspace, is_noalias, may_alias, overlaps_itself
 from .axes import Axes
-from .dependence import DependenceTest, LoopPairs, Subscripts
+from .dependence import DependenceTest, Divergence, LoopPairs, Subscripts
 from .effects import MemoryEffect, memory_effects
 from .indices.index_analysis import IndexAnalysis
+from .indices.ranges import Ranges
+from .uniformity import Uniformity
 
-Owner: TypeAlias = nv.ForOp | Literal["first"]
+Owner: TypeAlias = nv.ForOp | Literal["first", "some loop"]
 """What picks the position along an axis that makes an access: a loop, or a predicate."""
 _MOST_TOLD_APART = 32
 
@@ -79,7 +82,10 @@ def _merged(accesses: Iterable[Access], newest: Access) -> list[Access]:
     """One for each kind of access, with the subscripts that all of that kind have in common."""
     kinds: dict[object, Access] = {}
     for access in accesses:
-        owners = tuple(p for p in access.owners if p[1] == "first" or p in newest.owners)
+        owners = tuple[tuple[ParallelType, Owner], ...](
+            (axis, owner if owner == "first" or (axis, owner) in newest.owners else "some loop")
+            for axis, owner in access.owners
+        )
         access, (indices, lanes) = access._replace(owners=owners), access.subscripts
         first = kinds.setdefault(
             key := access._replace(subscripts=Subscripts((), lanes))[1:], access
@@ -113,7 +119,22 @@ class KernelAccesses:
         self._axes, self._only_first, self._finished = axes, only_first, finished
         self._test = DependenceTest(self.indices)
         self._is_noalias = cache(is_noalias)
+        self._kernel, self._uniformity = kernel, cache(lambda: Uniformity(kernel, axes))
+        self._divergence = cache(self._divergence_along)
         self._collect(kernel.body.block, {}, NO_AXES)
+
+    def _divergence_along(self, by_hand: ParallelTypeBitmap, most: int | None) -> Divergence | None:
+        if not by_hand:
+            return None
+        kernel, uniformity = self._kernel, self._uniformity()
+        limit = kernel.thread_limit or THREADS_PER_BLOCK_LIMIT
+        sizes = zip(TIDS, kernel.required_block or [limit] * 3, strict=True)
+        ranges = Ranges(None, most_threads={axis: min(n, most or n) for axis, n in sizes})
+
+        def differs(value: SSAValue) -> bool:
+            return bool(uniformity.of(value) & by_hand)
+
+        return Divergence(differs, ranges)
 
     def _collect(
         self, block: Block, outer: Mapping[ParallelType, Owner], finished: ParallelTypeBitmap
@@ -149,17 +170,26 @@ class KernelAccesses:
             ]
 
     def stays_within(
-        self, a: Access, b: Access, along: ParallelTypeBitmap, block: Block, loop: Operation | None
+        self,
+        a: Access,
+        b: Access,
+        along: ParallelTypeBitmap,
+        block: Block,
+        loop: Operation | None,
+        most_threads: int | None = None,
     ) -> LoopPairs | None:
         """None unless `b` touches an element of `a`'s only from the same position on these axes.
 
         Both are in one execution of `block`; `b` in a later iteration of `loop`, if that is given.
-        The proof holds if the two loops of each pair in the result are distributed alike.
+        The proof holds if the two loops of each pair in the result are distributed alike, and no
+        thread axis that is indexed by hand is longer than `most_threads`.
         """
         depth, needed = self.indices.depth(block), self._loops_to_pair(a, b, along, block)
         if needed == [] or a.root is not b.root:
             return needed if needed == [] else None
-        paired = self._test.same_iterations(a.subscripts, b.subscripts, depth)
+        apart = along if a.effect.memory is nv.Memory.REGISTER else along | TIDS
+        divergence = self._divergence(self._axes.explicit & apart, most_threads)
+        paired = self._test.same_iterations(a.subscripts, b.subscripts, depth, divergence)
         if paired is None or (loop, loop) in paired:
             needed = []
         elif needed is None or not all(pair in paired for pair in needed):

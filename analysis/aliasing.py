@@ -13,8 +13,8 @@ from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
 from .. import dialect as nv
 from ..dialect import marks
 from ..dialect.ops.control.structured import is_control_flow, yielded
-from ..dialect.ops.effects import DeclaredEffect, is_pure
-from ..dialect.traversal import blocks_of, is_terminator
+from ..dialect.ops.effects import DeclaredEffect, OperandEffect, is_pure
+from ..dialect.traversal import blocks_of, is_terminator, ops_within
 from ..dialect.types.compound import parts_of, representation
 from ..dialect.types.layout import given_strides, is_memref, memory_of, sizes_of
 
@@ -80,6 +80,21 @@ def users_through_views(buffer: SSAValue) -> list[Operation]:
             addresses |= dict.fromkeys(new)
             pending += new
     return list(users)
+
+
+def escaping_buffers(function: Operation) -> list[SSAValue]:
+    """Those to which it gives a pointer to an op that `roots_of` cannot trace it back through."""
+    found: dict[Root, None] = {}
+    for op in ops_within(function):
+        pointers = [v for v in op.operands if isinstance(representation(v.type), nv.PointerType)]
+        if not pointers or isinstance(op, (*_VIEWS, nv.WhereOp)) or is_control_flow(op):
+            continue
+        if not (is_terminator(op) and is_control_flow(op.parent_op() or op)):
+            accessed = [trait.value_in(op) for trait in op.get_traits_of_type(OperandEffect)]
+            for pointer in pointers:
+                if pointers.count(pointer) > (pointer in accessed):
+                    found |= dict.fromkeys(roots_of(pointer))
+    return [root for root in found if root is not None]
 
 
 def is_address(type: Attribute) -> bool:

@@ -117,7 +117,9 @@ class BarrierAnalysis:
         if count not in (0, 1) and self._needs_barrier(pairs, block_of(op), op):
             iteration = self._wait_at_end(blocks[-1], op, iteration)
         if isinstance(op, nv.WhileOp):
-            return iteration._replace(exit=AccessSet((*first.exit, *iteration.exit)))
+            # Only its first region is sure to run.
+            exit = AccessSet((*first.exit, *iteration.exit))
+            return _Summary(iteration.entry, exit, first.always_waits)
         # Some blocks may get no iteration.
         always_runs = bool(count) and (not op.binding.spreads or op.binding.is_thread)
         return iteration._replace(always_waits=iteration.always_waits and always_runs)

@@ -7,13 +7,16 @@ if t and u are in the same iteration. With that pair taken out, the same test pa
 
 If the invariant parts differ by a constant, or an access is a vector, the largest term must exceed
 that too. If no terms are left and the invariant parts differ, the two never touch one element.
+
+A thread's id is not invariant, since the two accesses may be made by different threads. In
+x[32 * t + id], with ids from 0 to 31, the distance is anywhere from -31 to 31, and t still pairs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from .. import dialect as nv
 from ..dialect.ops.memory.access import AccessOp
@@ -23,6 +26,7 @@ from .aliasing import Root, overlaps_itself
 from .effects import convergence
 from .indices.index_analysis import IndexAnalysis
 from .indices.polynomials import Polynomial
+from .indices.ranges import Interval, Ranges, product_of
 
 LoopPairs: TypeAlias = list[tuple[nv.ForOp, nv.ForOp]]
 _MOST_TERMS = 5
@@ -33,6 +37,13 @@ class Subscripts(NamedTuple):
     """As far as they are known."""
     lanes: int = 1
     """The elements that it covers in the last dimension."""
+
+
+class Divergence(NamedTuple):
+    """The values in which the threads that make two accesses may differ, and how far."""
+
+    applies_to: Callable[[SSAValue], bool]
+    ranges: Ranges
 
 
 class _Term(NamedTuple):
@@ -59,7 +70,9 @@ class DependenceTest:
         lanes = op.lanes if isinstance(op, TransferOp) else None
         return Subscripts(tuple(map(self._indices.of, op.subscripts)), lanes or 1)
 
-    def same_iterations(self, a: Subscripts, b: Subscripts, depth: int) -> LoopPairs | None:
+    def same_iterations(
+        self, a: Subscripts, b: Subscripts, depth: int, divergence: Divergence | None = None
+    ) -> LoopPairs | None:
         """The loops that are in the same iteration if the two touch one element; None if never.
 
         Values that are defined at this depth of nesting, or further out, are the same for both.
@@ -69,16 +82,35 @@ class DependenceTest:
             one, other = (index and self._subscript(index, depth) for index in indices)
             if one is None or other is None:
                 continue
-            if (distance := (one.invariant - other.invariant).constant) is None:
+            if (distance := self._distance(one, other, divergence)) is None:
                 continue
             overhang = max(a.lanes, b.lanes) - 1 if n == len(a.indices) else 0
             left, right = one.terms, other.terms
-            while top := self._largest_terms(left, right, overhang + abs(distance)):
+            while top := self._largest_terms(left, right, overhang + max(map(abs, distance))):
                 pairs.append((top[0].loop, top[1].loop))
                 left, right = [t for t in left if t != top[0]], [t for t in right if t != top[1]]
-            if not left and not right and abs(distance) > overhang:
+            if not left and not right and max(distance.low, -distance.high) > overhang:
                 return None
         return pairs
+
+    def _distance(
+        self, one: _Subscript, other: _Subscript, divergence: Divergence | None
+    ) -> Interval | None:
+        """Between the parts that no loop changes."""
+        values, low, high = self._indices.atoms, 0, 0
+        uniform = one.invariant - other.invariant
+        if divergence:
+            strides = (term.stride for term in (*one.terms, *other.terms))
+            if any(divergence.applies_to(values[n]) for stride in strides for n in stride.atoms):
+                return None
+            for atoms, factor in (*one.invariant.terms, *(other.invariant * -1).terms):
+                if any(divergence.applies_to(values[n]) for n in atoms):
+                    ranges = (divergence.ranges.of(values[n]) for n in atoms)
+                    part = product_of([Interval(factor, factor), *ranges])
+                    low, high = low + part.low, high + part.high
+                    uniform -= Polynomial(((atoms, factor),))
+        fixed = uniform.constant
+        return None if fixed is None else Interval(fixed + low, fixed + high)
 
     def _largest_terms(
         self, left: Sequence[_Term], right: Sequence[_Term], slack: int

@@ -1,5 +1,6 @@
 """Cross-block dependences: where one block needs another's work, so that a launch must end."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NoReturn
 
@@ -7,6 +8,7 @@ from xdsl.ir import Block, BlockArgument, Operation
 
 from .. import dialect as nv
 from ..dialect import OpError, ParallelTypeBitmap
+from ..dialect.arch import THREADS_PER_BLOCK_LIMIT
 from ..dialect.errors import describe
 from ..dialect.ops.control.structured import is_control_flow, loops_in
 from ..dialect.traversal import block_of, blocks_of
@@ -33,6 +35,8 @@ class GridDependences:
         self._before: set[Operation] = set()
         self.must_not_overlap: set[tuple[BlockArgument, BlockArgument]] = set()
         """What `first_split` assumed of the arguments. An array may be paired with itself."""
+        self.most_threads: int | None = None
+        """What it assumed of the extent of each thread axis that is indexed by hand."""
         last: dict[Operation, ParallelTypeBitmap] = {}
         for root in reduction_loops(kernel, axes):
             for op in root.left_to_last_block():
@@ -98,6 +102,9 @@ class GridDependences:
             if a.root is b.root or None in (a.root, b.root):
                 if can_cut:
                     return True
+                if most := self._most_threads_within_block(a, b, block, loop):
+                    self.most_threads = min(most, self.most_threads or most)
+                    continue
                 place = describe(a.root) if a.root else "memory"
                 raise OpError(
                     b.op, f"may depend on another block's {a.op.name} in {place}; {_ADVICE}"
@@ -108,6 +115,18 @@ class GridDependences:
             if isinstance(a.root, BlockArgument) and isinstance(b.root, BlockArgument):
                 self.must_not_overlap.add((a.root, b.root))
         return False
+
+    def _most_threads_within_block(
+        self, a: Access, b: Access, block: Block, loop: Operation | None
+    ) -> int | None:
+        """As 128 for x[128 * block + id], where more threads would reach the next block's part."""
+
+        def crosses(threads: int) -> bool:
+            along = self._axes.managed & BIDS
+            return self._accesses.stays_within(a, b, along, block, loop, threads) is None
+
+        most = bisect_left(range(1, THREADS_PER_BLOCK_LIMIT), True, key=crosses)
+        return most if most > 1 else None
 
 
 def _is_in_block_loop(access: Access) -> bool:

@@ -24,7 +24,7 @@ from ..dialect.ops.memory.atomics import AtomicAccessOp
 from ..dialect.traversal import block_of, blocks_of
 from ..dialect.types.axes import ALL_AXES, BIDS
 from .accesses import Access, AccessSet, KernelAccesses
-from .aliasing import Root, memory_at, root_of
+from .aliasing import Root, escaping_buffers, memory_at, root_of
 from .axes import Axes
 from .coverage import Box, Coverage, box_of
 
@@ -66,6 +66,7 @@ class PrivateMemory:
         """Where a read may miss what another thread or block wrote to its own copy."""
         self._axes, self._accesses = axes, KernelAccesses(kernel, axes)
         self._coverage = Coverage(self._accesses.indices)
+        self._escaping = [b for b in escaping_buffers(kernel) if memory_at(b) in _COPIED_ALONG]
         self._whole = self._block(kernel.body.block, keeps_own=True)
 
     def exposed_read(self, buffer: SSAValue) -> Operation | None:
@@ -110,15 +111,24 @@ class PrivateMemory:
     def _is_covered(self, box: Box, written: Iterable[Box], buffer: SSAValue) -> bool:
         return any(self._coverage.covers(each, box, buffer) for each in written)
 
+    def _accesses_of(self, op: Operation) -> Iterator[Access]:
+        """A pointer of unknown origin may lead to any buffer whose address has escaped."""
+        for access in self._accesses.of[op]:
+            yield access
+            for buffer in self._escaping if access.root is None and access.effect.trait else ():
+                effect = access.effect._replace(root=buffer, memory=memory_at(buffer))
+                yield access._replace(effect=effect)
+
     def _plain(self, op: Operation) -> dict[SSAValue, _Summary]:
         found: dict[SSAValue, _Summary] = {}
-        for access in self._accesses.of[op]:
+        for access in self._accesses_of(op):
             effect, buffer = access.effect, access.root
             if buffer is None or effect.memory not in _COPIED_ALONG or _is_for_waiting(access):
                 continue
             summary = found.setdefault(buffer, _Summary())
             # What an atomic with an unused result reads matters only to those that read after it.
-            if effect.reads and (not op.results or any(r.first_use for r in op.results)):
+            is_blind = isinstance(op, AtomicAccessOp) and not any(r.first_use for r in op.results)
+            if effect.reads and not is_blind:
                 summary.exposed.append((access, box_of(*access.subscripts, buffer)))
             if effect.writes:
                 summary.writes.update([access])

@@ -31,12 +31,29 @@ _COMPARISONS: dict[type, tuple[bool, int]] = {
 }
 
 
+class Inequality(NamedTuple):
+    """large - small >= least. That difference may overflow, though neither side does."""
+
+    large: Polynomial
+    small: Polynomial
+    least: int
+
+    @property
+    def margin(self) -> Polynomial:
+        """It holds just where this is not negative."""
+        return self.large - self.small - self.least
+
+
 class Conjunct(NamedTuple):
     """One of the conditions that are joined by `and`."""
 
     value: SSAValue
-    margin: Polynomial | None
-    """If it compares indices, it holds just where this is not negative."""
+    inequality: Inequality | None
+    """If it compares indices."""
+
+    @property
+    def margin(self) -> Polynomial | None:
+        return self.inequality and self.inequality.margin
 
 
 class IndexAnalysis:
@@ -91,7 +108,7 @@ class IndexAnalysis:
         found: list[Conjunct] = []
         parts = [condition]
         for part in parts:
-            op, margin = part.owner, None
+            op, inequality = part.owner, None
             if within is None or self.is_inside(part, within):
                 if isinstance(op, nv.LogicalAndOp | nv.BitwiseAndOp):
                     if len(parts) < _MOST_CONJUNCTS:
@@ -100,10 +117,9 @@ class IndexAnalysis:
                 elif type(op) in _COMPARISONS and isinstance(op, nv.BinaryOp):
                     is_left, least = _COMPARISONS[type(op)]
                     if op.lhs.type == INDEX.type:
-                        margin = (self.of(op.lhs) - self.of(op.rhs)) * (
-                            1 if is_left else -1
-                        ) - least
-            found.append(Conjunct(part, margin))
+                        large, small = (op.lhs, op.rhs) if is_left else (op.rhs, op.lhs)
+                        inequality = Inequality(self.of(large), self.of(small), least)
+            found.append(Conjunct(part, inequality))
         return found
 
     # Where atoms are defined

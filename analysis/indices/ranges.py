@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from operator import add, mul, sub
 from typing import NamedTuple, TypeAlias
 
@@ -35,6 +36,7 @@ from ...dialect.ops.scalar.base import ScalarOp
 from ...dialect.ops.scalar.logic import BitwiseAndOp, BitwiseOrOp, BitwiseXorOp, LShiftOp, RShiftOp
 from ...dialect.ops.scalar.values import CastOp, WhereOp
 from ...dialect.ops.sync.threads import ExtentOp, IdOp
+from ...dialect.types.attributes import ParallelType
 from ...dialect.types.constants import Constant, Unspecified
 
 _LARGEST_EXTENT = 2**31 - 1
@@ -56,6 +58,10 @@ class Interval(NamedTuple):
 def _hull(numbers: Iterable[int]) -> Interval:
     ordered = sorted(numbers)
     return Interval(ordered[0], ordered[-1])
+
+
+def product_of(intervals: Iterable[Interval]) -> Interval:
+    return reduce(_monotonic(mul), intervals, Interval(1, 1))
 
 
 _Rule: TypeAlias = Callable[..., Interval | None]
@@ -156,10 +162,15 @@ def _inputs(value: SSAValue, of_any_op: bool) -> Sequence[SSAValue]:
 class Ranges:
     """The intervals of integers, and of all lanes of integer vectors, found as they are asked."""
 
-    def __init__(self, index_bits: int | None, assumed: Mapping[SSAValue, int] = {}) -> None:
+    def __init__(
+        self,
+        index_bits: int | None,
+        assumed: Mapping[SSAValue, int] = {},
+        most_threads: Mapping[ParallelType, int] = {},
+    ) -> None:
         """Without `index_bits`, the intervals hold for either width. `assumed` pins some values."""
         self._index_bits, self._narrowest = index_bits or 64, index_bits or 32
-        self._evaluates = bool(assumed)
+        self._evaluates, self._most_threads = bool(assumed), most_threads
         self._found = {value: Interval(n, n) for value, n in assumed.items()}
 
     def constant(self, value: SSAValue) -> int | None:
@@ -193,6 +204,8 @@ class Ranges:
         whole = Interval(values[0], values[-1])
         if self._evaluates and (number := _evaluated(value, inputs)) is not None:
             return Interval(number, number)
+        if isinstance(op := value.owner, IdOp) and op.axis.data in self._most_threads:
+            return Interval(0, self._most_threads[op.axis.data] - 1)
         exact = _unwrapped(value, inputs, dtype.width(self._narrowest), whole.high) or whole
         # Overflow of an index is undefined, so its sums and products keep their sign.
         if dtype is INDEX and not isinstance(value.owner, CastOp | LShiftOp | AbsOp):

@@ -5,23 +5,22 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from ... import dialect as nv
-from ...analysis.indices.index_analysis import IndexAnalysis
-from ...analysis.indices.polynomials import Polynomial
+from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
 from ..rewriting import dissolve, replace
 
 
 class Check(NamedTuple):
-    margins: list[Polynomial]
-    """It holds if none of these is negative, and all `flags` are true."""
+    bounds: list[Inequality]
+    """It holds if all of these do, and all `flags` are true."""
     flags: list[SSAValue]
     """They come from outside the loop."""
 
 
 def as_check(branch: nv.IfOp, loop: nv.ForOp, indices: IndexAnalysis) -> Check | None:
     check = Check([], [])
-    for value, margin in indices.conjuncts(branch.condition, loop):
-        if margin is not None:
-            check.margins.append(margin)
+    for value, inequality in indices.conjuncts(branch.condition, loop):
+        if inequality is not None:
+            check.bounds.append(inequality)
         elif indices.is_inside(value, loop):
             return None
         else:

@@ -1,15 +1,17 @@
 """Settles, once for a whole kernel, what its program leaves unsaid about threads and blocks."""
 
 from xdsl.dialects.builtin import StringAttr, UnitAttr
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue, SSAValues
 
 from ... import dialect as nv
 from ...analysis.axes import Axes, AxisUses
-from ...analysis.liveness import live_ops
+from ...analysis.liveness import live_in, slots_of
 from ...dialect import ParallelType, ParallelTypeBitmap, ParallelTypeBitmapAttr
 from ...dialect.traversal import block_of, is_terminator, ops_within
 from ...dialect.types.axes import ALL_AXES, BIDS, NO_AXES
 from ..base import DevicePass
 from ..preconditions import AXES, is_parallel
+from ..rewriting import add_result
 
 
 class InferAxesPass(DevicePass):
@@ -36,10 +38,32 @@ class InferAxesPass(DevicePass):
 
 
 def _remove_dead_code(kernel: nv.KernelOp) -> None:
-    live = live_ops(kernel)
-    for op in reversed(list(ops_within(kernel))):
-        if op not in live and op.parent_op() in live and not is_terminator(op):
+    live, ops = live_in(kernel), list(ops_within(kernel))
+    unused: list[SSAValue] = []
+    for slots in (slots for op in ops if op in live for slots in slots_of(op)):
+        kept = [n for n, value in enumerate(slots.receivers[0]) if value in live]
+        if len(kept) < len(slots.receivers[0]):
+            unused += (value for each in slots.receivers for value in each if value not in live)
+            for op, first in slots.senders:
+                op.operands = [*op.operands[:first], *(op.operands[first + n] for n in kept)]
+    for op in reversed(ops):
+        is_dead = not op.operands and isinstance(op, nv.YieldOp)
+        is_dead |= op not in live and not is_terminator(op)
+        if is_dead and op.parent_op() in live:
             block_of(op).erase_op(op)
+    for value in unused:
+        if isinstance(value, BlockArgument):
+            value.block.erase_arg(value)
+    for op in dict.fromkeys(value.op for value in unused if isinstance(value, OpResult)):
+        _keep_results(op, [result for result in op.results if result in live])
+
+
+def _keep_results(op: Operation, results: list[OpResult]) -> None:
+    op.results = SSAValues(())
+    for old in results:
+        new = add_result(op, old.type)
+        new.name_hint = old.name_hint
+        old.replace_all_uses_with(new)
 
 
 def _axis_for_stream(kernel: nv.KernelOp, uses: AxisUses) -> ParallelTypeBitmap:

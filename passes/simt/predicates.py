@@ -37,17 +37,19 @@ class PredicatePass(DevicePass):
             for op, along in executors.needs_broadcast.items():
                 if along.has_bid():
                     refuse_result_across_blocks(op)
-                _broadcast(op, along, reductions)
+                _broadcast(op, along, axes, reductions)
             executors = Executors(kernel, axes)
         _guard_runs(kernel.body.block, NO_AXES, executors.only_first, axes)
         kernel.runs_once = None
 
 
-def _broadcast(op: Operation, along: ParallelTypeBitmap, reductions: BlockReductions) -> None:
+def _broadcast(
+    op: Operation, along: ParallelTypeBitmap, axes: Axes, reductions: BlockReductions
+) -> None:
     """Hands the first thread's results to the others, as late as it can."""
     user = op.results[0].get_user_of_unique_use() if len(op.results) == 1 else None
-    if isinstance(user, ComparisonOp) and user.parent is op.parent:
-        op = user  # Its answer takes less room.
+    if isinstance(user, ComparisonOp) and user.parent is op.parent and not along & axes.explicit:
+        op = user  # Its answer takes less room, and is the same for all if no id can enter it.
     uses = [(result.index, use) for result in op.results for use in result.uses]
     users = {block_of(op).find_ancestor_op_in_block(use.operation) for _, use in uses}
     first: Operation | None = op

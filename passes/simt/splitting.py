@@ -4,20 +4,28 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import count
 
-from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.aliasing import is_internal_workspace
+from ...analysis.aliasing import (
+    escaping_buffers,
+    is_internal_workspace,
+    is_noalias,
+    may_hide_address,
+    memory_at,
+)
 from ...analysis.axes import Axes, AxisUses
 from ...analysis.grid_dependences import GridDependences
+from ...analysis.indices.formulas import extent_formula
 from ...analysis.private_memory import PrivateMemory
 from ...analysis.uniformity import Uniformity
-from ...dialect import OpError, ParallelTypeBitmapAttr
+from ...dialect import OpError, ParallelTypeBitmapAttr, marks
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import describe
 from ...dialect.ops.effects import is_pure
 from ...dialect.traversal import block_of, ops_within
+from ...dialect.types.axes import TIDS
 from ..base import DeviceFunctions, DevicePass
 from ..preconditions import AXES, MMA, SPLIT, TILE_COPIES, require
 from ..rewriting import add_workspace, guard, keep_apart
@@ -53,6 +61,8 @@ def _split(kernel: nv.KernelOp, taken_names: set[str]) -> list[nv.KernelOp]:
             if (cut := dependences.first_split()) is None:
                 keep_apart(part, dependences.must_not_overlap)
                 _state_axes(part)
+                if dependences.most_threads:
+                    _limit_threads(part, dependences.most_threads)
         if cut is None:
             done.append(part)
         elif len(done) + len(pending) + 2 > MOST_LAUNCHES:
@@ -77,6 +87,14 @@ def _state_axes(launch: nv.KernelOp) -> None:
     launch.stream_axis = ParallelTypeBitmapAttr(axes.stream) if axes.stream else None
 
 
+def _limit_threads(launch: nv.KernelOp, most: int) -> None:
+    """Has it refused if an axis that is indexed by hand has more."""
+    equal = [*marks.texts_in(launch.equal_formulas)]
+    for extent in map(extent_formula, Axes.stated_on(launch).explicit & TIDS):
+        equal += f"min({extent}, {most})", extent
+    launch.equal_formulas = ArrayAttr(map(StringAttr, equal))
+
+
 def _axes_of(kernel: nv.KernelOp) -> Axes:
     if kernel.explicit_axes is not None:
         return Axes.of_launch(kernel)
@@ -97,7 +115,7 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
         if last is cut:
             break
     users = list(ops_within(second))
-    remade, saved = _needed_from(first, users)
+    remade, saved = _needed_from(first, users, axes)
     start = OpBuilder(block, cut, cut)
     for value in saved:
         if uniformity.of(value) & axes.explicit:
@@ -115,6 +133,8 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
         op.operands = [known.get(operand, operand) for operand in op.operands]
     if isinstance(cut, nv.SegmenterSetOp):
         block.erase_op(cut)
+    if pointers := [value for value in saved if may_hide_address(value)]:
+        _pass_pointers(first, second, pointers[0])
     memory = cache(lambda: PrivateMemory(second, _axes_of(second)))
     for op in reversed(remade):
         if not any(result.first_use for result in op.results):
@@ -130,19 +150,43 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
     return second
 
 
+def _pass_pointers(first: nv.KernelOp, second: nv.KernelOp, pointer: SSAValue) -> None:
+    """In the second launch, nothing shows which buffer a saved pointer leads to."""
+    for buffer in escaping_buffers(first):
+        if memory_at(buffer) is not nv.Memory.GLOBAL:
+            assert isinstance(pointer.owner, Operation)
+            raise OpError(
+                pointer.owner,
+                f"may point into {describe(buffer)}, and is used after a split into two launches, "
+                "which only arguments outlive",
+            )
+    kept = (
+        {name: mark for name, mark in second.marks_of(new).items() if name != marks.RESTRICT}
+        if not is_noalias(old)
+        else second.marks_of(new)
+        for old, new in zip(first.args, second.args, strict=True)
+    )
+    second.arg_attrs = ArrayAttr([*map(DictionaryAttr, kept)])
+
+
 def _needed_from(
-    first: nv.KernelOp, users: list[Operation]
+    first: nv.KernelOp, users: list[Operation], axes: Axes
 ) -> tuple[list[Operation], list[SSAValue]]:
     """The ops that a later launch runs again, and the values that it cannot make that way."""
     wanted = {operand for op in users for operand in op.operands}
     remade: list[Operation] = []
     saved: list[SSAValue] = []
+    used_here: set[SSAValue] = set()
     for op in reversed(first.body.block.ops):
         results = [result for result in op.results if result in wanted]
         is_reload = isinstance(op, nv.LoadOp) and is_internal_workspace(op.buffer)
-        if results and (
-            (is_pure(type(op)) and not op.regions) or is_reload or isinstance(op, nv.AllocOp)
-        ):
+        can_repeat = is_pure(type(op)) and not op.regions
+        if not can_repeat or not used_here.isdisjoint(op.results):
+            used_here.update(v for each in (op, *ops_within(op)) for v in each.operands)
+            # Each launch has its own shape, but one value must not mean two things.
+            if isinstance(op, nv.ExtentOp) and axes.bitmap([op.axis.data]) & axes.managed:
+                can_repeat = False
+        if results and (can_repeat or is_reload or isinstance(op, nv.AllocOp)):
             remade.append(op)
             wanted.update(op.operands)
         else:

@@ -9,8 +9,7 @@ from xdsl.ir import Operation
 
 from ... import dialect as nv
 from ...analysis.effects import convergence, is_opaque
-from ...analysis.indices.index_analysis import IndexAnalysis
-from ...analysis.indices.polynomials import Polynomial
+from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
 from ...dialect import ParallelType
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import lane_count, lane_dtype
@@ -72,40 +71,47 @@ def _unswitch_outermost(function: Operation, indices: IndexAnalysis) -> None:
     for branch in ops_within(function):
         for loop, check in _hoisted(branch, indices) if isinstance(branch, nv.IfOp) else ():
             checks[loop][branch] = check
+    # Backwards, since a loop's checks may name the results of an earlier one, which get replaced.
     pending = [function]
     while pending:
-        for op in (op for block in blocks_of(pending.pop()) for op in list(block.ops)):
-            if isinstance(op, nv.ForOp) and op in checks and op not in pinned:
-                _unswitch(op, checks[op], indices)
-            elif op.regions:
-                pending.append(op)
+        op = pending.pop()
+        if isinstance(op, nv.ForOp) and op in checks and op not in pinned:
+            _unswitch(op, checks[op], indices)
+        else:
+            pending += (inner for block in blocks_of(op) for inner in block.ops if inner.regions)
 
 
 def _hoisted(branch: nv.IfOp, indices: IndexAnalysis) -> Iterator[tuple[nv.ForOp, Check]]:
     """From the inside out, each loop before which one test can decide the branch for all."""
-    least: dict[Polynomial, Polynomial | None] = {}
+    least: dict[Inequality, Inequality | None] = {}
     for loop in ancestors(branch):
         if not (isinstance(loop, nv.ForOp) and loop.binding in _UNSWITCHED):
             continue
         if (check := as_check(branch, loop, indices)) is None:
             return
-        for margin in check.margins:
-            least[margin] = indices.extreme_over_nest(least.get(margin) or margin, loop, False)
-        margins = [each for margin in check.margins if (each := least[margin])]
-        if len(margins) < len(check.margins) or any((each.constant or 0) < 0 for each in margins):
+        for bound in check.bounds:
+            least[bound] = _tightest(least.get(bound) or bound, loop, indices)
+        bounds = [each for bound in check.bounds if (each := least[bound])]
+        if len(bounds) < len(check.bounds) or any((b.margin.constant or 0) < 0 for b in bounds):
             return
-        if margins:
-            yield loop, Check([each for each in margins if each.atoms], check.flags)
+        if bounds:
+            yield loop, Check([each for each in bounds if each.margin.atoms], check.flags)
+
+
+def _tightest(bound: Inequality, loop: nv.ForOp, indices: IndexAnalysis) -> Inequality | None:
+    large = indices.extreme_over_nest(bound.large, loop, False)
+    small = indices.extreme_over_nest(bound.small, loop, True)
+    return large and small and Inequality(large, small, bound.least)
 
 
 def _unswitch(loop: nv.ForOp, checks: Mapping[Operation, Check], indices: IndexAnalysis) -> None:
     builder = OpBuilder.before(loop)
     hoisted = [position for position, op in enumerate(ops_within(loop)) if op in checks]
-    margins = dict.fromkeys(margin for check in checks.values() for margin in check.margins)
+    bounds = {bound.margin: bound for check in checks.values() for bound in check.bounds}
     conditions = [flag for check in checks.values() for flag in check.flags]
-    conditions += [
-        builder.apply(nv.GeOp, materialize(each, indices, builder), 0) for each in margins
-    ]
+    for *sides, least in bounds.values():
+        large, small = (materialize(side, indices, builder) for side in sides)
+        conditions.append(builder.apply(nv.GtOp if least else nv.GeOp, large, small))
     unchecked = loop.clone()
     branch = builder.insert(
         nv.IfOp(builder.all(conditions, "is_inside"), [unchecked], [], nv.Predicate.Unswitch)

@@ -186,6 +186,12 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Itera
             may_be_free = loop.binding.spreads and is_one_buffer and keeps_order and not are_vectors
             if may_be_free and is_independent(first, second):
                 continue
+            if is_one_buffer and _is_swizzled(first.root):
+                # The first and last addresses of a swizzled range do not bound it.
+                a, b = (test.subscripts_of(access.op, access.root) for access in (first, second))
+                if test.same_iterations(a, b, indices.depth(loop.parent)) is None:
+                    continue
+                raise NotVectorizable("two accesses to a swizzled buffer may overlap")
             for access in (first, second):
                 if phase(access) == 1 and (first.root is second.root or not _is_whole(access.root)):
                     raise NotVectorizable("an access in it may overlap another in any way")
@@ -197,6 +203,10 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Itera
 def _is_atomic(op: Operation) -> bool:
     is_volatile = isinstance(op, TransferOp) and op.is_volatile
     return is_volatile or isinstance(op, AtomicAccessOp)
+
+
+def _is_swizzled(root: SSAValue | None) -> bool:
+    return root is not None and is_memref(root.type) and bool(swizzle_of(root.type))
 
 
 def _is_whole(root: SSAValue | None) -> bool:

@@ -4,7 +4,7 @@ from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
-from ...analysis.indices.index_analysis import IndexAnalysis
+from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
 from ...dialect import ParallelType
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import INDEX, UI64
@@ -27,6 +27,9 @@ from .vector_plan import (
     is_innermost,
     plan_vectors,
 )
+
+_LEAST_INDEX = -(2**63)
+"""It has no room for a vector's length to be taken off."""
 
 
 class VectorizeLoopsPass(DevicePass):
@@ -71,32 +74,60 @@ class _Vectorizer:
             block_of(unchecked).erase_op(unchecked)
 
     def _remove_checks(self, loop: nv.ForOp) -> Check:
-        """Takes out the branches that end a range early. Each margin is left less the counter."""
+        """Takes out the branches that end a range early."""
         indices, removed = self._indices, Check([], [])
         op = loop.body.block.first_op
         while op is not None:
             previous, following = op.prev_op, op.next_op
             check = as_check(op, loop, indices) if isinstance(op, nv.IfOp) else None
             if check and isinstance(op, nv.IfOp):
-                limits = [margin + indices.of(loop.counter) for margin in check.margins]
-                is_guard = limits or op.results or op.else_region.first_block is None
+                is_guard = check.bounds or op.results or op.else_region.first_block is None
                 if (
                     is_guard
-                    and all(indices.is_invariant(limit, loop) for limit in limits)
+                    and all(self._ends_range(bound, loop) for bound in check.bounds)
                     and any(isinstance(inner, AccessOp) for inner in ops_within(op))
                 ):
-                    removed.margins.extend(limits)
+                    removed.bounds.extend(check.bounds)
                     removed.flags.extend(check.flags)
                     take_first_branch(op)
                     following = previous.next_op if previous else loop.body.block.first_op
             op = following
         return removed
 
+    def _ends_range(self, bound: Inequality, loop: nv.ForOp) -> bool:
+        indices = self._indices
+        has_fixed_side = any(indices.is_invariant(side, loop) for side in bound[:2])
+        return has_fixed_side and indices.is_invariant(
+            bound.margin + indices.of(loop.counter), loop
+        )
+
+    def _first_to_fail(self, bound: Inequality, model: nv.ForOp) -> SSAValue:
+        """The counter at which a check does, without overflow for a limit at either end."""
+        builder, indices = self._builder, self._indices
+        counter, lower, upper = map(indices.of, (model.counter, model.lower, model.upper))
+        is_upper_limit = indices.is_invariant(bound.large, model)
+        limit, sign = (bound.large, 1) if is_upper_limit else (bound.small, -1)
+        # It fails from sign * (limit - offset) on.
+        offset = limit - (bound.margin + counter + 1) * sign
+        clamps = [(nv.MaxOp, offset + lower), (nv.MinOp, offset + upper)]
+        if is_upper_limit:
+            clamps = [
+                c for c, p in zip(clamps, (limit, offset), strict=True) if indices.sign(p) <= 0
+            ]
+        else:
+            clamps = [(nv.MinOp, offset - lower), (nv.MaxOp, offset - upper)]
+        for op, end in clamps:
+            value, edge = materialize(limit, indices, builder), materialize(end, indices, builder)
+            limit = indices.of(builder.apply(op, value, edge, "limit"))
+        return materialize((limit - offset) * sign, indices, builder)
+
     def _rewrite(self, model: nv.ForOp, plan: VectorPlan, check: Check) -> None:
         loop, builder, indices = self._loop, self._builder, self._indices
         upper = loop.upper
-        for last in check.margins:
-            upper = builder.apply(nv.MinOp, upper, materialize(last + 1, indices, builder), "end")
+        if indices.ranges.of(upper).low == _LEAST_INDEX:
+            upper = builder.apply(nv.MaxOp, upper, loop.lower, "end")
+        for bound in check.bounds:
+            upper = builder.apply(nv.MinOp, upper, self._first_to_fail(bound, model), "end")
         if loop.binding is ParallelType.MisalignedVectorize:
             self._peel_head(plan)
         lower, iterations = loop.lower, indices.trip_count(loop)
@@ -125,7 +156,7 @@ class _Vectorizer:
         if iterations is None or iterations > 4 * plan.lanes:
             loop.unroll_count = 1
         results = [add_result(branch, result.type) for result in loop.results]
-        if iterations is not None and iterations % plan.lanes == 0 and not check.margins:
+        if iterations is not None and iterations % plan.lanes == 0 and not check.bounds:
             for old, new in zip(loop.results, results, strict=True):
                 new.name_hint, old.name_hint = old.name_hint, None
                 old.replace_all_uses_with(new)

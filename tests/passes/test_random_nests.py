@@ -2,11 +2,16 @@ import re
 
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import ModuleOp
 
-from support import cuda
 from support.random_nests import RandomNest
 from support.random_phases import RandomPhases
+from xdsl_nv.passes.base import DeviceFunctions
+from xdsl_nv.passes.pipeline import UnrollPass
+from xdsl_nv.passes.simplify import SimplifyPass
 from xdsl_nv.runtime import ArgumentError, CompileError, KernelFault, compile_cubin, load
+from xdsl_nv.runtime.compile.source import read
+from xdsl_nv.runtime.cpu import build, simulation
 
 SHAPES = [
     {},
@@ -35,15 +40,21 @@ def generate(generator, seed, options):
     return generator(f"k{seed}", seed)
 
 
-def is_refused(program, options):
+def per_thread_kernels(program, options):
+    """None if it is refused. Lowering each alone tells which are, and need not be repeated."""
+    parsed = read(program.text)
+    device = DeviceFunctions([parsed.module.body.block.first_op], [])
     try:
-        cuda(program.text, **options)
+        with parsed.locating_errors():
+            for each in (SimplifyPass, UnrollPass) if options.get("fold", True) else (UnrollPass,):
+                each(**options).run(device)
     except CompileError as error:
         pattern = rf":\d+:\d+: error: .*({'|'.join(REFUSALS[type(program)])})"
         if not re.search(pattern, str(error)):
             raise
-        return True
-    return False
+        return None
+    device.all[0].detach()
+    return device.all
 
 
 def disagreement(program, kernel, shapes):
@@ -61,9 +72,10 @@ def disagreement(program, kernel, shapes):
 
 def check_seeds(generator, seeds, device, options, shapes=SHAPES):
     programs = {seed: generate(generator, seed, options) for seed in seeds}
-    programs = {seed: each for seed, each in programs.items() if not is_refused(each, options)}
+    kernels = {seed: per_thread_kernels(each, options) for seed, each in programs.items()}
+    programs = {seed: each for seed, each in programs.items() if kernels[seed]}
     assert len(programs) > LEAST_ACCEPTED[generator] * len(seeds)
-    module = load("".join(each.text for each in programs.values()), device, **options)
+    module = load(ModuleOp([op for seed in programs for op in kernels[seed]]), device, **options)
     found = {n: disagreement(each, module[f"k{n}"], shapes) for n, each in programs.items()}
     wrong = [seed for seed, problem in found.items() if problem]
     assert not wrong, f"seeds {wrong}; the first with {found[wrong[0]]}"
@@ -84,9 +96,14 @@ def test_buffers_passed_between_random_loops_give_the_serial_result(batch, optio
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("generator", "batch"),
-    [(RandomNest, n) for n in range(16)] + [(RandomPhases, n) for n in range(36)],
+    [(RandomNest, n) for n in range(8)] + [(RandomPhases, n) for n in range(40)],
 )
-def test_thousands_of_random_programs_give_the_serial_result(generator, batch):
+def test_thousands_of_random_programs_give_the_serial_result(generator, batch, monkeypatch):
+    def build_quickly(header, text, cache, flags=()):
+        """Each kernel runs only twice. The simulator, which has no text, is still optimised."""
+        return build.build_library(header, text, cache, [*flags, *["-O0"] * bool(text)])
+
+    monkeypatch.setattr(simulation, "build_library", build_quickly)
     seeds = range(BATCH * batch, BATCH * (batch + 1))
     shapes = [SHAPES[0], SHAPES[2 + batch // 4 % 2]]
     assert check_seeds(generator, seeds, "cpu", OPTIONS[batch % 4], shapes)
