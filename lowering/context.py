@@ -1,6 +1,5 @@
 """What the functions of one module share while they are emitted."""
 
-import re
 from collections.abc import Sequence
 
 from xdsl.ir import Operation
@@ -11,12 +10,10 @@ from ..dialect import Arch, KernelOp, OpError
 from ..dialect.traversal import symbol_name
 from ..dialect.types.layout import is_memref
 from .helpers import OWN_NAMESPACE, library
-from .names import Names, global_name_problem
+from .names import PTX_PARAMETER, Names, global_name_problem
 from .options import CudaOptions
 from .probes import Probes
 from .type_names import TypeNames
-
-_PARAMETER = re.compile(r"(.+)_param_[0-9]+")
 
 
 class ModuleContext:
@@ -53,7 +50,7 @@ class ModuleContext:
         overloads = library().is_function(name) and any(is_memref(a.type) for a in kernel.args)
         if problem is None and name in self.taken and not overloads:
             problem = "the generated source uses that name"
-        if (owner := _PARAMETER.fullmatch(name)) and owner[1] in self.functions:
+        if (owner := PTX_PARAMETER.fullmatch(name)) and owner[1] in self.functions:
             problem = "PTX gives that name to another kernel's parameter"
         if problem:
             raise OpError(kernel, f"a kernel cannot be named '{name}': {problem}; rename it")

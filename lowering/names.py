@@ -6,8 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from ..dialect.types.compound import IDENTIFIER
+from .helpers import OWN_NAMESPACE, library
 
 _IMPLEMENTATION_PREFIX = re.compile(r"_[A-Z_]")
+DEFAULT_NAMESPACE = "xdsl_nv"
+PTX_PARAMETER = re.compile(r"(.+)_param_[0-9]+")
 _NOT_ALPHANUMERIC = re.compile(r"[^A-Za-z0-9]+")
 
 
@@ -33,6 +36,12 @@ def global_name_problem(name: str) -> str | None:
     if _IMPLEMENTATION_PREFIX.match(name):
         return "C++ reserves names that begin with __, or with _ and a capital"
     return None
+
+
+def is_kernel_name(name: str, namespace: str = DEFAULT_NAMESPACE) -> bool:
+    """Whether a kernel can have this name, whatever its arguments and the other kernels are."""
+    taken = {*library().top_level_names, *namespace.split("::"), OWN_NAMESPACE}
+    return not (global_name_problem(name) or name in taken or PTX_PARAMETER.fullmatch(name))
 
 
 class Names:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from ..dialect import Arch
-from .names import global_name_problem
+from .names import DEFAULT_NAMESPACE, global_name_problem
 
 DEFAULT_ARCH = "sm_90"
-DEFAULT_NAMESPACE = "xdsl_nv"
+DEFAULT_NAMESPACE = DEFAULT_NAMESPACE
 
 
 @dataclass(frozen=True)

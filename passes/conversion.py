@@ -27,10 +27,14 @@ def convert_linalg_to_nv(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
     if not holds_upstream(root):
         return {}
     from .convert.named_ops import normalize_named_ops
+    from .convert.preparation import prepare_parallel_work
     from .fusion.kernels import make_kernels
+    from .fusion.planner import is_parallel_work
 
     normalize_named_ops(root)
     modules = list(modules_in(root))
+    for module in modules:
+        prepare_parallel_work(module, is_parallel_work)
     return {name: why for each in modules for name, why in make_kernels(each, index_bits).items()}
 
 

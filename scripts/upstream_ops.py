@@ -10,7 +10,7 @@ HEAD = "| Dialect | Ops |\n| --- | --- |\n"
 
 
 def updated() -> str:
-    names = sorted(name.split(".") for name in RULES if not name.endswith("*"))
+    names = sorted(name.split(".", 1) for name in RULES if not name.endswith("*"))
     rows = (
         f"| `{dialect}` | {', '.join(f'`{op}`' for _, op in ops)} |\n"
         for dialect, ops in groupby(names, lambda name: name[0])

@@ -39,7 +39,6 @@ Rule: TypeAlias = Callable[[Operation, "Converter"], Converted | Sequence[Conver
 RULES: dict[str, Rule] = {}
 _BEFORE_METADATA = "convert the program before expand-strided-metadata runs"
 _ADVICE = {
-    "linalg.softmax": "decompose it first, as transform.structured.decompose_interface does",
     "memref.reinterpret_cast": _BEFORE_METADATA,
     "memref.extract_strided_metadata": _BEFORE_METADATA,
     "memref.view": "allocate the buffer with the type that it is used as",
@@ -164,7 +163,7 @@ class Converter:
     ) -> Sequence[SSAValue]:
         """Converts a region's ops in place of the op, and gives its terminator's own operands."""
         if len(region.blocks) > 1:
-            raise Unsupported("has a region of several blocks; lift its branches to scf")
+            raise Unsupported("has a region of several blocks, which only cf's branches may join")
         if self._depth == MAX_NESTING:
             raise Unsupported(f"regions and calls are nested more than {MAX_NESTING} deep")
         if region.first_block is None:

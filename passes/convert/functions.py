@@ -22,6 +22,7 @@ from ..rewriting import replace
 from ..simplify import simplify
 from .converter import Converter, on_behalf_of
 from .gpu_modules import dissolve_gpu_modules, outline_launches
+from .preparation import prepare
 from .properties import Unsupported
 from .signatures import check_signature
 from .symbols import Symbols, erase_if_unused, fresh_name, has_body, symbol_of
@@ -32,6 +33,8 @@ from .wrapping import wrap_index_arithmetic
 def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> None:
     """With `all_functions`, each function that is not the host's counts as device code."""
     taken = set(filter(None, (symbol_of(op) for op in module.ops if name_of(op) != "gpu.module")))
+    for op in [op for op in module.walk() if name_of(op) in ("gpu.module", "gpu.launch")]:
+        prepare(op)
     moved = dissolve_gpu_modules(module, taken)
     outline_launches(module, taken)
     symbols = Symbols(module)
@@ -40,6 +43,8 @@ def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> No
         # Linalg stands for a whole grid's work, which convert-linalg-to-nv spreads.
         others = symbols.host_only() | symbols.reaching(lambda op: "linalg." in name_of(op))
         own |= set(symbols.functions) - symbols.reached_from(others)
+    for function in symbols.reached_from(own):
+        prepare(function)
     for_host = symbols.reached_from(set(symbols.functions) - symbols.reached_from(own))
     functions = _Functions(module, symbols, index_bits, for_host - own, taken)
     functions.convert([f for f in symbols.functions if f in own and f not in functions.must_inline])

@@ -4,7 +4,7 @@ from xdsl.ir import Operation
 
 from ...dialect.errors import name_of
 
-_DIALECTS = ("arith", "math", "complex", "ub")
+_DIALECTS = ("arith", "math", "complex", "ub", "index")
 _OTHERS = {
     *(f"affine.{name}" for name in ("apply", "min", "max", "linearize_index", "delinearize_index")),
     *(f"memref.{name}" for name in ("dim", "rank", "get_global", "cast", "assume_alignment")),

@@ -155,7 +155,7 @@ def whole_product(op: Operation, c: Converter) -> list[Term]:
 
 
 _ORDERS = {"eq": nv.EqOp, "ne": nv.NeOp, "lt": nv.LtOp, "le": nv.LeOp, "gt": nv.GtOp, "ge": nv.GeOp}
-_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _FLOAT_ORDERS = ("eq", "gt", "ge", "lt", "le", "ne")
 
 
@@ -167,7 +167,10 @@ def _predicate(op: Operation, count: int) -> int:
 
 @converts("arith", "cmpi")
 def compare_integers(op: Operation, c: Converter) -> Term:
-    name = _INTEGER_PREDICATES[_predicate(op, 10)]
+    return compared(INTEGER_PREDICATES[_predicate(op, 10)], op, c)
+
+
+def compared(name: str, op: Operation, c: Converter) -> Term:
     read = {"s": signed, "u": unsigned}.get(name[0], either_way)
     return make(_ORDERS[name[-2:]], *(read(term, c) for term in operands_of(op, c, INTEGERS)))
 

@@ -5,7 +5,7 @@ from xdsl.ir import Operation
 
 from ... import dialect as nv
 from ...dialect.arch import WARP_SIZE
-from ...dialect.builder import Term, extent, thread_id, where
+from ...dialect.builder import Term, extent, minimum, thread_id, where
 from ...dialect.builder.control import Terms, barrier, finished, flattened, index, region
 from ...dialect.builder.terms import checked
 from ...dialect.errors import name_of
@@ -15,7 +15,7 @@ from ...dialect.ops.control.combining import partials_needed
 from ...dialect.types.axes import TIDS
 from .converter import Converter, allocated, converts
 from .kinds import joined
-from .properties import Unsupported, choice, entry_block, find, word
+from .properties import Unsupported, choice, entry_block, find, integer, need, word
 
 
 @converts("gpu", "thread_id block_id block_dim grid_dim global_id")
@@ -64,6 +64,35 @@ def shuffle(op: Operation, c: Converter) -> Terms:
     mask = None if is_whole else ((1 << width.to(UI64.type)) - 1).to(UI32.type).value
     found = nv.ShuffleOp("idx", value.value, where(is_valid, other, lane).value, None, mask)
     return [checked(found), is_valid]
+
+
+@converts("gpu", "subgroup_reduce")
+def subgroup_reduce(op: Operation, c: Converter) -> Term:
+    """A butterfly over each cluster's lanes. The last warp of a block may lack some of them."""
+    (value,), kind = c.terms(op.operands), word(need(op, "op"))
+    size, stride = integer(op, "cluster_size", WARP_SIZE), integer(op, "cluster_stride", 1)
+    if (
+        size.bit_count() != 1
+        or stride.bit_count() != 1
+        or min(size, stride) < 1
+        or size * stride > WARP_SIZE
+    ):
+        raise Unsupported(
+            f"needs a cluster size and stride that are powers of two, with a product of at most "
+            f"{WARP_SIZE}, not {size} and {stride}"
+        )
+    lane = _thread_number() & WARP_SIZE - 1
+    threads = extent("TIDx") * extent("TIDy") * extent("TIDz")
+    count = minimum(threads - (_thread_number() - lane), WARP_SIZE)
+    mask = ((1 << count.to(UI64.type)) - 1).to(UI32.type)
+    for distance in (stride << n for n in range(size.bit_length() - 1)):
+        # All lanes of the other half have its total, and the first exists if any of them does.
+        other = (lane ^ distance) & ~(distance - stride)
+        exists = other < count
+        source = where(exists, other, lane).to(i32)
+        found = checked(nv.ShuffleOp("idx", value.value, source.value, None, mask.value))
+        value = where(exists, joined(kind, value, found, c), value)
+    return value
 
 
 @converts("gpu", "all_reduce")

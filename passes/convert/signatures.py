@@ -50,8 +50,14 @@ _BY_DIALECT: dict[str, dict[Signature, str]] = {
         Signature("0+", "0"): "printf",
         Signature("3", "2"): "shuffle",
         Signature("1", "1", "0-1"): "all_reduce",
+        Signature("1", "1"): "subgroup_reduce",
         Signature("0", "0", "1"): "module func",
         Signature("6+", "0-1", "1"): "launch",
+    },
+    "index": {
+        Signature("2", "1"): "*",
+        Signature("0", "1"): "constant bool.constant sizeof",
+        Signature("1", "1"): "casts castu",
     },
     "linalg": {Signature("1+", "0+", "0-1"): "*", Signature("0", "1"): "index"},
     "math": {
@@ -123,7 +129,7 @@ def check_signature(op: Operation) -> None:
         if value.name not in _LEFT_TO_RULES and (problem := type_problem(value)):
             raise Unsupported(f"cannot be converted for {type}: {problem}")
     if any(len(region.blocks) > 1 for region in op.regions):
-        raise Unsupported("has a region of several blocks; lift its branches to scf")
+        raise Unsupported("has a region of several blocks, which only cf's branches may join")
     found = {"operand": op.operands, "result": op.results, "region": op.regions}
     for allowed, (noun, parts) in zip(signature_of(name_of(op)) or (), found.items(), strict=False):
         low, _, high = allowed.removesuffix("+").partition("-")

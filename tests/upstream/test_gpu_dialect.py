@@ -106,3 +106,20 @@ def test_each_launch_is_a_kernel_of_its_own(flags, device):
     for kernel in program.values():
         kernel(x := np.arange(64, dtype="f4"))
         assert x.tolist() == list(range(63, -1, -1))
+
+
+def test_subgroup_reduce_with_clusters_and_a_last_warp_that_is_not_full(device):
+    cases = [("add", 32, 1), ("maxsi", 4, 1), ("minui", 4, 2), ("xor", 2, 16), ("mul", 1, 1)]
+    body = "%x = memref.load %in[%t] : memref<53xi32>\n" + "".join(
+        f"""%n{n} = arith.constant {n} : index
+        %r{n} = gpu.subgroup_reduce {kind} %x
+            {f"cluster(size = {size}, stride = {stride})" * (size < 32)} : (i32) -> i32
+        memref.store %r{n}, %out[%n{n}, %t] : memref<5x53xi32>\n"""
+        for n, (kind, size, stride) in enumerate(cases)
+    )
+    x, out = np.random.default_rng(0).integers(-99, 99, 53, "i4"), np.zeros((5, 53), "i4")
+    load(module("%in: memref<53xi32>, %out: memref<5x53xi32>", body), device)["k"](x, out, block=53)
+    functions = [np.sum, np.max, lambda v: v[v.view("u4").argmin()], np.bitwise_xor.reduce, np.prod]
+    for found, function, (_, size, stride) in zip(out, functions, cases, strict=True):
+        cluster = np.arange(53) & ~((size - 1) * stride)
+        assert found.tolist() == [function(x[cluster == own]) for own in cluster]

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from ....analysis.graphs import components
 from .syntax import Function, Instruction, Unsupported
 
 _ENDS = ("bra", "brx", "ret", "exit", "trap")
@@ -62,37 +63,14 @@ def basic_blocks(function: Function) -> dict[int, Block]:
 
 def ordered(entry: Block, inside: set[Block]) -> Iterator[Block | Loop]:
     """The blocks that the entry reaches, ignoring edges to it. A Loop follows its last block."""
-    for first, *others in _components(entry, inside):
+
+    def successors(block: Block) -> Iterator[Block]:
+        return (after for after in block.successors if after in inside and after is not entry)
+
+    for first, *others in components(entry, successors):
         if first is entry or not (others or first in first.successors):
             yield first
         else:
             loop = Loop(first, {first, *others})
             yield from ordered(first, loop.blocks)
             yield loop
-
-
-def _components(entry: Block, inside: set[Block]) -> list[list[Block]]:
-    """Tarjan's strongly connected components, in topological order, each from its entry."""
-    numbers, lowest = {entry: 0}, {entry: 0}
-    open_blocks, path = [entry], [(entry, iter(entry.successors), 0)]
-    components: list[list[Block]] = []
-    while path:
-        block, successors, depth = path[-1]
-        after = next((s for s in successors if s in inside and s is not entry), None)
-        if after is None:
-            path.pop()
-            if lowest[block] == numbers[block]:
-                components.append(open_blocks[depth:])
-                del open_blocks[depth:]
-                for member in components[-1]:
-                    del lowest[member]
-            else:
-                parent = path[-1][0]
-                lowest[parent] = min(lowest[parent], lowest[block])
-        elif after not in numbers:
-            numbers[after] = lowest[after] = len(numbers)
-            path.append((after, iter(after.successors), len(open_blocks)))
-            open_blocks.append(after)
-        elif after in lowest:
-            lowest[block] = min(lowest[block], numbers[after])
-    return components[::-1]

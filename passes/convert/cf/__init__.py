@@ -1,0 +1,1 @@
+"""Lifts `cf` branches to `scf.if` and `scf.while`."""
