@@ -21,7 +21,7 @@ SOURCE += f"""nv.kernel @k(%x: memref<i32>) {{ %v0 = nv.load %x[] : memref<i32>
 
 
 def test_a_device_function_may_have_any_name(device):
-    load(SOURCE, device)["k"](x := np.zeros((), "i4"))
+    load(SOURCE, device)["k"](x := np.zeros((), "i4"), block=1)
     assert x == 2 ** len(NAMES) - 1
 
 
