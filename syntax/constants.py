@@ -150,8 +150,8 @@ def _codes(literal: Plain, dtype: DType, takes_lists: bool) -> Iterator[int]:
 def _code(literal: object, dtype: DType) -> int:
     """As MLIR reads it: a decimal through f64, and a signless integer either way."""
     if dtype.format and isinstance(literal, Decimal | float):
-        rounded = dtype.format.convert(float(literal), "ieee")
-        return encode(float(literal), dtype) if rounded is None else rounded
+        code = dtype.format.encode(float(literal))
+        return dtype.format.convert(float(literal), "ieee") if code is None else code
     if isinstance(literal, int) and dtype.kind is Kind.BOOL and abs(literal) == 1:
         return 1
     if isinstance(literal, int) and literal > 0 and not dtype.format:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import cast
 
-from xdsl.dialects.builtin import BuiltinAttribute, ShapedType
-from xdsl.ir import Attribute, Data
+from xdsl.dialects.builtin import ShapedType
+from xdsl.ir import Attribute, BuiltinAttribute, Data
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer

@@ -26,6 +26,7 @@ from xdsl.dialects.builtin import (
     ComplexType,
     IndexType,
     IntegerAttr,
+    IntegerType,
     ShapedType,
     StringAttr,
     SymbolRefAttr,
@@ -185,9 +186,8 @@ class OpReader:
 
     def argument(self, type: Attribute | None = None) -> Parser.Argument:
         """A block argument. Without a type, it is written with its own."""
-        if type is not None:
-            return self.parser.parse_argument(expect_type=False).resolve(type)
-        argument = self.parser.parse_argument()
+        parse = self.parser.parse_argument
+        argument = parse() if type is None else parse(expect_type=False).resolve(type)
         self.parser.parse_optional_location()
         return argument
 
@@ -319,11 +319,10 @@ def case_of(r: OpReader, kind: str) -> str:
     return word
 
 
-def numbered_enum(kind: str, cases: str, type: Attribute = i64) -> None:
+def numbered_enum(kind: str, cases: str, type: IntegerType = i64) -> None:
     """A kind of property that is written as a keyword, and held as its position in `cases`."""
     _CASES[kind] = cases.split()
-    number = cache(lambda case: IntegerAttr(_CASES[kind].index(case), cast(IndexType, type)))
-    KINDS[kind] = lambda r: number(case_of(r, kind))
+    KINDS[kind] = lambda r: IntegerAttr(_CASES[kind].index(case_of(r, kind)), type)
 
 
 def named_enum(kind: str, name: str, cases: str) -> None:

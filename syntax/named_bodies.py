@@ -45,6 +45,8 @@ _BINARY = {
     "min_unsigned": ("arith.minimumf", "arith.minui", "arith.minui", ""),
     "powf": ("math.powf", "", "", ""),
 }
+_IGNORES_CAST = "linalg.batch_reduce_matmul"
+"""In MLIR 21. A body that is written out may come from a version that does not, and is kept."""
 _FULL_NAMES = {"max": "max_signed", "min": "min_signed", "sum": "add"}
 
 
@@ -201,7 +203,7 @@ def body_of(op: Operation) -> Region:
     row = NAMED_OPS[name_of(op)]
     shaped = ("tensor", "memref")
     b = _Body([element_of(t) if t.name in shaped else t for t in op.operand_types], op.location)
-    if "cast" in row.inherent and find(op, "cast") is not None:
+    if "cast" in row.inherent and name_of(op) != _IGNORES_CAST and find(op, "cast") is not None:
         b.is_unsigned = _case(op, "cast", ("cast_signed", "cast_unsigned")) == "cast_unsigned"
     body = _case(op, "kind", [*_UNARY, *_BINARY, "select"]) if row.body == "kind" else row.body
     result = _result(b, body)
@@ -230,7 +232,7 @@ def give_body(op: Operation) -> None:
         op.add_region(body_of(op))
         return
     new, old = body_of(op), op.regions[0]
-    if _outline(new) == _outline(old):
+    if _outline(new) == _outline(old) or name_of(op) == _IGNORES_CAST:
         return
     for block in list(old.blocks):
         old.erase_block(block, safe_erase=False)

@@ -56,13 +56,13 @@ form("affine", "vector_load", "%T $map:subscripts attrs : T , V", "V")
 form("affine", "vector_store", "%V , %T $map:subscripts attrs : T , V")
 form("affine", "yield", YIELD)
 form("affine", "delinearize_index", "%index into $static_basis:mixed() attrs : R*", "R")
-
-
-@reads("affine", "linearize_index")
-def _linearize(r: OpReader) -> None:
-    r.properties["disjoint"] = BoolAttr.from_bool(r.parser.accept("disjoint"))
-    r.read("[ %index* ] by $static_basis:mixed() attrs : R")
-    r.results.append(r.type("R"))
+form(
+    "affine",
+    "linearize_index",
+    "$disjoint [ %index* ] by $static_basis:mixed() attrs : R",
+    "R",
+    disjoint=BoolAttr.from_bool(False),
+)
 
 
 @reads("affine", "for")

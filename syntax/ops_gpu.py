@@ -1,5 +1,6 @@
 """The syntax of the gpu dialect, and of xDSL's printf."""
 
+import re
 from collections.abc import Sequence
 from typing import cast
 
@@ -14,6 +15,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, ParametrizedAttribute
 from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.utils.lexer import Input, Span
 
 from .formats import INDEX, OpReader, form, named_enum, reads
 from .ops_control import block_without_terminator
@@ -27,6 +29,7 @@ named_enum(
     "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf",
 )
 
+_DESCRIPTION = re.compile(r"<block argument> of type '[^'\n]*' at index: (\d+) :")
 _BOUND = "(? upper_bound $upper_bound:index )? attrs"
 _POSITIONS = (
     "thread_id block_id block_dim grid_dim global_id cluster_id cluster_dim cluster_block_id "
@@ -118,11 +121,28 @@ def _launch_func(r: OpReader) -> None:
     r.groups = [waits, *groups[3:9], *groups[:3], *groups[9:], stream]
 
 
-def _with_attributes(r: OpReader, name: str) -> list[Parser.Argument]:
+def _misprinted(r: OpReader, first: Parser.Argument) -> Parser.Argument:
+    """MLIR 21 prints a description in place of the name of a gpu.launch's attribution.
+
+    Arguments are numbered in order, so the name follows from that of the block's first.
+    """
+    match = _DESCRIPTION.match(r.parser.text, r.parser.pos)
+    if not match or not (number := first.name.text.removeprefix("%arg")).isdecimal():
+        r.parser.raise_error("expected a block argument")
+    r.parser.resume_from(match.end())
+    name = f"%arg{int(number) + int(match[1])}"
+    return Parser.Argument(Span(0, len(name), Input(name, name)), r.parser.parse_type())
+
+
+def _with_attributes(
+    r: OpReader, name: str, first: Parser.Argument | None = None
+) -> list[Parser.Argument]:
     """A list of arguments. Their dictionaries become the property `name`, if any has entries."""
     dictionaries: list[DictionaryAttr] = []
 
     def item() -> Parser.Argument:
+        if first and r.parser.token.text == "<":
+            return _misprinted(r, first)
         argument = r.parser.parse_argument()
         dictionaries.append(DictionaryAttr(r.parser.dictionary()))
         r.parser.parse_optional_location()
@@ -134,9 +154,9 @@ def _with_attributes(r: OpReader, name: str) -> list[Parser.Argument]:
     return arguments
 
 
-def _attributions(r: OpReader) -> list[Parser.Argument]:
+def _attributions(r: OpReader, first: Parser.Argument | None = None) -> list[Parser.Argument]:
     shared, private = (
-        _with_attributes(r, f"{space}_attrib_attrs") if r.parser.accept(space) else []
+        _with_attributes(r, f"{space}_attrib_attrs", first) if r.parser.accept(space) else []
         for space in ("workgroup", "private")
     )
     r.attributes["workgroup_attributions"] = IntegerAttr(len(shared), i64)
@@ -167,7 +187,7 @@ def _launch(r: OpReader) -> None:
     r.groups += clusters
     r.read("(? dynamic_shared_memory_size %i32 )?")
     arguments = [*block_ids, *thread_ids, *grid, *block, *cluster_ids, *cluster_sizes]
-    r.region(arguments + _attributions(r))
+    r.region(arguments + _attributions(r, arguments[0]))
     r.read("attrs")
 
 

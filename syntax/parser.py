@@ -22,11 +22,12 @@ _Parsed = TypeVar("_Parsed")
 _Type = TypeVar("_Type", bound=Attribute)
 
 _UNKNOWN_OP = re.compile("Operation (.*) is not registered")
+_UNKNOWN_TYPE = re.compile(r"'(?!nv\.).*' is not registered")
 _TRY_GENERIC = (
     "we read MLIR 21's syntax, so if your mlir-opt takes this file, "
     "pass it through mlir-opt --mlir-print-op-generic"
 )
-_LOWER_IT = "lower it with mlir-opt to the ops that docs/upstream.md lists"
+_LOWER_IT = "if it is MLIR's, lower it with mlir-opt to the ops that docs/upstream.md lists"
 _APPLY_IT = (
     "a transform script is not a program; apply it with mlir-opt --transform-interpreter, "
     "or just delete it, and pass only the module of functions"
@@ -74,7 +75,7 @@ def parse(
         message, offset = "this is nested too deeply", parser.pos if parser else 0
     # Types and attributes refuse bad parameters with plain exceptions.
     except Exception as error:
-        message, offset = str(error) or repr(error), parser.pos if parser else 0
+        message, offset = str(error) or repr(error), parser.culprit() if parser else 0
     if parser:
         message, offset = parser.explained(message, offset)
     offset = min(offset, len(text.rstrip()))
@@ -97,6 +98,11 @@ class LocatingParser(UpstreamParser):
         line, column = self._lines.locate(self.open_ops[-1].start)
         return FileLineColLoc(self._file, IntAttr(line), self._number(column))
 
+    def culprit(self) -> int:
+        """Where an error without a position is. MLIR's ops are checked once they have been read."""
+        is_own = self.open_ops and is_upstream_name(self.open_ops[-1].name)
+        return self.open_ops[-1].start if is_own else self.pos
+
     def explained(self, message: str, offset: int) -> tuple[str, int]:
         """After an error there: names the op of MLIR's that it is in, and the way out."""
         own = self.open_ops[-1] if self.open_ops else OpenOp(offset)
@@ -105,14 +111,19 @@ class LocatingParser(UpstreamParser):
         # What is left of an op's line is taken for the next op.
         last, is_unknown = self.last_op, _UNKNOWN_OP.fullmatch(message)
         is_rest = "." not in own.name and last.is_custom and is_upstream_name(last.name)
-        if is_rest and last.start <= offset and "\n" not in self.text[last.start : own.start]:
+        if is_rest and last.end == own.start and "\n" not in self.text[last.start : last.end]:
             own, offset, message = last, own.start, "has more text than its syntax takes"
         elif is_unknown:
             # xDSL reports this at the next token, which may be on a later line.
             return self._describe_unknown(own.name), own.start
-        if not is_upstream_name(own.name):
-            return message, offset
-        advice = f"; {_TRY_GENERIC}" if own.is_custom and "expected" in message.lower() else ""
+        if own.name.partition(".")[0] in ("", "nv", "func", "builtin"):
+            is_foreign_type = _UNKNOWN_TYPE.fullmatch(message)
+            return f"{message}; {_LOWER_IT}" if is_foreign_type else message, offset
+        advice = ""
+        if own.name not in forms():
+            advice = f"; {_LOWER_IT}"
+        elif own.is_custom and "expected" in message.lower():
+            advice = f"; {_TRY_GENERIC}"
         return f"{own.name}: {message.rstrip('.!')}{advice}", offset
 
     def _describe_unknown(self, name: str) -> str:
@@ -120,9 +131,7 @@ class LocatingParser(UpstreamParser):
         guesses = "".join(f"; did you mean {g}?" for g in get_close_matches(name, known, 1, 0.8))
         if "." not in name or name.startswith("nv."):
             return f"there is no op named {name}{guesses}"
-        return f"there is no op named {name} that we can read{guesses or ';'} " + (
-            f"If it is MLIR's, {_LOWER_IT}" if guesses else _LOWER_IT
-        )
+        return f"there is no op named {name} that we can read; {_LOWER_IT}{guesses}"
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         try:
@@ -131,7 +140,6 @@ class LocatingParser(UpstreamParser):
             # xDSL reports these at the end of the file.
             if error.msg.startswith("values used but not defined"):
                 span = self._first_uses[next(iter(self.forward_ssa_references))]
-                self.last_op = OpenOp(0)
                 self.raise_error(f"{span.text} is not defined here", span)
             raise
 

@@ -5,9 +5,22 @@ from functools import cache, lru_cache
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerType, UnregisteredAttr, UnregisteredOp, i64
 from xdsl.ir import Attribute, Operation
+from xdsl.traits import OpTrait, SymbolTable
 
-op_class = cache(UnregisteredOp.with_name)
 attribute_class = cache(UnregisteredAttr.with_name_and_type)
+
+
+@cache
+def op_class(name: str) -> type[Operation]:
+    class UpstreamOp(UnregisteredOp.with_name(name)):
+        @classmethod
+        def has_trait(
+            cls, trait: type[OpTrait] | OpTrait, *, value_if_unregistered: bool = True
+        ) -> bool:
+            # Else xDSL would look for the callee of a func.call in the loop around it.
+            return name == "gpu.module" if trait is SymbolTable else value_if_unregistered
+
+    return UpstreamOp
 
 
 @lru_cache(1024)

@@ -3,6 +3,7 @@
 Both forms give the same unregistered op. xDSL's class is used only for text that we cannot read.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -24,8 +25,9 @@ from .dense import DenseAttr, Elements
 from .formats import FORMS, Form, OpReader
 from .named_ops import NAMED_OPS
 from .scanner import Scanner
-from .unregistered import attribute_class, op_class
+from .unregistered import attribute_class, find, op_class
 
+_GENERIC = re.compile(r'(?:%[\w$.-]++|[\s\d,:=]++|//[^\n]*+)*+"')
 _CONSTANTS = {"arith.constant": "value", "memref.global": "initial_value"}
 
 
@@ -64,6 +66,8 @@ class OpenOp:
     name: str = ""
     is_custom: bool = False
     has_region: bool = False
+    end: int = -1
+    """Where the token after it is."""
 
 
 class _CustomSyntax:
@@ -100,19 +104,16 @@ class UpstreamParser(Scanner):
         op.location = self.op_location()
         self._complete(op, own)
         context.is_in_xdsl_syntax, context.is_in_upstream_op = outer
-        self.last_op = self.open_ops.pop()
+        own.end, self.last_op = self.pos, self.open_ops.pop()
         return op
 
     def _complete(self, op: Operation, own: OpenOp) -> None:
         if own.name in NAMED_OPS and op.name != own.name:
             from .ops_linalg import complete
 
-            try:
-                complete(op)
-            except ValueError as error:
-                self.raise_error(str(error), own.start)
+            complete(op)
         elif own.name in _CONSTANTS:
-            value = op.properties.get(_CONSTANTS[own.name])
+            value = find(op, _CONSTANTS[own.name])
             if isinstance(value, DenseAttr) and value.data.raw is None:
                 self._awaiting.append((op, own, value.data))
         elif own.name.startswith(("func.", "builtin.")) and isinstance(op, IRDLOperation):
@@ -137,7 +138,7 @@ class UpstreamParser(Scanner):
 
     def op_named(self, name: str, usual: Callable[[str], type[Operation]]) -> type[Operation]:
         own, context = self.open_ops[-1], self._context
-        own.is_custom = self.text[self.text.rfind(name, 0, self.pos) - 1] != '"'
+        own.is_custom = not _GENERIC.match(self.text, own.start)
         if "." not in name and not context.allow_unregistered:
             name = self._in_full(name)
         own.name, is_upstream = name, is_upstream_name(name)
@@ -215,11 +216,11 @@ class UpstreamParser(Scanner):
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         module = super().parse_module(allow_implicit_module)
-        data = cache(lambda key: resource_bytes(self._resources[key]))
+        data = cache(resource_bytes)
         for op, own, elements in self._awaiting:
             if (key := elements.resource) in self._resources:
                 try:
-                    value = attribute_of(Elements.of(elements.type, data(key)))
+                    value = attribute_of(Elements.of(elements.type, data(self._resources[key])))
                 except ValueError as error:
                     self.raise_error(f"{own.name}: in the resource {key}: {error}", own.start)
                 op.properties[_CONSTANTS[own.name]] = value

@@ -5,6 +5,7 @@ from functools import partial
 from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.universe import Universe
+from xdsl.utils.frontend import Frontend
 from xdsl.utils.target import Target
 
 __all__ = ["UNIVERSE"]
@@ -54,8 +55,15 @@ def _cuda_target() -> type[Target]:
     return CudaTarget
 
 
+def _frontend() -> type[Frontend]:
+    from ..syntax.frontend import NvMlirFrontend
+
+    return NvMlirFrontend
+
+
 UNIVERSE = Universe(
     all_dialects={"nv": _dialect},
     all_passes={name: partial(_pass, name) for name in (*_PASSES, *_SINGLE_PASSES.split())},
     all_targets={"cuda": _cuda_target},
+    all_frontends={"nv-mlir": _frontend},
 )

@@ -1,13 +1,17 @@
 """Reading upstream's text, and what is said of what cannot be converted."""
 
 import re
+import sys
 
 import numpy as np
 import pytest
 
 from support import cuda
 from support.mlir import generic
+from support.toolkit import run
+from xdsl_nv.lowering import emitter
 from xdsl_nv.runtime import ArgumentError, CompileError, load
+from xdsl_nv.runtime.compile.source import read
 
 COPY = "linalg.copy ins(%x : memref<4xf32>) outs(%y : memref<4xf32>)"
 
@@ -49,6 +53,61 @@ def kernel(body):
 def test_a_fault_is_named_and_located(text, message):
     with pytest.raises(CompileError, match=f"^<string>:2:[0-9]+: error: .*{message}"):
         load(text, "cpu")
+
+
+SCRIPT = """module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %op = transform.structured.match ops{["linalg.matmul"]} in %root
+      : (!transform.any_op) -> !transform.any_op
+    transform.structured.vectorize %op : !transform.any_op
+    transform.yield
+  }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SCRIPT, "2:3: error: transform.named_sequence: .*--transform-interpreter"),
+        (kernel("%r = tosa.abs %f : (f32) -> f32"), "2:1: .*tosa.abs.*lower it with mlir-opt"),
+        (kernel("%r = torch.aten.relu %f : f32"), "2:1: .*torch.aten.relu.*lower it with mlir-opt"),
+        (kernel('%r = "linalg.pack"(%f) : (f32) -> f32'), "2:1: .*linalg.pack: .*docs/upstream"),
+        (kernel("%r = linalg.pack %f into %f"), "2:1: .*linalg.pack.*lower it with mlir-opt"),
+        (function("\n", "\n%x: !torch.vtensor<[2],f32>"), "2:.*torch.vtensor.*lower it with"),
+        (kernel("%r = nvvm.read.ptx.sreg.tid.x : i32"), "2:.*nvvm.read.*lower it with mlir-opt"),
+        (kernel("%r = arith.negf %f : f32 to f32"), "2:26: .*arith.negf: has more text"),
+        (kernel("%r = arith.negf %n : f32"), "2:17: .*arith.negf: .*type f32, but .* i32"),
+        (kernel("%r = memref.load %f[] : f32\n"), "2:1: .*memref.load: needs a type that has"),
+    ],
+)
+def test_text_that_cannot_be_taken_names_the_op_and_the_way_out(text, message):
+    with pytest.raises(CompileError, match=f"^<string>:{message}"):
+        load(text, "cpu")
+
+
+@pytest.mark.parametrize("loop", ["scf.for %k{} = %i to %i step %i {{", "scf.if %b {{ // {}"])
+def test_regions_nest_as_deep_as_nvs_own(loop):
+    def nest(depth):
+        loops = "".join(f"{loop.format(n)}\n" for n in range(depth))
+        return function(loops + "}" * depth, "%i: index, %b: i1")
+
+    read(nest(63))
+    with pytest.raises(CompileError, match="nested more than 64 deep"):
+        read(nest(70))
+
+
+def test_a_users_lowering_of_an_upstream_op_gets_xdsls_class(monkeypatch):
+    monkeypatch.setitem(emitter._RULES, "math.cbrt", None)
+    ops = read(kernel("%r = math.cbrt %f : f32\n%s = math.sqrt %f : f32")).module.walk()
+    assert [op.name for op in ops][2:] == ["math.cbrt", "builtin.unregistered"]
+
+
+def test_reading_imports_none_of_xdsls_large_dialects():
+    text = function(f"%c = arith.constant 1.0 : f32\n%t = tensor.empty() : tensor<4xf32>\n{COPY}")
+    code = f"import sys, xdsl_nv.runtime.compile.source as s; s.read({text!r}); print(*sys.modules)"
+    modules = run(sys.executable, "-c", code).stdout.split()
+    assert "xdsl.dialects.func" in modules
+    assert not {f"xdsl.dialects.{name}" for name in ("arith", "linalg", "tensor")} & {*modules}
 
 
 def test_nv_syntax_gets_no_advice_about_mlir():
