@@ -16,7 +16,17 @@ from functools import cache
 from typing import ClassVar
 
 from xdsl.ir import Operation, SSAValue
-from xdsl.traits import EffectInstance, IsTerminator, MemoryEffect, MemoryEffectKind, Pure
+from xdsl.irdl import IRDLOperation, OptOperandDef, VarOperandDef
+from xdsl.traits import (
+    EffectInstance,
+    IsTerminator,
+    MemoryEffect,
+    MemoryEffectKind,
+    Pure,
+    RecursiveMemoryEffect,
+)
+
+from ..errors import OpError, either
 
 CP_ASYNC_COPIES, BULK_COPIES = "cp.async", "cp.async.bulk"
 """The queues of our own asynchronous copies."""
@@ -37,6 +47,13 @@ class DeclaredEffect(MemoryEffect):
         # As a write to unknown memory, it is never removed, merged or moved.
         return {EffectInstance(MemoryEffectKind.WRITE)}
 
+    def verify(self, op: Operation) -> None:
+        if problem := _declaration_problem(type(op)):
+            raise OpError(op, problem)
+
+    def problem_in(self, cls: type[IRDLOperation]) -> str | None:
+        """What is wrong with declaring this on that class."""
+
 
 @dataclass(frozen=True)
 class OperandEffect(DeclaredEffect):
@@ -56,6 +73,17 @@ class OperandEffect(DeclaredEffect):
         value = self.value_in(op)
         return set() if value is None else {EffectInstance(self.KIND, value)}
 
+    def problem_in(self, cls: type[IRDLOperation]) -> str | None:
+        # A synchronous read ends first, so it can stand beside a write on any queue.
+        queues = {
+            trait.queue
+            for trait in cls.get_traits_of_type(OperandEffect)
+            if trait.operand == self.operand and (trait.queue or isinstance(trait, Writes))
+        }
+        if len(queues) > 1:
+            return f"its accesses to '{self.operand}' must all name the same queue"
+        return _operand_problem(self, cls, self.operand, is_variadic=False)
+
 
 class Reads(OperandEffect):
     """The op may read the memory that an operand names."""
@@ -74,7 +102,10 @@ class Fills(Writes):
     """The op is sure to overwrite every element whose leading indices are the ones it is given."""
 
     indices: str = "indices"
-    """The name of those operands."""
+    """The name of those operands, a `var_operand_def`."""
+
+    def problem_in(self, cls: type[IRDLOperation]) -> str | None:
+        return super().problem_in(cls) or _operand_problem(self, cls, self.indices, True)
 
 
 class Scratch(Writes):
@@ -126,6 +157,36 @@ class Barrier(Convergent):
     """
 
     scope: Scope = Scope.BLOCK
+
+
+def _operand_problem(
+    trait: DeclaredEffect, cls: type[IRDLOperation], name: str, is_variadic: bool
+) -> str | None:
+    operands, said = dict(cls.get_irdl_definition().operands), type(trait).__name__
+    if (operand := operands.get(name)) is None:
+        if hasattr(cls, name):  # A property may pick among the operands.
+            return None
+        known = f"; it has {either(operands)}" if operands else ""
+        return f"{said} names '{name}', which is not one of its operands{known}"
+    if is_variadic != (
+        isinstance(operand, VarOperandDef) and not isinstance(operand, OptOperandDef)
+    ):
+        wanted = "a var_operand_def" if is_variadic else "an operand_def or an opt_operand_def"
+        return f"{said} needs '{name}' to be {wanted}"
+    return None
+
+
+@cache
+def _declaration_problem(cls: type[Operation]) -> str | None:
+    """Analyses trust the declarations, so a wrong one would silently cost a barrier."""
+    for trait in sorted(cls.get_traits_of_type(MemoryEffect), key=repr):
+        if isinstance(trait, DeclaredEffect):
+            if issubclass(cls, IRDLOperation) and (problem := trait.problem_in(cls)):
+                return problem
+        elif not isinstance(trait, RecursiveMemoryEffect):
+            name = "Pure" if is_pure(cls) else type(trait).__name__
+            return f"has xDSL's {name} beside traits such as Reads and Writes; use only the latter"
+    return None
 
 
 @cache

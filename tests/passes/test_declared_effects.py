@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from xdsl.dialects.builtin import MemRefType, ModuleOp, i32
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, traits_def, var_operand_def
+from xdsl.traits import MemoryWriteEffect, Pure
 
-from xdsl_nv.dialect import Awaits, Reads, Writes
+from xdsl_nv.dialect import Awaits, Fills, OpError, Reads, Writes
 from xdsl_nv.dialect.builder import KernelBuilder
 from xdsl_nv.lowering import lowers
 from xdsl_nv.runtime import KernelFault, load
@@ -66,3 +67,25 @@ def test_an_asynchronous_op_gets_a_barrier_after_its_wait():
 def test_declared_as_synchronous_it_does_not():
     with pytest.raises(KernelFault, match="copy in flight"):
         mirrored(None)
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ([Reads("buffr")], "Reads names 'buffr', which is not one of its operands; it has buffer"),
+        ([Writes("indices")], "needs 'indices' to be an operand_def"),
+        ([Fills("buffer", indices="buffer")], "needs 'buffer' to be a var_operand_def"),
+        ([Reads("buffer", "fetches"), Writes("buffer")], "must all name the same queue"),
+        ([Reads("buffer"), MemoryWriteEffect()], "has xDSL's MemoryWriteEffect beside"),
+        ([Writes("buffer"), Pure()], "has xDSL's Pure beside"),
+    ],
+)
+def test_a_declaration_that_analyses_would_misread_is_refused(declared, message):
+    @irdl_op_definition
+    class MineOp(IRDLOperation):
+        name = "mine.op"
+        buffer, indices = operand_def(), var_operand_def()
+        traits = traits_def(*declared)
+
+    with pytest.raises(OpError, match=message), KernelBuilder("k", x=MemRefType(i32, [1])) as k:
+        MineOp(operands=[k.args[0].value, []])
