@@ -40,8 +40,8 @@ def loop_passes() -> Sequence[type[DevicePass]]:
         FindTileCopiesPass,
         ExpandMmaPass,
         CheckPrivateMemoryPass,
-        HoistSharedPass,
         SplitKernelsPass,
+        HoistSharedPass,  # After the split, so that saved IR is never checked with it hoisted.
         PrivatizeReductionsPass,
         MergeGroupsPass,
         PredicatePass,
@@ -101,7 +101,7 @@ class _PipelinePrefix(DevicePass):
 class SplitLaunchesPass(_PipelinePrefix):
     """Runs the pipeline up to the splitting of kernels into launches."""
 
-    name, LAST = "nv-split-launches", "nv-split-kernels"
+    name, LAST = "nv-split-launches", "nv-hoist-shared"
 
 
 class ExpandReductionsPass(_PipelinePrefix):

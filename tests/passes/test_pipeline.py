@@ -1,10 +1,12 @@
 """The single passes, one after another through text, do what the whole pipeline does."""
 
+import numpy as np
 import pytest
 from xdsl.parser import Parser
 
 from support import ROOT, cuda
 from xdsl_nv.passes.pipeline import loop_passes
+from xdsl_nv.runtime import load
 from xdsl_nv.syntax.parser import make_context
 from xdsl_nv.tools.plugin import UNIVERSE
 
@@ -34,3 +36,34 @@ def test_lowering_can_resume_after_any_pass_and_each_is_idempotent():
 
 def test_xdsl_opt_knows_every_pass():
     assert [each for each in loop_passes() if UNIVERSE.all_passes[each.name]() is not each] == []
+
+
+SCRATCH = """!row = memref<8xi32>
+!tile = memref<8xi32, #nv.memory<shared>>
+nv.kernel @k(%x: !row {nv.restrict}, %y: !row) {
+  %c0 = nv.constant 0 : index %c1 = nv.constant 1 : index
+  %c3 = nv.constant 3 : index %c8 = nv.constant 8 : index
+  nv.for %round = %c0 to %c3 step %c1 {
+    nv.for BIDx %b = %c0 to %c8 step %c1 {
+      %tile = nv.alloc : !tile
+      nv.for TIDx %i = %c0 to %c8 step %c1 {
+        %thrice = nv.mul %i, %c3 : index %j = nv.mod %thrice, %c8 : index
+        %v = nv.load %x[%i] : !row
+        nv.store %v, %tile[%j] : !tile
+      }
+      %w = nv.load %tile[%b] : !tile
+      %old = nv.atomic add %w, %y[%b] : !row
+    }
+  }
+}"""
+
+
+def test_a_scratch_buffer_stays_legal_in_ir_that_is_saved_once_it_is_hoisted():
+    """The stores cannot be proved to cover it, so only its place in the loop makes it legal."""
+    text = SCRATCH
+    for each in loop_passes():
+        text = after(each, text)
+        if each.name == "nv-hoist-shared":
+            break
+    load(text, "cpu")["k"](x := np.arange(1, 9, dtype="i4"), y := np.zeros(8, "i4"))
+    assert (y[np.arange(8) * 3 % 8] == 3 * x).all()
