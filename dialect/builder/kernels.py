@@ -25,6 +25,9 @@ from ..ops.kernel.op import Synchronization
 from .op_builder import OpBuilder
 from .terms import Operand, Term, as_indices, as_term, as_type, checked, placed, require_type
 
+# Every other keyword of KernelBuilder is an argument's name, so these properties have methods.
+_SETTERS = {"block_size": "require_block", "synchronization": "set_synchronization"}
+
 
 def _in_place(
     operator: Callable[[Term, Operand], Term],
@@ -33,7 +36,7 @@ def _in_place(
 
 
 class Variable(Term):
-    """A term that `set`, `+=` and its kin can change, also inside loops and branches."""
+    """A term that `set`, `+=` and the like can change, also inside loops and branches."""
 
     def __init__(self, value: SSAValue, has_given_type: bool) -> None:
         super().__init__(value)
@@ -94,7 +97,9 @@ class KernelBuilder:
         """Each other keyword is an argument's name, with its type."""
         if unknown := set(restrict).difference(arguments):
             raise ValueError(f"@{name} has no argument {min(unknown)} to restrict")
-        for type in arguments.values():
+        for argument, type in arguments.items():
+            if argument in _SETTERS and not isinstance(cast(object, type), Attribute):
+                raise TypeError(f"to set {argument}, call {_SETTERS[argument]}({type!r})")
             require_type(type)
         positions = [n for n, argument in enumerate(arguments) if argument in restrict]
         self.op = nv.KernelOp(name, list(arguments.values()), positions, max_threads)
@@ -123,13 +128,14 @@ class KernelBuilder:
         if kind is None:
             self.op.verify()
 
-    def require_block(self, *sizes: int) -> None:
-        """Has every launch with another block refused."""
-        self.op.block_size = ArrayAttr(IntAttr(index(size)) for size in sizes)
+    def require_block(self, *sizes: int | Sequence[int]) -> None:
+        """Sets `block_size`, from one to three sizes or a tuple of them."""
+        flat = (n for size in sizes for n in (size if isinstance(size, Sequence) else [size]))
+        self.op.block_size = ArrayAttr(IntAttr(index(n)) for n in flat)
 
     def set_synchronization(self, mode: Synchronization) -> None:
         """With "auto", the compiler inserts barriers; with "manual", you do."""
-        self.op.synchronization = StringAttr(mode)
+        self.op.synchronization = StringAttr(str(mode))
 
     def variable(self, initial: Operand, type: Attribute | None = None) -> Variable:
         """It lives until the end of the enclosing `with` block."""

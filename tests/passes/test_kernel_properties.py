@@ -5,6 +5,7 @@ import pytest
 from xdsl.dialects.builtin import MemRefType, ModuleOp, i64
 
 from support import ROOT, cuda, shared
+from xdsl_nv.dialect import OpError
 from xdsl_nv.dialect.builder import KernelBuilder, thread_id
 from xdsl_nv.runtime import ArgumentError, KernelFault, load
 
@@ -61,3 +62,13 @@ def test_bound_loops_use_the_block_size_that_is_required(device):
     kernel = load(f"{head}) block_size(48, 2) {{\n{body}", device)["sum_all"]
     kernel(np.ones(1000, "f4"), total := np.zeros((), "f4"))
     assert (total, kernel.abi.max_threads, bool(brace)) == (1000, 96, True)
+
+
+def test_the_builder_says_how_to_set_them():
+    with pytest.raises(TypeError, match=r"call require_block\(32\)"):
+        KernelBuilder("k", block_size=32)
+    with KernelBuilder("k", block_size=i64) as k:  # It is still a name for an argument.
+        k.require_block((32, 2))
+    assert k.op.required_block == (32, 2, 1)
+    with pytest.raises(OpError, match="auto or manual, not 'True'"), KernelBuilder("k") as k:
+        k.set_synchronization(True)

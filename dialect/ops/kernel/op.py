@@ -42,9 +42,11 @@ class KernelOp(NvOp):
     hold at once. `{nv.specialize = #nv.range<1, 4>}` on an integer asks for a variant for each
     value, and `attributes {nv.fallback}` for one more that takes any other.
 
-    After `launch_bounds`, `block_size(128, 2)` requires exactly that block of every launch.
-    `synchronization(auto)` has the compiler insert the barriers that the kernel's accesses need,
-    and `manual` leaves them to you. Left out, it is `manual` if the kernel uses a thread's id.
+    `block_size(128, 2)` requires exactly that block of every launch. `synchronization(auto)` has
+    the compiler insert the barriers that the kernel's accesses need, and `manual` leaves them to
+    you. Left out, it is `manual` if the kernel uses the `nv.id` of a thread axis, or has warp ops
+    and no thread-bound loop, or has no parallel loop, tile copy or `Mma` loop. Otherwise it is
+    `auto`. The three clauses may come in any order.
 
     A constant index that is out of bounds is an error where it is sure to be used: directly in the
     body, or in loops whose constant bounds give at least one iteration.
@@ -278,30 +280,45 @@ class KernelOp(NvOp):
         arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_argument)
         if parser.parse_optional_punctuation("->"):
             parser.raise_error("nv.kernel: a kernel returns nothing; store results in a buffer")
-        max_threads = min_blocks = None
-        if parser.parse_optional_keyword("launch_bounds"):
-            with parser.in_parens():
-                max_threads = parser.parse_integer(allow_boolean=False)
-                if parser.parse_optional_punctuation(","):
-                    min_blocks = parser.parse_integer(allow_boolean=False)
-        block_size = synchronization = None
-        if parser.parse_optional_keyword("block_size"):
-            block_size = parser.parse_comma_separated_list(
-                parser.Delimiter.PAREN, lambda: parser.parse_integer(allow_boolean=False)
-            )
-        if parser.parse_optional_keyword("synchronization"):
-            with parser.in_parens():
-                synchronization = parse_word(parser, cls.name, _SYNCHRONIZATIONS).data
+        clauses = cls._parse_clauses(parser)
         attributes = parser.parse_optional_attr_dict_with_keyword()
+        position = parser.pos
+        if word := parser.parse_optional_identifier():
+            parser.raise_error(
+                f"nv.kernel: unexpected '{word}'; before the body come launch_bounds, block_size "
+                "and synchronization, each at most once, and then attributes",
+                position,
+            )
         body = parser.parse_region([argument for argument, _ in arguments])
         if (last := body.blocks[-1].last_op) is not None and last.name == "func.return":
             parser.raise_error(
                 "nv.kernel: a kernel ends with its last op; remove func.return", start
             )
-        op = cls(name.data, body, (), max_threads, min_blocks, block_size, synchronization)
+        op = cls(name.data, body, (), *clauses)
         if any(marks.data for _, marks in arguments):
             op.arg_attrs = ArrayAttr(marks for _, marks in arguments)
         return op.with_attributes(attributes.data if attributes else {})
+
+    @classmethod
+    def _parse_clauses(
+        cls, parser: Parser
+    ) -> tuple[int | None, int | None, list[int] | None, str | None]:
+        def parse_size() -> int:
+            return parser.parse_integer(allow_boolean=False)
+
+        max_threads = min_blocks = block_size = synchronization = None
+        while True:
+            if max_threads is None and parser.parse_optional_keyword("launch_bounds"):
+                with parser.in_parens():
+                    max_threads = parse_size()
+                    min_blocks = parse_size() if parser.parse_optional_punctuation(",") else None
+            elif block_size is None and parser.parse_optional_keyword("block_size"):
+                block_size = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_size)
+            elif synchronization is None and parser.parse_optional_keyword("synchronization"):
+                with parser.in_parens():
+                    synchronization = parse_word(parser, cls.name, _SYNCHRONIZATIONS).data
+            else:
+                return max_threads, min_blocks, block_size, synchronization
 
     def print(self, printer: Printer) -> None:
         def print_argument(argument: BlockArgument) -> None:

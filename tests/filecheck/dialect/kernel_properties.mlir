@@ -18,3 +18,6 @@ nv.kernel @typed(%n: index)
   nv.for TIDx %i = %n to %n step %n {
   } {nv.private, nv.cyclic, nv.vectorized, nv.any_shape, nv.unroll = 2, nv.remark = "why"}
 }
+
+// CHECK: nv.kernel @any_order() launch_bounds(64) block_size(32) synchronization(auto) {
+nv.kernel @any_order() synchronization(auto) block_size(32) launch_bounds(64) {}

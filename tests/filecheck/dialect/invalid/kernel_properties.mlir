@@ -73,3 +73,13 @@ nv.kernel @k(%n: index) {
 nv.kernel @k(%n: index) {
   nv.for TIDx %i = %n to %n step %n {} {nv.private = "yes"}
 }
+
+// -----
+
+// CHECK: nv.kernel: unexpected 'synchronisation'; before the body come launch_bounds, block_size and synchronization
+nv.kernel @k() synchronisation(auto) {}
+
+// -----
+
+// CHECK: nv.kernel: unexpected 'block_size'; {{.*}} each at most once
+nv.kernel @k() block_size(32) block_size(64) {}
