@@ -1,6 +1,7 @@
 """Passes to nv IR and on it, ending in `lower-nv-to-cuda`."""
 
 from ..analysis.uniformity import Uniformity as Variation
+from .base import DevicePass
 from .bufferize import BufferizePass
 from .conversion import ConvertLinalgToNvPass, ConvertToNvPass
 from .legalize import LegalizePass
@@ -23,6 +24,7 @@ __all__ = [
     "ConvertLinalgToNvPass",
     "ConvertToNvPass",
     "CudaTarget",
+    "DevicePass",
     "ExpandReductionsPass",
     "InsertBarriersPass",
     "LegalizePass",

@@ -22,14 +22,14 @@ from ..dialect.traversal import ops_within
 
 
 @dataclass(frozen=True)
-class Step:
+class Prerequisite:
     """A pass that others depend on."""
 
     name: str
     is_pending: Callable[[nv.KernelOp], bool]
 
 
-def require(kernel: nv.KernelOp, user: str, *steps: Step) -> None:
+def require(kernel: nv.KernelOp, user: str, *steps: Prerequisite) -> None:
     for step in steps:
         if step.is_pending(kernel):
             raise OpError(kernel, f"is not ready for {user}; run {step.name} first")
@@ -47,7 +47,7 @@ def is_parallel(op: Operation) -> bool:
     """Whether a kernel that has it leaves the use of its threads and blocks to the compiler."""
     if isinstance(op, AxisOp):
         return op.axis.data is ParallelType.Stream
-    return (isinstance(op, nv.ForOp) and op.binding.spreads) or is_block_wide(op)
+    return (isinstance(op, nv.ForOp) and op.binding.is_parallel) or is_block_wide(op)
 
 
 def _lacks_axes(kernel: nv.KernelOp) -> bool:
@@ -67,14 +67,20 @@ def _has_copy_nests(kernel: nv.KernelOp) -> bool:
 
 
 def _has_reductions(kernel: nv.KernelOp) -> bool:
-    return any(op.binding.spreads and op.results and not op.privatized for op in loops_in(kernel))
+    return any(
+        op.binding.is_parallel and op.results and not op.privatized for op in loops_in(kernel)
+    )
 
 
-AXES = Step("nv-infer-axes", _lacks_axes)
-TILE_COPIES = Step("nv-find-tile-copies", _has_copy_nests)
-MMA = Step("nv-expand-mma", lambda k: any(op.binding is ParallelType.Mma for op in loops_in(k)))
-SPLIT = Step("nv-split-kernels", lambda k: k.explicit_axes is not None and k.idle_axes is None)
-REDUCTIONS = Step("nv-privatize-reductions", _has_reductions)
-PREDICATES = Step("nv-predicate", lambda k: k.runs_once is not None)
-BARRIERS = Step("nv-place-barriers", lambda k: k.needs_barriers)
-DISTRIBUTION = Step("nv-distribute-loops", lambda k: k.bound_axes is not None)
+AXES = Prerequisite("nv-infer-axes", _lacks_axes)
+TILE_COPIES = Prerequisite("nv-find-tile-copies", _has_copy_nests)
+MMA = Prerequisite(
+    "nv-expand-mma", lambda k: any(op.binding is ParallelType.Mma for op in loops_in(k))
+)
+SPLIT = Prerequisite(
+    "nv-split-kernels", lambda k: k.explicit_axes is not None and k.idle_axes is None
+)
+REDUCTIONS = Prerequisite("nv-privatize-reductions", _has_reductions)
+PREDICATES = Prerequisite("nv-predicate", lambda k: k.runs_once is not None)
+BARRIERS = Prerequisite("nv-place-barriers", lambda k: k.needs_barriers)
+DISTRIBUTION = Prerequisite("nv-distribute-loops", lambda k: k.bound_axes is not None)

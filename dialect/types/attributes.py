@@ -41,9 +41,11 @@ class ParallelType(StrEnum):
     Mma = "Mma"
 
     @property
-    def spreads(self) -> bool:
+    def is_parallel(self) -> bool:
         """Whether different threads, blocks, processes or streams take the iterations."""
         return self in SPREADING
+
+    spreads = is_parallel
 
     @property
     def is_thread(self) -> bool:

@@ -22,12 +22,12 @@ from ...dialect.builder.control import (
 from ...dialect.builder.terms import checked, placed
 from ...dialect.types.layout import given_strides
 from .thread_ids import LinearThreadId
-from .tiles import Tile
+from .tiles import TileTransfer
 
 _MOST_UNROLLED = 16
 
 
-def start_by_threads(tile: Tile, thread: LinearThreadId) -> None:
+def start_by_threads(tile: TileTransfer, thread: LinearThreadId) -> None:
     """Where rows are not aligned, it copies single elements at once instead."""
     size = tile.element_bytes
     strides = (given_strides(tile.shared_type) or [1])[:-1]
@@ -43,7 +43,7 @@ def start_by_threads(tile: Tile, thread: LinearThreadId) -> None:
     branch(_is_aligned(tile, unit), lambda: _by_chunks(tile, thread, unit), by_elements)
 
 
-def _by_chunks(tile: Tile, thread: LinearThreadId, unit: int) -> None:
+def _by_chunks(tile: TileTransfer, thread: LinearThreadId, unit: int) -> None:
     rows, in_row = prod(tile.sizes[:-1]), tile.sizes[-1] * tile.element_bytes // unit
     shape, threads = [index(rows), index(in_row)], thread.usual_size
 
@@ -74,7 +74,7 @@ def _all(conditions: Iterable[Term]) -> Term:
     return reduce(partial(make, nv.LogicalAndOp), conditions, constant(True))
 
 
-def _is_aligned(tile: Tile, unit: int) -> Term:
+def _is_aligned(tile: TileTransfer, unit: int) -> Term:
     rank = len(tile.origin)
     corners = ([index(int(n == axis)) for n in range(rank)] for axis in range(-1, rank - 1))
     addresses = (checked(nv.BitAddressOp(tile.array.value, values_of(at))) for at in corners)
@@ -85,7 +85,7 @@ def _is_aligned(tile: Tile, unit: int) -> Term:
     return _all([has_aligned_rows.named("has_aligned_rows"), starts_aligned]).named("is_aligned")
 
 
-def _places(tile: Tile, in_tile: Terms) -> tuple[list[Term], list[Term]]:
+def _places(tile: TileTransfer, in_tile: Terms) -> tuple[list[Term], list[Term]]:
     """An element's indices in the global array, and in shared memory."""
     outer = len(tile.origin) - len(in_tile)
     moved = [start + offset for start, offset in zip(tile.origin[outer:], in_tile, strict=True)]
@@ -96,12 +96,12 @@ def _places(tile: Tile, in_tile: Terms) -> tuple[list[Term], list[Term]]:
     return [*tile.origin[:outer], *moved], [*tile.which, *in_tile]
 
 
-def _is_inside(tile: Tile, at: Sequence[Term]) -> Term:
+def _is_inside(tile: TileTransfer, at: Sequence[Term]) -> Term:
     pairs = ((each >= 0, each < tile.array.dim(n)) for n, each in enumerate(at))
     return _all(check for pair in pairs for check in pair).named("is_inside")
 
 
-def _start_chunk(tile: Tile, unit: int, row: Term, chunk: Term) -> None:
+def _start_chunk(tile: TileTransfer, unit: int, row: Term, chunk: Term) -> None:
     lanes = unit // tile.element_bytes
     in_tile = [*unflattened(row, [*map(index, tile.sizes[:-1])]), chunk * lanes]
     at, place = _places(tile, in_tile)
@@ -116,7 +116,7 @@ def _start_chunk(tile: Tile, unit: int, row: Term, chunk: Term) -> None:
     placed(op)
 
 
-def _copy_element(tile: Tile, number: Term) -> None:
+def _copy_element(tile: TileTransfer, number: Term) -> None:
     at, place = _places(tile, unflattened(number, [*map(index, tile.sizes)]))
     if tile.is_inside:
         return tile.buffer.store(tuple(place), tile.array.load(tuple(at)))

@@ -20,7 +20,7 @@ from ...dialect.traversal import block_of, ops_within
 from .by_threads import start_by_threads
 from .staged_loop import StagedLoop
 from .thread_ids import LinearThreadId
-from .tiles import Tile, why_not_bulk
+from .tiles import TileTransfer, why_not_bulk
 
 _CP_ASYNC, _TMA = Arch.named("sm_80"), Arch.named("sm_90")
 
@@ -61,7 +61,7 @@ def _address(mbarriers: Term, which: Term) -> Term:
     return checked(nv.SmemAddressOp(mbarriers.value, [which.value]))
 
 
-def _load_bulk(tiles: list[Tile], size: int, full: Term) -> None:
+def _load_bulk(tiles: list[TileTransfer], size: int, full: Term) -> None:
     placed(nv.MBarrierArriveExpectTxOp(full.value, _word(size).value, with_state=False))
     for tile in tiles:
         tile.start_bulk(full)
@@ -69,14 +69,14 @@ def _load_bulk(tiles: list[Tile], size: int, full: Term) -> None:
 
 def _copy_at_once(op: nv.TileCopyOp, thread: LinearThreadId) -> None:
     def store() -> None:
-        Tile.of(op).start_bulk(None)
+        TileTransfer.of(op).start_bulk(None)
         placed(nv.BulkCommitOp())
         placed(nv.BulkWaitOp(0))
 
     def load() -> None:
         placed(nv.MBarrierInitOp(full.value, _word(1).value))
         placed(nv.ProxyFenceOp("shared"))
-        _load_bulk([Tile.of(op)], op.known_bytes, full)
+        _load_bulk([TileTransfer.of(op)], op.known_bytes, full)
         placed(nv.MBarrierWaitParityOp(full.value, _word(0).value))
         placed(nv.MBarrierInvalOp(full.value))
 

@@ -115,7 +115,7 @@ def _is_harmless(op: Operation) -> bool:
 def _unrolled(loop: nv.ForOp) -> list[Operation]:
     """Unrolls a short loop around a nest that copies a tile in parts, and gives the new ops."""
     lower, upper, step = (constant_integer(value) for value in loop.operands[:3])
-    if lower is None or upper is None or not step or loop.binding.spreads or loop.results:
+    if lower is None or upper is None or not step or loop.binding.is_parallel or loop.results:
         return []
     if not isinstance(inner := _only_effectful_op(loop), nv.ForOp):
         return []
@@ -155,7 +155,7 @@ def _match(nest: nv.ForOp, only: ParallelType | None = None) -> _Match:
     if any(loop.results for loop in loops):
         _refuse("it carries values")
     for loop in loops:
-        is_over_threads = loop.binding in tuple(TIDS) or not loop.binding.spreads
+        is_over_threads = loop.binding in tuple(TIDS) or not loop.binding.is_parallel
         if not is_over_threads or only not in (None, loop.binding):
             _refuse(f"a loop in it is bound to {loop.binding}")
     load, store, guard = _accesses(loops[-1])

@@ -20,7 +20,7 @@ from ...dialect.ops.memory.access import AccessOp
 from ...dialect.traversal import backward_slice, block_of, body_of, is_inside, ops_within
 from ...dialect.types.layout import given_strides, round_up, span_of
 from ..rewriting import replace as replace_op
-from .tiles import Tile
+from .tiles import TileTransfer
 
 
 class StagedLoop:
@@ -98,7 +98,7 @@ class StagedLoop:
             op.location, op.result.name_hint = alloc.location, tile.name_hint
             self._buffers[tile] = op.result
 
-    def tiles_at(self, counter: Term, stage: Term) -> list[Tile]:
+    def tiles_at(self, counter: Term, stage: Term) -> list[TileTransfer]:
         """Computes where the copies of another iteration come from."""
         values = {**self._buffers, self.op.counter: counter.value}
         wanted = [index for copy in self.copies for index in copy.operands]
@@ -107,7 +107,7 @@ class StagedLoop:
         if not carried.isdisjoint((*wanted, *(value for op in ops for value in op.operands))):
             self.op.fail("has stages, so its tiles' indices must follow from its counter alone")
         current().copy(ops, values)
-        tiles = (Tile.of(copy, values) for copy in self.copies)
+        tiles = (TileTransfer.of(copy, values) for copy in self.copies)
         return [replace(tile, which=[stage, *tile.which]) for tile in tiles]
 
     def compute(self, counter: Term, carried: Terms, stage: Term) -> Terms:

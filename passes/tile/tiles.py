@@ -21,7 +21,9 @@ from ...dialect.types.tensor_maps import TILE_ALIGNMENT
 
 
 @dataclass(frozen=True)
-class Tile:
+class TileTransfer:
+    """The operands and known facts of one `nv.tile_copy`, as terms."""
+
     array: Term
     origin: Terms
     buffer: Term
@@ -34,14 +36,14 @@ class Tile:
     is_load: bool
 
     @staticmethod
-    def of(op: nv.TileCopyOp, values: Mapping[SSAValue, SSAValue] = {}) -> "Tile":
+    def of(op: nv.TileCopyOp, values: Mapping[SSAValue, SSAValue] = {}) -> "TileTransfer":
         """With other values in place of some of the op's."""
         (array, *origin), (buffer, *which) = (
             [Term(values.get(value, value)) for value in (memref, *indices)]
             for memref, indices in (op.in_global, op.in_shared)
         )
         facts = _first_column_divisor(op), op.inside is not None, op.is_load
-        return Tile(array, origin, buffer, which, op.tile, op.element_bytes, *facts)
+        return TileTransfer(array, origin, buffer, which, op.tile, op.element_bytes, *facts)
 
     @property
     def shared_type(self) -> MemRefType:

@@ -153,7 +153,7 @@ class RegionOp(NvOp):
 
     def before_replacement(self) -> None:
         """Code beside a parallel loop is executed once, and stays so when the loop is folded."""
-        if any(isinstance(op, ForOp) and op.binding.spreads for op in self.walk()):
+        if any(isinstance(op, ForOp) and op.binding.is_parallel for op in self.walk()):
             for outer in ancestors(self):
                 if "sym_name" in outer.properties:
                     # Once a kernel's axes are inferred, its properties say all that matters.

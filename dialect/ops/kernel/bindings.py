@@ -21,7 +21,7 @@ def _verify(block: Block, outer: tuple[ParallelType, ...]) -> None:
     threads = [axis for axis in outer if axis.is_thread]
     for op in block.ops:
         inner = outer
-        if isinstance(op, ForOp) and op.binding.spreads:
+        if isinstance(op, ForOp) and op.binding.is_parallel:
             if op.binding in outer:
                 op.fail(f"is bound to {op.binding}, as a loop around it is; use another axis")
             # Upstream's ops may reduce too, which is checked when they have been converted.
@@ -35,7 +35,7 @@ def _verify(block: Block, outer: tuple[ParallelType, ...]) -> None:
             )
         elif isinstance(op, CombinerOp):
             for loop in op.body.walk():
-                if isinstance(loop, ForOp) and loop.binding.spreads:
+                if isinstance(loop, ForOp) and loop.binding.is_parallel:
                     raise OpError(loop, f"cannot be bound to {loop.binding} inside {op.name}")
         for region in op.regions:
             for nested in region.blocks:

@@ -50,7 +50,7 @@ def _verify(buffer: SSAValue, uses: list[tuple[Operation, Operation]]) -> None:
 def _out_of_loops(op: Operation, address: Operation) -> tuple[Operation, int]:
     """The enclosing loops with constant trip counts, in which the barrier is invariant."""
     times = 1
-    while isinstance(loop := op.parent_op(), ForOp) and not loop.binding.spreads:
+    while isinstance(loop := op.parent_op(), ForOp) and not loop.binding.is_parallel:
         lower, upper, step = map(constant_integer, loop.operands[:3])
         is_fixed = all(
             constant_integer(index) is not None or not loop.is_ancestor(index.owner)
