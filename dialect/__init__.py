@@ -40,6 +40,19 @@ from .ops.effects import (
     SideEffect,
     Writes,
 )
+from .ops.host.base import HostOp
+from .ops.host.buffers import (
+    GetGlobalOp,
+    GlobalOp,
+    HostAllocOp,
+    HostCopyOp,
+    HostPrintOp,
+    HostStrideOp,
+    HostViewOp,
+    WorkspaceOp,
+)
+from .ops.host.functions import HostFuncOp, HostReturnOp
+from .ops.host.launches import AssertEqualOp, EnqueueOp, LaunchOp, OptionOp, PowerOfTwoOp
 from .ops.inline_ptx import InlinePtxOp
 from .ops.kernel.cuda_source import CudaSourceOp
 from .ops.kernel.op import KernelOp
@@ -212,6 +225,7 @@ __all__ = [
     "ArrayType",
     "AsinOp",
     "AsinhOp",
+    "AssertEqualOp",
     "AssertOp",
     "AssignOp",
     "Atan2Op",
@@ -262,6 +276,7 @@ __all__ = [
     "DimOp",
     "DivOp",
     "ElectSyncOp",
+    "EnqueueOp",
     "EqOp",
     "ErfOp",
     "ErfcOp",
@@ -286,7 +301,17 @@ __all__ = [
     "GeOp",
     "GeluOp",
     "GenericType",
+    "GetGlobalOp",
+    "GlobalOp",
     "GtOp",
+    "HostAllocOp",
+    "HostCopyOp",
+    "HostFuncOp",
+    "HostOp",
+    "HostPrintOp",
+    "HostReturnOp",
+    "HostStrideOp",
+    "HostViewOp",
     "IdOp",
     "IfOp",
     "ImagOp",
@@ -302,6 +327,7 @@ __all__ = [
     "KernelOp",
     "Kind",
     "LShiftOp",
+    "LaunchOp",
     "Layout",
     "LdMatrixOp",
     "LeOp",
@@ -338,6 +364,7 @@ __all__ = [
     "OpError",
     "OpaqueType",
     "Operator",
+    "OptionOp",
     "ParallelType",
     "ParallelTypeAttr",
     "ParallelTypeBitmap",
@@ -346,6 +373,7 @@ __all__ = [
     "PointerType",
     "PopcountOp",
     "PowOp",
+    "PowerOfTwoOp",
     "Predicate",
     "PrintOp",
     "PrintfOp",
@@ -399,6 +427,7 @@ __all__ = [
     "WarpBarrierOp",
     "WhereOp",
     "WhileOp",
+    "WorkspaceOp",
     "Writes",
     "YieldOp",
     "dtype_of",

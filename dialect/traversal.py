@@ -33,7 +33,7 @@ def blocks_of(op: Operation) -> list[Block]:
 
 
 def is_terminator(op: Operation) -> bool:
-    return op.name in ("nv.yield", "nv.condition", "func.return")
+    return op.name in ("nv.yield", "nv.condition", "func.return", "nv.host.return")
 
 
 def body_of(block: Block) -> list[Operation]:

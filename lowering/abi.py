@@ -1,5 +1,7 @@
 """Works out a kernel's ABI."""
 
+from collections.abc import Sequence
+
 from xdsl.ir import Attribute
 
 from ..dialect import Arch, ArgumentAbi, KernelAbi, KernelOp, PointerType, layout_of, marks
@@ -21,13 +23,7 @@ def kernel_abi(
     ignores: tuple[bool, bool],
 ) -> KernelAbi:
     index_bits = module.options.index_bits
-    index = layout_of(INDEX.type, index_bits)
-    layouts = [
-        Layout(POINTER_LAYOUT.bits + index.bits * dynamic_parameter_count(type), 8)
-        if is_memref(type)
-        else layout_of(type, index_bits)
-        for type in kernel.body.block.arg_types
-    ]
+    layouts = _parameter_layouts(kernel.body.block.arg_types, index_bits)
     offsets, size = pack(layouts)
     if size > PARAMETER_LIMIT:
         kernel.fail(
@@ -41,7 +37,7 @@ def kernel_abi(
             offset,
             module.buffers.alignment.get(argument, layout.alignment),
             kernel.is_restrict(argument),
-            bool(module.buffers.written.get(argument)) or _holds_pointer(argument.type),
+            bool(module.buffers.written.get(argument)) or holds_pointer(argument.type),
             "".join(texts_in(kernel.marks_of(argument).get(marks.COMPUTED))),
             numbers_in(kernel.marks_of(argument).get(marks.APART)),
             numbers_in(kernel.marks_of(argument).get(marks.FIXED)),
@@ -70,8 +66,24 @@ def kernel_abi(
         texts_in(kernel.next_kernels),
         "".join(texts_in(kernel.variant_of)),
         (*required, *texts_in(kernel.equal_formulas)),
+        kernel.private is not None,
     )
 
 
-def _holds_pointer(type: Attribute) -> bool:
-    return isinstance(representation(type), PointerType) or any(map(_holds_pointer, parts_of(type)))
+def _parameter_layouts(types: Sequence[Attribute], index_bits: int) -> list[Layout]:
+    index = layout_of(INDEX.type, index_bits)
+    return [
+        Layout(POINTER_LAYOUT.bits + index.bits * dynamic_parameter_count(type), 8)
+        if is_memref(type)
+        else layout_of(type, index_bits)
+        for type in types
+    ]
+
+
+def parameter_offsets(types: Sequence[Attribute], index_bits: int) -> tuple[list[int], int]:
+    """And the bytes of them all."""
+    return pack(_parameter_layouts(types, index_bits))
+
+
+def holds_pointer(type: Attribute) -> bool:
+    return isinstance(representation(type), PointerType) or any(map(holds_pointer, parts_of(type)))

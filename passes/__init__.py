@@ -4,6 +4,14 @@ from ..analysis.uniformity import Uniformity as Variation
 from .base import DevicePass
 from .bufferize import BufferizePass
 from .conversion import ConvertLinalgToNvPass, ConvertToNvPass
+from .host.passes import (
+    ConvertToHostPass,
+    ExpandLaunchesPass,
+    MakeHostProgramsPass,
+    MergeKernelsPass,
+    OutlineKernelsPass,
+    PlanBuffersPass,
+)
 from .legalize import LegalizePass
 from .lower import CudaTarget, LowerNvToCudaPass
 from .pipeline import (
@@ -22,15 +30,21 @@ __all__ = [
     "AddPredicatesPass",
     "BufferizePass",
     "ConvertLinalgToNvPass",
+    "ConvertToHostPass",
     "ConvertToNvPass",
     "CudaTarget",
     "DevicePass",
+    "ExpandLaunchesPass",
     "ExpandReductionsPass",
     "InsertBarriersPass",
     "LegalizePass",
     "LowerNvToCudaPass",
+    "MakeHostProgramsPass",
     "MapLoopsPass",
+    "MergeKernelsPass",
+    "OutlineKernelsPass",
     "PipelinePass",
+    "PlanBuffersPass",
     "SpecializePass",
     "SplitLaunchesPass",
     "UnrollPass",

@@ -22,8 +22,13 @@ def convert_to_nv(root: ModuleOp, index_bits: int, all_functions: bool = False) 
             convert_module(module, index_bits, all_functions)
 
 
-def convert_linalg_to_nv(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
-    """Gives the reason for each function that could not become a kernel."""
+def convert_linalg_to_nv(
+    root: ModuleOp, index_bits: int, only_callable: bool = False
+) -> dict[str, OpError]:
+    """Gives the reason for each function that could not become a kernel.
+
+    With `only_callable`, that includes one whose name no kernel can have.
+    """
     if not holds_upstream(root):
         return {}
     from .convert.named_ops import normalize_named_ops
@@ -35,7 +40,11 @@ def convert_linalg_to_nv(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
     modules = list(modules_in(root))
     for module in modules:
         prepare_parallel_work(module, is_parallel_work)
-    return {name: why for each in modules for name, why in make_kernels(each, index_bits).items()}
+    return {
+        name: why
+        for each in modules
+        for name, why in make_kernels(each, index_bits, only_callable).items()
+    }
 
 
 @dataclass(frozen=True)

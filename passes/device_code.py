@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import PassFailedException
 
 from ..analysis.call_graph import CallGraph
-from ..dialect import CudaSourceOp, KernelOp, NvOp, OpError
+from ..dialect import CudaSourceOp, GlobalOp, HostFuncOp, KernelOp, NvOp, OpError
 from ..dialect.traversal import callee_name, ops_within, symbol_name
 
 WHAT_IS_DEVICE_CODE = (
@@ -44,7 +44,7 @@ def find_device_code(module: ModuleOp) -> DeviceCode:
             lowered.update(name.data for name in op.functions)
         elif isinstance(op, KernelOp) or op.name == "func.func":
             functions[symbol_name(op)] = op
-        elif not isinstance(op, ModuleOp):
+        elif not isinstance(op, ModuleOp | HostFuncOp | GlobalOp):
             _reject_stray_device_code(op)
 
     # A function that an earlier run lowered is still here only for the host's sake.

@@ -10,14 +10,14 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.target import Target
 
-from ..dialect import CudaSourceOp, KernelOp, OpError
+from ..dialect import CudaSourceOp, HostFuncOp, KernelOp, OpError
 from ..dialect.ops.functions import verify_device_function
 from ..dialect.traversal import symbol_name
 from ..lowering import CudaOptions, emit_cuda
 from ..lowering.cpu import CpuSource, emit_for_cpu
 from ..lowering.traced import TracedSource, emit_traced
 from .base import DeviceFunctions
-from .conversion import convert_to_nv
+from .conversion import convert_linalg_to_nv, convert_to_nv
 from .device_code import (
     WHAT_IS_DEVICE_CODE,
     DeviceCode,
@@ -25,6 +25,7 @@ from .device_code import (
     modules_in,
     shown_by_xdsl,
 )
+from .host.passes import host_functions_in, make_host_programs
 from .pipeline import run_pipeline
 
 
@@ -41,15 +42,42 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
     return work.all
 
 
+def convert_program(root: ModuleOp, index_bits: int, prefers_kernels: bool) -> dict[str, OpError]:
+    """Makes kernels and host functions of upstream's code, and gives the error of each that fails.
+
+    With `prefers_kernels`, a function that can be one kernel becomes one, and hosts that launch
+    kernels are left alone. The first error is raised instead if nothing else can run.
+    """
+    convert_to_nv(root, index_bits)
+    has_own = _has_code(root)
+    failures = convert_linalg_to_nv(root, index_bits, only_callable=True) if prefers_kernels else {}
+    is_wanted = not prefers_kernels or (not has_own and (failures or not _has_code(root)))
+    if is_wanted or any(host_functions_in(root)):
+        failures = make_host_programs(root, index_bits)
+    must_raise = not _has_code(root) or (prefers_kernels and not has_own)
+    for error in failures.values() if must_raise else ():
+        raise error
+    return failures
+
+
+def _has_code(root: ModuleOp) -> bool:
+    return (
+        bool(sources_in(root))
+        or any(host_functions_in(root))
+        or any(find_device_code(module).functions for module in modules_in(root))
+    )
+
+
 def lower_module(root: ModuleOp, options: CudaOptions) -> None:
     """Replaces the device code of a verified module. Raises OpError for a fault in it."""
     convert_to_nv(root, options.index_bits)
     for module in list(modules_in(root)):
         device = find_device_code(module)
-        if not device.functions:
-            continue
         block = module.body.block
-        block.insert_op_before(emit_cuda(prepare(device, options), options), device.functions[0])
+        # A program that launches nothing still gets its source, which is empty.
+        hosts = [op for op in block.ops if isinstance(op, HostFuncOp) and not sources_in(module)]
+        if first := next(iter(device.functions or hosts), None):
+            block.insert_op_before(emit_cuda(prepare(device, options), options), first)
         for function in device.functions:
             if function not in device.needed_by_host:
                 block.erase_op(function)
@@ -69,6 +97,8 @@ def lower_traced(root: ModuleOp, options: CudaOptions) -> TracedSource:
 
 def _only_device_code(root: ModuleOp) -> DeviceCode:
     found = [code for module in modules_in(root) if (code := find_device_code(module)).functions]
+    if not found and any(host_functions_in(root)):
+        return DeviceCode([], set())
     _require_one(root, [code.functions[0] for code in found])
     return found[0]
 
@@ -113,5 +143,9 @@ class CudaTarget(Target):
     name = "cuda"
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        with shown_by_xdsl():
+            convert_to_nv(module, CudaOptions().index_bits)
+            if not _has_code(module):
+                convert_program(module, CudaOptions().index_bits, prefers_kernels=True)
         LowerNvToCudaPass().apply(ctx, module)
         output.write(cuda_source_of(module).text.data)

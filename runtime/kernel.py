@@ -1,50 +1,53 @@
-"""Calling a compiled kernel."""
+"""Calling a compiled kernel, or a whole program."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Protocol, cast
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from ..dialect import KernelAbi
-from .errors import ArgumentError
+from ..dialect.errors import listed
+from ..lowering.host.launches import as_called, launcher_of, parts_of
+from .errors import ArgumentError, Position
 from .gpu.module import GpuModule
 from .gpu.repeats import Repeats
-from .launch.arguments import Arguments
-from .launch.launcher import Launcher, Request
-from .launch.shape import LaunchShape, Size
-from .launch.views import Stream, View
+from .launch.arguments import Arguments, Signature
+from .launch.devices import DeviceCall, DeviceModule
+from .launch.executor import Execution
+from .launch.launcher import Launcher
+from .launch.shape import Request, Size
+from .launch.steps import HostCode, host_code
+from .launch.views import View
 
 if TYPE_CHECKING:
     from .profile.report import Profile
 
-MOST_STREAMS = 32
 
-
-class DeviceModule(Protocol):
-    """A program's kernels on one device: all that differs between the two kinds."""
-
-    device: int
-    source: str
-    abi: dict[str, KernelAbi]
-    index_bits: int
-    shared_limit: int
-
-    def stream_for(self, values: Sequence[object], stream: object) -> Stream | None: ...
-
-    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View: ...
-
-    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None: ...
+def _launcher(module: DeviceModule, kernel: str) -> Launcher:
+    return Launcher(module.abi[kernel], module.index_bits, module.shared_limit)
 
 
 class Kernel:
-    def __init__(self, module: DeviceModule, abi: KernelAbi) -> None:
-        parts = [abi, *(module.abi[name] for name in abi.then)]
-        written = [any(part.arguments[n].written for part in parts) for n in range(len(abi.given))]
-        arguments = (replace(a, written=w) for a, w in zip(abi.given, written, strict=True))
-        self.abi = replace(abi, arguments=tuple(arguments))
+    """A host function. That of an `nv.kernel` only launches it."""
+
+    def __init__(
+        self, module: DeviceModule, code: KernelAbi | HostCode, globals: Mapping[str, View] = {}
+    ) -> None:
+        bits, parts = module.index_bits, list[KernelAbi]()
+        if isinstance(code, KernelAbi):
+            parts, function = parts_of(code, module.abi), launcher_of(code, module.abi)
+            code = host_code(
+                function, as_called(code, module.abi), {}, bits, lambda _: Position("")
+            )
+        self.abi = code.abi
         """As the caller sees it: with the arguments to pass, and all its launches' writes."""
-        self._module = module
-        self._launchers = [Launcher(part, module.index_bits, module.shared_limit) for part in parts]
-        self._repeats = Repeats(module, self._launchers) if isinstance(module, GpuModule) else None
+        self.result_types = code.result_types
+        self._module, self._code, self._globals = module, code, globals
+        self._signature = Signature(code.abi, bits)
+        self._launcher = cache(partial(_launcher, module))
+        self._repeats = None
+        if parts and isinstance(module, GpuModule):
+            self._repeats = Repeats(module, [self._launcher(part.name) for part in parts])
 
     def __call__(
         self,
@@ -56,24 +59,22 @@ class Kernel:
         rank: int = 0,
         ranks: int = 1,
         streams: int | None = None,
-    ) -> None:
-        """Launches the kernel. `shared` is the bytes of dynamic shared memory.
+    ) -> Any:
+        """Runs it, and gives one result bare or several as a tuple.
 
-        A DIDx loop takes the share of process `rank` among `ranks`, and a Stream loop is split
-        over `streams`.
+        `shared` is the bytes of dynamic shared memory. A DIDx loop takes the share of process
+        `rank` among `ranks`, and a Stream loop is split over `streams`.
 
-        Raises ArgumentError before the launch, and KernelFault for a fault during it.
+        Raises ArgumentError before the first launch, and KernelFault for a fault after it.
         """
         repeats = self._repeats if stream is None else None
         options = grid, block, shared, rank, ranks, streams
         if repeats and repeats.launch(arguments, options):
-            return
-        launches = self._prepare(arguments, stream, Request(*options))
-        for launch in launches:
-            if 0 not in launch[2].grid:
-                self._module.launch(*launch)
+            return None
+        execution, results = self._execute(arguments, stream, Request(*options), self._module.begin)
         if repeats:
-            repeats.remember(arguments, options, launches)
+            repeats.remember(arguments, options, execution.queue)
+        return tuple(results) if len(results) > 1 else next(iter(results), None)
 
     def profile(
         self,
@@ -93,38 +94,32 @@ class Kernel:
         `sample=False` runs them all.
         """
         # Only a profile needs these, and they are slow to import.
-        from .cpu.ptx.module import PtxModule
+        from .cpu.ptx.module import ProfiledCall, PtxModule
         from .profile.report import Profile
 
         if not isinstance(module := self._module, PtxModule):
             raise ArgumentError(f'@{self.abi.name}: to profile it, load it with device="ptx"')
-        request = Request(grid, block, shared, rank, ranks, streams)
-        launches = [each for each in self._prepare(arguments, stream, request) if all(each[2].grid)]
-        return Profile(module.profile(launches, sample))
+        call, request = (
+            ProfiledCall(module, sample),
+            Request(grid, block, shared, rank, ranks, streams),
+        )
+        self._execute(arguments, stream, request, lambda name, bound: call)
+        return Profile(call.launches)
 
-    def _prepare(
-        self, arguments: Sequence[object], stream: object, request: Request
-    ) -> list[tuple[str, Arguments, LaunchShape]]:
-        """All of a call's launches are checked before the first begins."""
-        *_, rank, ranks, streams = request
-        module, name = self._module, self.abi.name
-        if not (isinstance(cast(object, ranks), int) and rank in range(ranks)):
-            raise ArgumentError(f"@{name}: rank must be from 0 to ranks - 1, not {rank} of {ranks}")
-        if streams is not None and streams not in range(1, MOST_STREAMS + 1):
-            raise ArgumentError(f"@{name}: streams must be from 1 to {MOST_STREAMS}, not {streams}")
-        request = request._replace(rank=int(rank), streams=streams and int(streams))
-        on, workspaces = module.stream_for(arguments, stream), dict[str, View]()
-
-        def workspace(part: str, size: int) -> View:
-            if part not in workspaces or workspaces[part].form.shape[0] < size:
-                workspaces[part] = module.workspace((name, part), size, on)
-            return workspaces[part]
-
-        return [
-            (each.abi.name, *each.prepare(arguments, request, module.device, on, workspace))
-            for each in self._launchers
-        ]
+    def _execute(
+        self,
+        values: Sequence[object],
+        stream: object,
+        request: Request,
+        begin: Callable[[str, Arguments], DeviceCall],
+    ) -> tuple[Execution, list[Any]]:
+        module, options = self._module, request.options(self.abi.name)
+        bound = self._signature.bind(values, module.device, module.stream_for(values, stream))
+        with closing(begin(self.abi.name, bound)) as call:
+            execution = Execution(self._code, module, self._launcher, self._globals, call, options)
+            return execution, execution.run(values, bound)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.abi.arguments)
-        return f"<Kernel @{self.abi.name}({arguments})>"
+        results = f" -> {listed(self.result_types)}" if self.result_types else ""
+        return f"<Kernel @{self.abi.name}({arguments}){results}>"

@@ -17,11 +17,16 @@ from .dispatch import SpecializedKernel
 from .errors import DriverError, MissingDependency, UnusableGpu
 from .gpu.driver import Gpu
 from .gpu.module import GpuModule
-from .kernel import DeviceModule, Kernel
+from .host_functions import global_data, host_codes
+from .kernel import Kernel
+from .launch.devices import DeviceModule
 
 
 class Program(Mapping[str, Kernel | SpecializedKernel]):
-    """A module's kernels by name, as `load` gives them."""
+    """A module's kernels and host functions by name, as `load` gives them.
+
+    Iterating leaves out a function that launches the module's own kernels, since those are listed.
+    """
 
     def __init__(
         self,
@@ -41,8 +46,10 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
         self._kernels: dict[str, Kernel | SpecializedKernel] = {}
         # Each is made when first asked for, so that an uncallable one spoils no other.
         self._makers: dict[str, Callable[[], Kernel | SpecializedKernel]] = {}
+        self._unlisted: set[str] = set()
         for module in self._modules:
             self._add_compiled(module)
+            self._add_host_functions(module)
         for name, family in variants.families.items():
             self._makers[name] = partial(SpecializedKernel, family, partial(self._build, name))
 
@@ -54,8 +61,18 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
                 family, members = families[abi.family]
                 build = partial(_member, module, members)
                 self._makers[abi.family] = partial(SpecializedKernel, family, build)
-            elif name not in later_parts:
+            elif name not in later_parts and not abi.private:
                 self._makers[name] = partial(Kernel, module, abi)
+
+    def _add_host_functions(self, module: DeviceModule) -> None:
+        program = self._variants.program
+        globals = {
+            name: module.upload(data) for name, data in global_data(program, module.index_bits)
+        }
+        for code in host_codes(program, module.abi, module.index_bits):
+            self._makers[code.abi.name] = partial(Kernel, module, code, globals)
+            if any(not module.abi[name].private for name in code.kernels):
+                self._unlisted.add(code.abi.name)
 
     def _build(self, name: str, key: Key) -> Kernel:
         module = self._compile(self._variants.only(name, key))
@@ -75,19 +92,22 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
 
     def __getitem__(self, name: str) -> Kernel | SpecializedKernel:
         if name not in self._kernels:
-            if name in self._variants.failures:
-                raise self._variants.failures[name]
+            if name in self._variants.program.failures:
+                raise self._variants.program.failures[name]
             if name not in self._makers:
-                known = ", ".join(self) or "none, only device functions"
+                known = ", ".join(self._makers) or "none, only device functions"
                 raise KeyError(f"there is no kernel named {name}; the program has {known}")
             self._kernels.setdefault(name, self._makers[name]())
         return self._kernels[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
+        return (name for name in self._makers if name not in self._unlisted)
 
     def __len__(self) -> int:
-        return len(self._makers)
+        return len(self._makers) - len(self._unlisted)
 
     def __repr__(self) -> str:
         reason = f" ({self.why_not_gpu})" if self.why_not_gpu else ""
@@ -136,7 +156,8 @@ def load(
     arch = arch or (gpu.arch.name if gpu else DEFAULT_ARCH)
     options = options_for(program, arch, index_bits, fast_math, fold=fold, lineinfo=lineinfo)
     store = Cache.from_environment(cache)
-    variants, bits = Variants(program, options.index_bits), options.index_bits
+    program.convert(bits := options.index_bits, prefers_kernels=False)
+    variants = Variants(program, bits)
     if choice[0] == "ptx":
         from .cpu.ptx.module import PtxModule  # Other devices need not wait for the translator.
 

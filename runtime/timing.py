@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
+from math import inf
 from statistics import median
 from typing import Any
 
 from .dispatch import SpecializedKernel
-from .errors import ArgumentError, DriverError
+from .errors import ArgumentError
+from .gpu.calls import GpuCall
 from .gpu.driver import Gpu, bindings, call
-from .gpu.module import GpuModule, explained
-from .gpu.staging import StagedArrays
+from .gpu.module import GpuModule
 from .kernel import Kernel
+from .launch.arguments import Arguments
+from .launch.devices import Copy, Work
+from .launch.launcher import Launch
+from .launch.shape import Request
+from .launch.views import View
 
 ROUNDS = 25
 _WARM_UP_ROUNDS = 3
@@ -40,19 +47,39 @@ def time_kernel(
     stream = module.stream_for(arguments, options.pop("stream", None))
     if stream.graph is not None:
         raise ArgumentError(f"@{name} cannot be timed on a stream that is being captured")
-    with module.collecting() as launches:
-        kernel(*arguments, stream=stream.handle, **options)
-
-    def enqueue() -> None:
-        for launch in launches:
-            module.enqueue(*launch)
-
-    try:
-        with module.gpu, StagedArrays([bound for _, bound, _ in launches], stream.handle):
-            (seconds,) = time_launches(module.gpu, stream.handle, [enqueue], rounds)
-    except DriverError as error:
-        raise explained(error, name) from None
+    request = Request(**options)
+    seconds: list[float] = []
+    begin = partial(_TimedCall, seconds, rounds, module)
+    kernel._execute(arguments, stream.handle, request, begin)  # pyright: ignore[reportPrivateUsage]
     return median(seconds)
+
+
+class _TimedCall(GpuCall):
+    """Does all of a call's work again and again, and leaves NumPy's arrays as they were."""
+
+    most_queued = inf
+
+    def __init__(
+        self, seconds: list[float], rounds: int, module: GpuModule, name: str, arguments: Arguments
+    ) -> None:
+        super().__init__(module, name, arguments)
+        self._seconds, self._rounds = seconds, rounds
+
+    def read(self, view: View, size: int) -> bytes:
+        raise ArgumentError(f"@{self._name} cannot be timed, since its host waits for the GPU")
+
+    def finish(self, work: Sequence[Work], must_wait: bool) -> None:
+        # Results are not copied back.
+        on_gpu = [w for w in self._prepared(work) if isinstance(w, Launch) or self._stays(w)]
+        with self._on_gpu():
+            enqueue = partial(self._enqueue, on_gpu)
+            self._seconds += time_launches(self._gpu, self._stream.handle, [enqueue], self._rounds)[
+                0
+            ]
+
+    def _stays(self, copy: Copy) -> bool:
+        with self._on_gpu():
+            return self._staged.address_of(copy.target) is not None
 
 
 def time_launches(

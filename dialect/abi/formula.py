@@ -1,9 +1,9 @@
-"""Numbers that a launcher works out from its arguments, written so that Python and C++ agree."""
+"""How an ABI stores the numbers that follow from the arguments: `ceildiv(size(0, 1), 8)`."""
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from types import CodeType
+from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Attribute
 
@@ -12,69 +12,69 @@ from ..types.layout import is_memref
 
 MAX_LENGTH = 4096
 
-
-def _ceildiv(a: int, b: int) -> int:
-    return -(-a // b) if b else 0
-
-
-def _quotient(a: int, b: int) -> int:
-    return a // b if a * b > 0 else _ceildiv(a, b)
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
-
-
-_ARITHMETIC: dict[str, Callable[..., int]] = {
-    "min": min,
-    "max": max,
-    "ceildiv": _ceildiv,
-    "quotient": _quotient,
-    "power_of_two": _power_of_two,
-}
-# The others come from the launch: size(argument, dimension), argument(position), threads(axis)...
+_OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _ARITIES = {
     **dict.fromkeys(("min", "max", "ceildiv", "quotient", "size"), 2),
     **dict.fromkeys(("power_of_two", "argument", "threads", "blocks"), 1),
     **dict.fromkeys(("rank", "ranks", "stream", "streams"), 0),
 }
-_SYNTAX = (ast.Expression, ast.BinOp, ast.UnaryOp, ast.Add, ast.Sub, ast.Mult, ast.USub, ast.Load)
 
 
-def _calls_in(formula: str) -> list[tuple[str, list[ast.expr]]]:
+class Application(NamedTuple):
+    function: str
+    """The name of a function, or an operator."""
+    operands: "tuple[Formula, ...]"
+
+
+Formula: TypeAlias = int | Application
+
+
+@lru_cache(1024)
+def parse_formula(text: str) -> Formula:
+    """Raises ValueError unless it has only whole numbers, +, -, * and the functions above."""
     try:
-        nodes = list(ast.walk(ast.parse(formula[: MAX_LENGTH + 1], mode="eval")))
+        if len(text) <= MAX_LENGTH:
+            return _formula(ast.parse(text, mode="eval").body)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        nodes = []
-    calls = {n.func: n.args for n in nodes if isinstance(n, ast.Call)}
-    known = {
-        name: (name.id, arguments)
-        for name, arguments in calls.items()
-        if isinstance(name, ast.Name) and _ARITIES.get(name.id) == len(arguments)
-    }
-    is_sound = len(known) == len(calls) and all(
-        isinstance(node, (*_SYNTAX, ast.Call))
-        or node in known
-        or (isinstance(node, ast.Constant) and type(node.value) is int)
-        for node in nodes
-    )
-    if not nodes or not is_sound or len(formula) > MAX_LENGTH:
-        raise ValueError(f"'{formula[:80]}' is not a formula")
-    return list(known.values())
+        pass
+    raise ValueError(f"'{text[:80]}' is not a formula")
+
+
+def _formula(node: ast.expr) -> Formula:
+    match node:
+        case ast.Constant(int(number)) if not isinstance(number, bool):
+            return number
+        case ast.UnaryOp(ast.USub(), operand):
+            return Application("-", (0, _formula(operand)))
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            return Application(_OPERATORS[type(operator)], (_formula(left), _formula(right)))
+        case ast.Call(ast.Name(name), operands, []) if _ARITIES.get(name) == len(operands):
+            return Application(name, tuple(map(_formula, operands)))
+        case _:
+            raise ValueError
+
+
+def _applications_in(text: str) -> Iterator[Application]:
+    pending = [parse_formula(text)]
+    while pending:
+        if isinstance(formula := pending.pop(), Application):
+            yield formula
+            pending += formula.operands
 
 
 def numbers_read_by(formula: str) -> set[int]:
     """The positions of the integer arguments that a checked formula depends on."""
-    return {ast.literal_eval(given[0]) for name, given in _calls_in(formula) if name == "argument"}
+    given = (each.operands[0] for each in _applications_in(formula) if each.function == "argument")
+    return {position for position in given if isinstance(position, int)}
 
 
 def check_formula(formula: str, types: Sequence[Attribute]) -> None:
     """Raises ValueError unless a launch with arguments of these types can work it out."""
-    for name, arguments in _calls_in(formula):
-        if name in _ARITHMETIC or not arguments:
+    for name, operands in _applications_in(formula):
+        if name not in ("size", "argument", "threads", "blocks"):
             continue
-        first, *rest = (a.value if isinstance(a, ast.Constant) else -1 for a in arguments)
-        type = types[first] if isinstance(first, int) and 0 <= first < len(types) else None
+        first, *rest = (each if isinstance(each, int) else -1 for each in operands)
+        type = types[first] if 0 <= first < len(types) else None
         if name == "size":
             exists = type is not None and is_memref(type) and rest[0] in range(len(type.shape))
         elif name == "argument":
@@ -83,14 +83,3 @@ def check_formula(formula: str, types: Sequence[Attribute]) -> None:
             exists = first in range(3)
         if not exists:
             raise ValueError(f"'{formula[:80]}' asks {name} for something that does not exist")
-
-
-@lru_cache(1024)
-def _compiled(formula: str) -> CodeType:
-    _calls_in(formula)
-    return compile(formula, "<formula>", "eval")
-
-
-def evaluate(formula: str, launch: Mapping[str, Callable[..., int]]) -> int:
-    """Only whole numbers, +, -, * and calls of the functions above get as far as eval."""
-    return eval(_compiled(formula), {"__builtins__": _ARITHMETIC}, launch)

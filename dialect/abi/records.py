@@ -79,6 +79,8 @@ class KernelAbi:
     """The specialised kernel of which it is a variant."""
     equal: tuple[str, ...] = ()
     """Formulas for sizes, in pairs. A launch is refused unless the two of each pair are equal."""
+    private: bool = False
+    """Whether it is a part of a host function, and not for callers."""
 
     @property
     def equal_sizes(self) -> list[tuple[str, str]]:

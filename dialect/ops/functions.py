@@ -5,6 +5,7 @@ from collections.abc import Container
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..errors import OpError, describe
+from ..traversal import ancestors
 from ..types.generics import generics_of, verify_each_dtype
 from ..types.layout import is_memref, type_problem
 
@@ -35,6 +36,14 @@ def reject_memrefs(op: Operation, verb: str) -> None:
             raise OpError(
                 op, f"cannot {verb} a memref ({operand.type}); take a pointer with nv.address"
             )
+
+
+def reject_memrefs_on_device(op: Operation, verb: str) -> None:
+    """An op that is not yet in a function may be meant for the host."""
+    if any(map(is_memref, op.operand_types)):
+        function = next((each for each in ancestors(op) if "sym_name" in each.properties), None)
+        if function is not None and function.name != "nv.host":
+            reject_memrefs(op, verb)
 
 
 def _verify_block(

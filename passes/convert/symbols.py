@@ -1,19 +1,20 @@
 """A module's functions and globals by name, and who calls whom."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Operation
 
 from ...analysis.call_graph import CallGraph
+from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import name_of
-from ...dialect.traversal import callee_name
+from ...dialect.traversal import block_of, callee_name
 from ..device_code import symbols_used
 from .properties import find
 
-_HOST_OPS = {
-    f"gpu.{name}"
-    for name in ("launch", "launch_func", "alloc", "dealloc", "memcpy", "host_register", "wait")
+HOST_OPS = {
+    *(f"gpu.{name}" for name in ("launch", "launch_func", "alloc", "dealloc", "memcpy", "memset")),
+    *(f"gpu.{name}" for name in ("host_register", "host_unregister", "wait")),
 }
 
 
@@ -62,7 +63,7 @@ class Symbols:
     def host_only(self) -> set[Operation]:
         """The functions that launch kernels, or call what is defined elsewhere."""
         return self.reaching(
-            lambda op: name_of(op) in _HOST_OPS or (bool(callee_name(op)) and not self.callee(op))
+            lambda op: name_of(op) in HOST_OPS or (bool(callee_name(op)) and not self.callee(op))
         )
 
 
@@ -74,3 +75,26 @@ def erase_if_unused(module: ModuleOp, ops: Iterable[Operation]) -> None:
         pending += [optional.pop(name) for name in symbols_used(pending.pop()) if name in optional]
     for op in optional.values():
         module.body.block.erase_op(op, safe_erase=False)
+
+
+def replace_functions(
+    module: ModuleOp,
+    symbols: Symbols,
+    made: Mapping[Operation, Operation],
+    staying: Iterable[Operation],
+    absorbed: Iterable[Operation],
+) -> None:
+    """An original that one of `staying` still calls is kept under another name."""
+    still_called = symbols.reached_from(staying)
+    taken, renamed = set(symbols.by_name), dict[Operation, str]()
+    for old, new in made.items():
+        OpBuilder.before(old).move(new)
+        if old in still_called:
+            renamed[old] = fresh_name(f"{symbol_of(old)}_host", taken)
+            old.properties["sym_name"] = StringAttr(renamed[old])
+        else:
+            block_of(old).erase_op(old, safe_erase=False)
+    for call in (op for function in still_called for op in function.walk()):
+        if (callee := symbols.callee(call)) and callee in renamed:
+            call.properties["callee"] = SymbolRefAttr(renamed[callee])
+    erase_if_unused(module, absorbed)

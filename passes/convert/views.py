@@ -1,8 +1,9 @@
 """Upstream's views of a buffer, which are folded into the indices of each access."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 
 from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.ir import Attribute
@@ -42,11 +43,20 @@ class Storage:
     element: Attribute
     sizes: Terms
     is_temporary: bool = False
-    """If so, its memory has one dimension."""
     dense_dimension: int | None = -1
     """The one along which neighbours are next to each other."""
     overlaps_itself: bool = False
     """Whether its layout gives one element several indices."""
+    is_flat: bool = False
+    """Whether its memory has one dimension."""
+    is_carried: bool = False
+    """Whether it comes out of a loop or a branch, and so may be any buffer that is older."""
+    serial_number: int = field(default_factory=count().__next__)
+
+    def may_alias(self, other: "Storage") -> bool:
+        """Arguments are taken to be apart."""
+        newer = self if self.serial_number > other.serial_number else other
+        return other is not self and newer.is_carried
 
     @property
     def has_memory(self) -> bool:
@@ -57,7 +67,7 @@ class Storage:
         return self.allocate()
 
     def place(self, indices: Terms) -> tuple[Term, ...]:
-        return (flattened(indices, self.sizes),) if self.is_temporary else tuple(indices)
+        return (flattened(indices, self.sizes),) if self.is_flat else tuple(indices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +97,7 @@ class View:
     def is_plain(self) -> bool:
         """Whether it is a memref of nv's, as it stands."""
         is_whole = self.indices == tuple(range(len(self.sizes)))
-        return is_whole and not self.storage.is_temporary
+        return is_whole and not self.storage.is_flat
 
     @property
     def is_dense(self) -> bool:

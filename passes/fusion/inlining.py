@@ -48,7 +48,7 @@ def _store(write: Write | None) -> None:
 def _try_inlining(
     statement: Statement, source: Statement, reads: list[Read], last: dict[Storage, Write]
 ) -> bool:
-    is_constant = not (source.leaves or source.reduced or source.is_costly)
+    is_constant = not (source.leaves or source.reduced or source.is_costly or source.has_assertion)
     if (source.is_root and not is_constant) or any(
         read in statement.gathers
         or not (read.source and read.source.is_whole)

@@ -1,35 +1,40 @@
-"""Finds the functions that stand for a grid's work, and replaces them with kernels."""
+"""Replaces each function that stands for a grid's work with one kernel, of several launches."""
 
-from functools import partial
+from functools import reduce
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, MemRefType, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Operation
 
 from ... import dialect as nv
-from ...dialect import OpError
-from ...dialect.builder.control import terms_of
+from ...analysis.indices.formulas import Formulas
+from ...dialect import OpError, marks
+from ...dialect.builder import Term
+from ...dialect.builder.control import Terms, index, terms_of
 from ...dialect.builder.op_builder import OpBuilder
-from ...dialect.errors import listed, name_of
-from ...dialect.traversal import block_of
+from ...dialect.errors import listed
+from ...lowering.names import global_name_problem
 from ..convert.converter import on_behalf_of
 from ..convert.functions import tidy
 from ..convert.properties import Unsupported, find, items
-from ..convert.purity import only_computes
-from ..convert.symbols import Symbols, erase_if_unused, fresh_name, is_private, symbol_of
-from ..convert.views import converted_type
-from .planner import Callees, Planner, is_parallel_work
+from ..convert.symbols import Symbols, is_private, replace_functions, symbol_of
+from ..convert.views import Storage, View, converted_type
+from ..rewriting import add_workspace
+from ..simt.splitting import MOST_LAUNCHES
+from .planner import Callees, Planner, callees_in, has_parallel_loop
+from .statements import Statement
+
+_ADVICE = "nv-make-host-programs makes a host function and its kernels of it"
 
 
-def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
+def make_kernels(module: ModuleOp, index_bits: int, only_callable: bool) -> dict[str, OpError]:
     """A function that cannot become one is left as it is; the result says why, by its name."""
     symbols = Symbols(module)
-    with_work = symbols.reaching(is_parallel_work)
+    callees = callees_in(symbols)
     device = symbols.reached_from(symbols.holding(lambda op: isinstance(op, nv.NvOp)))
     host = symbols.host_only() - device
-    candidates = with_work - device - host
+    candidates = set(callees.with_work) - device - host
     inlined = {symbols.callee(op) for function in candidates for op in function.walk()}
-    callees = Callees(with_work, symbols.reaching(partial(_has_effect, symbols)))
-    kernels: dict[Operation, nv.KernelOp] = {}
+    kernels: dict[Operation, Operation] = {}
     failures: dict[str, OpError] = {}
     absorbed: set[Operation] = set()
     for old in (function for function in symbols.functions if function in candidates):
@@ -38,7 +43,9 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
         try:
             with on_behalf_of(old):
                 kernel = _empty_kernel(old)
-                c = Planner(kernel, symbols, index_bits, callees)
+                if only_callable and (problem := global_name_problem(kernel.sym_name.data)):
+                    raise Unsupported(f"cannot be a kernel of that name, since {problem}")
+                c = _KernelPlanner(kernel, symbols, index_bits, callees)
                 with OpBuilder(kernel.body.block, None, old).active():
                     c.block(old.regions[0], terms_of(kernel.args))
                     c.finish()
@@ -48,24 +55,74 @@ def make_kernels(module: ModuleOp, index_bits: int) -> dict[str, OpError]:
         else:
             kernels[old] = kernel
             absorbed |= c.absorbed
-    still_called = symbols.reached_from([*host, *(symbols.by_name[name] for name in failures)])
-    taken, renamed = set(symbols.by_name), dict[Operation, str]()
-    for old, kernel in kernels.items():
-        OpBuilder.before(old).move(kernel)
-        if old in still_called:
-            renamed[old] = fresh_name(f"{symbol_of(old)}_host", taken)
-            old.properties["sym_name"] = StringAttr(renamed[old])
-        else:
-            block_of(old).erase_op(old, safe_erase=False)
-    for call in (op for function in still_called for op in function.walk()):
-        if (callee := symbols.callee(call)) and callee in renamed:
-            call.properties["callee"] = SymbolRefAttr(renamed[callee])
-    erase_if_unused(module, absorbed)
+    staying = [*host, *(symbols.by_name[name] for name in failures)]
+    replace_functions(module, symbols, kernels, staying, absorbed)
     return failures
 
 
-def _has_effect(symbols: Symbols, op: Operation) -> bool:
-    return not (only_computes(op) or symbols.callee(op) or name_of(op) in ("func.func", "scf.if"))
+class _KernelPlanner(Planner):
+    """Temporaries become workspaces, and a serial loop around parallel work gets one block."""
+
+    def __init__(
+        self, kernel: nv.KernelOp, symbols: Symbols, index_bits: int, callees: Callees
+    ) -> None:
+        super().__init__(kernel.body.block, symbols, index_bits, callees)
+        self._kernel, self._formulas = kernel, Formulas(())
+        self._equal: dict[tuple[str, str], None] = {}
+
+    def _join_run(self, statement: Statement) -> bool:
+        # Inlining a gather would take a workspace out of the parameters that hosts rely on.
+        statement.is_root |= bool(statement.gathers)
+        return super()._join_run(statement)
+
+    def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
+        for a, b in pairs:
+            one, other = (self._formulas.formula(size.value) for size in (a, b))
+            if one and other and one != other and (other, one) not in self._equal:
+                self._equal[one, other] = None
+
+    def _temporary(self, type: MemRefType, shape: Terms, name: str | None) -> View:
+        length = reduce(Term.__mul__, shape or [index(1)])
+
+        def workspace() -> Term:
+            if (formula := self._formulas.formula(length.value)) is None:
+                raise Unsupported(
+                    f"needs a temporary {type}, whose size must follow from the arguments alone"
+                )
+            unique = f"{name or 'temporary'}_buffer{len(self._kernel.args)}"
+            buffer = add_workspace(self._kernel, type.element_type, unique, formula)
+            self._kernel.mark(self._kernel.args[-1], marks.TEMPORARY, UnitAttr())
+            return Term(buffer)
+
+        storage = Storage(workspace, type.element_type, shape, is_temporary=True, is_flat=True)
+        return View.whole(storage)
+
+    def finish(self) -> None:
+        """Call it while building the kernel's block."""
+        for argument in self.emit_runs():
+            self._kernel.mark(argument, marks.RESTRICT, UnitAttr())
+        _drop_needless_splits(self._kernel)
+        launches = 1 + sum(isinstance(op, nv.SegmenterSetOp) for op in self._body.ops)
+        if launches > MOST_LAUNCHES:
+            raise Unsupported(
+                f"needs {launches} launches, but a kernel can make {MOST_LAUNCHES}; {_ADVICE}"
+            )
+        self._kernel.runs_once = UnitAttr()
+        if self._equal:
+            formulas = (StringAttr(formula) for pair in self._equal for formula in pair)
+            self._kernel.equal_formulas = ArrayAttr(formulas)
+
+
+def _drop_needless_splits(kernel: nv.KernelOp) -> None:
+    """Code without a parallel loop needs no launch of its own."""
+    has_work = False
+    for op in list(kernel.body.block.ops):
+        if isinstance(op, nv.SegmenterSetOp):
+            if not has_work:
+                kernel.body.block.erase_op(op)
+            has_work = False
+        else:
+            has_work |= has_parallel_loop(op)
 
 
 def _returned(function: Operation) -> list[object]:
@@ -76,12 +133,9 @@ def _returned(function: Operation) -> list[object]:
 def _empty_kernel(function: Operation) -> nv.KernelOp:
     types = function.regions[0].blocks[0].arg_types
     if any(type.name == "tensor" for type in types):
-        raise Unsupported("takes tensors; bufferize them, as mlir-opt --one-shot-bufferize does")
+        raise Unsupported(f"takes tensors, which a kernel cannot; {_ADVICE}")
     if returned := _returned(function):
-        raise Unsupported(
-            f"returns {listed(returned)}, but a kernel returns nothing; write results to "
-            "arguments, as mlir-opt --buffer-results-to-out-params makes it do"
-        )
+        raise Unsupported(f"returns {listed(returned)}, but a kernel returns nothing; {_ADVICE}")
     kernel = nv.KernelOp(symbol_of(function) or "", [*map(converted_type, types)])
     kernel.location = function.location
     if given := items(find(function, "arg_attrs")):

@@ -1,31 +1,29 @@
-"""Converts a function that stands for a whole grid's work into one kernel of several launches."""
+"""Converts a function that stands for a whole grid's work into bound loops, fusing its linalg."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
-from functools import reduce
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import ArrayAttr, MemRefType, StringAttr, UnitAttr
-from xdsl.ir import BlockArgument, Operation
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import Block, BlockArgument, Operation
 
 from ... import dialect as nv
-from ...analysis.indices.formulas import Formulas
-from ...dialect import Memory, marks
+from ...dialect import Memory
 from ...dialect.builder import Term
-from ...dialect.builder.control import Nest, Terms, building, current, index, nested_loops
+from ...dialect.builder.control import Nest, Terms, building, current, nested_loops
 from ...dialect.errors import name_of
+from ...dialect.traversal import block_of
 from ...dialect.types.axes import TIDS
 from ...dialect.types.layout import memory_of, sizes_of
 from ..convert.converter import Converted, Converter, allocated, on_behalf_of
-from ..convert.properties import DYNAMIC, Unsupported, find, items, same_length
+from ..convert.properties import DYNAMIC, find, items, same_length
 from ..convert.purity import only_computes
 from ..convert.rules_control import PARALLEL_LOOPS, mixed
 from ..convert.signatures import check_signature
 from ..convert.structured import is_structured, structured
 from ..convert.symbols import Symbols
-from ..convert.views import Storage, View, converted_type
-from ..rewriting import add_workspace
-from ..simt.splitting import MOST_LAUNCHES
+from ..convert.views import Storage, converted_type
 from .emission import emit_group
 from .groups import Group
 from .nests import linear_mapping_of, mapping_of, spread_nest
@@ -49,26 +47,37 @@ class Callees(NamedTuple):
     with_effects: Collection[Operation]
 
 
-class Planner(Converter):
+class Planner(Converter, ABC):
     """Linalg ops that follow each other are gathered into runs, and fused when all are known."""
 
-    def __init__(
-        self, kernel: nv.KernelOp, symbols: Symbols, index_bits: int, callees: Callees
-    ) -> None:
+    def __init__(self, body: Block, symbols: Symbols, index_bits: int, callees: Callees) -> None:
         super().__init__(symbols, index_bits, must_inline=set(symbols.functions))
-        self._kernel, self._callees, self._formulas = kernel, callees, Formulas(())
+        self._body, self._callees = body, callees
+        self._grid_blocks = {body}
+        """Where a launch can begin."""
         self._memory = Memory.GLOBAL
         """Whose code this is: the grid's, a block's or a thread's."""
         self._run = Run()
         self._runs: list[tuple[Run, Operation]] = []
         """Each with the op before which its code belongs."""
-        self._equal: dict[tuple[str, str], None] = {}
+
+    @abstractmethod
+    def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
+        """Has a call refused unless the two sizes of each pair are equal."""
+
+    @abstractmethod
+    def _temporary(self, type: MemRefType, shape: Terms, name: str | None) -> Converted:
+        """A buffer that all blocks share."""
+
+    @property
+    def _is_at_grid_level(self) -> bool:
+        return current().block in self._grid_blocks and self._memory is Memory.GLOBAL
 
     def convert(self, op: Operation) -> None:
-        if current().block is self._kernel.body.block and self._memory is Memory.GLOBAL:
+        if self._is_at_grid_level:
             with on_behalf_of(op):
                 check_signature(op)
-                if is_structured(op) and self._join_run(op):
+                if is_structured(op) and self._join_run(Statement(structured(op, self))):
                     return
                 if not self._may_pass_run(op):
                     self._end_run()
@@ -76,17 +85,19 @@ class Planner(Converter):
                         nv.SegmenterSetOp()
         super().convert(op)
 
-    def _join_run(self, op: Operation) -> bool:
-        statement = Statement(structured(op, self))
+    def _join_run(self, statement: Statement) -> bool:
         self._require_equal(statement.nest.agreements)
         is_fusible = (
             statement.is_regular
             and not statement.may_read_own_stores
-            # Fusion takes different indices for different elements.
+            # Fusion takes different indices, and different buffers, for different elements.
             and not any(write.access.storage.overlaps_itself for write in statement.writes)
+            and not Run([statement]).may_alias(statement)
             and all(map(self._is_harmless, statement.ops))
         )
         if is_fusible:
+            if self._run.may_alias(statement):
+                self._end_run()
             self._run.add(statement)
         return is_fusible
 
@@ -98,7 +109,7 @@ class Planner(Converter):
     def _may_pass_run(self, op: Operation) -> bool:
         if name_of(op) != "memref.load":
             return only_computes(op) or name_of(op) in (*_OPENED, *_UNSEEN)
-        is_untouched = self.view(op.operands[0]).storage not in self._run.written
+        is_untouched = not self._run.may_write(self.view(op.operands[0]).storage)
         self._run.was_passed |= is_untouched and bool(self._run.statements)
         return is_untouched
 
@@ -106,12 +117,6 @@ class Planner(Converter):
         ops = (each for each in op.walk() if with_itself or each is not op)
         with_work = self._callees.with_work
         return any(is_parallel_work(op) or self.symbols.callee(op) in with_work for op in ops)
-
-    def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
-        for a, b in pairs:
-            one, other = (self._formulas.formula(size.value) for size in (a, b))
-            if one and other and one != other and (other, one) not in self._equal:
-                self._equal[one, other] = None
 
     def _end_run(self) -> None:
         if self._run.statements:
@@ -137,7 +142,7 @@ class Planner(Converter):
             with self._within(Memory.REGISTER if has_threads or not has_inner else inside):
                 return nested_loops(nest, bindings)
         # Blocks cannot wait for each other inside a loop or a branch, so one does all there.
-        has_blocks = current().block is self._kernel.body.block
+        has_blocks = current().block in self._grid_blocks
         is_mapped_inside = any(items(find(each, "mapping")) for each in op.walk())
         if self._memory is Memory.REGISTER or is_mapped_inside or (has_inner and not has_blocks):
             return nested_loops(nest)
@@ -152,59 +157,35 @@ class Planner(Converter):
             unmarked = MemRefType(type.element_type, type.shape, type.layout)
             return allocated(unmarked, self._memory, sizes)
         shape = mixed([DYNAMIC if size is None else size for size in sizes_of(type)], sizes)
-        length = reduce(Term.__mul__, shape or [index(1)])
+        return self._temporary(type, shape, name)
 
-        def workspace() -> Term:
-            if (formula := self._formulas.formula(length.value)) is None:
-                raise Unsupported(
-                    f"needs a temporary {type}, whose size must follow from the arguments alone"
-                )
-            unique = f"{name or 'temporary'}_buffer{len(self._kernel.args)}"
-            buffer = add_workspace(self._kernel, type.element_type, unique, formula)
-            self._kernel.mark(self._kernel.args[-1], marks.TEMPORARY, UnitAttr())
-            return Term(buffer)
-
-        return View.whole(Storage(workspace, type.element_type, shape, is_temporary=True))
-
-    def finish(self) -> None:
-        """Call it while building the kernel's block."""
+    def emit_runs(self) -> list[BlockArgument]:
+        """Gives the arguments that must overlap no other. Call it while building the body."""
         self._end_run()
-        block, read_later, fused = self._kernel.body.block, set[Storage](), list[list[Group]]()
+        read_later, fused = set[Storage](), list[list[Group]]()
         for run, _ in reversed(self._runs):
             fused.append(run.fuse(lambda storage: storage.has_memory or storage in read_later))
             read_later.update(run.read)
-        self._memory = Memory.REGISTER
+        self._memory, apart = Memory.REGISTER, list[Storage]()
         for (run, end), groups in zip(self._runs, reversed(fused), strict=True):
-            with building(block, end):
+            with building(block_of(end), end):
                 for group in groups:
-                    nv.SegmenterSetOp()
+                    with on_behalf_of(group.leader.nest.op):
+                        nv.SegmenterSetOp()
                     emit_group(group, self)
-            block.erase_op(end)
-            for storage in run.needs_to_be_apart(groups):
-                if not storage.is_temporary and isinstance(storage.memory.value, BlockArgument):
-                    self._kernel.mark(storage.memory.value, marks.RESTRICT, UnitAttr())
-        _drop_needless_splits(self._kernel)
-        launches = 1 + sum(isinstance(op, nv.SegmenterSetOp) for op in block.ops)
-        if launches > MOST_LAUNCHES:
-            raise Unsupported(
-                f"needs {launches} launches, but a kernel can make {MOST_LAUNCHES}; "
-                "split it into functions, and call them in turn"
-            )
-        self._kernel.runs_once = UnitAttr()
-        if self._equal:
-            formulas = (StringAttr(formula) for pair in self._equal for formula in pair)
-            self._kernel.equal_formulas = ArrayAttr(formulas)
+            block_of(end).erase_op(end)
+            apart += run.needs_to_be_apart(groups)
+        buffers = {storage.memory.value for storage in apart if not storage.is_temporary}
+        return [argument for argument in self._body.args if argument in buffers]
 
 
-def _drop_needless_splits(kernel: nv.KernelOp) -> None:
-    """What no loop is spread in needs no launch of its own."""
-    has_work = False
-    for op in list(kernel.body.block.ops):
-        if isinstance(op, nv.SegmenterSetOp):
-            if not has_work:
-                kernel.body.block.erase_op(op)
-            has_work = False
-        else:
-            has_work |= any(
-                isinstance(each, nv.ForOp) and each.binding.spreads for each in op.walk()
-            )
+def callees_in(symbols: Symbols) -> Callees:
+    def has_effect(op: Operation) -> bool:
+        is_structure = symbols.callee(op) or name_of(op) in ("func.func", "scf.if")
+        return not (only_computes(op) or is_structure)
+
+    return Callees(symbols.reaching(is_parallel_work), symbols.reaching(has_effect))
+
+
+def has_parallel_loop(op: Operation) -> bool:
+    return any(isinstance(each, nv.ForOp) and each.binding.is_parallel for each in op.walk())

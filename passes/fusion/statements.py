@@ -123,7 +123,8 @@ class Statement:
         self.accumulations = self._accumulations() if self._is_worth_spreading() else None
         """One for each output, if threads are to share the reduction."""
 
-        self.is_root = bool(self.reduced or self.gathers)
+        self.has_assertion = any(name_of(op) == "cf.assert" for op in self.ops)
+        self.is_root = bool(self.reduced) or self.has_assertion
         """Whether it gets loops of its own, rather than being computed where it is read."""
         self.leaves: dict[Leaf, None] = {}
         self.copies: dict[tuple[Statement, Indices], None] = {}
@@ -132,6 +133,14 @@ class Statement:
     @property
     def reads(self) -> list[Read]:
         return [r for r in (*self.inputs, *self.initial, *self.gathers) if isinstance(r, Read)]
+
+    @property
+    def read(self) -> list[Storage]:
+        return [read.access.storage for read in self.reads]
+
+    @property
+    def written(self) -> list[Storage]:
+        return [write.access.storage for write in self.writes]
 
     @property
     def is_regular(self) -> bool:
@@ -148,7 +157,7 @@ class Statement:
         Fused code keeps outputs in registers, so such an op must go through memory instead.
         Parallel iterations promise not to depend on each other; those of a reduction do not.
         """
-        written = [write.access.storage for write in self.writes]
+        written = self.written
         if len(set(written)) < len(written):
             return bool(self.reduced)
         reads = (read for read in (*self.inputs, *self.gathers) if isinstance(read, Read))

@@ -179,5 +179,6 @@ def compile_cubin(
         program, arch, index_bits, fast_math, namespace, fold=fold, lineinfo=lineinfo
     )
     if specialize is not None:
+        program.convert(options.index_bits)
         program = Variants(program, options.index_bits).named(specialize, kernel)
     return compile_program(program, options, fmad)

@@ -4,7 +4,7 @@ import linecache
 import re
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TypeAlias
@@ -17,9 +17,7 @@ from ...dialect import OpError
 from ...dialect.ops.upstream import holds_upstream
 from ...dialect.positions import Lines
 from ...lowering.emitter import names_with_rules
-from ...passes.conversion import convert_linalg_to_nv, convert_to_nv
-from ...passes.device_code import find_device_code, modules_in
-from ...passes.lower import sources_in
+from ...passes.lower import convert_program
 from ...syntax.parser import parse
 from ..errors import CompileError, Position
 
@@ -36,6 +34,9 @@ class ParsedProgram:
     module: ModuleOp
     name: str
     lines: Lines | None = None
+    failures: dict[str, CompileError] = field(default_factory=dict[str, CompileError])
+    """Why each function that could have been a program is none."""
+    _conversions: list[int] = field(default_factory=list[int])
 
     def position_of(self, op: Operation) -> Position:
         location = op.location
@@ -56,23 +57,19 @@ class ParsedProgram:
         with self.locating_errors():
             _verify(self.module)
 
-    def convert(self, index_bits: int) -> dict[str, CompileError]:
-        """Brings its device code into nv.
+    def convert(self, index_bits: int, prefers_kernels: bool = True) -> None:
+        """Brings its device code into nv. Only the first call does anything.
 
-        A function of linalg that cannot become a kernel is an error if there is no other device
-        code. Otherwise it may be meant for the host, and the result has the error by its name.
+        A function that cannot be converted is an error if nothing else can run. Otherwise it may be
+        meant for another host, and `failures` gets the error.
         """
-        if not holds_upstream(self.module):
-            return {}
+        if self._conversions:
+            return
+        self._conversions.append(index_bits)
         with self.locating_errors():
-            convert_to_nv(self.module, index_bits)
-            has_own = sources_in(self.module) or any(
-                find_device_code(module).functions for module in modules_in(self.module)
-            )
-            failures = convert_linalg_to_nv(self.module, index_bits)
-            for error in () if has_own else failures.values():
-                raise error
-        return {name: CompileError(str(e), self.position_of(e.op)) for name, e in failures.items()}
+            failures = convert_program(self.module, index_bits, prefers_kernels)
+        for name, error in failures.items():
+            self.failures[name] = CompileError(str(error), self.position_of(error.op))
 
 
 def _verify(op: Operation) -> None:

@@ -18,10 +18,9 @@ from .source import ParsedProgram
 
 class Variants:
     def __init__(self, program: ParsedProgram, index_bits: int) -> None:
-        self._program, self._index_bits = program, index_bits
+        """The program must have been converted."""
+        self.program, self._index_bits = program, index_bits
         self._lock = Lock()
-        self.failures = program.convert(index_bits)
-        """Why each function that could have been a kernel is none."""
         self.kernels = {
             op.sym_name.data: op
             for module in modules_in(program.module)
@@ -32,24 +31,22 @@ class Variants:
 
     def _specializer(self) -> Specializer:
         """A new one each time, so that a variant's source does not depend on those made before."""
-        with self._program.locating_errors():
-            code = [find_device_code(module) for module in modules_in(self._program.module)]
+        with self.program.locating_errors():
+            code = [find_device_code(module) for module in modules_in(self.program.module)]
         return Specializer([op for each in code for op in each.functions], self._index_bits)
 
     def others(self) -> ParsedProgram | None:
         """The program without its specialised kernels; None if it has no other."""
         if not self.families:
-            return self._program
+            return self.program
         kernels = [op.clone() for name, op in self.kernels.items() if name not in self.families]
-        return (
-            replace(self._program, module=self._specializer().alone(kernels)) if kernels else None
-        )
+        return replace(self.program, module=self._specializer().alone(kernels)) if kernels else None
 
     def only(self, name: str, key: Key) -> ParsedProgram:
-        with self._lock, self._program.locating_errors():
+        with self._lock, self.program.locating_errors():
             specializer = self._specializer()
             variant = specializer.variant(self.kernels[name], self.families[name], key)
-            return replace(self._program, module=specializer.alone([variant]))
+            return replace(self.program, module=specializer.alone([variant]))
 
     def named(self, options: Mapping[str, object], kernel: str | None) -> ParsedProgram:
         """The one variant that these values and dtypes pick."""

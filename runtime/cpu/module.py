@@ -1,5 +1,7 @@
 """A program's kernels on the simulator."""
 
+import ctypes
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,17 +13,17 @@ from ..compile.cache import Cache
 from ..compile.source import ParsedProgram
 from ..errors import CompileError, Position
 from ..launch.arguments import Arguments
+from ..launch.devices import Copy, DeviceCall, Work
+from ..launch.libraries import host_bytes
 from ..launch.shape import LaunchShape
 from ..launch.tensor_maps import encode_for_cpu
-from ..launch.views import HOST, Stream, View, view_of
+from ..launch.views import HOST, Stream, View
 from .build import BuildError
 from .faults import Explainer
 from .simulation import Simulation
 
-_ALIGNMENT = 256
 
-
-class SimulatedModule:
+class SimulatedModule(ABC):
     """What running the CUDA source and running its PTX have in common."""
 
     device = HOST
@@ -33,17 +35,49 @@ class SimulatedModule:
 
     def stream_for(self, values: Sequence[object], stream: object) -> None:
         """A launch ends before it returns, which keeps the order of any stream."""
+        return None
 
     def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
         """A new one for each call, since a fault leaves one in any state."""
-        memory = np.zeros(size + _ALIGNMENT, np.uint8)
-        return view_of(memory[-memory.ctypes.data % _ALIGNMENT :], None)
+        return host_bytes(size, np.zeros)
+
+    def upload(self, data: bytes) -> View:
+        view = host_bytes(len(data))
+        ctypes.memmove(view.address, data, len(data))
+        return view
+
+    def begin(self, name: str, arguments: Arguments) -> "SimulatedCall":
+        return SimulatedCall(self)
+
+    @abstractmethod
+    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None: ...
 
     @staticmethod
     def _parameters(arguments: Arguments, shape: LaunchShape) -> list[bytes]:
         """For each of the launches that share a Stream loop."""
         arguments.encode_tensor_maps(encode_for_cpu)
         return [bytes(arguments.for_stream(stream)) for stream in range(shape.streams)]
+
+
+class SimulatedCall(DeviceCall):
+    def __init__(self, module: SimulatedModule) -> None:
+        self._module = module
+
+    def allocate(self, size: int) -> View:
+        return host_bytes(size)
+
+    def submit(self, work: Sequence[Work]) -> None:
+        for each in work:
+            if isinstance(each, Copy):
+                ctypes.memmove(each.target.address, each.source.address, each.size)
+            elif 0 not in each.shape.grid:
+                self._module.launch(*each)
+
+    def read(self, view: View, size: int) -> bytes:
+        return ctypes.string_at(view.address, size)
+
+    def close(self) -> None:
+        """The arrays that it has allocated are NumPy's to free."""
 
 
 class CpuModule(SimulatedModule):

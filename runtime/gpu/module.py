@@ -3,13 +3,12 @@
 import ctypes
 import sys
 from array import array
-from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import index
 from threading import get_ident
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex
 
 from ...dialect import Arch, KernelAbi
 from ...dialect.types.layout import dynamic_parameter_count, is_memref, layout_of
@@ -17,22 +16,18 @@ from ...lowering import CudaOptions
 from ..compile.cache import Cache
 from ..compile.compiler import compile_cached
 from ..compile.source import ParsedProgram
-from ..errors import ArgumentError, DriverError, FaultKind, KernelFault
+from ..errors import ArgumentError, DriverError
 from ..launch.arguments import POINTER, Arguments
+from ..launch.launcher import Launch
 from ..launch.packing import PackedArray
 from ..launch.shape import LaunchShape, require_registers
-from ..launch.views import HOST, Form, Library, Stream, View, library_of
+from ..launch.views import Form, Library, Stream, View, library_of
+from .calls import DEFAULT_STREAM, GpuCall, explained
 from .driver import Gpu, bindings, call
-from .staging import ALLOCATION_ALIGNMENT, StagedArrays, host_buffers
+from .staging import ALLOCATION_ALIGNMENT
 from .tensor_maps import encode_for_gpu
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0
-_KERNEL_FAULTS = (
-    *("ILLEGAL_ADDRESS", "ILLEGAL_INSTRUCTION", "MISALIGNED_ADDRESS", "ADDRESS_SPACE"),
-    *("STACK_ERROR", "LAUNCH_FAILED"),
-)
-
-Launch: TypeAlias = tuple[str, Arguments, LaunchShape]
 
 
 @dataclass(frozen=True)
@@ -59,10 +54,9 @@ class GpuModule:
         self._workspaces: dict[tuple[str, str, int, int, int | None], View] = {}
         self._side_streams: dict[int, list[tuple[int, object]]] = {}
         """By thread, each with an event."""
-        self._collected: dict[int, list[Launch]] = {}
-        """By thread."""
         self._launch = bindings().cuLaunchKernel
-        if "printf(" in self.source:
+        self.prints = "printf(" in self.source
+        if self.prints:
             gpu.wait_at_exit()
         with gpu:
             # Never unloaded: a queued launch or a captured graph may outlive the program.
@@ -92,7 +86,7 @@ class GpuModule:
             if library == "cupy":
                 current = sys.modules["cupy"].cuda.get_current_stream(self.device)
                 return self._stream(current.ptr, library)
-        return _DEFAULT_STREAM
+        return DEFAULT_STREAM
 
     def _stream(self, handle: int, library: Library | None) -> Stream:
         return Stream(handle, library, self.capture_on(handle))
@@ -127,36 +121,20 @@ class GpuModule:
 
         return start
 
-    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
-        function, stream = self._functions[kernel], arguments.stream
-        assert stream is not None
-        require_registers(kernel, shape, function.max_threads)
-        if (collected := self._collected.get(get_ident())) is not None:
-            return collected.append((kernel, arguments, shape))
-        must_wait = _must_wait(arguments, stream)
-        if must_wait and stream.graph is not None:
-            advice = "NumPy arrays" if host_buffers(arguments) else "arrays of several libraries"
-            raise ArgumentError(
-                f"@{kernel}: a launch on {advice} waits for the kernel, so it cannot be captured "
-                "into a graph; pass arrays that are on the GPU, and stream="
-            )
-        try:
-            with self.gpu:
-                if not must_wait:
-                    return self.enqueue(kernel, arguments, shape)
-                with StagedArrays([arguments], stream.handle) as staged:
-                    self.enqueue(kernel, arguments, shape)
-                    staged.copy_back()
-        except DriverError as error:
-            raise explained(error, kernel) from None
+    def begin(self, name: str, arguments: Arguments) -> GpuCall:
+        return GpuCall(self, name, arguments)
 
-    @contextmanager
-    def collecting(self) -> Generator[list[Launch]]:
-        """Meanwhile, this thread's launches are checked and listed, but not begun."""
-        try:
-            yield self._collected.setdefault(get_ident(), [])
-        finally:
-            del self._collected[get_ident()]
+    def check(self, launch: Launch) -> None:
+        require_registers(launch.kernel, launch.shape, self._functions[launch.kernel].max_threads)
+
+    def upload(self, data: bytes) -> View:
+        with self.gpu:
+            # Never freed, like the module.
+            memory = call("cuMemAlloc", max(len(data), 1))
+            call("cuMemcpyHtoDAsync", memory, data, len(data), 0)
+            call("cuStreamSynchronize", 0)
+        form = Form("uint8", (len(data),), None)
+        return View(int(memory), form, self.device, True, "workspace", None)
 
     def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
         """Launches on one stream run in order, so they can share one. A graph runs on any."""
@@ -172,11 +150,12 @@ class GpuModule:
             self._workspaces[own] = View(int(memory), form, self.device, True, "workspace", None)
         return self._workspaces[own]
 
-    def enqueue(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
+    def enqueue(self, launch: Launch) -> None:
         """Within the GPU's context, with all arrays on the GPU.
 
         The launches of a Stream loop all come after the stream's work, and before its next.
         """
+        kernel, arguments, shape = launch
         function, stream = self._functions[kernel], arguments.stream
         assert stream is not None
         arguments.encode_tensor_maps(encode_for_gpu)
@@ -223,9 +202,6 @@ class GpuModule:
         return enqueue
 
 
-_DEFAULT_STREAM = Stream(0, "numpy")
-
-
 def _allocate_despite_capture(size: int) -> Any:
     exchange = partial(call, "cuThreadExchangeStreamCaptureMode")
     earlier = exchange(bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
@@ -233,17 +209,6 @@ def _allocate_despite_capture(size: int) -> Any:
         return call("cuMemAlloc", size)
     finally:
         exchange(earlier)
-
-
-def explained(error: DriverError, kernel: str) -> Exception:
-    """A KernelFault, if the error is one that a running kernel causes."""
-    if "CUDA_ERROR_ASSERT" in str(error):
-        advice = f"{error}, in this kernel or an earlier one; the driver has printed its message"
-        return KernelFault(FaultKind.ASSERTION, kernel, advice=advice)
-    if not any(word in str(error) for word in _KERNEL_FAULTS):
-        return error
-    advice = f'{error}, in this kernel or an earlier one; device="cpu" shows where'
-    return KernelFault(FaultKind.GPU, kernel, advice=advice)
 
 
 def _offsets_for_the_driver(abi: KernelAbi, index_bits: int) -> list[int]:
@@ -257,14 +222,6 @@ def _offsets_for_the_driver(abi: KernelAbi, index_bits: int) -> list[int]:
         numbers = (POINTER.size + n * index_bits // 8 for n in range(count))
         offsets += (argument.offset + offset for offset in (0, *numbers))
     return offsets
-
-
-def _must_wait(arguments: Arguments, stream: Stream) -> bool:
-    """Whether nobody else will: neither a caller who chose the stream, nor the arrays' library."""
-    if stream is _DEFAULT_STREAM or host_buffers(arguments):
-        return True
-    libraries = {each.view.library for each in arguments.buffers if each.view.device != HOST}
-    return stream.library is not None and not libraries <= {stream.library, "workspace"}
 
 
 def _handle_of(stream: Any) -> int:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from threading import get_ident
 from typing import Any, NamedTuple
 
+from ...dialect.abi.formula import numbers_read_by
+from ...dialect.types.layout import is_memref
 from ..launch.arguments import POINTER, Arguments, Packer
-from ..launch.launcher import Launcher
-from ..launch.shape import LaunchShape
+from ..launch.devices import Work
+from ..launch.launcher import Launch, Launcher
 from ..launch.views import Refusal, library_of
 from .module import GpuModule
 
@@ -36,8 +38,12 @@ class Repeats:
             for n, (argument, packer) in enumerate(first.packers)
             if n not in first.alignments
         ]
-        self._deciding = sorted({n for each in launchers for n in each.deciding})
-        self._has_workspace = any(each.has_workspace for each in launchers)
+        parts = [each.abi for each in launchers]
+        read = {n for part in parts for text in part.formulas for n in numbers_read_by(text)}
+        self._deciding = [n for n, given in enumerate(parts[0].given) if given.fixed or n in read]
+        """The positions of the numbers that the launches depend on."""
+        added = (argument for part in parts for argument in part.arguments if argument.computed)
+        self._has_workspace = any(is_memref(argument.type) for argument in added)
         self._known: dict[tuple[object, ...], _Repeat] = {}
 
     def _describe(self, values: Sequence[Any], options: object) -> tuple[Any, list[int]]:
@@ -91,8 +97,9 @@ class Repeats:
         self,
         values: Sequence[Any],
         options: tuple[object, ...],
-        launches: Sequence[tuple[str, Arguments, LaunchShape]],
+        work: Sequence[Work],
     ) -> None:
+        launches = [each for each in work if isinstance(each, Launch)]
         if not (
             self._arrays
             and all(library_of(values[n].__class__) == "torch" for n, _ in self._arrays)

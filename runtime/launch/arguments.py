@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
 import numpy as np
-from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ...dialect import (
@@ -34,14 +33,18 @@ from ...dialect.numerics.dtypes import (
 )
 from ...dialect.ops.scalar.aggregates import element_count
 from ...dialect.types.compound import representation
-from ...dialect.types.layout import element_bits, is_memref, layout_of, pack
+from ...dialect.types.layout import is_memref, layout_of, pack
 from ..errors import ArgumentError
 from .array_dtypes import numpy_dtype
-from .buffers import Buffer, BufferType, Extent, overlap, overlaps_itself
+from .buffers import Buffer, BufferType, Memory, overlap, overlaps_itself
 from .tensor_maps import MapArgument, Tensor
-from .views import HOST, Refusal, Stream, View, view_of
+from .views import HOST, Refusal, Stream, view_of
 
 POINTER = struct.Struct("Q")
+
+
+class Raw(bytes):
+    """A value as a kernel's parameter holds it."""
 
 
 @dataclass(slots=True)
@@ -100,7 +103,10 @@ class Signature:
         bound = Arguments(bytearray(abi.parameter_bytes), device, stream)
         for value, (argument, packer) in zip(values, self.packers, strict=True):
             try:
-                packer(value, argument.offset, bound)
+                if isinstance(value, Raw):
+                    bound.data[argument.offset : argument.offset + len(value)] = value
+                else:
+                    packer(value, argument.offset, bound)
             except Refusal as refusal:
                 raise ArgumentError(f"@{abi.name}: %{argument.name} {refusal}") from None
         for position, argument in self._fixed:
@@ -126,14 +132,10 @@ class Signature:
         if argument.computed == "stream()":
             bound.stream_offset = argument.offset
 
-    def bind_workspace(
-        self, bound: Arguments, argument: ArgumentAbi, view: View, length: int
-    ) -> None:
-        data = POINTER.pack(view.address) + self._encoded(length)
+    def bind_workspace(self, bound: Arguments, argument: ArgumentAbi, memory: Memory) -> None:
+        data = POINTER.pack(memory.view.address) + memory.extent.dynamic
         bound.data[argument.offset : argument.offset + len(data)] = data
-        bits = element_bits(cast(MemRefType, argument.type).element_type, self._index_bits)
-        extent = Extent((length,), (1,), bits, 0, -(-length * bits // 8), b"")
-        bound.buffers.append(Buffer(argument, argument.offset, view, extent, True))
+        bound.buffers.append(Buffer(argument, argument.offset, memory.view, memory.extent, True))
 
     def _encoded(self, number: int) -> bytes:
         if number not in INDEX.integer_range(self._index_bits):
@@ -197,13 +199,13 @@ def _buffer_packer(
     wanted: BufferType, argument: ArgumentAbi, alignment: int, is_written: bool
 ) -> Packer:
     def write(value: object, offset: int, bound: Arguments) -> None:
-        view = view_of(value, bound.stream)
+        view = value.view if isinstance(value, Memory) else view_of(value, bound.stream)
         if view.device != bound.device and view.library != "numpy":
             raise Refusal(
                 f"is on {_device_name(view.device)}, but the program is on "
                 f"{_device_name(bound.device)}; only NumPy arrays are copied"
             )
-        extent = wanted.extent(view.form)
+        extent = value.extent if isinstance(value, Memory) else wanted.extent(view.form)
         if not view.address and extent.high:
             raise Refusal("has no memory")
         if view.address % alignment and extent.high:

@@ -47,8 +47,36 @@ class Buffer(NamedTuple):
         return range(self.view.address + self.extent.low, self.view.address + self.extent.high)
 
 
+class Memory(NamedTuple):
+    """A memref of a host function. It has passed the checks of its type."""
+
+    view: View
+    extent: Extent
+    origin: int
+    """The address of the buffer that it is a view of."""
+    lease: object = None
+    """Keeps a temporary from being used again."""
+
+
 def row_major(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(accumulate(reversed(shape), mul, initial=1))[-2::-1] if shape else ()
+
+
+def extent_of(
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    bits: int,
+    dynamic: Sequence[int],
+    index_bits: int,
+) -> Extent:
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    low = 0 if 0 in shape else sum(reach for reach in reaches if reach < 0)
+    high = 0 if 0 in shape else sum(reach for reach in reaches if reach > 0) + 1
+    largest = max(-low, high, *map(abs, dynamic))
+    if largest not in INDEX.integer_range(index_bits):
+        raise Refusal(f"reaches {largest} elements, too many for index_bits={index_bits}")
+    packed = struct.pack(f"{len(dynamic)}{'q' if index_bits == 64 else 'i'}", *dynamic)
+    return Extent(shape, strides, bits, low * bits // 8, -(-high * bits // 8), packed)
 
 
 class BufferType:
@@ -86,18 +114,10 @@ class BufferType:
                         else f"is passed as {memref}"
                     )
                 )
-        reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-        low = 0 if is_empty else sum(reach for reach in reaches if reach < 0)
-        high = 0 if is_empty else sum(reach for reach in reaches if reach > 0) + 1
         dynamic = [found for size, found in zip(sizes, shape, strict=True) if size is None]
         dynamic += [found for stride, found in zip(wanted, strides, strict=True) if stride is None]
-        largest = max(-low, high, *map(abs, dynamic))
-        if largest not in INDEX.integer_range(self._index_bits):
-            raise Refusal(f"reaches {largest} elements, too many for index_bits={self._index_bits}")
-        code = "q" if self._index_bits == 64 else "i"
-        packed = b"" if memref is None else struct.pack(f"{len(dynamic)}{code}", *dynamic)
-        bits = self._bits
-        return Extent(shape, strides, bits, low * bits // 8, -(-high * bits // 8), packed)
+        extent = extent_of(shape, strides, self._bits, dynamic, self._index_bits)
+        return extent._replace(dynamic=b"") if memref is None else extent
 
     def _in_packed_elements(self, form: Form) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The last dimension has as many elements as its bytes hold."""

@@ -9,12 +9,12 @@ from typing import NamedTuple, SupportsIndex, TypeAlias, cast
 from ...dialect import KernelAbi
 from ...dialect.arch import THREADS_PER_BLOCK_LIMIT
 from ...dialect.numerics.dtypes import INDEX
-from ...dialect.types.attributes import THREAD_AXES
 from ..errors import ArgumentError
 
 Dim: TypeAlias = tuple[int, int, int]
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
+MOST_STREAMS = 32
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 _BLOCK_LIMITS = (1024, 1024, 64)
 
@@ -26,6 +26,63 @@ class LaunchShape(NamedTuple):
     streams: int = 1
 
 
+class Request(NamedTuple):
+    """What a caller says besides the arguments."""
+
+    grid: Size | None = None
+    block: Size | None = None
+    shared: int | None = None
+    rank: int = 0
+    ranks: int = 1
+    streams: int | None = None
+
+    def options(self, kernel: str) -> dict[str, int]:
+        """As `nv.host.option` names them."""
+        grid, block, shared, rank, ranks, streams = self
+        if not (isinstance(cast(object, ranks), int) and rank in range(ranks)):
+            raise _error(kernel, f"rank must be from 0 to ranks - 1, not {rank} of {ranks}")
+        if streams is not None and streams not in range(1, MOST_STREAMS + 1):
+            raise _error(kernel, f"streams must be from 1 to {MOST_STREAMS}, not {streams}")
+        if shared is not None and not isinstance(cast(object, shared), SupportsIndex):
+            raise _error(kernel, f"shared takes a whole number, not {shared!r}")
+        options = {"rank": int(rank), "ranks": ranks}
+        options |= {} if streams is None else {"streams": int(streams)}
+        options |= {} if shared is None else {"shared": index(shared)}
+        for name, size in (("grid", grid), ("block", block)):
+            if size is not None:
+                numbers = _dim(kernel, name, _numbers(kernel, name, size))
+                options |= {f"{name}.{axis}": n for axis, n in zip("xyz", numbers, strict=True)}
+        return options
+
+
+def missing_option(kernel: str, option: str) -> ArgumentError:
+    if option == "shared":
+        return _error(kernel, "needs shared=, the bytes of all its dynamic shared buffers")
+    return _error(kernel, f"needs {option.partition('.')[0]}=, a number or up to three")
+
+
+def _error(kernel: str, message: str) -> ArgumentError:
+    return ArgumentError(f"@{kernel}: {message}")
+
+
+def _numbers(kernel: str, name: str, size: Size) -> tuple[int, ...]:
+    try:
+        return tuple(map(index, size)) if isinstance(size, Sequence) else (index(size),)
+    except TypeError:
+        raise _error(kernel, f"{name} takes whole numbers, not {size!r}") from None
+
+
+def _dim(kernel: str, name: str, numbers: tuple[int, ...]) -> Dim:
+    least, limits = (0, _GRID_LIMITS) if name == "grid" else (1, _BLOCK_LIMITS)
+    if len(numbers) > 3:
+        raise _error(kernel, f"{name} has up to three dimensions, not {len(numbers)}")
+    for axis, number, limit in zip("xyz", numbers, limits, strict=False):
+        if not least <= number <= limit:
+            raise _error(kernel, f"{name}.{axis} must be from {least} to {limit}, not {number}")
+    x, y, z, *_ = (*numbers, 1, 1, 1)
+    return x, y, z
+
+
 class ShapeRules:
     def __init__(self, abi: KernelAbi, index_bits: int, shared_limit: int) -> None:
         self._abi = abi
@@ -33,74 +90,27 @@ class ShapeRules:
         self._shared_limit = shared_limit - abi.static_shared_bytes
         self.checked = lru_cache(64)(self._check)
 
-    def check(self, grid: Size | None, block: Size | None, shared: int | None) -> LaunchShape:
-        blocks, threads, given = self.asked(grid, block, shared)
-        return self.checked(blocks or (), threads or (), given)
-
-    def asked(
-        self, grid: Size | None, block: Size | None, shared: int | None
-    ) -> tuple[tuple[int, ...] | None, tuple[int, ...] | None, int | None]:
-        """The same as plain numbers; None where the caller may, and did, leave one out."""
-        abi = self._abi
-        if shared is None and abi.takes_more_shared:
-            raise self._error("needs shared=, the bytes of all its dynamic shared buffers")
-        if shared is not None and not isinstance(cast(object, shared), SupportsIndex):
-            raise self._error(f"shared takes a whole number, not {shared!r}")
-        return (
-            self._numbers("grid", grid, abi.ignores_grid or bool(abi.grid)),
-            self._numbers("block", block, abi.ignores_block or bool(abi.block)),
-            None if shared is None else index(shared),
-        )
-
-    def _error(self, message: str) -> ArgumentError:
-        return ArgumentError(f"@{self._abi.name}: {message}")
-
-    def _numbers(self, name: str, size: Size | None, is_optional: bool) -> tuple[int, ...] | None:
-        if size is None:
-            if is_optional:
-                return None
-            raise self._error(f"needs {name}=, a number or up to three")
-        try:
-            return tuple(map(index, size)) if isinstance(size, Sequence) else (index(size),)
-        except TypeError:
-            raise self._error(f"{name} takes whole numbers, not {size!r}") from None
-
-    def _check(
-        self, blocks: tuple[int, ...], threads: tuple[int, ...], given: int | None
-    ) -> LaunchShape:
-        abi = self._abi
-        grid = self._dim("grid", blocks, 0, _GRID_LIMITS)
-        block = self._dim("block", threads, 1, _BLOCK_LIMITS)
+    def _check(self, *numbers: int) -> LaunchShape:
+        """Takes the grid, the block, the shared bytes and the streams."""
+        abi, (*_, shared, streams) = self._abi, numbers
+        grid, block = _dim(abi.name, "grid", numbers[:3]), _dim(abi.name, "block", numbers[3:6])
         if prod(block) > (abi.max_threads or THREADS_PER_BLOCK_LIMIT):
             limit = f"launch_bounds({abi.max_threads})" if abi.max_threads else "the limit of 1024"
-            raise self._error(f"block has {prod(block)} threads, past {limit}")
+            raise _error(abi.name, f"block has {prod(block)} threads, past {limit}")
         widest = max(g * b for g, b in zip(grid, block, strict=True))
         if widest not in INDEX.integer_range(self._index_bits):
-            raise self._error(
+            raise _error(
+                abi.name,
                 f"grid and block give {widest} threads along an axis, "
-                f"too many for index_bits={self._index_bits}"
+                f"too many for index_bits={self._index_bits}",
             )
-        shared = abi.dynamic_shared_bytes if given is None else given
         if not abi.dynamic_shared_bytes <= shared <= self._shared_limit:
-            raise self._error(
+            raise _error(
+                abi.name,
                 f"shared must be from {abi.dynamic_shared_bytes} to {self._shared_limit} bytes, "
-                f"not {shared}"
+                f"not {shared}",
             )
-        # All but position 0 of an idle axis would leave at once.
-        x, y, z, *others = (
-            min(size, 1) if axis in abi.idle else size
-            for axis, size in zip(THREAD_AXES, (*grid, *block), strict=True)
-        )
-        return LaunchShape((x, y, z), (others[0], others[1], others[2]), shared)
-
-    def _dim(self, name: str, numbers: tuple[int, ...], least: int, limits: Dim) -> Dim:
-        if len(numbers) > 3:
-            raise self._error(f"{name} has up to three dimensions, not {len(numbers)}")
-        for axis, number, limit in zip("xyz", numbers, limits, strict=False):
-            if not least <= number <= limit:
-                raise self._error(f"{name}.{axis} must be from {least} to {limit}, not {number}")
-        x, y, z, *_ = (*numbers, 1, 1, 1)
-        return x, y, z
+        return LaunchShape(grid, block, shared, streams)
 
 
 def require_registers(kernel: str, shape: LaunchShape, most_threads: int) -> None:

@@ -26,7 +26,7 @@ def example_of(cls):
 def program_around(op):
     """The example in a function that takes its undefined values and returns its results."""
     example, name = example_of(op), op.name.replace(".", "_")
-    if op in (nv.KernelOp, nv.CudaSourceOp):
+    if op in (nv.KernelOp, nv.CudaSourceOp, nv.HostFuncOp, nv.GlobalOp):
         return example
     if op in (nv.AllocOp, nv.SegmenterSetOp):
         return f"nv.kernel @{name}() {{\n{example}\n}}"
@@ -34,6 +34,10 @@ def program_around(op):
     results = [r for parsed in iter(parser.parse_optional_operation, None) for r in parsed.results]
     results = [result for result in results if not isinstance(result.type, MemRefType)]
     arguments = ", ".join(f"%{n}: {v[0].type}" for n, v in parser.forward_ssa_references.items())
+    if op is nv.HostReturnOp:
+        return f"nv.host @{name}({arguments}) -> (memref<8xf32>, i32) {{\n{example}\n}}"
+    if issubclass(op, nv.HostOp):
+        return f"nv.host @{name}({arguments}) {{\n{example}\nnv.host.return\n}}"
     if op in (nv.TmaCopyOp, nv.TileCopyOp):
         tile, tile_type = arguments[arguments.index("%tile") :].split(": ", 1)
         others = arguments[: arguments.index(", %tile")]

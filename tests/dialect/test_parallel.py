@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 
 from xdsl_nv.dialect import (
@@ -8,8 +9,9 @@ from xdsl_nv.dialect import (
     ParallelTypeMap,
     parallel_types_except,
 )
-from xdsl_nv.dialect.abi.formula import check_formula, evaluate
+from xdsl_nv.dialect.abi.formula import check_formula
 from xdsl_nv.passes import Variation
+from xdsl_nv.runtime import load
 from xdsl_nv.runtime.compile.source import read
 
 AXES = ["BIDx", "BIDy", "BIDz", "TIDx", "TIDy", "TIDz"]
@@ -73,5 +75,11 @@ def test_a_stored_formula_is_never_more_than_arithmetic(text):
 
 
 def test_formulas_divide_as_kernels_do():
-    texts = ["quotient(-7, 2)", "quotient(7, 2)", "ceildiv(7, 2)", "power_of_two(33) - rank()"]
-    assert [evaluate(text, {"rank": lambda: 1}) for text in texts] == [-3, 3, 4, 63]
+    texts = ["quotient(-7, 2) + 5", "quotient(7, 2)", "ceildiv(7, 2)", "power_of_two(33) - ranks()"]
+    for text, blocks in zip(texts, [2, 3, 4, 63], strict=True):
+        source = f"""nv.kernel @k(%y: memref<index>) attributes {{nv.grid = ["{text}", "1", "1"]}} {{
+          %n = nv.extent BIDx
+          nv.store %n, %y[] : memref<index>
+        }}"""
+        load(source, "cpu", checks=False)["k"](y := np.zeros((), "i8"))
+        assert y == blocks

@@ -160,8 +160,8 @@ for graph in range(2):
 
 def test_a_call_like_an_earlier_one_is_not_checked_again():
     script = f"""{TENSORS_ON_GPU}
-from xdsl_nv.runtime.launch.arguments import Signature
-Signature.bind = lambda *given, bind=Signature.bind: print("checked") or bind(*given)
+from xdsl_nv.runtime import Kernel
+Kernel._execute = lambda *given, usual=Kernel._execute: print("checked") or usual(*given)
 for size, n in (4, 1), (4, 2), (3, 3), (4, 2**31), (4, 4):
     x = torch.full([size], n % 9, dtype=torch.int32)
     attempt(add, x, y := x * 0, n, grid=4)

@@ -43,7 +43,7 @@ from ..base import (
 )
 from ..constant import constant_integer
 from ..folding import Simplifies
-from ..functions import reject_memrefs
+from ..functions import reject_memrefs_on_device
 
 _MOST_STAGES = 16
 
@@ -86,7 +86,7 @@ class YieldOp(_TerminatorOp):
         super().__init__(operands=[values])
 
     def check(self) -> None:
-        reject_memrefs(self, "yield")
+        reject_memrefs_on_device(self, "yield")
         parent = self.parent_op()
         if parent is not None and not isinstance(parent, RegionOp):
             self.fail(f"ends a region of nv.for, nv.if or nv.while, not of {parent.name}")
@@ -116,7 +116,7 @@ class ConditionOp(_TerminatorOp):
 
     def check(self) -> None:
         self.require_type(self.condition, i1, "the condition")
-        reject_memrefs(self, "pass on")
+        reject_memrefs_on_device(self, "pass on")
         parent = self.parent_op()
         if parent is not None and not (
             isinstance(parent, WhileOp) and self.parent_region() is parent.regions[0]
@@ -318,7 +318,7 @@ class ForOp(RegionOp):
         self.require_type(self.step, INDEX.type, "the step")
         if (step := constant_integer(self.step)) is not None and step < 1:
             self.fail(f"the step must be positive, not {step}")
-        reject_memrefs(self, "carry")
+        reject_memrefs_on_device(self, "carry")
         types = self.initial.types
         if types != self.result_types:
             self.fail(f"the results must be {listed(types)}, not {listed(self.result_types)}")
@@ -496,7 +496,7 @@ class WhileOp(RegionOp):
         )
 
     def check(self) -> None:
-        reject_memrefs(self, "carry")
+        reject_memrefs_on_device(self, "carry")
         self.check_region(self.before, "the first region", self.initial.types)
         condition = self.before.block.last_op
         if not isinstance(condition, ConditionOp):

@@ -68,6 +68,8 @@ class KernelOp(NvOp):
     synchronization = opt_prop_def(StringAttr)
     body = region_def()
 
+    private = opt_prop_def(UnitAttr, prop_name="nv.private")
+    """Only the module's host functions launch it."""
     variant_of = opt_prop_def(StringAttr, prop_name="nv.family")
     runs_once = opt_prop_def(UnitAttr, prop_name="nv.once")
     """Code outside its parallel loops is to be executed once, and is not yet predicated."""

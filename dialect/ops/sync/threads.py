@@ -24,6 +24,7 @@ from xdsl.traits import MemoryWriteEffect, Pure
 from ...arch import WARP_SIZE
 from ...errors import either
 from ...numerics.dtypes import I32, INDEX, UI32, Kind, dtype_of
+from ...traversal import ancestors
 from ...types.attributes import SPREADING, ParallelType, ParallelTypeAttr, parse_choice
 from ..base import (
     NeedsArch,
@@ -130,7 +131,8 @@ class SegmenterSetOp(NvOp):
         super().__init__()
 
     def check(self) -> None:
-        if (parent := self.parent_op()) is not None and parent.name != "nv.kernel":
+        is_hosts = any(outer.name == "nv.host" for outer in ancestors(self))
+        if (parent := self.parent_op()) and parent.name != "nv.kernel" and not is_hosts:
             self.fail(f"belongs directly in a kernel, not in {parent.name}")
 
 

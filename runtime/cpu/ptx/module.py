@@ -1,6 +1,8 @@
 """A program's kernels, run from the PTX that a GPU would get."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from math import inf
 
 from ....dialect import Arch
 from ....lowering import CudaOptions
@@ -10,11 +12,13 @@ from ...compile.cache import Cache
 from ...compile.compiler import compile_source, inline_ptx_in, lower
 from ...compile.source import ParsedProgram
 from ...launch.arguments import Arguments
+from ...launch.devices import Copy, Work
+from ...launch.launcher import Launch
 from ...launch.shape import LaunchShape, require_registers
 from ...profile.occupancy import occupancy
 from ...profile.report import LaunchProfile, launch_profile
 from ...profile.resources import kernel_resources
-from ..module import SimulatedModule
+from ..module import SimulatedCall, SimulatedModule
 from .executable import Executable
 from .sampling import profile_in_turn
 from .source_map import OpMap, SourceMap
@@ -82,3 +86,30 @@ class PtxModule(SimulatedModule):
         registers, sizes = self._resources[kernel].registers, range(1024, 0, -32)
         fitting = (n for n in sizes if occupancy(self._arch, n, registers, 0, 0).blocks_per_sm)
         require_registers(kernel, shape, next(fitting))
+
+
+class ProfiledCall(SimulatedCall):
+    """Only the last launches are sampled, since a copy or the host may need what others write."""
+
+    most_queued = inf
+
+    def __init__(self, module: PtxModule, sample: bool) -> None:
+        super().__init__(module)
+        self._profile, self._sample = module.profile, sample
+        self.launches: list[LaunchProfile] = []
+
+    def submit(self, work: Sequence[Work]) -> None:
+        self._run(work, sample=False)
+
+    def finish(self, work: Sequence[Work], must_wait: bool) -> None:
+        self._run(work, self._sample)
+
+    def _run(self, work: Sequence[Work], sample: bool) -> None:
+        last = next((each for each in reversed(work) if isinstance(each, Launch)), None)
+        for are_copies, group in groupby(work, lambda each: isinstance(each, Copy)):
+            if are_copies:
+                super().submit(list(group))
+            else:
+                launches = [each for each in group if isinstance(each, Launch)]
+                kept = [each for each in launches if all(each.shape.grid)]
+                self.launches += self._profile(kept, sample and launches[-1] is last)

@@ -1,0 +1,1 @@
+"""The ops of host functions, which allocate buffers and launch kernels."""

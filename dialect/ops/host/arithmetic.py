@@ -1,0 +1,66 @@
+"""The scalar ops that a host computes for itself: those on integers and booleans."""
+
+import operator
+from collections.abc import Callable
+
+from xdsl.ir import Attribute, Operation
+
+from ...numerics.dtypes import Kind, dtype_of
+
+
+def _ceildiv(a: int, b: int) -> int:
+    return -(-a // b) if b else 0
+
+
+def _div(a: int, b: int) -> int:
+    return a // b if a * b > 0 else _ceildiv(a, b)
+
+
+ARITHMETIC: dict[str, Callable[..., int]] = {
+    "nv.add": operator.add,
+    "nv.sub": operator.sub,
+    "nv.mul": operator.mul,
+    "nv.div": _div,
+    "nv.ceildiv": _ceildiv,
+    "nv.mod": lambda a, b: a - b * _div(a, b) if b else 0,
+    "nv.remainder": lambda a, b: a % b if b else 0,
+    "nv.neg": operator.neg,
+    "nv.min": min,
+    "nv.max": max,
+    "nv.eq": operator.eq,
+    "nv.ne": operator.ne,
+    "nv.lt": operator.lt,
+    "nv.le": operator.le,
+    "nv.gt": operator.gt,
+    "nv.ge": operator.ge,
+    "nv.logical_not": operator.not_,
+    "nv.logical_and": lambda a, b: bool(a and b),
+    "nv.logical_or": lambda a, b: bool(a or b),
+    "nv.bitwise_not": operator.invert,
+    "nv.bitwise_and": operator.and_,
+    "nv.bitwise_or": operator.or_,
+    "nv.bitwise_xor": operator.xor,
+    "nv.lshift": lambda a, b: a << (b & 63),
+    "nv.rshift": lambda a, b: a >> (b & 63),
+    "nv.where": lambda condition, a, b: a if condition else b,
+    "nv.cast": int,
+    "nv.bitcast": int,
+    "nv.host.power_of_two": lambda a: 1 << min(max(a - 1, 0).bit_length(), 62),
+}
+"""By op name. The result is then wrapped into its type, but a cast to i1 tests for zero.
+
+Division by zero gives 0, so none of these can fail.
+"""
+
+
+def is_integer(type: Attribute) -> bool:
+    """Whether a host computes with it. Values of other types it only passes on."""
+    return (dtype := dtype_of(type)) is not None and dtype.kind in Kind.INTEGER | Kind.BOOL
+
+
+def is_host_arithmetic(op: Operation) -> bool:
+    return (
+        op.name in ARITHMETIC
+        and not op.properties
+        and all(map(is_integer, (*op.operand_types, *op.result_types)))
+    )

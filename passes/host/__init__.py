@@ -1,0 +1,1 @@
+"""Host programs: from upstream's functions to `nv.host` and the kernels that it launches."""

@@ -1,0 +1,141 @@
+"""The passes that make host programs. Their code is imported only when they run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ...dialect import CudaSourceOp, HostFuncOp, OpError
+from ...dialect.builder.op_builder import OpBuilder
+from ...dialect.ops.upstream import holds_upstream
+from ...dialect.traversal import symbol_name
+from ...lowering import CudaOptions
+from ..conversion import convert_linalg_to_nv, convert_to_nv
+from ..device_code import modules_in, shown_by_xdsl
+
+
+def host_functions_in(root: ModuleOp) -> Iterator[HostFuncOp]:
+    return (op for module in modules_in(root) for op in module.ops if isinstance(op, HostFuncOp))
+
+
+def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
+    """Gives the reason for each function that could become neither a program nor a kernel."""
+    failures: dict[str, OpError] = {}
+    for function in list(host_functions_in(root)):
+        _outline(function)
+    if holds_upstream(root):
+        failures = _convert(root, index_bits, outlines=True)
+        if failures:
+            # As one kernel, a function can reuse a block's buffer from launch to launch.
+            convert_linalg_to_nv(root, index_bits, only_callable=True)
+            left = {symbol_name(op) for op in root.walk() if op.name == "func.func"}
+            failures = {name: why for name, why in failures.items() if name in left}
+    if any(host_functions_in(root)):
+        MergeKernelsPass().run(root)
+        PlanBuffersPass(index_bits).run(root)
+    return failures
+
+
+def _convert(root: ModuleOp, index_bits: int, outlines: bool) -> dict[str, OpError]:
+    from ..bufferize import bufferize
+    from ..convert.named_ops import normalize_named_ops
+    from .conversion import make_host_functions
+
+    normalize_named_ops(root)
+    with_tensors = {n: why for module in modules_in(root) for n, why in bufferize(module).items()}
+    convert_to_nv(root, index_bits)
+    found = (make_host_functions(each, index_bits, outlines) for each in list(modules_in(root)))
+    return {name: why for each in found for name, why in each.items()} | with_tensors
+
+
+def _outline(function: HostFuncOp) -> None:
+    from .outlining import outline_kernels
+
+    siblings = function.parent.ops if function.parent else ()
+    taken = {symbol_name(op) for op in siblings if "sym_name" in op.properties}
+    for kernel in outline_kernels(function, taken):
+        OpBuilder.before(function).move(kernel)
+
+
+@dataclass(frozen=True)
+class HostPass(ModulePass):
+    index_bits: int = 64
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        CudaOptions(index_bits=self.index_bits)  # Checks it.
+        with shown_by_xdsl():
+            self.run(op)
+
+    def run(self, root: ModuleOp) -> None:
+        raise NotImplementedError
+
+
+class MakeHostProgramsPass(HostPass):
+    """Turns each function that is a whole program into an `nv.host` and its kernels."""
+
+    name = "nv-make-host-programs"
+
+    def run(self, root: ModuleOp) -> None:
+        for error in make_host_programs(root, self.index_bits).values():
+            raise error
+
+
+class ConvertToHostPass(HostPass):
+    """Turns each such function into an `nv.host` whose device code is fused, but still in line."""
+
+    name = "convert-to-nv-host"
+
+    def run(self, root: ModuleOp) -> None:
+        for error in _convert(root, self.index_bits, outlines=False).values():
+            raise error
+
+
+class OutlineKernelsPass(HostPass):
+    """Moves the device code of host functions into kernels."""
+
+    name = "nv-outline-kernels"
+
+    def run(self, root: ModuleOp) -> None:
+        for function in list(host_functions_in(root)):
+            _outline(function)
+
+
+class MergeKernelsPass(HostPass):
+    """Keeps one of each set of equal private kernels."""
+
+    name = "nv-merge-kernels"
+
+    def run(self, root: ModuleOp) -> None:
+        from .merging import merge_kernels
+
+        for module in modules_in(root):
+            merge_kernels(module)
+
+
+class PlanBuffersPass(HostPass):
+    """Places each host function's temporaries in one allocation."""
+
+    name = "nv-plan-buffers"
+
+    def run(self, root: ModuleOp) -> None:
+        from .buffers import plan_buffers
+
+        for function in host_functions_in(root):
+            plan_buffers(function, self.index_bits)
+
+
+class ExpandLaunchesPass(HostPass):
+    """Once kernels are lowered, has each launch compute its shape and its workspaces."""
+
+    name = "nv-expand-launches"
+
+    def run(self, root: ModuleOp) -> None:
+        from ...lowering.host.launches import expand_launches
+
+        for module in modules_in(root):
+            sources = (op for op in module.ops if isinstance(op, CudaSourceOp))
+            abi = {name: kernel for source in sources for name, kernel in source.abi.items()}
+            for function in (op for op in module.ops if isinstance(op, HostFuncOp)):
+                expand_launches(function, abi)
