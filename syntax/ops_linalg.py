@@ -49,8 +49,8 @@ def read_traits(r: OpReader, iterator_type: str) -> None:
 
 
 def _results(r: OpReader) -> None:
-    r.read("(? -> R() )?")
-    r.results += r.type_list("R")
+    r.read("(? -> R() (? , S* )? )?")  # xDSL also takes several without parentheses.
+    r.results += r.type_list("R") + r.type_list("S")
 
 
 @reads("linalg", "generic", "indexing_maps iterator_types doc library_call")
