@@ -20,18 +20,14 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ..dialect import Constant, ConstantAttr
 from ..dialect.errors import counted, either, listed, name_of
-from . import ops_scalar as ops_scalar
+from . import ops_scalar as ops_scalar  # Registers the ops that bodies are made of.
 from .formats import INDEX, create, element_of
 from .named_ops import NAMED_OPS
 from .unregistered import find
 
-_UNARY = {
-    **{
-        name: f"math.{name}"
-        for name in ["exp", "log", "ceil", "floor", "round", "sqrt", "rsqrt", "tanh", "erf"]
-    },
-    **{"abs": "math.absf", "negf": "arith.negf", "reciprocal": "", "square": ""},
-}
+_IN_MATH = "exp log ceil floor round sqrt rsqrt tanh erf"
+_UNARY = {name: f"math.{name}" for name in _IN_MATH.split()}
+_UNARY |= {"abs": "math.absf", "negf": "arith.negf", "reciprocal": "", "square": ""}
 _BINARY = {
     # For floats, integers, i1 and complex numbers.
     "add": ("arith.addf", "arith.addi", "arith.ori", "complex.add"),
@@ -52,6 +48,11 @@ _FULL_NAMES = {"max": "max_signed", "min": "min_signed", "sum": "add"}
 
 def _width(type: Attribute) -> int:
     return cast(IntegerType, type).bitwidth
+
+
+def _lane(type: Attribute) -> Attribute:
+    """xDSL's named ops also take vectors as elements."""
+    return element_of(type) if type.name == "vector" else type
 
 
 class _Body:
@@ -106,7 +107,7 @@ class _Body:
         return self.value("complex.create", type, *parts)
 
     def unary(self, function: str, x: SSAValue) -> SSAValue:
-        if not isinstance(x.type, AnyFloat):
+        if not isinstance(_lane(x.type), AnyFloat):
             raise ValueError(f"has no {function} of {x.type}")
         if function == "reciprocal":
             return self.binary("div", self.constant(1, x.type), x)
@@ -116,9 +117,7 @@ class _Body:
 
     def binary(self, function: str, x: SSAValue, y: SSAValue) -> SSAValue:
         floats, integers, booleans, complexes = _BINARY[function]
-        type = x.type
-        # xDSL's named ops also take vectors as elements.
-        lane = element_of(type) if type.name == "vector" else type
+        type, lane = x.type, _lane(x.type)
         name = booleans if lane == i1 else complexes if lane.name == "complex" else floats
         name = integers if lane != i1 and isinstance(lane, IntegerType | IndexType) else name
         if type != y.type or not name:
@@ -171,9 +170,8 @@ def _result(b: _Body, body: str) -> SSAValue:
     arguments, is_pooling = b.block.args, body.startswith("pool_")
     function = body.removeprefix("pool_")
     function = _FULL_NAMES.get(function, function)
-    count, build = _BODIES.get(
-        body, (4 if body == "select" else 3 if function in _BINARY else 2, None)
-    )
+    inputs = 3 if function == "select" else 2 if function in _BINARY else 1
+    count, build = _BODIES.get(body, (inputs + 1, None))
     if len(arguments) != count:
         raise ValueError(f"needs {counted(count, 'operand')}, not {len(arguments)}")
     first, *others, old = arguments
@@ -231,7 +229,10 @@ def give_body(op: Operation) -> None:
     if not op.regions:
         op.add_region(body_of(op))
         return
-    new, old = body_of(op), op.regions[0]
+    try:
+        new, old = body_of(op), op.regions[0]
+    except ValueError:
+        return  # MLIR gives no meaning to these operands, so the body that it has stands.
     if _outline(new) == _outline(old) or name_of(op) == _IGNORES_CAST:
         return
     for block in list(old.blocks):

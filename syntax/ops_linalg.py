@@ -1,12 +1,13 @@
 """The syntax of linalg."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import cast
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DictionaryAttr, StringAttr
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineMap
+from xdsl.irdl import IRDLOperation
 
 from ..dialect.errors import name_of
 from .formats import FORMS, OpReader, create, element_of, form, reads, shape_of
@@ -86,14 +87,32 @@ form("linalg", "transpose", lambda r: _destinations(r, "permutation = $permutati
 form("linalg", "broadcast", lambda r: _destinations(r, "dimensions = $dimensions:array"))
 
 
+def _payload(
+    r: OpReader,
+    name: str,
+    attributes: Mapping[str, Attribute],
+    operands: Sequence[SSAValue],
+    results: Sequence[Attribute],
+) -> Operation:
+    if name in FORMS:
+        return create(name, operands, results, attributes)
+    if (known := r.parser.ctx.get_optional_op(name)) is None:
+        raise ValueError(f"there is no op named {name}")
+    own = known.get_irdl_definition().properties if issubclass(known, IRDLOperation) else ()
+    return known.create(
+        operands=operands,
+        result_types=results,
+        properties={key: value for key, value in attributes.items() if key in own},
+        attributes={key: value for key, value in attributes.items() if key not in own},
+    )
+
+
 @reads("linalg", "map reduce")
 def _with_payload(r: OpReader) -> None:
     """The short form, `{ arith.addf }`, names the one op of the body."""
     payload, is_reduce = None, r.name == "linalg.reduce"
     if r.parser.accept("{"):
-        if (name := r.parser.token.text) not in FORMS:
-            r.parser.raise_error(f"cannot take {name} in its short form; write out the body")
-        r.parser.consume()
+        name = r.parser.parse_identifier()
         payload = name, r.parser.dictionary()
         r.parser.require("}")
     _destinations(r, "dimensions = $dimensions:array" if is_reduce else "")
@@ -103,7 +122,7 @@ def _with_payload(r: OpReader) -> None:
     inputs, outputs = ([*map(element_of, r.type_list(group))] for group in "IO")
     block = Block(arg_types=inputs + outputs if is_reduce else inputs)
     operands = [*block.args[-1:], *block.args[:-1]] if is_reduce else block.args
-    op = r.implied(create(payload[0], operands, outputs[-1:], payload[1]))
+    op = r.implied(_payload(r, *payload, operands, outputs[-1:]))
     block.add_ops([op, r.implied(create("linalg.yield", op.results))])
     r.regions.append(Region(block))
 

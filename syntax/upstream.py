@@ -24,6 +24,7 @@ from .constants import attribute_of, parse_constant, resource_bytes
 from .dense import DenseAttr, Elements
 from .formats import FORMS, Form, OpReader
 from .named_ops import NAMED_OPS
+from .names import forget_made_up_names
 from .scanner import Scanner
 from .unregistered import attribute_class, find, op_class
 
@@ -93,6 +94,8 @@ class UpstreamParser(Scanner):
         context.is_in_upstream_op = True  # For aliases.
         self.open_ops: list[OpenOp] = []
         self.last_op = OpenOp(0)
+        # The kernel that is outlined from one names its parameters after the values that it uses.
+        self._keeps_names = re.search(r"gpu\.launch\b", text) is not None
         self._resources: dict[str, str] = {}
         self._awaiting: list[tuple[Operation, OpenOp, Elements]] = []
 
@@ -103,6 +106,8 @@ class UpstreamParser(Scanner):
         op = super().parse_operation()
         op.location = self.op_location()
         self._complete(op, own)
+        if not self._keeps_names and (is_upstream_name(own.name) or own.name == "func.func"):
+            forget_made_up_names(op, own.name)
         context.is_in_xdsl_syntax, context.is_in_upstream_op = outer
         own.end, self.last_op = self.pos, self.open_ops.pop()
         return op

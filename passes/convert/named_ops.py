@@ -2,16 +2,12 @@
 
 from xdsl.ir import Operation
 
-from ...dialect import OpError
 from ...syntax.named_ops import NAMED_OPS
 
 
 def normalize_named_ops(module: Operation) -> None:
     """Gives each MLIR's body. It keeps its class, so that xDSL's passes still know it."""
-    for op in [op for op in module.walk() if op.name in NAMED_OPS]:
+    for op in [op for op in module.walk() if op.name in NAMED_OPS and op.regions]:
         from ...syntax.ops_linalg import give_body
 
-        try:
-            give_body(op)
-        except ValueError as error:
-            raise OpError(op, str(error)) from None
+        give_body(op)

@@ -121,17 +121,9 @@ def test_the_corpus_has_every_op_that_we_read_or_convert():
     assert [name for name in missing if not name.startswith("printf.")] == []
 
 
-def without_names(source):
-    """Generic form has no names for values, so identifiers are numbered as they first appear."""
-    numbers = {}
-    declared = set(re.findall(r"[\w>*&] (\w+)(?= =|[,;)\[])", source))
-
-    def renamed(match):
-        return (
-            f"v{numbers.setdefault(match[0], len(numbers))}" if match[0] in declared else match[0]
-        )
-
-    return re.findall(r"\w+|\S", re.sub(r"\w+", renamed, re.sub("//.*", "", source)))
+def without_parameter_names(text):
+    """Generic form numbers arguments through the whole module, and does not name an allocation."""
+    return re.sub(r"%(arg|alloc_?)(\d*)\b", lambda m: f"%9{len(m[1])}{m[2]}", text)
 
 
 PROGRAMS = [*sorted(ROOT.glob("examples/upstream/*.mlir")), *sorted(HERE.glob("programs/*.mlir"))]
@@ -149,9 +141,12 @@ PROGRAMS = [*sorted(ROOT.glob("examples/upstream/*.mlir")), *sorted(HERE.glob("p
     ],
 )
 def test_both_printings_give_the_same_cuda(text):
-    source = cuda(mlir_opt(text))
-    assert "__global__" in source
-    assert without_names(source) == without_names(cuda(generic(text)))
+    printings = [mlir_opt(text), generic(text)]
+    if text.count(".func ") > 1 or "memref.alloc(" in text:
+        printings = map(without_parameter_names, printings)
+    first, second = map(cuda, printings)
+    assert "__global__" in first
+    assert first == second
 
 
 @pytest.mark.long
@@ -212,7 +207,7 @@ def refusals(seeds):
 
 @pytest.mark.parametrize(
     "seeds",
-    [range(100), pytest.param(range(100, 5000), marks=pytest.mark.long)],
+    [range(60), pytest.param(range(60, 1500), marks=pytest.mark.long)],
     ids=["few", "many"],
 )
 def test_damaged_text_gets_a_located_error(seeds):

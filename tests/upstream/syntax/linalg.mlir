@@ -8,6 +8,8 @@
 !t = tensor<4x4xf32>
 !m = memref<4x4xf32>
 
+func.func private @g(f32) -> f32
+
 func.func @f(%t: !t, %m: !m, %v: tensor<4xf32>, %w: memref<4xf32>, %q: tensor<4x4xi8>, %f: f32) {
   linalg.generic #traits ins(%m : !m) outs(%w : memref<4xf32>) attrs = {note} {
   ^bb0(%x: f32, %y: f32):
@@ -19,6 +21,7 @@ func.func @f(%t: !t, %m: !m, %v: tensor<4xf32>, %w: memref<4xf32>, %q: tensor<4x
     linalg.yield %y, %x : f32, f32
   } -> (!t, !t)
   %1 = linalg.map { arith.subf {fastmath = #arith.fastmath<fast>} } ins(%t, %0#1 : !t, !t) outs(%t : !t)
+  linalg.map { func.call {callee = @g} } ins(%m : !m) outs(%m : !m)
   linalg.map outs(%m : !m) () { linalg.yield %f : f32 }
   %2 = linalg.map ins(%q : tensor<4x4xi8>) outs(%t : !t) (%x: i8) {
     %y = arith.uitofp %x : i8 to f32
