@@ -26,8 +26,13 @@ from .named_ops import NAMED_OPS
 from .unregistered import find
 
 _IN_MATH = "exp log ceil floor round sqrt rsqrt tanh erf"
-_UNARY = {name: f"math.{name}" for name in _IN_MATH.split()}
-_UNARY |= {"abs": "math.absf", "negf": "arith.negf", "reciprocal": "", "square": ""}
+_UNARY = {
+    **{name: f"math.{name}" for name in _IN_MATH.split()},
+    "abs": "math.absf",
+    "negf": "arith.negf",
+    "reciprocal": "",
+    "square": "",
+}
 _BINARY = {
     # For floats, integers, i1 and complex numbers.
     "add": ("arith.addf", "arith.addi", "arith.ori", "complex.add"),

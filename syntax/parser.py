@@ -179,4 +179,7 @@ class LocatingParser(UpstreamParser):
         return self._nested(super().parse_new_type)
 
     def parse_optional_attribute(self) -> Attribute | None:
+        # xDSL reads a block argument's type as an attribute, trying all other kinds first.
+        if self.is_at_plain_type():
+            return self.parse_optional_type()
         return self._nested(super().parse_optional_attribute)

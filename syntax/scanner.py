@@ -96,6 +96,9 @@ class Scanner(ExtensibleParser):
     def parse_optional_type(self) -> TypeAttribute | None:
         return self._remembered(_PLAIN_TYPE, self.parse_new_type)
 
+    def is_at_plain_type(self) -> bool:
+        return _PLAIN_TYPE.match(self.text, self.pos) is not None
+
     def parse_new_type(self) -> TypeAttribute | None:
         return super().parse_optional_type()
 
