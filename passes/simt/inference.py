@@ -1,6 +1,7 @@
 """Settles, once for a whole kernel, what its program leaves unsaid about threads and blocks."""
 
-from xdsl.dialects.builtin import StringAttr, UnitAttr
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue, SSAValues
 
 from ... import dialect as nv
@@ -12,12 +13,18 @@ from ...dialect.types.axes import ALL_AXES, BIDS, NO_AXES
 from ..base import DevicePass
 from ..preconditions import AXES, is_parallel
 from ..rewriting import add_result
+from .inlining import InlinePass
 
 
 class InferAxesPass(DevicePass):
     """Removes dead code, and states a kernel's synchronisation and the axes it indexes by hand."""
 
     name = "nv-infer-axes"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        # What a callee does counts too, and no property tells whether calls have been inlined.
+        InlinePass(self.index_bits, self.arch, self.fold).apply(ctx, op)
+        super().apply(ctx, op)
 
     def run_on_kernel(self, kernel: nv.KernelOp) -> None:
         if not AXES.is_pending(kernel):

@@ -13,6 +13,7 @@ from ...dialect.ops.functions import verify_device_function
 from ...dialect.ops.kernel.bindings import verify_bindings
 from ...dialect.traversal import callee_name, ops_within, symbol_name
 from ..base import DeviceFunctions, DevicePass
+from ..preconditions import REDUCTIONS, require
 from ..rewriting import replace
 
 _MOST_INLINED_OPS = 100_000
@@ -86,6 +87,8 @@ class InlineCombinersPass(DevicePass):
     name = "nv-inline-combiners"
 
     def run_on_function(self, function: Operation) -> None:
+        if isinstance(function, nv.KernelOp):
+            require(function, self.name, REDUCTIONS)
         for op in reversed(list(ops_within(function))):
             if isinstance(op, nv.CombineOp):
                 replace(op, OpBuilder.before(op).inline(op.body, op.operands))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import count
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.context import Context
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
@@ -29,6 +30,7 @@ from ...dialect.types.axes import TIDS
 from ..base import DeviceFunctions, DevicePass
 from ..preconditions import AXES, MMA, SPLIT, TILE_COPIES, require
 from ..rewriting import add_workspace, guard, keep_apart
+from .private_memory import CheckPrivateMemoryPass
 
 MOST_LAUNCHES = 64
 
@@ -37,6 +39,11 @@ class SplitKernelsPass(DevicePass):
     """Splits kernels at `nv.segmenter_set`, and where one block needs another's work."""
 
     name = "nv-split-kernels"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        # The check leaves no mark, and cannot be made after the split.
+        CheckPrivateMemoryPass(self.index_bits, self.arch, self.fold).apply(ctx, op)
+        super().apply(ctx, op)
 
     def run(self, device: DeviceFunctions) -> None:
         names, functions = device.names, list[Operation]()

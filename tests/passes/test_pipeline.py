@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from xdsl.parser import Parser
+from xdsl.utils.exceptions import PassFailedException
 
 from support import ROOT, cuda
-from xdsl_nv.passes.pipeline import loop_passes
+from xdsl_nv.passes.pipeline import loop_passes, pass_named
 from xdsl_nv.runtime import load
 from xdsl_nv.syntax.parser import make_context
 from xdsl_nv.tools.plugin import UNIVERSE
@@ -67,3 +68,21 @@ def test_a_scratch_buffer_stays_legal_in_ir_that_is_saved_once_it_is_hoisted():
             break
     load(text, "cpu")["k"](x := np.arange(1, 9, dtype="i4"), y := np.zeros(8, "i4"))
     assert (y[np.arange(8) * 3 % 8] == 3 * x).all()
+
+
+def test_leaving_out_the_check_of_private_memory_does_not_evade_it():
+    text = (ROOT / "tests/passes/faults/own_store.mlir").read_text()
+    with pytest.raises(PassFailedException, match="each thread has its own copy"):
+        after(pass_named("nv-split-kernels"), after(pass_named("nv-infer-axes"), text))
+
+
+def test_an_id_in_a_callee_counts_although_inlining_is_left_out():
+    text = """func.func @f() { %b = nv.id BIDx nv.print "{}", %b : index func.return }
+    nv.kernel @k(%n: index) { nv.for TIDx %i = %n to %n step %n {} func.call @f() : () -> () }"""
+    assert "nv.by_hand = #nv.axes<BIDx>" in after(pass_named("nv-infer-axes"), text)
+
+
+def test_combiners_are_not_inlined_into_a_parallel_loop():
+    text = (ROOT / "examples/parallel/layer_norm.mlir").read_text()
+    with pytest.raises(PassFailedException, match="run nv-privatize-reductions first"):
+        after(pass_named("nv-inline-combiners"), text)

@@ -129,7 +129,7 @@ nv.kernel @k(%y: memref<?xf32>) {
 
 // -----
 
-// CHECK: nv.kernel: is not ready for nv-split-kernels; run nv-infer-axes first
+// CHECK: nv.kernel: is not ready for {{.*}}; run nv-infer-axes first
 nv.kernel @k(%n: index) {
   nv.for BIDx %i = %n to %n step %n {}
 }
