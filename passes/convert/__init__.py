@@ -12,7 +12,10 @@ from . import (
     rules_math,
     rules_memory,
     rules_print,
+    rules_strided,
     rules_vector,
+    rules_vector_memory,
+    rules_vector_reduce,
 )
 
 __all__ = [
@@ -24,5 +27,8 @@ __all__ = [
     "rules_math",
     "rules_memory",
     "rules_print",
+    "rules_strided",
     "rules_vector",
+    "rules_vector_memory",
+    "rules_vector_reduce",
 ]

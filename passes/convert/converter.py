@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -31,18 +31,14 @@ from .affine import require_indices
 from .properties import Unsupported
 from .signatures import check_signature
 from .symbols import Symbols
+from .vectors import flat_type
 from .views import View, converted_type
 
 Converted: TypeAlias = Term | View
 Rule: TypeAlias = Callable[[Operation, "Converter"], Converted | Sequence[Converted] | None]
+_Rule = TypeVar("_Rule", bound=Rule)
 
 RULES: dict[str, Rule] = {}
-_BEFORE_METADATA = "convert the program before expand-strided-metadata runs"
-_ADVICE = {
-    "memref.reinterpret_cast": _BEFORE_METADATA,
-    "memref.extract_strided_metadata": _BEFORE_METADATA,
-    "memref.view": "allocate the buffer with the type that it is used as",
-}
 _TERMINATORS = {
     *("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return", "scf.forall.in_parallel"),
     *("affine.yield", "linalg.yield", "memref.alloca_scope.return", "memref.atomic_yield"),
@@ -50,8 +46,8 @@ _TERMINATORS = {
 }
 
 
-def converts(dialect: str, names: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def converts(dialect: str, names: str) -> Callable[[_Rule], _Rule]:
+    def register(rule: _Rule) -> _Rule:
         RULES.update({f"{dialect}.{name}": rule for name in names.split()})
         return rule
 
@@ -59,8 +55,7 @@ def converts(dialect: str, names: str) -> Callable[[Rule], Rule]:
 
 
 def no_conversion(op: Operation) -> Unsupported:
-    advice = _ADVICE.get(name_of(op), "docs/upstream.md lists the ops that have")
-    return Unsupported(f"has no conversion to nv; {advice}")
+    return Unsupported("has no conversion to nv; docs/upstream.md lists the ops that have")
 
 
 class _Refusal(OpError):
@@ -149,7 +144,7 @@ class Converter:
             raise Unsupported(f"has {len(values)} values, but needs {len(converted)}")
         for value, new in zip(values, converted, strict=True):
             if isinstance(new, Term):
-                if new.type != value.type and not is_memref(new.type):
+                if new.type != flat_type(value.type) and not is_memref(new.type):
                     raise Unsupported(f"gives {new.type} where {value.type} is written")
                 new.value.name_hint = new.value.name_hint or value.name_hint
                 new = View.of(new) if is_memref(new.type) else new

@@ -26,6 +26,7 @@ from .preparation import prepare
 from .properties import Unsupported
 from .signatures import check_signature
 from .symbols import Symbols, erase_if_unused, fresh_name, has_body, symbol_of
+from .vectors import flat_type
 from .views import converted_type
 from .wrapping import wrap_index_arithmetic
 
@@ -53,8 +54,10 @@ def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> No
 
 def _needs_a_kernel(op: Operation) -> bool:
     """Whether a function that has it can only be inlined."""
+    if isinstance(op, func.FuncOp):
+        return any(type.name == "unranked_memref" for type in op.function_type.inputs)
     if name_of(op) == "func.return":
-        return any(map(is_memref, op.operand_types))
+        return any(type.name in ("memref", "unranked_memref") for type in op.operand_types)
     if name_of(op) not in ("memref.alloc", "memref.alloca"):
         return name_of(op) == "gpu.all_reduce"
     with on_behalf_of(op):
@@ -105,7 +108,7 @@ class _Functions:
                 results = c.inline(old.regions[0], terms_of(block.args))
                 if isinstance(new, func.FuncOp):
                     func.ReturnOp(*values_of(results))
-                    outputs = new.function_type.outputs.data
+                    outputs = tuple(map(flat_type, new.function_type.outputs))
                     if outputs != tuple(term.type for term in results):
                         raise Unsupported(f"must return {listed(outputs)}")
                     new.function_type = FunctionType.from_lists(types, outputs)

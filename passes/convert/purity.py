@@ -9,6 +9,10 @@ _OTHERS = {
     *(f"affine.{name}" for name in ("apply", "min", "max", "linearize_index", "delinearize_index")),
     *(f"memref.{name}" for name in ("dim", "rank", "get_global", "cast", "assume_alignment")),
     *(f"memref.{name}" for name in ("subview", "expand_shape", "collapse_shape")),
+    *(
+        f"memref.{name}"
+        for name in ("reinterpret_cast", "extract_strided_metadata", "transpose", "view")
+    ),
     *("linalg.index", "linalg.yield", "scf.yield", "func.return"),
 }
 _DIVISIONS = ("divf", "divsi", "divui", "remf", "remsi", "remui", "floordivsi", "ceildivsi")

@@ -28,6 +28,7 @@ from ...dialect.numerics.float_format import PowerOfTwoFormat
 from ...dialect.types.constants import Plain
 from .converter import Converter, converts
 from .properties import Unsupported, find, integer, need, numbers_of
+from .vectors import result_type
 from .wrapping import MAY_OVERFLOW
 
 INTEGERS, FLOATS = Kind.INTEGER | Kind.BOOL | Kind.SMALL, Kind.FLOAT | Kind.STORAGE
@@ -181,7 +182,7 @@ def compare_floats(op: Operation, c: Converter) -> Term:
     a, b = map(computable, operands_of(op, c, FLOATS))
     number = _predicate(op, 16)
     if number in (0, 15):
-        return as_type(number == 15, op.results[0].type)
+        return as_type(number == 15, result_type(op))
     if number in (7, 14):
         has_nan = make(nv.IsNanOp, a) | make(nv.IsNanOp, b)
         return ~has_nan if number == 7 else has_nan
@@ -232,7 +233,7 @@ for _name, _op in (
 @converts("arith", "constant")
 @converts("complex", "constant")
 def literal(op: Operation, c: Converter) -> Term:
-    numbers, type = numbers_of(need(op, "value")), op.results[0].type
+    numbers, type = numbers_of(need(op, "value")), result_type(op)
     if nv.dtype_of(type) and len(numbers) == 2:  # The parts of a complex number.
         numbers = [n.value if isinstance(n, nv.Constant) else n for n in numbers]
         return constant(given_constant(cast(Plain, tuple(numbers)), type))
@@ -249,7 +250,7 @@ def given_constant(value: Plain, type: Attribute) -> nv.Constant:
 
 @converts("ub", "poison")
 def poison(op: Operation, c: Converter) -> Term:
-    return constant(given_constant(nv.Bits(0), op.results[0].type))
+    return constant(given_constant(nv.Bits(0), result_type(op)))
 
 
 @converts("arith", "select")
@@ -261,12 +262,12 @@ def select(op: Operation, c: Converter) -> Term:
 @converts("complex", "bitcast")
 @converts("vector", "bitcast")
 def bitcast(op: Operation, c: Converter) -> Term:
-    (term,), type = c.terms(op.operands), op.results[0].type
+    (term,), type = c.terms(op.operands), result_type(op)
     return term if term.type == type else term.bitcast(type)
 
 
 def _conversion(op: Operation, c: Converter, source: Kind, target: Kind) -> tuple[Term, Attribute]:
-    (term,), type = operands_of(op, c, source), op.results[0].type
+    (term,), type = operands_of(op, c, source), result_type(op)
     require(type, target)
     before, after, name = width_of(term.type, c), width_of(type, c), name_of(op)
     if ("ext" in name and before >= after) or ("trunc" in name and before <= after):
@@ -328,7 +329,7 @@ def _redirected(exact: Term, nearest: Term, mode: int) -> Term:
 @converts("arith", "scaling_extf scaling_truncf")
 def resize_scaled(op: Operation, c: Converter) -> Term:
     """Only the scale's exponent counts."""
-    (value, scale), type = c.terms(op.operands), op.results[0].type
+    (value, scale), type = c.terms(op.operands), result_type(op)
     for each in (value.type, scale.type, type):
         require(each, FLOATS)
     power = scale.to(E8M0.type, None if lane_dtype(scale.type) is E8M0 else "down")

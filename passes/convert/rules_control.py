@@ -43,6 +43,7 @@ from .properties import (
     text,
 )
 from .rules_arith import INTEGERS, require, signed, unsigned
+from .vectors import flat_type
 from .views import converted_type
 
 _MOST_INLINED_OPS = 100_000
@@ -272,8 +273,12 @@ def call(op: Operation, c: Converter) -> Sequence[Converted]:
     same_length("operands and parameters", arguments, types := entry_block(callee).arg_types)
     pairs = zip(arguments, types, strict=True)
     if callee not in c.must_inline and all(_is_passed_whole(*pair) for pair in pairs):
-        copy = op.clone_without_regions(clone_operands=False)
-        copy.operands = [whole(argument).value for argument in arguments]
+        copy = type(op).create(
+            operands=[whole(argument).value for argument in arguments],
+            result_types=[*map(flat_type, op.result_types)],
+            properties=dict(op.properties),
+            attributes=dict(op.attributes),
+        )
         c.calls.append((copy, callee))
         return terms_of(copy.results)
     c.inlined_ops += sum(1 for _ in callee.walk())
@@ -288,7 +293,7 @@ def call(op: Operation, c: Converter) -> Sequence[Converted]:
 
 def _is_passed_whole(argument: Converted, type: Attribute) -> bool:
     if isinstance(argument, Term):
-        return argument.type == type
+        return argument.type == flat_type(type)
     if not argument.is_plain or isinstance(argument.storage.memory.value.owner, nv.TableOp):
         return False
     return argument.storage.memory.type == converted_type(type)

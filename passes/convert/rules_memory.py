@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial, reduce
 from math import prod
+from typing import cast
 
-from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, UnrankedMemRefType
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ... import dialect as nv
 from ...dialect.arch import LOCAL_MEMORY_LIMIT
@@ -22,6 +23,7 @@ from ...dialect.builder.control import (
     values_of,
 )
 from ...dialect.builder.terms import checked
+from ...dialect.errors import counted
 from ...dialect.ops.constant import constant_integer
 from ...dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicKind
 from ...dialect.types.layout import is_memref, sizes_of
@@ -44,6 +46,7 @@ from .properties import (
 from .rules_arith import given_constant, unsigned_type
 from .rules_control import mixed
 from .symbols import is_private
+from .vectors import flat_type
 from .views import View
 
 _IN_HARDWARE: dict[str, AtomicKind] = {
@@ -93,11 +96,6 @@ def rank(op: Operation, c: Converter) -> Term:
     return index(len(c.view(op.operands[0]).sizes))
 
 
-@converts("memref", "alloc alloca")
-def alloc(op: Operation, c: Converter) -> Term | View:
-    return c.allocate(memref_of(op.results[0]), c.indices(op.operands), op.results[0].name_hint)
-
-
 @converts("memref", "dealloc")
 def dealloc(op: Operation, c: Converter) -> None:
     c.view(op.operands[0])
@@ -106,9 +104,14 @@ def dealloc(op: Operation, c: Converter) -> None:
 @converts("memref", "cast assume_alignment")
 def same_buffer(op: Operation, c: Converter) -> list[View]:
     view = c.view(op.operands[0])
-    for type in map(memref_of, op.results):
-        if (type.element_type, len(type.shape)) != (view.storage.element, len(view.sizes)):
-            raise Unsupported(f"cannot make {type} of {op.operands[0].type}")
+    for result in op.results:
+        if (type := result.type).name == UnrankedMemRefType.name:
+            element, rank = cast(UnrankedMemRefType[Attribute], type).element_type, len(view.sizes)
+        else:
+            element, rank = memref_of(result).element_type, len(memref_of(result).shape)
+        if (flat_type(element), rank) != (view.storage.element, len(view.sizes)):
+            found = f"{counted(len(view.sizes), 'dimension')} of {view.storage.element}"
+            raise Unsupported(f"cannot make {result.type} of a memref with {found}")
     return [view] * len(op.results)
 
 

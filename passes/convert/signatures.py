@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from ...dialect.errors import counted, name_of
 from ...dialect.types.layout import is_memref, type_problem
 from .properties import Unsupported
+from .vectors import flat_type
 
 
 class Signature(NamedTuple):
@@ -70,12 +71,13 @@ _BY_DIALECT: dict[str, dict[Signature, str]] = {
         Signature("0", "1"): "get_global",
         Signature("1", "0"): "dealloc",
         Signature("1", "0-1"): "assume_alignment",
-        Signature("1", "1"): "cast collapse_shape rank",
-        Signature("1+", "1"): "load subview expand_shape",
+        Signature("1", "1"): "cast collapse_shape rank transpose",
+        Signature("1+", "1"): "load subview expand_shape reinterpret_cast",
+        Signature("1", "2+"): "extract_strided_metadata",
         Signature("2", "0"): "copy",
-        Signature("2", "1"): "dim",
+        Signature("2", "1"): "dim reshape",
         Signature("2+", "0"): "store",
-        Signature("2+", "1"): "atomic_rmw",
+        Signature("2+", "1"): "atomic_rmw view",
         Signature("1+", "1", "1"): "generic_atomic_rmw",
         Signature("0", "0+", "1"): "alloca_scope",
     },
@@ -92,16 +94,17 @@ _BY_DIALECT: dict[str, dict[Signature, str]] = {
     "vector": {
         Signature("0", "1"): "step constant_mask",
         Signature("0-1", "0"): "print",
-        Signature("1", "1"): "bitcast broadcast splat shape_cast create_mask extract_strided_slice",
+        Signature("1", "1"): "bitcast broadcast splat shape_cast transpose extract_strided_slice",
         Signature("1", "2"): "deinterleave",
         Signature("1", "1+"): "to_elements",
-        Signature("1-2", "1"): "extract extractelement reduction",
-        Signature("1+", "1"): "from_elements load",
-        Signature("2", "1"): "shuffle interleave insert_strided_slice",
-        Signature("2-3", "1"): "insert insertelement",
+        Signature("1-2", "1"): "extractelement reduction",
+        Signature("1+", "1"): "from_elements load extract create_mask",
+        Signature("2", "1"): "shuffle interleave insert_strided_slice multi_reduction",
+        Signature("2-3", "1"): "insertelement outerproduct",
         Signature("2+", "0"): "store transfer_write",
-        Signature("2+", "1"): "transfer_read",
-        Signature("3", "1"): "fma",
+        Signature("2+", "1"): "transfer_read insert",
+        Signature("3", "1"): "fma contract",
+        Signature("1-2", "0-1", "1"): "mask",
         Signature("3+", "0"): "maskedstore compressstore",
         Signature("3+", "1"): "maskedload expandload",
         Signature("4+", "0"): "scatter",
@@ -126,7 +129,7 @@ def check_signature(op: Operation) -> None:
     """Also that CUDA has its types."""
     for type in (*op.operand_types, *op.result_types):
         value = type.element_type if is_memref(type) else type
-        if value.name not in _LEFT_TO_RULES and (problem := type_problem(value)):
+        if value.name not in _LEFT_TO_RULES and (problem := type_problem(flat_type(value))):
             raise Unsupported(f"cannot be converted for {type}: {problem}")
     if any(len(region.blocks) > 1 for region in op.regions):
         raise Unsupported("has a region of several blocks, which only cf's branches may join")

@@ -15,6 +15,7 @@ from ...dialect.builder.control import Terms, flattened, index
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
 from .indices import Indices, counters_in, followed, substituted, worked_out
 from .properties import Unsupported, integers, word
+from .vectors import flat_type
 
 _SPACES = {
     **dict.fromkeys(("global", "0", "1"), nv.Memory.GLOBAL),
@@ -25,14 +26,14 @@ _SPACES = {
 
 def converted_type(type: Attribute, unmarked: nv.Memory = nv.Memory.GLOBAL) -> Attribute:
     if not is_memref(type) or isinstance(space := type.memory_space, nv.MemoryAttr):
-        return type
+        return flat_type(type)
     memory = unmarked
     if not isinstance(space, NoneAttr):
         name = "".join(map(str, integers(space))) or word(space)
         if (memory := _SPACES.get(name)) is None:
             raise Unsupported(f"{type} is in neither global, workgroup nor private memory")
     marked = NoneAttr() if memory is nv.Memory.GLOBAL else nv.MemoryAttr(memory)
-    return MemRefType(type.element_type, type.shape, type.layout, marked)
+    return MemRefType(flat_type(type.element_type), type.shape, type.layout, marked)
 
 
 @dataclass(eq=False)
@@ -76,6 +77,8 @@ class View:
     sizes: Terms
     indices: Indices
     """Those of the storage, in terms of its own."""
+    base: int | Term = 0
+    """Where upstream's offset counts from, in elements from the storage's first."""
 
     @staticmethod
     def of(buffer: Term) -> "View":
@@ -87,7 +90,9 @@ class View:
         strides = given_strides(type) or [1]
         dense = -1 - strides[::-1].index(1) if 1 in strides else None
         overlaps = bool(overlaps_itself(type))
-        return View.whole(Storage(lambda: buffer, type.element_type, sizes, False, dense, overlaps))
+        storage = Storage(lambda: buffer, type.element_type, sizes, False, dense, overlaps)
+        offset = type.get_offset() if given_strides(type) else 0
+        return View(storage, sizes, tuple(range(len(sizes))), -(offset or 0))
 
     @staticmethod
     def whole(storage: Storage) -> "View":
@@ -109,7 +114,7 @@ class View:
 
     def through(self, indices: Indices, sizes: Terms) -> "View":
         """A view of this one, whose indices are given in terms of the new one's."""
-        return View(self.storage, sizes, substituted(self.indices, indices))
+        return View(self.storage, sizes, substituted(self.indices, indices), self.base)
 
     def in_storage(self, indices: Terms) -> Terms:
         if len(indices) != len(self.sizes):

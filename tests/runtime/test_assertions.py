@@ -81,6 +81,7 @@ def test_cf_assert_guards_the_access():
     assert not y.any()
 
 
+@pytest.mark.long
 def test_nvcc_compiles_it_without_an_include(tmp_path):
     (tmp_path / "k.cu").write_text(cuda(SOURCE))
     nvcc("-ptx", "-DNDEBUG", "-Werror=all-warnings", tmp_path / "k.cu", "-o", tmp_path / "k.ptx")

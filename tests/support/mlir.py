@@ -15,8 +15,8 @@ from .recorded import recorded
 from .toolkit import run
 
 _LOWERING = """
-    convert-linalg-to-loops scf-forall-to-parallel convert-vector-to-scf expand-strided-metadata
-    affine-expand-index-ops
+    convert-linalg-to-loops scf-forall-to-parallel lower-vector-multi-reduction lower-vector-mask
+    convert-vector-to-scf expand-strided-metadata affine-expand-index-ops
     lower-affine convert-complex-to-standard convert-math-to-llvm convert-math-to-funcs
     convert-math-to-libm convert-arith-to-llvm convert-vector-to-llvm memref-expand
     convert-scf-to-cf convert-to-llvm reconcile-unrealized-casts

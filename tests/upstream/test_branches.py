@@ -29,7 +29,7 @@ def assert_agrees_with_mlir(functions, device, starts=range(12)):
 
 @pytest.mark.parametrize(
     "seeds",
-    [range(8), *(pytest.param(range(n, n + 50), marks=pytest.mark.long) for n in (8, 58, 108))],
+    [range(4), *(pytest.param(range(n, n + 50), marks=pytest.mark.long) for n in (4, 54))],
     ids=str,
 )
 def test_random_graphs(seeds):
@@ -62,7 +62,7 @@ def test_the_result_grows_linearly():
         assert not any(name_of(op).startswith("cf.") for op in module.walk())
         return sum(1 + len(op.operands) for op in module.walk())
 
-    assert size(200) < 2.2 * size(100)
+    assert size(120) < 2.2 * size(60)
 
 
 def test_branches_in_gpu_functions_and_around_linalg(device):

@@ -53,6 +53,11 @@ GPU = """gpu.module @m { gpu.func @k(%n: i32) kernel {
   %t = gpu.thread_id x
   %got, %valid = gpu.shuffle xor %n, %n, %n : i32
   %sum = gpu.all_reduce add %n {} : (i32) -> i32
+  %part = gpu.subgroup_reduce add %n cluster(size = 4) : (i32) -> i32
+  %same = index.cmp eq(%t, %t)
+  %twice = index.add %t, %t
+  vector.print %n : i32
+  cf.assert %same, "differs"
   gpu.printf "%u\\n", %n : i32
   gpu.return
 } }"""

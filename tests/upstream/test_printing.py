@@ -12,6 +12,7 @@ VALUES = [
     *("3.0 : f32", "1.0e-7 : f32", "123456789.0 : f64", "0.1 : f16", "0.1 : bf16", "-0.0 : f32"),
     *("0x7F800000 : f32", "0x7FC00000 : f32", "-1 : i8", "-1 : i4", "-1 : index", "1 : i1"),
     *("-9000000000 : i64", "dense<[1, -2]> : vector<2xi16>", "dense<[true, false]> : vector<2xi1>"),
+    *("dense<[[[1, 2, 3]], [[4, 5, 6]]]> : vector<2x1x3xi32>", "dense<2.5> : vector<f32>"),
     f"dense<[{LONG}]> : vector<40xf32>",
 ]
 # A conversion, a constant, and the same for C.

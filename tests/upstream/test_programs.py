@@ -15,6 +15,12 @@ from xdsl_nv.runtime import compile_cubin, load
 FOLDER = Path(__file__).parent / "programs"
 CONTROL, PARALLEL = ((FOLDER / f"{name}.mlir").read_text() for name in ("control", "parallel"))
 DEPENDENCES = (FOLDER / "dependences.mlir").read_text()
+VECTORS, VIEWS = ((FOLDER / f"{name}.mlir").read_text() for name in ("vectors", "views"))
+IN_A_THREAD = {
+    name: text
+    for text in (CONTROL, VECTORS, VIEWS)
+    for name in re.findall(r"func.func @(\w+)", text)
+}
 PLANS = {
     name: (int(launches), int(temporaries))
     for launches, temporaries, name in re.findall(r"// (\d+) (\d+)\nfunc.func @(\w+)", PARALLEL)
@@ -36,22 +42,46 @@ def arrays_for(signature):
     ]
 
 
+def as_transfers(text):
+    """MLIR lowers vector.load and vector.store in one dimension only."""
+
+    def transfer(match):
+        start, name, operands, memref, element, vector = match.groups()
+        if vector != "!v" and vector.count("x") != 2:
+            return match[0]
+        promise = "{in_bounds = [true, true]}"
+        if name == "store":
+            return f"vector.transfer_write {operands} {promise} : {vector}, {memref}"
+        padding = f"{start.split()[0]}_padding"
+        return f"""{padding} = ub.poison : {element or "i32"}
+          {start}vector.transfer_read {operands}, {padding} {promise} : {memref}, {vector}"""
+
+    access = r"(%\w+ = )?vector\.(load|store) (.*) : (!\w+|memref<.*x(\w+)>), (\S+)"
+    return re.sub(access, transfer, text)
+
+
 @cache
-def in_one_thread(device):
+def in_one_thread(device, source=CONTROL):
     kernels = ""
-    for name, signature in signatures(CONTROL).items():
+    for name, signature in signatures(source).items():
         types = [f"memref<{shape}{type}>" for shape, type in signature]
         names = [f"%a{n}" for n in range(len(types))]
         kernels += f"""nv.kernel @run_{name}({", ".join(map("{}: {}".format, names, types))}) {{
           func.call @{name}({", ".join(names)}) : ({", ".join(types)}) -> () }}\n"""
-    text = generic(CONTROL, "--mlir-print-debuginfo")
+    text = generic(source, "--mlir-print-debuginfo")
     text = text.replace('"builtin.module"() ({\n', f'"builtin.module"() ({{\n{kernels}')
-    return text, load(text, device, fmad=False), OnTheHost(CONTROL), signatures(CONTROL)
+    return text, load(text, device, fmad=False), OnTheHost(as_transfers(source)), signatures(source)
 
 
-@pytest.mark.parametrize("name", re.findall(r"func.func @(\w+)", CONTROL))
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.long] * (text is VECTORS))
+        for name, text in IN_A_THREAD.items()
+    ],
+)
 def test_a_thread_does_what_mlir_does(name, device):
-    _, ours, theirs, types = in_one_thread(device)
+    _, ours, theirs, types = in_one_thread(device, IN_A_THREAD[name])
     found, expected = arrays_for(types[name]), arrays_for(types[name])
     ours[f"run_{name}"](*found)
     theirs[name](*expected)

@@ -16,9 +16,9 @@ func.func @no_such_integer(%n: i7) {
 
 // -----
 
-func.func @two_dimensions(%v: vector<2x2xf32>) {
-  // CHECK: math.sqrt: cannot be converted for vector<2x2xf32>
-  %y = math.sqrt %v : vector<2x2xf32>
+func.func @scalable(%v: vector<[2]xf32>) {
+  // CHECK: math.sqrt: cannot be converted for vector<[2]xf32>
+  %y = math.sqrt %v : vector<[2]xf32>
   func.return
 }
 

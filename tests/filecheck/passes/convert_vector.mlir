@@ -59,3 +59,13 @@ func.func @masked(%m: memref<?xf32>, %i: index, %n: index, %v: vector<2xf32>) {
   "vector.maskedstore"(%m, %i, %mask, %v) : (memref<?xf32>, index, vector<2xi1>, vector<2xf32>) -> ()
   func.return
 }
+
+// Several dimensions are flattened in row-major order.
+// CHECK-LABEL: @flattened(%v: vector<6xf32>) -> f32
+// CHECK-NEXT: %w = nv.neg %v : vector<6xf32>
+// CHECK-NEXT: %x = nv.extract %w[4] : vector<6xf32>
+func.func @flattened(%v: vector<2x3xf32>) -> f32 {
+  %w = arith.negf %v : vector<2x3xf32>
+  %x = vector.extract %w[1, 1] : f32 from vector<2x3xf32>
+  func.return %x : f32
+}

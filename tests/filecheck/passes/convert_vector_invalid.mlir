@@ -1,8 +1,8 @@
 // RUN: %errors --allow-unregistered-dialect -p convert-to-nv %s | filecheck %s
 
-func.func @two_dimensions(%x: f32) {
-  // CHECK: vector.broadcast: cannot be converted for vector<2x2xf32>
-  %v = vector.broadcast %x : f32 to vector<2x2xf32>
+func.func @too_many_lanes(%x: f32) {
+  // CHECK: vector.broadcast: cannot be converted for vector<16x32xf32>: vector<512xf32> must have 1 to 256 lanes
+  %v = vector.broadcast %x : f32 to vector<16x32xf32>
   func.return
 }
 
@@ -17,8 +17,8 @@ func.func @scalable(%x: f32) {
 // -----
 
 func.func @no_rule(%v: vector<2xf32>) {
-  // CHECK: vector.transpose: has no conversion to nv
-  %w = "vector.transpose"(%v) <{permutation = array<i64: 0>}> : (vector<2xf32>) -> vector<2xf32>
+  // CHECK: vector.flat_transpose: has no conversion to nv
+  %w = "vector.flat_transpose"(%v) <{rows = 1 : i32, columns = 2 : i32}> : (vector<2xf32>) -> vector<2xf32>
   func.return
 }
 
