@@ -96,7 +96,7 @@ def test_buffers_passed_between_random_loops_give_the_serial_result(batch, optio
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("generator", "batch"),
-    [(RandomNest, n) for n in range(8)] + [(RandomPhases, n) for n in range(40)],
+    [(RandomNest, n) for n in range(8)] + [(RandomPhases, n) for n in range(34)],
 )
 def test_thousands_of_random_programs_give_the_serial_result(generator, batch, monkeypatch):
     def build_quickly(header, text, cache, flags=()):

@@ -372,6 +372,9 @@ class RandomPhases(TwinProgram):
         self.emit("nv.segmenter_set")
         for buffer in self.buffers:
             buffer.is_lost |= buffer.memory != "global"
+            # Threads that are indexed by hand promise to write anew all that they go on to read.
+            if buffer.is_lost and self.by_hand == "TIDx":
+                self.refill(buffer)
 
     def dead_code(self):
         if not (self.has_dead_code and self.chance(0.3)):
