@@ -8,14 +8,14 @@ from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
 from ...analysis.aliasing import may_alias, root_of
-from ...analysis.effects import convergence, may_synchronize, memory_effects
+from ...analysis.effects import convergence, declared, may_synchronize, memory_effects
 from ...dialect import OpError
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms, current, terms_of
 from ...dialect.errors import describe
 from ...dialect.ops.constant import constant_integer, constant_of
 from ...dialect.ops.control.structured import yielded
-from ...dialect.ops.effects import is_pure
+from ...dialect.ops.effects import MayAbort, is_pure
 from ...dialect.ops.memory.access import AccessOp
 from ...dialect.traversal import backward_slice, block_of, body_of, is_inside, ops_within
 from ...dialect.types.layout import given_strides, round_up, span_of
@@ -49,6 +49,12 @@ class StagedLoop:
         """Whether its threads may need the barriers around its copies for more than the tiles."""
         for copy in self.copies:
             self._check(copy)
+        if self.copies and (guard := next((op for op in inner if declared(op, MayAbort)), None)):
+            raise OpError(
+                guard,
+                "cannot guard the copies of a loop with stages, which start several iterations "
+                "ahead; assert before the loop",
+            )
 
     def _check(self, copy: nv.TileCopyOp) -> None:
         tile = copy.target

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from support import cuda
+from support import cuda, shared
 from support.toolkit import nvcc
-from xdsl_nv.runtime import DriverError, FaultKind, KernelFault, load
+from xdsl_nv.runtime import CompileError, DriverError, FaultKind, KernelFault, load
 from xdsl_nv.runtime.gpu.module import explained
 
 MESSAGE = '100%s of {} {s} "größe" \\'
@@ -71,13 +71,12 @@ def test_code_that_runs_once_asserts_in_its_one_thread():
 
 
 def test_cf_assert_guards_the_access():
-    text = """func.func @f(%x: memref<4xf32>, %y: memref<4xf32>, %fits: i1) {
+    text = """nv.kernel @f(%x: memref<4xf32>, %y: memref<4xf32>, %fits: i1) {
       cf.assert %fits, "sizes {differ}"
       linalg.copy ins(%x : memref<4xf32>) outs(%y : memref<4xf32>)
-      func.return
     }"""
     with pytest.raises(KernelFault, match=r"(?s):2:.*sizes {differ}"):
-        load(text, "cpu")["f"](np.ones(4, "f4"), y := np.zeros(4, "f4"), False)
+        load(text, "cpu")["f"](np.ones(4, "f4"), y := np.zeros(4, "f4"), False, block=1)
     assert not y.any()
 
 
@@ -91,3 +90,14 @@ def test_nvcc_compiles_it_without_an_include(tmp_path):
 def test_the_drivers_error_is_an_assertion():
     error = DriverError("cuStreamSynchronize failed with CUDA_ERROR_ASSERT")
     assert explained(error, "k").kind is FaultKind.ASSERTION
+
+
+def test_copies_cannot_start_ahead_of_an_assertion():
+    body = f"""%tile = nv.alloc : {shared("8xi32")}
+      nv.for %k = %c0 to %n step %c8 stages(2) {{
+        nv.tile_copy %x[%k] to %tile[] : memref<?xi32>, {shared("8xi32")}
+        {CHECK}
+        {THREADS} {{ %v = nv.load %tile[%i] : {shared("8xi32")} {STORE} }}
+      }}"""
+    with pytest.raises(CompileError, match="cannot guard the copies of a loop with stages"):
+        cuda(f"nv.kernel @k({BUFFERS}) {{ {START}\n {body} }}")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from xdsl_nv.runtime import CompileError, KernelFault, load
+from xdsl_nv.runtime import ArgumentError, CompileError, load
 
 FAULTS = Path(__file__).parent / "faults"
 TEXT = """
@@ -60,7 +60,7 @@ def test_views_of_temporaries(simulated):
     assert y.tolist() == (x + 1).tolist()
     program["by_columns"](x.reshape(5, 3), y)
     assert y.tolist() == x.reshape(5, 3).ravel("F").tolist()
-    with pytest.raises(KernelFault, match="offset must be aligned for f32"):
+    with pytest.raises(ArgumentError, match="offset must be aligned for f32"):
         program["through_bytes"](x, y, 6)
 
 
