@@ -34,11 +34,12 @@ class NvMlirFrontend(Frontend):
         for op in module.walk():
             value = op.properties.get("value")
             if isinstance(value, ConstantAttr) and name_of(op) == "arith.constant" and op.results:
-                op.properties["value"] = _printable(value.data, op.results[0].type) or value
+                plain = printable(value.data, op.results[0].type)
+                op.properties["value"] = value if plain is None else plain
         return module
 
 
-def _printable(constant: Constant, type: Attribute) -> Attribute | None:
+def printable(constant: Constant, type: Attribute) -> Attribute | None:
     """An attribute with the same bits that mlir-opt can read back, where xDSL has one."""
     if (dtype := dtype_of(getattr(type, "element_type", type))) is None:
         return None

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ...dialect import OpError
 from ...dialect.errors import describe, listed, name_of
+from ...dialect.traversal import block_of
 from ...dialect.types.layout import is_memref
 from ..convert.properties import Unsupported, find, integers
 from ..convert.purity import only_computes
@@ -23,13 +24,14 @@ from .liveness import Liveness, Span, blocks_in_order, touches_tensor
 Tensor: TypeAlias = Buffer | Unranked
 Bufferized: TypeAlias = SSAValue | Tensor
 Rule: TypeAlias = Callable[[Operation, "Bufferizer"], Bufferized | Sequence[Bufferized] | None]
+_Rule = TypeVar("_Rule", bound=Rule)
 
 RULES: dict[str, Rule] = {}
 """For the ops that take or give a tensor."""
 
 
-def bufferizes(dialect: str, names: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def bufferizes(dialect: str, names: str) -> Callable[[_Rule], _Rule]:
+    def register(rule: _Rule) -> _Rule:
         RULES.update({f"{dialect}.{name}": rule for name in names.split()})
         return rule
 
@@ -55,6 +57,7 @@ class Bufferizer:
         """The later branches of the conditionals around `op`."""
         self._values: dict[SSAValue, SSAValue] = {}
         self._tensors: dict[SSAValue, Tensor] = {}
+        self._to_move: list[tuple[Region, Region]] = []
         self._blocks: dict[Block, tuple[Block, AliasSet]] = {}
 
     def get(self, value: SSAValue) -> Bufferized:
@@ -64,7 +67,7 @@ class Bufferizer:
         return found
 
     def value(self, value: SSAValue) -> SSAValue:
-        if not isinstance(found := self.get(value), SSAValue):
+        if isinstance(found := self.get(value), Tensor):
             raise Unsupported(f"cannot take {value.type} there")
         return found
 
@@ -83,15 +86,13 @@ class Bufferizer:
         if len(values) != len(given):
             raise Unsupported(f"has {len(values)} values, but needs {len(given)}")
         for value, new in zip(values, given, strict=True):
-            if isinstance(new, SSAValue):
-                self._values[value], named = new, new
-            else:
+            if isinstance(new, Tensor):
                 self._tensors[value], named = new, new.memref
                 new.aliases.add_reads(self.live.reads.get(value, ()))
-            if (type := new.memref.type if isinstance(new, Unranked) else new.type) != buffer_type(
-                value.type
-            ):
-                raise Unsupported(f"gives {type} where {value.type} is written")
+            else:
+                self._values[value], named = new, new
+            if new.type is not (type := buffer_type(value.type)) and new.type != type:
+                raise Unsupported(f"gives {new.type} where {value.type} is written")
             if named is not None and value.name_hint and not named.name_hint:
                 named.name_hint = value.name_hint
 
@@ -172,7 +173,9 @@ class Bufferizer:
 
     def writable(self, buffer: Buffer) -> Buffer:
         """Itself if `op` is the last to read it, and otherwise a copy."""
-        return replace(buffer, elements=()) if self.may_update(buffer) else self.copied(buffer)
+        if self.may_update(buffer):
+            return replace(buffer, elements=(), is_view=False)
+        return self.copied(buffer)
 
     # Ops and regions
 
@@ -205,25 +208,32 @@ class Bufferizer:
 
     def leave_block(self, op: Operation) -> None:
         """For a terminator in what `region` builds."""
-        if op.parent not in self._blocks or op.next_op or op.results or op.regions:
+        if (block := block_of(op)) not in self._blocks or op.next_op or op.results or op.regions:
             raise no_bufferization()
         if any(each.parent is not op.parent_region() for each in op.successors):
             raise Unsupported("branches to a block of another region")
         passed = [self.passed(self.get(value)) for value in op.operands]
         for _, aliases in passed:
-            self._blocks[op.parent][1].merge(aliases)
-        successors = [self._blocks[block][0] for block in op.successors]
+            self._blocks[block][1].merge(aliases)
+        successors = [self._blocks[each][0] for each in op.successors]
         self.build.like(op, [value for value, _ in passed], successors=successors)
 
     def regions(self, op: Operation) -> list[Region]:
+        """Those without tensors stay where they are until `take_regions`."""
         if op in self.live.holding_tensors:
             return [self.region(region) for region in op.regions]
-        regions = [Region() for _ in op.regions]
-        for old, new in zip(op.regions, regions, strict=True):
-            old.clone_into(new, 0, self._values, clone_operands=False)
-            for inner, copy in zip(old.walk(), new.walk(), strict=True):
-                copy.operands = self.values(inner.operands)
+        self.values(self.live.captured.get(op, ()))  # Checks that they are defined.
+        self._to_move += zip(op.regions, regions := [Region() for _ in op.regions], strict=True)
         return regions
+
+    def take_regions(self) -> None:
+        """Completes the new function, and ruins the old."""
+        for old, new in self._to_move:
+            old.move_blocks(new)
+            for op in new.walk():
+                if any(value in self._values for value in op.operands):
+                    op.operands = [self._values.get(value, value) for value in op.operands]
+        self.build.erase_unused()
 
     def _visit(self, op: Operation) -> None:
         if op not in self.live.spans:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from .builder import Index
 
@@ -73,3 +73,7 @@ class Unranked:
     memref: SSAValue
     """A cast of a memref with the identity layout."""
     aliases: AliasSet
+
+    @property
+    def type(self) -> Attribute:
+        return self.memref.type

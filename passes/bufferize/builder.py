@@ -138,6 +138,13 @@ class MemRefBuilder(OpBuilder):
             return b
         return self.pure(f"arith.{name}", [self.index(a), self.index(b)], INDEX)
 
+    def flat(self, indices: Sequence[Index], sizes: Sequence[Index]) -> Index:
+        """The position in row-major order."""
+        position = indices[0]
+        for index, size in zip(indices[1:], sizes[1:], strict=True):
+            position = self.arithmetic("addi", self.arithmetic("muli", position, size), index)
+        return position
+
     def compare(self, predicate: str, a: Index, b: Index) -> SSAValue:
         properties = {"predicate": IntegerAttr(_PREDICATES[predicate], i64)}
         return self.pure("arith.cmpi", [self.index(a), self.index(b)], i1, properties)

@@ -1,6 +1,7 @@
 """Replaces the functions of a module, once it is known which of them can be."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -29,11 +30,17 @@ from .liveness import mentions_tensor, touches_tensor
 _RULES = (rules_control, rules_linalg, rules_tensor, rules_views)
 
 
+class _Replacement(NamedTuple):
+    function: Operation
+    bufferizer: Bufferizer | None
+    """None for a declaration."""
+
+
 def bufferize_functions(module: ModuleOp) -> dict[str, OpError]:
     symbols = {name: op for op in module.ops if (name := symbol_of(op)) is not None}
     globals = Globals(symbols)
     errors: dict[Operation, OpError] = {}
-    replacements: dict[Operation, Operation] = {}
+    replacements: dict[Operation, _Replacement] = {}
     for op in module.ops:
         if isinstance(op, ModuleOp):
             continue
@@ -52,14 +59,16 @@ def bufferize_functions(module: ModuleOp) -> dict[str, OpError]:
     changed = {symbol_name(function) for function in kept}
     for op in [op for failed in errors for op in failed.walk() if callee_name(op) in changed]:
         _bridge(op)
-    if globals.block.first_op and kept:
-        used = {name for new in kept.values() for name in symbols_used(new)}
-        builder = OpBuilder.before(next(iter(kept)))
-        for op in [op for op in globals.block.ops if symbol_of(op) in used]:
-            builder.move(op)
-    for old, new in kept.items():
+    for old, (new, bufferizer) in kept.items():
+        if bufferizer:
+            bufferizer.take_regions()
         OpBuilder.before(old).move(new)
         block_of(old).erase_op(old)
+    if globals.block.first_op and kept:
+        functions = [new for new, _ in kept.values()]
+        used = {name for function in functions for name in symbols_used(function)}
+        for op in [op for op in globals.block.ops if symbol_of(op) in used]:
+            OpBuilder.before(functions[0]).move(op)
     return {symbol_of(op) or name_of(op): error for op, error in errors.items()}
 
 
@@ -69,26 +78,26 @@ def _type_of(function: Operation) -> FunctionType:
     return type
 
 
-def _bufferized(function: Operation, globals: Globals) -> Operation:
-    type, body = _type_of(function), Region()
+def _bufferized(function: Operation, globals: Globals) -> _Replacement:
+    type, body, bufferizer = _type_of(function), Region(), None
     try:
         inputs, outputs = ([*map(buffer_type, types)] for types in (type.inputs, type.outputs))
         if function.regions[0].blocks:
             bufferizer = Bufferizer(function, globals)
             body = bufferizer.region(function.regions[0])
-            bufferizer.build.erase_unused()
     except Unsupported as error:
         raise OpError(function, str(error)) from None
     properties = {**function.properties, "function_type": FunctionType.from_lists(inputs, outputs)}
     # MLIR refuses the attribute on a declaration.
     if body.blocks and any(map(is_tensor, type.inputs)):
         properties["arg_attrs"] = _argument_attributes(function)
-    return function.create(
+    new = function.create(
         properties=properties,
         attributes=function.attributes,
         location=function.location,
         regions=[body],
     )
+    return _Replacement(new, bufferizer)
 
 
 def _argument_attributes(function: Operation) -> Attribute:

@@ -13,10 +13,11 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import Operation, SSAValue
 
 from .buffers import Buffer
-from .builder import INDEX, Index, MemRefBuilder, dynamic
+from .builder import INDEX, Index, MemRefBuilder, static
 from .operands import Slice
 
 Element: TypeAlias = Callable[[Buffer, Sequence[Index]], SSAValue]
+Box: TypeAlias = dict[int, range]
 _MOST_PAIRWISE = 32
 
 
@@ -36,6 +37,10 @@ class Gather:
     """The insert_slice that ends the chain."""
 
 
+def _halves(among: range) -> tuple[range, range]:
+    return among[: len(among) // 2], among[len(among) // 2 :]
+
+
 def search(
     build: MemRefBuilder,
     among: range,
@@ -45,7 +50,7 @@ def search(
     """`is_in` is asked about the later half of what is left."""
     if len(among) == 1:
         return give(among[0])
-    earlier, later = among[: len(among) // 2], among[len(among) // 2 :]
+    earlier, later = _halves(among)
     return build.branch(
         is_in(later),
         lambda: search(build, later, is_in, give),
@@ -57,12 +62,7 @@ def gathered(
     build: MemRefBuilder, gather: Gather, indices: Sequence[SSAValue], element: Element
 ) -> SSAValue:
     base, pieces = gather.base, gather.pieces
-    # The first source is what is left where no other applies, and so needs no test.
-    first = 0 if _cover(pieces, base.sizes) else -1
-    tests = {
-        n: _is_inside(build, pieces[n].at, indices, base.sizes)
-        for n in range(first + 1, len(pieces))
-    }
+    boxes = _boxes(pieces, base.sizes)
 
     def give(n: int) -> SSAValue:
         if n < 0:
@@ -70,10 +70,30 @@ def gathered(
         source, at, kept = pieces[n]
         return element(source, [_position(build, at, axis, indices[axis]) for axis in kept])
 
-    def is_in(some: range) -> SSAValue:
-        return build.logical("ori", [tests[n] for n in some])
+    if slabs := _slabs(boxes, base.sizes):
+        axis, order = slabs
 
-    return search(build, range(first, len(pieces)), is_in, give)
+        def is_past(later: range) -> SSAValue:
+            return build.compare("sge", indices[axis], boxes[order[later.start]][axis].start)
+
+        return search(build, range(len(order)), is_past, lambda n: give(order[n]))
+
+    # The first source is what is left where no other applies, and so needs no test.
+    sources = range(0 if _cover(boxes, base.sizes) else -1, len(pieces))
+    tests: dict[range, SSAValue] = {}
+
+    def is_in(some: range) -> SSAValue:
+        if len(some) == 1:
+            return _is_inside(build, pieces[some[0]].at, indices, base.sizes)
+        earlier, later = _halves(some)
+        tests[later] = is_in(later)
+        return build.logical("ori", [is_in(earlier), tests[later]])
+
+    first = sources
+    while len(first) > 1:
+        first, later = _halves(first)
+        tests[later] = is_in(later)
+    return search(build, sources, tests.__getitem__, give)
 
 
 def _stride(build: MemRefBuilder, at: Slice, axis: int) -> Index:
@@ -107,25 +127,41 @@ def _is_inside(
     return build.logical("andi", tests)
 
 
-def _cover(pieces: Sequence[Piece], sizes: Sequence[Index]) -> bool:
-    """Whether they are provably disjoint boxes that leave no element out."""
-    boxes: list[list[range]] = [[] for _ in pieces]
-    volume = 1
+def _boxes(pieces: Sequence[Piece], sizes: Sequence[Index]) -> list[Box]:
+    """The indices of each piece along the axes that are cut. Empty, unless all are known."""
+    boxes: list[Box] = [{} for _ in pieces]
     for axis, whole in enumerate(sizes):
         along = [[numbers[axis] for numbers in piece.at] for piece in pieces]
         if all(each == [0, whole, 1] for each in along):
             continue
-        if not isinstance(whole, int):
-            return False
-        volume *= whole
         for box, each in zip(boxes, along, strict=True):
-            offset, size, stride = (number if isinstance(number, int) else 0 for number in each)
-            if dynamic(each) or (stride != 1 and size != 1) or not 0 <= offset <= whole - size:
-                return False
-            box.append(range(offset, offset + size))
-    if len(boxes) > _MOST_PAIRWISE or sum(prod(map(len, box)) for box in boxes) != volume:
+            match [*each, whole]:
+                case int(offset), int(size), int(stride), int(limit) if (
+                    stride == 1 or size == 1
+                ) and 0 <= offset <= offset + size <= limit:
+                    box[axis] = range(offset, offset + size)
+                case _:
+                    return []
+    return boxes
+
+
+def _slabs(boxes: Sequence[Box], sizes: Sequence[Index]) -> tuple[int, list[int]] | None:
+    """If the boxes lie end to end along one axis, as those of a concat: that, and their order."""
+    if not boxes or len(boxes[0]) != 1:
+        return None
+    (axis,) = boxes[0]
+    order = sorted(range(len(boxes)), key=lambda n: boxes[n][axis].start)
+    cuts = [boxes[n][axis] for n in order]
+    is_whole = [0, *(cut.stop for cut in cuts)] == [*(cut.start for cut in cuts), sizes[axis]]
+    return (axis, order) if is_whole else None
+
+
+def _cover(boxes: Sequence[Box], sizes: Sequence[Index]) -> bool:
+    """Whether they are disjoint, and leave no element out."""
+    if not 0 < len(boxes) <= _MOST_PAIRWISE:
         return False
-    return all(
-        any(max(a.start, b.start) >= min(a.stop, b.stop) for a, b in zip(one, other, strict=True))
-        for one, other in combinations(boxes, 2)
+    volume = prod(size or 0 for size in static(sizes[axis] for axis in boxes[0]))
+    return sum(prod(map(len, box.values())) for box in boxes) == volume and all(
+        any(max(a[n].start, b[n].start) >= min(a[n].stop, b[n].stop) for n in a)
+        for a, b in combinations(boxes, 2)
     )

@@ -2,18 +2,9 @@
 
 from collections.abc import Iterable
 from itertools import count
-from math import isnan
 
 from xdsl.dialects.builtin import (
-    BFloat16Type,
-    Float16Type,
-    Float32Type,
-    Float64Type,
-    FloatAttr,
-    IntegerAttr,
-    IntegerType,
     MemRefType,
-    Signedness,
     StringAttr,
     SymbolRefAttr,
     UnitAttr,
@@ -21,23 +12,17 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation
 
 from ...dialect import dtype_of
+from ...syntax.frontend import printable
 from ..convert.dense import splat_of
-from .builder import INDEX, MemRefBuilder
-
-_FLOATS = (Float16Type, BFloat16Type, Float32Type, Float64Type)
+from .builder import MemRefBuilder
 
 
 def splat_scalar(value: Attribute, element: Attribute) -> Attribute | None:
     """The value of every element, if there is one that arith.constant holds bit for bit."""
     if dtype_of(element) is None or (splat := splat_of(value, element)) is None:
         return None
-    number = splat.numbers[0]
-    if isinstance(number, float) and isinstance(element, _FLOATS) and not isnan(number):
-        return FloatAttr(number, element)
-    if isinstance(number, int) and isinstance(element, IntegerType):
-        is_signless = element.signedness.data is Signedness.SIGNLESS
-        return IntegerAttr(int(number), element) if is_signless else None
-    return IntegerAttr(number, INDEX) if isinstance(number, int) and element == INDEX else None
+    has_sign = str(element).startswith(("ui", "si"))
+    return None if has_sign else printable(splat, element)
 
 
 class Globals:

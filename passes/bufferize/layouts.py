@@ -1,6 +1,7 @@
 """The types of buffers and of their views, as MLIR's verifiers compute them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import TypeAlias, TypeGuard
 
@@ -19,7 +20,7 @@ from ..convert.properties import DYNAMIC, Unsupported
 
 Static: TypeAlias = int | None
 """None where the number is known only at run time."""
-Groups: TypeAlias = Sequence[Sequence[int]]
+Groups: TypeAlias = Sequence[tuple[int, ...]]
 
 
 def is_tensor(type: Attribute) -> TypeGuard[TensorType | UnrankedTensorType]:
@@ -42,7 +43,13 @@ def memref_for(type: Attribute) -> MemRefType:
         raise Unsupported(f"needs a ranked tensor, not {type}")
     if not isinstance(type.encoding, NoneAttr):
         raise Unsupported(f"cannot be bufferized for {type}, which has an encoding")
-    return MemRefType(type.element_type, type.shape)
+    return _memref(type.element_type, type.get_shape())
+
+
+@lru_cache(1024)
+def _memref(element: Attribute, shape: tuple[int, ...]) -> MemRefType:
+    """xDSL takes far longer to make a type than an op."""
+    return MemRefType(element, shape)
 
 
 def has_identity_layout(type: MemRefType) -> bool:

@@ -1,8 +1,8 @@
 """Which ops matter, and where in a function each tensor is read.
 
 Ops are numbered in program order, and an op with regions has a second number for its end. A read
-in a loop of a tensor from outside it counts at the loop's end, since the next iteration reads it
-again. So a tensor with no read after an op's number is dead there on every path.
+in a loop of a tensor from outside it also counts at the loop's end, since the next iteration
+repeats it. So a tensor with no read after an op's number is dead there on every path.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ...dialect import OpError
 from ...dialect.errors import describe, name_of
+from ...dialect.traversal import blocks_of
 from ..convert.properties import Unsupported, find
 from ..convert.purity import only_computes
 from .forms import check_form, terminator
@@ -24,6 +25,7 @@ _RUN_ONCE = (*BRANCHES, "scf.execute_region", "scf.forall.in_parallel")
 _SERIAL = (*_RUN_ONCE, "scf.for", "scf.while", "affine.for", "memref.alloca_scope")
 _WITHOUT_EFFECTS = {
     *(*_SERIAL, "scf.forall", "scf.condition", "affine.yield", "memref.load", "affine.load"),
+    *("cf.br", "cf.cond_br", "cf.switch"),
     *(f"bufferization.{name}" for name in ("alloc_tensor", "to_tensor", "dealloc_tensor")),
 }
 _SHAPE_QUERIES = ("tensor.dim", "tensor.rank")
@@ -70,6 +72,7 @@ class Liveness:
         self.with_tensors: set[Operation] = set()
         """The ops that take or give a tensor, or hold one that does."""
         self.holding_tensors: set[Operation] = set()
+        """The ops whose regions cannot be kept as they are."""
         self.with_effects: set[Operation] = set()
         self.in_parallel: set[Operation] = set()
         """The linalg ops in the body of a parallel loop, which cannot allocate freely."""
@@ -80,6 +83,8 @@ class Liveness:
         self.region_ends: dict[Region, int] = {}
         self.reads: dict[SSAValue, list[int]] = {}
         self.used: set[SSAValue] = set()
+        self.captured: dict[Operation, list[SSAValue]] = {}
+        """What the regions without tensors use from outside."""
         self.needed_inits: set[SSAValue] = set()
         """The results of linalg ops that depend on their inits."""
         self._position = 0
@@ -100,6 +105,8 @@ class Liveness:
                 name, touches = name_of(op), touches_tensor(op)
                 if op.regions:
                     self._survey(op, is_parallel or name not in _SERIAL)
+                if name in ("tensor.generate", "tensor.pad"):
+                    self.holding_tensors.add(op)
                 if touches:
                     try:
                         check_form(op)
@@ -202,13 +209,13 @@ class Liveness:
             for region in reversed(op.regions):
                 self._number(region, None if name_of(op) in _RUN_ONCE else end)
         elif op.regions:
-            self.used.update(value for inner in op.walk() for value in inner.operands)
+            self.used.update(self.captured.setdefault(op, _captured(op)))
         self.spans[op] = Span(start := self._next_position(), end)
         self.used.update(op.operands)
         if op in self.with_tensors:
             for value in self._read_operands(op):
                 if is_tensor(value.type):
-                    self.reads.setdefault(value, []).append(self._counted_at(op, value, start))
+                    self.reads.setdefault(value, []).extend((start, *self._again_at(op, value)))
 
     def _read_operands(self, op: Operation) -> Sequence[SSAValue]:
         if name_of(op) in _SHAPE_QUERIES:
@@ -224,15 +231,26 @@ class Liveness:
                     read.append(op.operands[first + result.index])
         return [*op.operands[:first], *read]
 
-    def _counted_at(self, op: Operation, value: SSAValue, position: int) -> int:
+    def _again_at(self, op: Operation, value: SSAValue) -> list[int]:
+        """The end of the outermost loop that repeats the read, but not the definition."""
         block = value.owner if isinstance(value.owner, Block) else value.owner.parent
-        if block in self._open:
-            depth = self._open[block]
-            return self._loop_ends[depth] if depth < len(self._loop_ends) else position
+        if block is not None and block in self._open:
+            return self._loop_ends[self._open[block] :][:1]
         # It is from another block of a region with branches, which may lead back here.
-        if block is None or block.parent not in self.region_ends:
+        if block is None or block.parent is None or block.parent not in self.region_ends:
             raise OpError(op, f"{describe(value)} is used before it is defined")
-        return self.region_ends[block.parent]
+        return [self.region_ends[block.parent]]
+
+
+def _captured(outer: Operation) -> list[SSAValue]:
+    own, used = set[SSAValue](), list[SSAValue]()
+    for block in (blocks := blocks_of(outer)):
+        own.update(block.args)
+        for op in block.ops:
+            own.update(op.results)
+            used += op.operands
+            blocks += blocks_of(op) if op.regions else ()
+    return [value for value in used if value not in own]
 
 
 def written_memref(tensor: SSAValue) -> SSAValue | None:

@@ -65,7 +65,7 @@ def select(op: Operation, b: Bufferizer) -> Sequence[Bufferized]:
         raise Unsupported("needs 3 operands and 1 result")
     condition, type = op.operands[0], op.results[0].type
     if is_tensor(condition.type) or (is_ranked(type) and None not in sizes_of(memref_for(type))):
-        return elementwise(op, b)  # pyright: ignore[reportReturnType]
+        return elementwise(op, b)
     require_types("to choose between values", op.operands[1:], [type] * 2)
     merged = AliasSet(is_own=True)
 

@@ -148,9 +148,7 @@ def from_elements(op: Operation, b: Bufferizer) -> Buffer:
         return b.filled(type, sizes, elements[0]) if elements else b.allocate(type, sizes)
 
     def element(indices: Sequence[SSAValue]) -> SSAValue:
-        position: Index = 0
-        for index, size in zip(indices, sizes, strict=True):
-            position = build.arithmetic("addi", build.arithmetic("muli", position, size), index)
+        position = build.flat(indices, sizes)
 
         def is_in(later: range) -> SSAValue:
             return build.compare("sge", position, later.start)

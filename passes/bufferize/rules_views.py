@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, MemRefType, i64
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -144,7 +144,7 @@ def _end_of_chain(op: Operation, b: Bufferizer) -> Operation:
 
 
 def _groups(op: Operation, expanded: MemRefType, collapsed: MemRefType) -> Groups:
-    groups = [integers(group) for group in items(need(op, "reassociation"))]
+    groups = [tuple(integers(group)) for group in items(need(op, "reassociation"))]
     ranks = len(expanded.shape), len(collapsed.shape)
     listed = [n for group in groups for n in group]
     if len(groups) != ranks[1] or not all(groups) or (groups and listed != [*range(ranks[0])]):
@@ -152,7 +152,8 @@ def _groups(op: Operation, expanded: MemRefType, collapsed: MemRefType) -> Group
     return groups
 
 
-def _reassociation(groups: Groups) -> dict[str, Attribute]:
+@lru_cache(256)
+def _reassociation(*groups: tuple[int, ...]) -> dict[str, Attribute]:
     lists = (ArrayAttr([IntegerAttr(n, i64) for n in group]) for group in groups)
     return {"reassociation": ArrayAttr(lists)}
 
@@ -166,7 +167,7 @@ def _expanded(
     new = None
     if (memref := source.memref) is not None:
         type = expanded_type(memref_type(memref), plain, groups)
-        properties = {**_reassociation(groups), "static_output_shape": static_array(given)}
+        properties = {**_reassociation(*groups), "static_output_shape": static_array(given)}
         new = b.build.pure("memref.expand_shape", [memref, *dynamic(given)], type, properties)
     return _view(source, plain, given, new)
 
@@ -179,7 +180,7 @@ def _collapsed(source: Buffer, plain: MemRefType, groups: Groups, b: Bufferizer)
         if (type := collapsed_type(memref_type(source.memref), plain, groups)) is None:
             source, type = b.copied(source), plain
         operands = [b.memref(source)]
-        new = b.build.pure("memref.collapse_shape", operands, type, _reassociation(groups))
+        new = b.build.pure("memref.collapse_shape", operands, type, _reassociation(*groups))
     return _view(source, plain, sizes, new)
 
 
@@ -214,11 +215,17 @@ def reshape(op: Operation, b: Bufferizer) -> Buffer:
     if (rank := len(source.sizes)) == 0:
         source = _expanded(source, flat(source.type), [1], [], b)
     elif rank > 1:
-        source = _collapsed(source, flat(source.type), [range(rank)], b)
-    source = replace(casted(source, flat(plain), b), sizes=[reduce(times, sizes, 1)])
+        source = _collapsed(source, flat(source.type), [tuple(range(rank))], b)
+    if len(dynamic(sizes)) > 1:
+        # MLIR cannot lower an expand_shape into several dynamic dimensions.
+        result = b.allocate(plain, sizes)
+        b.build.generate(b.memref(result), lambda at: b.element(source, [b.build.flat(at, sizes)]))
+        return result
+    source = replace(casted(source, flat(plain), b), sizes=[reduce(times, sizes, 1)], elements=())
     if not sizes:
         return _collapsed(source, plain, [], b)
-    return source if len(sizes) == 1 else _expanded(source, plain, sizes, [range(len(sizes))], b)
+    groups = [tuple(range(len(sizes)))]
+    return source if len(sizes) == 1 else _expanded(source, plain, sizes, groups, b)
 
 
 def casted(source: Buffer, plain: MemRefType, b: Bufferizer) -> Buffer:
