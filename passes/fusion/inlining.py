@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ..convert.indices import Indices, steps_in, substituted
+from ..convert.indices import Indices, counters_in, steps_in, substituted
 from ..convert.views import Storage
 from .statements import Access, Leaf, Read, Statement, Write
 
 _MOST_INLINED, _MOST_COPIES, _MOST_STEPS = 48, 9, 12
 
 
-def inline_producers(run: Sequence[Statement], is_needed_later: Callable[[Storage], bool]) -> None:
-    """Links each read to its source, and marks the roots and the writes that must reach memory."""
+def inline_producers(
+    run: Sequence[Statement], is_needed_later: Callable[[Storage], bool], keeps_joins: bool
+) -> None:
+    """Links each read to its source, and marks the roots and the writes that must reach memory.
+
+    With `keeps_joins`, a result that has several readers is not computed again from several whole
+    buffers. A residual stream would otherwise be summed anew from all the layers before it.
+    """
     last: dict[Storage, Write] = {}
     for statement in run:
         for read in statement.reads:
@@ -28,6 +34,11 @@ def inline_producers(run: Sequence[Statement], is_needed_later: Callable[[Storag
             _store(write)
 
     last.clear()
+    readers = Counter(
+        source
+        for statement in run
+        for source in {read.source.statement for read in statement.reads if read.source}
+    )
     for statement in run:
         by_source: dict[Statement | None, list[Read]] = {}
         for read in statement.reads:
@@ -37,7 +48,14 @@ def inline_producers(run: Sequence[Statement], is_needed_later: Callable[[Storag
                 statement.leaves |= dict.fromkeys(Leaf(read.access, read.source) for read in reads)
                 if source is not None:
                     source.is_root = True
+        statement.is_root |= keeps_joins and readers[statement] > 1 and _is_join(statement)
         last |= {write.access.storage: write for write in statement.writes}
+
+
+def _is_join(statement: Statement) -> bool:
+    """Whether it reads more than one buffer that is as large as its result."""
+    axes, accesses = set(statement.axes), (leaf.access for leaf in statement.leaves)
+    return len({each.storage for each in accesses if counters_in(each.indices) >= axes}) > 1
 
 
 def _store(write: Write | None) -> None:

@@ -99,7 +99,8 @@ class _KernelPlanner(Planner):
 
     def finish(self) -> None:
         """Call it while building the kernel's block."""
-        for argument in self.emit_runs():
+        # Keeping joins would add workspaces to the parameters that hosts rely on.
+        for argument in self.emit_runs(keeps_joins=False):
             self._kernel.mark(argument, marks.RESTRICT, UnitAttr())
         _drop_needless_splits(self._kernel)
         launches = 1 + sum(isinstance(op, nv.SegmenterSetOp) for op in self._body.ops)

@@ -159,12 +159,16 @@ class Planner(Converter, ABC):
         shape = mixed([DYNAMIC if size is None else size for size in sizes_of(type)], sizes)
         return self._temporary(type, shape, name)
 
-    def emit_runs(self) -> list[BlockArgument]:
+    def emit_runs(self, keeps_joins: bool) -> list[BlockArgument]:
         """Gives the arguments that must overlap no other. Call it while building the body."""
         self._end_run()
         read_later, fused = set[Storage](), list[list[Group]]()
+
+        def is_needed_later(storage: Storage) -> bool:
+            return storage.has_memory or storage in read_later
+
         for run, _ in reversed(self._runs):
-            fused.append(run.fuse(lambda storage: storage.has_memory or storage in read_later))
+            fused.append(run.fuse(is_needed_later, keeps_joins))
             read_later.update(run.read)
         self._memory, apart = Memory.REGISTER, list[Storage]()
         for (run, end), groups in zip(self._runs, reversed(fused), strict=True):

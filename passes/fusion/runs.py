@@ -40,8 +40,8 @@ class Run:
         candidates = (each for each in storages if each.is_carried or self._has_carried)
         return any(each.may_alias(other) for each in candidates for other in own)
 
-    def fuse(self, is_needed_later: Callable[[Storage], bool]) -> list[Group]:
-        inline_producers(self.statements, is_needed_later)
+    def fuse(self, is_needed_later: Callable[[Storage], bool], keeps_joins: bool) -> list[Group]:
+        inline_producers(self.statements, is_needed_later, keeps_joins)
         return group_roots(self.statements)
 
     def needs_to_be_apart(self, groups: Sequence[Group]) -> list[Storage]:

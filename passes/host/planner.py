@@ -90,7 +90,7 @@ class HostPlanner(Planner):
             returned = [self._result(end, *pair) for pair in zip(results, outputs, strict=True)]
             self._end_run()
             nv.HostReturnOp(*values_of(returned))
-        for argument in self.emit_runs():
+        for argument in self.emit_runs(keeps_joins=True):
             self._function.restrict(argument)
 
     def _result(self, end: Operation, value: SSAValue, type: Attribute) -> Term:

@@ -77,7 +77,8 @@ def test_a_stored_formula_is_never_more_than_arithmetic(text):
 def test_formulas_divide_as_kernels_do():
     texts = ["quotient(-7, 2) + 5", "quotient(7, 2)", "ceildiv(7, 2)", "power_of_two(33) - ranks()"]
     for text, blocks in zip(texts, [2, 3, 4, 63], strict=True):
-        source = f"""nv.kernel @k(%y: memref<index>) attributes {{nv.grid = ["{text}", "1", "1"]}} {{
+        source = f"""nv.kernel @k(%y: memref<index>)
+          attributes {{nv.grid = ["{text}", "1", "1"]}} {{
           %n = nv.extent BIDx
           nv.store %n, %y[] : memref<index>
         }}"""
