@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -10,7 +11,7 @@ from ... import dialect as nv
 from ..numerics.dtypes import INDEX
 from ..ops.constant import constant_integer
 from .op_builder import OpBuilder
-from .terms import Term, apply, checked, constant, placed
+from .terms import Term, apply, checked, placed
 
 Terms: TypeAlias = Sequence[Term]
 Body: TypeAlias = Callable[[Terms], Terms | None]
@@ -28,7 +29,14 @@ def building(block: Block, before: Operation | None = None) -> AbstractContextMa
 
 
 def index(number: int) -> Term:
-    return constant(number, INDEX.type)
+    """Passes make these by the thousand, so it skips the constructor's checks."""
+    op = nv.ConstantOp.create(result_types=[INDEX.type], properties={"value": _index(number)})
+    return Term(op.results[0])
+
+
+@lru_cache(4096)
+def _index(number: int) -> Attribute:
+    return nv.ConstantAttr(nv.Constant.of(number, INDEX.type))
 
 
 def known(term: Term) -> int | None:

@@ -132,6 +132,7 @@ class _Functions:
                 call.properties["callee"] = SymbolRefAttr(names[callee])
         erase_if_unused(self._module, [*optional, *self._absorbed])
         for new in self._made.values():
+            verify_converted(new)
             tidy(new, self._must_wrap, self._index_bits)
 
 
@@ -150,8 +151,8 @@ def _gather_numbers(function: Operation) -> None:
                 OpBuilder(block, block.first_op, op).move(op)
 
 
-def tidy(function: Operation, must_wrap: Collection[Operation], index_bits: int) -> None:
-    """Verifies a new function, and takes out the repeated and unused values of its rules."""
+def verify_converted(function: Operation) -> None:
+    """Its ops were verified as they were made, but not yet in their surroundings."""
     verify_device_function(function)
     for op in (*ops_within(function), function):
         try:
@@ -160,6 +161,10 @@ def tidy(function: Operation, must_wrap: Collection[Operation], index_bits: int)
             raise
         except VerifyException as error:
             raise OpError(op, str(error)) from None
+
+
+def tidy(function: Operation, must_wrap: Collection[Operation], index_bits: int) -> None:
+    """Takes the repeated and unused values of the rules out of a new function."""
     wrap_index_arithmetic(function, must_wrap, index_bits)
     _gather_numbers(function)
     simplify(function, index_bits, folds=False)

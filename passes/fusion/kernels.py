@@ -14,7 +14,7 @@ from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import listed
 from ...lowering.names import global_name_problem
 from ..convert.converter import on_behalf_of
-from ..convert.functions import tidy
+from ..convert.functions import tidy, verify_converted
 from ..convert.properties import Unsupported, find, items
 from ..convert.symbols import Symbols, is_private, replace_functions, symbol_of
 from ..convert.views import Storage, View, converted_type
@@ -49,6 +49,7 @@ def make_kernels(module: ModuleOp, index_bits: int, only_callable: bool) -> dict
                 with OpBuilder(kernel.body.block, None, old).active():
                     c.block(old.regions[0], terms_of(kernel.args))
                     c.finish()
+            verify_converted(kernel)
             tidy(kernel, c.must_wrap, index_bits)
         except OpError as error:
             failures[symbol_of(old) or ""] = error

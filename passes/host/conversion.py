@@ -21,13 +21,14 @@ from ...dialect.marks import RESTRICT
 from ...dialect.traversal import block_of
 from ...dialect.types.layout import is_memref
 from ..convert.converter import on_behalf_of
-from ..convert.functions import tidy
+from ..convert.functions import tidy, verify_converted
 from ..convert.preparation import prepare
 from ..convert.properties import find, items, need
 from ..convert.symbols import Symbols, fresh_name, is_private, replace_functions, symbol_of
 from ..convert.views import converted_type
 from ..device_code import symbols_used
 from ..fusion.planner import callees_in, is_parallel_work
+from .merging import structure_of
 from .outlining import outline_kernels
 from .planner import HostPlanner, needs_the_host
 from .rules import RULES
@@ -60,6 +61,9 @@ def make_host_functions(
                     c.convert_function(old)
             tidy(new, c.must_wrap, index_bits)
             kernels = outline_kernels(new, taken) if outlines else ()
+            # Most of a deep model's kernels are equal, and verifying is slow.
+            for each in (new, *{structure_of(kernel): kernel for kernel in kernels}.values()):
+                verify_converted(each)
         except OpError as error:
             failures[symbol_of(old) or ""] = error
             continue

@@ -14,7 +14,7 @@ def merge_kernels(module: ModuleOp) -> None:
     first_of: dict[Hashable, nv.KernelOp] = {}
     chosen: dict[str, nv.KernelOp] = {}
     for kernel in [op for op in module.ops if isinstance(op, nv.KernelOp) and op.private]:
-        chosen[kernel.sym_name.data] = first = first_of.setdefault(_structure(kernel), kernel)
+        chosen[kernel.sym_name.data] = first = first_of.setdefault(structure_of(kernel), kernel)
         if first is not kernel:
             module.body.block.erase_op(kernel)
     names: dict[str, list[str]] = {}
@@ -28,7 +28,7 @@ def merge_kernels(module: ModuleOp) -> None:
                 op.label = SymbolRefAttr(chosen[op.text].sym_name)
 
 
-def _structure(kernel: Operation) -> Hashable:
+def structure_of(kernel: Operation) -> Hashable:
     """All but names and positions. An assertion keeps its position, which its message gives."""
     numbers: dict[SSAValue, int] = {}
     parts: list[Hashable] = []

@@ -44,8 +44,6 @@ def outline_kernels(function: nv.HostFuncOp, taken: set[str]) -> list[nv.KernelO
         is_optional = is_pure(type(op)) or isinstance(op, nv.HostAllocOp | nv.AllocOp)
         if is_optional and not any(result.first_use for result in op.results):
             block_of(op).erase_op(op)
-    for kernel in outliner.kernels:
-        kernel.check()
     return outliner.kernels
 
 

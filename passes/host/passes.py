@@ -1,6 +1,8 @@
 """The passes that make host programs. Their code is imported only when they run."""
 
-from collections.abc import Iterator
+import gc
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -38,6 +40,19 @@ def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
     return failures
 
 
+@contextmanager
+def _without_collections() -> Generator[None]:
+    """Python's collector would walk the growing IR again and again, for a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def _convert(root: ModuleOp, index_bits: int, outlines: bool) -> dict[str, OpError]:
     from ..bufferize import bufferize
     from ..convert.named_ops import normalize_named_ops
@@ -56,7 +71,7 @@ def _outline(function: HostFuncOp) -> None:
     siblings = function.parent.ops if function.parent else ()
     taken = {symbol_name(op) for op in siblings if "sym_name" in op.properties}
     for kernel in outline_kernels(function, taken):
-        OpBuilder.before(function).move(kernel)
+        OpBuilder.before(function).move(kernel).check()
 
 
 @dataclass(frozen=True)
