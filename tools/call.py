@@ -2,9 +2,9 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from xdsl.ir import Attribute
 
@@ -12,8 +12,12 @@ from ..dialect import ArgumentAbi, GenericType, KernelAbi
 from ..dialect.abi.specialization import Family
 from ..dialect.errors import either
 from ..dialect.types.generics import generics_of, substituted
-from ..runtime import ArgumentError
+from ..dialect.types.layout import is_memref
+from ..runtime import ArgumentError, CompileError
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
+
+if TYPE_CHECKING:
+    from ..runtime import Kernel, Program
 
 _Result = TypeVar("_Result")
 
@@ -31,9 +35,12 @@ def add_call_arguments(parser: ArgumentParser) -> None:
         "values",
         nargs="*",
         metavar="[NAME=]VALUE",
-        help="each argument, by name or in order: FILE.npy, zeros, zeros:4x8, or a scalar",
+        help="each argument, by name or in order: FILE.npy, zeros, zeros:4x8, or a scalar; "
+        "or one FILE.npz that holds them all",
     )
-    parser.add_argument("--kernel", help="which kernel, if there are several")
+    parser.add_argument(
+        "--kernel", help="which kernel or function (default: @main, or the only one)"
+    )
     parser.add_argument(
         "--type",
         action="append",
@@ -68,13 +75,35 @@ def _outline(family: Family, dtypes: dict[str, str]) -> KernelAbi:
     return KernelAbi(family.name, "", 0, tuple(arguments))
 
 
+def _entry_point(program: "Program", arguments: Namespace) -> str:
+    """@main, unless the command line is clearly meant for the module's only kernel."""
+    others = [name for name in program if name != "main"]
+    sole = others[0] if len(others) == 1 and arguments.kernel is None else None
+    try:
+        kernel = program[name := arguments.kernel or "main"]
+    except CompileError:
+        if sole and arguments.values:
+            return sole
+        raise
+    except KeyError:
+        if sole:
+            return sole
+        choice = (
+            f"--kernel must be {either(program)}" if program else "there is no nv.kernel to run"
+        )
+        raise UsageError(choice) from None
+    if sole and not any(value.lower().endswith(".npz") for value in arguments.values):
+        return name if len(arguments.values) == len(cast("Kernel", kernel).abi.arguments) else sole
+    return name
+
+
 class Call:
     """The kernel is loaded and its arguments are read, but nothing has run."""
 
     def __init__(self, arguments: Namespace, device: str) -> None:
         # These need NumPy, which `xdsl-nv --help` does not.
         from ..runtime import SpecializedKernel, load
-        from .values import assign, read_value
+        from .values import read_values
 
         try:
             program = load(
@@ -90,24 +119,22 @@ class Call:
             )
         except ValueError as error:
             raise UsageError(error) from None
-        names = [name for name in program if arguments.kernel in (None, name)]
-        if len(names) != 1:
-            choice = f"--kernel must be {either(program)}"
-            raise UsageError(choice if program else "there is no nv.kernel to run")
-        kernel = program[names[0]]
+        kernel = program[name := _entry_point(program, arguments)]
         dtypes = dict(text.partition("=")[::2] for text in arguments.type)
         if dtypes and not isinstance(kernel, SpecializedKernel):
-            raise UsageError(f"--type is for a generic kernel, unlike @{names[0]}")
+            raise UsageError(f"--type is for a generic kernel, unlike @{name}")
         is_family = isinstance(kernel, SpecializedKernel)
         abi = _outline(kernel.family, dtypes) if is_family else kernel.abi
-        texts = assign(abi, arguments.values)
-        self._values = [read_value(a, text, program.index_bits) for a, text in texts]
+        self._values = read_values(abi, arguments.values, program.index_bits)
         try:
             self.kernel = kernel.chosen_by(self._values) if is_family else kernel
         except ArgumentError as error:
             raise UsageError(error) from None
-        self.name, self.device = names[0], program.device
-        self.inputs = [Path(arguments.input), *arguments.include, *(Path(t) for _, t in texts)]
+        self.name, self.device = name, program.device
+        files = (
+            part for text in arguments.values for part in (text, text.partition("=")[2]) if part
+        )
+        self.inputs = [Path(arguments.input), *arguments.include, *map(Path, files)]
         """The files that were read, which nothing may overwrite."""
         self._shape = {name: getattr(arguments, name) for name in ("grid", "block", "shared")}
 
@@ -124,6 +151,18 @@ class Call:
         for path in outputs:
             refuse_to_overwrite(path, self.inputs)
         return outputs
+
+    def result_files(self, folder: Path, taken: Collection[Path]) -> dict[int, Path]:
+        """For each result that is a buffer, by its position."""
+        files: dict[int, Path] = {}
+        for number, type in enumerate(self.kernel.result_types):
+            if is_memref(type):
+                path = folder / f"result{number}.npy"
+                while path in taken:
+                    path = path.with_stem(f"{path.stem}_")
+                refuse_to_overwrite(path, self.inputs)
+                files[number] = path
+        return files
 
     def make(self, function: Callable[..., _Result]) -> _Result:
         """Calls the kernel, or its `profile`, with the arguments and the launch's shape."""

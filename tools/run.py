@@ -1,4 +1,4 @@
-"""Run a kernel on .npy files and scalars, and save the buffers that it writes."""
+"""Run a program or a kernel on .npy files and scalars, and save what it returns or writes."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -20,7 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         default=Path("results"),
         metavar="FOLDER",
-        help="gets a NAME.npy for each buffer that the kernel writes (default: results)",
+        help="gets a NAME.npy for each buffer that is written, and a resultN.npy for each that is "
+        "returned (default: results)",
     )
 
 
@@ -29,7 +30,14 @@ def execute(arguments: Namespace) -> None:
     from .values import save  # It needs NumPy, whose absence `Call` has explained.
 
     outputs = call.outputs(arguments.output)
-    call.make(call.kernel)
+    files = call.result_files(arguments.output, outputs)
+    returned = call.make(call.kernel)
+    count = len(call.kernel.result_types)
+    for number, result in enumerate(returned if count > 1 else [returned] * count):
+        if number in files:
+            outputs[files[number]] = result
+        else:
+            print(result)
     for path, value in outputs.items():
         save(path, value)
     saved = f"; saved {', '.join(map(str, outputs))}" if outputs else ""

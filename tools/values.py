@@ -2,6 +2,7 @@
 
 import ast
 import re
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
@@ -9,6 +10,7 @@ from io import BytesIO
 from math import prod
 from pathlib import Path
 from typing import Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from xdsl.dialects.builtin import MemRefType
@@ -25,7 +27,31 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 _ZEROS = re.compile(r"zeros(?::([0-9]+(?:[x,][0-9]+)*))?")
 
 
-def assign(abi: KernelAbi, texts: Sequence[str]) -> list[tuple[ArgumentAbi, str]]:
+def read_values(abi: KernelAbi, texts: Sequence[str], index_bits: int) -> list[object]:
+    if len(texts) == 1 and texts[0].lower().endswith(".npz") and "=" not in Path(texts[0]).name:
+        return _from_archive(abi, texts[0], index_bits)
+    return [_value(argument, text, index_bits) for argument, text in _assigned(abi, texts)]
+
+
+def _from_archive(abi: KernelAbi, path: str, index_bits: int) -> list[object]:
+    """Each is stored under its name, or under its position as `numpy.savez` does."""
+    values: list[object] = []
+    try:
+        with ZipFile(path) as archive:
+            for number, argument in enumerate(abi.arguments):
+                names = f"{argument.name}.npy", f"arr_{number}.npy"
+                if not (name := next((n for n in names if n in archive.namelist()), None)):
+                    raise UsageError(f"{path} has no array {argument.name} or arr_{number}")
+                data = archive.read(name)
+                is_buffer = is_memref(argument.type) or isinstance(argument.type, PointerType)
+                text = name if is_buffer else repr(np.load(BytesIO(data)).tolist())
+                values.append(_value(argument, text, index_bits, data))
+    except (BadZipFile, ValueError, zlib.error) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+    return values
+
+
+def _assigned(abi: KernelAbi, texts: Sequence[str]) -> list[tuple[ArgumentAbi, str]]:
     """Those without a name fill the remaining arguments in order."""
     names = [argument.name for argument in abi.arguments]
     given: dict[int, str] = {}
@@ -48,17 +74,17 @@ def assign(abi: KernelAbi, texts: Sequence[str]) -> list[tuple[ArgumentAbi, str]
     return [(argument, given[number]) for number, argument in enumerate(abi.arguments)]
 
 
-def read_value(argument: ArgumentAbi, text: str, index_bits: int) -> object:
+def _value(argument: ArgumentAbi, text: str, index_bits: int, data: bytes | None = None) -> object:
     type = argument.type
     try:
         if is_memref(type):
             element = numpy_dtype(type.element_type, index_bits)
-            array = _array(text, element, sizes_of(type))
+            array = _array(text, element, sizes_of(type), data)
             if is_packed(type):
                 return pack(array) if array.dtype == element else array
             return _with_strides(array, type, element)
         if isinstance(type, PointerType):
-            return _array(text, numpy_dtype(type.pointee, index_bits), [None])
+            return _array(text, numpy_dtype(type.pointee, index_bits), [None], data)
         if argument.written:
             raise ValueError("holds a pointer, so only Python can pass it")
         dtype = dtype_of(type)
@@ -78,13 +104,16 @@ def _literal(text: str) -> object:
         raise ValueError(f"'{text}' is not a number, true, false, or a list of them") from None
 
 
-def _array(text: str, element: np.dtype[Any], sizes: Sequence[int | None]) -> Array:
+def _array(
+    text: str, element: np.dtype[Any], sizes: Sequence[int | None], data: bytes | None
+) -> Array:
+    """`data` is what the file holds, if that has been read."""
     if zeros := _ZEROS.fullmatch(text):
         if zeros[1] is None and None in sizes:
             raise ValueError(f"needs its sizes, as in zeros:{'x'.join(str(n or 8) for n in sizes)}")
         shape = map(int, re.split("[x,]", zeros[1])) if zeros[1] else (n or 0 for n in sizes)
         return np.zeros(tuple(shape), element)
-    data = Path(text).read_bytes()
+    data = Path(text).read_bytes() if data is None else data
     if not data.startswith(np.lib.format.MAGIC_PREFIX):
         raise ValueError(f"{text} is not a .npy file, as numpy.save writes")
     # NumPy saves ml_dtypes' e5m2 under a name that it cannot load.

@@ -38,6 +38,7 @@ def buffer_type(type: Attribute) -> Attribute:
     return UnrankedMemRefType.from_type(type.element_type) if is_tensor(type) else type
 
 
+@lru_cache(256)
 def memref_for(type: Attribute) -> MemRefType:
     if not is_ranked(type):
         raise Unsupported(f"needs a ranked tensor, not {type}")

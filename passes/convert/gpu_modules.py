@@ -16,18 +16,19 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 
 from ... import dialect as nv
+from ...dialect.arch import LOCAL_MEMORY_LIMIT
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import name_of
-from ...dialect.traversal import block_of
+from ...dialect.traversal import ancestors, block_of
 from ...dialect.types.attributes import THREAD_AXES
+from ...dialect.types.layout import is_memref
 from ..rewriting import add_argument
 from .converter import on_behalf_of
+from .dense import splat_of
 from .properties import Unsupported, entry_block, find, integer, integers, need, segments
 from .signatures import check_signature
 from .symbols import fresh_name, has_body, symbol_of
 from .views import converted_type
-
-_SUNK = ("arith.constant", "memref.get_global")
 
 
 def dissolve_gpu_modules(module: ModuleOp, taken: set[str]) -> list[Operation]:
@@ -139,7 +140,7 @@ def _outlined(launch: Operation, name: str) -> nv.KernelOp:
     for op in list(block.walk()):
         for value in op.operands:
             if value not in inner and not block.is_ancestor(value.owner):
-                if isinstance(value.owner, Operation) and name_of(value.owner) in _SUNK:
+                if isinstance(value.owner, Operation) and _is_sunk(value.owner):
                     builder.copy([value.owner], inner)
                 else:
                     inner[value] = add_argument(block, value.type, value.name_hint)
@@ -164,6 +165,23 @@ def _outlined(launch: Operation, name: str) -> nv.KernelOp:
         old.replace_all_uses_with(new)
     block_of(launch).erase_op(launch)
     return kernel
+
+
+def _is_sunk(op: Operation) -> bool:
+    """Whether a kernel makes the value itself. A global that cannot be a table is passed to it."""
+    if name_of(op) != "memref.get_global":
+        return name_of(op) == "arith.constant"
+    module, name = (
+        next(each for each in ancestors(op) if isinstance(each, ModuleOp)),
+        find(op, "name"),
+    )
+    symbols = (each for each in module.ops if SymbolRefAttr(symbol_of(each) or "") == name)
+    if (symbol := next(symbols, None)) is None or not is_memref(type := op.results[0].type):
+        return True
+    if (initial := find(symbol, "initial_value")) is None or find(symbol, "constant") is None:
+        return False
+    size = prod(type.get_shape()) * nv.layout_of(type.element_type).size
+    return size <= LOCAL_MEMORY_LIMIT or splat_of(initial, type.element_type) is not None
 
 
 def _number(value: SSAValue) -> list[int]:

@@ -33,7 +33,9 @@ def converted_type(type: Attribute, unmarked: nv.Memory = nv.Memory.GLOBAL) -> A
         if (memory := _SPACES.get(name)) is None:
             raise Unsupported(f"{type} is in neither global, workgroup nor private memory")
     marked = NoneAttr() if memory is nv.Memory.GLOBAL else nv.MemoryAttr(memory)
-    return MemRefType(flat_type(type.element_type), type.shape, type.layout, marked)
+    if (element := flat_type(type.element_type)) is type.element_type and marked == space:
+        return type
+    return MemRefType(element, type.shape, type.layout, marked)
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from ...dialect.builder import Term
 from ...dialect.builder.control import Terms, index, terms_of
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import listed
-from ...lowering.names import global_name_problem
+from ...lowering.names import is_kernel_name
 from ..convert.converter import on_behalf_of
 from ..convert.functions import tidy, verify_converted
 from ..convert.properties import Unsupported, find, items
@@ -43,8 +43,8 @@ def make_kernels(module: ModuleOp, index_bits: int, only_callable: bool) -> dict
         try:
             with on_behalf_of(old):
                 kernel = _empty_kernel(old)
-                if only_callable and (problem := global_name_problem(kernel.sym_name.data)):
-                    raise Unsupported(f"cannot be a kernel of that name, since {problem}")
+                if only_callable and not is_kernel_name(kernel.sym_name.data):
+                    raise Unsupported(f"has a name that no kernel can have; {_ADVICE}")
                 c = _KernelPlanner(kernel, symbols, index_bits, callees)
                 with OpBuilder(kernel.body.block, None, old).active():
                     c.block(old.regions[0], terms_of(kernel.args))

@@ -96,6 +96,7 @@ def _is_entry(function: Operation) -> bool:
 
 def _empty_function(old: Operation) -> nv.HostFuncOp:
     def result(type: Attribute) -> Attribute:
+        type = converted_type(type)
         return MemRefType(type.element_type, type.shape) if is_memref(type) else type
 
     inputs = [*map(converted_type, old.regions[0].blocks[0].arg_types)]

@@ -1,6 +1,7 @@
 """Converts a function into an `nv.host` whose device code still stands in line."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
 from math import prod
 from typing import TypeAlias, cast
 
@@ -43,7 +44,7 @@ _MOST_REGISTER_BITS = 8 << 10
 def needs_the_host(symbols: Symbols, op: Operation) -> bool:
     """Whether a kernel cannot do it."""
     name = name_of(op)
-    if name in _CONTROL or name == "arith.select":
+    if name in (*_CONTROL, "arith.select", "ub.poison"):
         return any(map(is_memref, (*op.operand_types, *op.result_types)))
     if name in ("memref.alloc", "memref.alloca"):
         return not all(map(_fits_registers, op.result_types))
@@ -100,6 +101,8 @@ class HostPlanner(Planner):
         if not isinstance(cast(MemRefType, value.type).layout, NoneAttr):
             source, view = view, self._temporary(type, view.sizes, "result")
             self.copy_elements(end, source, view)
+        if view.storage.is_temporary and view.storage.memory.value.name_hint == "temporary":
+            view.storage.memory.named("result")
         return host_buffer(view, type)
 
     def convert(self, op: Operation) -> None:
@@ -220,16 +223,19 @@ class HostPlanner(Planner):
     def _temporary(self, type: MemRefType, shape: Terms, name: str | None) -> View:
         if current().block not in self._grid_blocks:
             return View.of(allocated(type, Memory.REGISTER))
-        static = [-1 if (size := known(each)) is None or size < 0 else size for each in shape]
-        dynamic = [each for each, size in zip(shape, static, strict=True) if size < 0]
-        dense = MemRefType(
-            type.element_type, [DYNAMIC_INDEX if size < 0 else size for size in static]
-        )
+        sizes = [None if (size := known(each)) is None or size < 0 else size for each in shape]
+        dynamic = [each for each, size in zip(shape, sizes, strict=True) if size is None]
+        dense = _row_major(type.element_type, tuple(sizes))
         buffer = Term(nv.HostAllocOp(dense, values_of(dynamic)))
-        buffer.value.name_hint = name
+        buffer.value.name_hint = name or "temporary"
         storage = Storage(lambda: buffer, type.element_type, shape, is_temporary=True)
         self._newest = storage.serial_number
         return View.whole(storage)
+
+
+@lru_cache(256)
+def _row_major(element: Attribute, sizes: tuple[int | None, ...]) -> MemRefType:
+    return MemRefType(element, [DYNAMIC_INDEX if size is None else size for size in sizes])
 
 
 def _in_words(size: Term) -> str:

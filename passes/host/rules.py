@@ -18,7 +18,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
 from ...dialect.builder import Term, constant
-from ...dialect.builder.control import branch, values_of
+from ...dialect.builder.control import branch, index, values_of
 from ...dialect.builder.terms import placed
 from ...dialect.errors import listed, name_of
 from ...dialect.marks import COMPUTED, TENSOR_MAP
@@ -122,6 +122,14 @@ def launch(op: Operation, c: HostPlanner) -> None:
 def choose_buffer(op: Operation, c: HostPlanner) -> Sequence[Converted]:
     condition, one, other = _operands(op, 3)
     return branch(c.term(condition), lambda: [_buffer(one, c)], lambda: [_buffer(other, c)])
+
+
+@_converts("ub.poison")
+def any_buffer(op: Operation, c: HostPlanner) -> list[Converted]:
+    """It is only passed along, as lifted branches do with a buffer that is not defined yet."""
+    type = cast(MemRefType, converted_type(memref_of(op.results[0])))
+    sizes = [index(0)] * sizes_of(type).count(None)
+    return [c.allocate(MemRefType(type.element_type, type.shape), sizes, "undefined")]
 
 
 @_converts("func.call")
