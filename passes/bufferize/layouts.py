@@ -31,6 +31,10 @@ def is_ranked(type: Attribute) -> TypeGuard[TensorType]:
     return type.__class__ is TensorType
 
 
+def is_static(type: Attribute) -> bool:
+    return is_ranked(type) and DYNAMIC not in type.get_shape()
+
+
 def buffer_type(type: Attribute) -> Attribute:
     """A tensor's memref, with the identity layout. Any other type stays."""
     if is_ranked(type):
@@ -38,7 +42,6 @@ def buffer_type(type: Attribute) -> Attribute:
     return UnrankedMemRefType.from_type(type.element_type) if is_tensor(type) else type
 
 
-@lru_cache(256)
 def memref_for(type: Attribute) -> MemRefType:
     if not is_ranked(type):
         raise Unsupported(f"needs a ranked tensor, not {type}")

@@ -75,7 +75,7 @@ class Liveness:
         """The ops whose regions cannot be kept as they are."""
         self.with_effects: set[Operation] = set()
         self.in_parallel: set[Operation] = set()
-        """The linalg ops in the body of a parallel loop, which cannot allocate freely."""
+        """The ops in a parallel loop, where memory is scarce and no memref can be carried."""
         self.origins: dict[SSAValue, SSAValue] = {}
         """The tensor of which each is an updated version, and so has the sizes."""
         self.spans: dict[Operation, Span] = {}
@@ -107,6 +107,8 @@ class Liveness:
                     self._survey(op, is_parallel or name not in _SERIAL)
                 if name in ("tensor.generate", "tensor.pad"):
                     self.holding_tensors.add(op)
+                if touches and is_parallel:
+                    self.in_parallel.add(op)
                 if touches:
                     try:
                         check_form(op)
@@ -131,8 +133,6 @@ class Liveness:
         found: list[tuple[SSAValue, SSAValue]] = []
         inits = list(zip(op.results, op.operands[first_init(op) :], strict=False))
         if is_structured_on_tensors(op):
-            if is_parallel:
-                self.in_parallel.add(op)
             self.needed_inits.update(r for r in op.results if needs_init(op, r.index))
             found = [pair for pair in inits if is_parallel or pair[0] in self.needed_inits]
         elif name in _UPDATES:

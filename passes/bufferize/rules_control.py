@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ...dialect.errors import name_of
-from ...dialect.types.layout import sizes_of
 from ..convert.properties import Unsupported, find, integers
 from .bufferizer import Bufferized, Bufferizer, bufferizes, require_types
 from .buffers import AliasSet, Buffer, Unranked
 from .builder import segment_sizes
 from .forms import terminator
-from .layouts import buffer_type, is_ranked, is_tensor, memref_for
+from .layouts import buffer_type, is_ranked, is_static, is_tensor, memref_for
 from .liveness import Span
 from .operands import first_init
 from .rules_linalg import elementwise
@@ -64,7 +63,7 @@ def select(op: Operation, b: Bufferizer) -> Sequence[Bufferized]:
     if len(op.operands) != 3 or len(op.results) != 1:
         raise Unsupported("needs 3 operands and 1 result")
     condition, type = op.operands[0], op.results[0].type
-    if is_tensor(condition.type) or (is_ranked(type) and None not in sizes_of(memref_for(type))):
+    if is_tensor(condition.type) or is_static(type):
         return elementwise(op, b)
     require_types("to choose between values", op.operands[1:], [type] * 2)
     merged = AliasSet(is_own=True)
@@ -90,9 +89,15 @@ def conditional(op: Operation, b: Bufferizer) -> list[Bufferized]:
         b.not_taken.pop()
         yields.append([b.get(value) for value in yielded])
     same = {n: given for n, given in enumerate(map(_common, zip(*yields, strict=True))) if given}
+    copies = {
+        n: _allocated(op.result_types[n], b) for n in _fixed(op, op.result_types, b) - {*same}
+    }
+    same |= copies
     merged = {n: AliasSet(is_own=True) for n in range(len(op.results)) if n not in same}
     for region, block, given in zip(op.regions, blocks, yields, strict=True):
         with b.build.within(block):
+            for n, copy in copies.items():
+                b.write(b.buffer(terminator(region).operands[n]), b.memref(copy))
             passed = {n: b.passed(given[n]) for n in merged}
             b.finish(region.block, [value for value, _ in passed.values()])
         for n, (_, aliases) in passed.items():
@@ -106,6 +111,15 @@ def conditional(op: Operation, b: Bufferizer) -> list[Bufferized]:
     for n, value in zip(merged, new.results, strict=True):
         results[n] = b.wrap(op.results[n], value, merged[n])
     return [results[n] for n in range(len(op.results))]
+
+
+def _fixed(op: Operation, types: Sequence[Attribute], b: Bufferizer) -> set[int]:
+    """A thread cannot choose between memrefs, so there a tensor of static shape gets one buffer."""
+    return {n for n, type in enumerate(types) if op in b.live.in_parallel and is_static(type)}
+
+
+def _allocated(type: Attribute, b: Bufferizer) -> Buffer:
+    return b.allocate(plain := memref_for(type), plain.get_shape())
 
 
 def _common(yielded: Sequence[Bufferized]) -> Buffer | None:
@@ -220,7 +234,7 @@ def counted_loop(op: Operation, b: Bufferizer) -> list[Bufferized]:
     require_types("to yield values", yielded := terminator(old).operands, op.result_types)
     staying = {
         n: _staying(inits[n], yielded[n] is old.args[n + 1], b)
-        for n in b.live.updated_in_loop(op)
+        for n in sorted({*b.live.updated_in_loop(op), *_fixed(op, op.result_types, b)})
         if is_ranked(inits[n].type)
     }
     edge = _Edge(staying, len(inits))
@@ -249,8 +263,14 @@ def while_loop(op: Operation, b: Bufferizer) -> list[Bufferized]:
         )
         for n, m in pairs.items()
     }
-    back = _Edge(staying, len(op.operands))
-    forth = _Edge({m: staying[n] for n, m in pairs.items()}, len(op.results))
+    onward = {m: staying[n] for n, m in pairs.items()}
+    # A tensor that is carried one way might alias a buffer that is written on the other.
+    if all(is_static(type) for type in (*op.operand_types, *op.result_types) if is_tensor(type)):
+        for n in sorted(_fixed(op, op.operand_types, b) - {*staying}):
+            staying[n] = _staying(op.operands[n], False, b)
+        for m in sorted(_fixed(op, op.result_types, b) - {*onward}):
+            onward[m] = _Staying(_allocated(op.result_types[m], b), is_written=True)
+    back, forth = _Edge(staying, len(op.operands)), _Edge(onward, len(op.results))
     first = back.send(dict(enumerate(map(b.get, op.operands))), b)
     with b.build.within(test := back.enter(before, 0, b)):
         b.body(before)

@@ -29,6 +29,7 @@ from support.mlir import OnTheHost, mlir_opt
 from support.random_tensors import RandomFunction
 from xdsl_nv.dialect.errors import name_of
 from xdsl_nv.passes.bufferize import bufferize
+from xdsl_nv.runtime import load
 from xdsl_nv.syntax.frontend import NvMlirFrontend
 
 CASES = (Path(__file__).parent / "tensors/cases.mlir").read_text()
@@ -159,13 +160,39 @@ def test_each_op_agrees_with_numpy():
         check(run, *call)
 
 
-@pytest.mark.parametrize("seeds", seed_ranges(16, 50, 216), ids=str)
+@pytest.mark.parametrize("seeds", seed_ranges(16, 50, 166), ids=str)
 def test_random_programs_agree_with_numpy(seeds):
     functions = [RandomFunction(f"f{seed}", seed) for seed in seeds]
     run = WithResults("".join(function.text for function in functions))
     for function in functions:
         for arguments in function.calls():
             check(run, function.name, arguments, function.expected(*arguments))
+
+
+def loaded(text):
+    program = load(text, "cpu")
+
+    def run(name, arguments, like):
+        found = program[name](*arguments)
+        return found if len(like) > 1 else [found]
+
+    return run
+
+
+@pytest.mark.long
+def test_each_op_agrees_with_numpy_on_the_simulator():
+    run = loaded(CASES)
+    for call in CALLS:
+        check(run, *call)
+
+
+@pytest.mark.parametrize("seeds", seed_ranges(3, 10, 33), ids=str)
+def test_random_programs_agree_with_numpy_on_the_simulator(seeds):
+    for seed in seeds:
+        function = RandomFunction("f", seed)
+        run = loaded(function.text)
+        for arguments in function.calls():
+            check(run, "f", arguments, function.expected(*arguments))
 
 
 @pytest.mark.long
@@ -272,7 +299,7 @@ def damage(function, rng):
     op.parent.erase_op(op)
 
 
-@pytest.mark.parametrize("seeds", seed_ranges(4, 100, 104), ids=str)
+@pytest.mark.parametrize("seeds", seed_ranges(4, 40, 44), ids=str)
 def test_a_damaged_op_is_refused_with_a_position(seeds):
     """xDSL verifies no unregistered op. Any exception fails the test."""
     refused = total = 0

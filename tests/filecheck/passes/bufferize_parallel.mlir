@@ -2,15 +2,15 @@
 
 // Each iteration works in its own tile of the result, and allocates nothing.
 // CHECK-LABEL: @tiles
-// CHECK:         %out = "memref.alloc"()
+// CHECK:         %y = "memref.alloc"()
 // CHECK-NEXT:    "scf.forall"() {{.*}}operandSegmentSizes = array<i32: 0, 0, 0, 0>
 // CHECK-NOT:       memref.alloc
-// CHECK:           %tile = "memref.subview"(%out, %i)
+// CHECK:           %tile = "memref.subview"(%y, %i)
 // CHECK-NEXT:      "linalg.fill"(%zero, %tile)
 // CHECK-NOT:       memref.alloc
 // CHECK:           "linalg.matvec"(%rows, %x, %tile)
 // CHECK-NOT:       linalg.copy
-// CHECK:         return %out
+// CHECK:         return %y
 func.func @tiles(%a: tensor<8x4xf32>, %x: tensor<4xf32>) -> tensor<8xf32> {
   %zero = arith.constant 0.0 : f32
   %empty = tensor.empty() : tensor<8xf32>
