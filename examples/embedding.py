@@ -1,12 +1,24 @@
-"""A larger compiler with its own type and op, which builds a kernel and lowers it through xdsl-nv.
+"""A larger compiler with its own type and op, which compiles and runs through xdsl-nv.
 
 `!dsp.q15` is a fixed-point sample, and `dsp.mul` is the rounding, saturating product of two.
+The compiler builds one kernel itself, and a program on tensors, whose kernels xdsl-nv makes.
 """
 
 from pathlib import Path
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, i16
-from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
+import numpy as np
+from xdsl.builder import ImplicitBuilder
+from xdsl.dialects import func, linalg
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AffineMapAttr,
+    MemRefType,
+    ModuleOp,
+    TensorType,
+    i16,
+)
+from xdsl.ir import Attribute, Block, ParametrizedAttribute, Region, SSAValue, TypeAttribute
+from xdsl.ir.affine import AffineMap
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
@@ -20,7 +32,7 @@ from xdsl.traits import Pure
 from xdsl_nv import dialect as nv
 from xdsl_nv.dialect.builder import KernelBuilder, Term, extent, thread_id
 from xdsl_nv.lowering import Emitter, Expr, lowers, register_helpers
-from xdsl_nv.runtime import compile_cubin
+from xdsl_nv.runtime import compile_cubin, load
 
 
 @irdl_attr_definition
@@ -70,7 +82,30 @@ def build() -> ModuleOp:
     return ModuleOp([k.op])
 
 
+def products(a: SSAValue, b: SSAValue) -> SSAValue:
+    """Of two tensors, element by element."""
+    with ImplicitBuilder(body := Block(arg_types=[Q15] * 3)) as (x, y, _):
+        linalg.ops.YieldOp(MulOp(operands=[x, y], result_types=[Q15]))
+    maps = [AffineMapAttr(AffineMap.identity(1))] * 3
+    iterators = [linalg.attrs.IteratorTypeAttr.parallel()]
+    return linalg.ops.GenericOp([a, b], [a], Region(body), maps, iterators, [a.type]).results[0]
+
+
+def build_program() -> ModuleOp:
+    signal = TensorType(Q15, [DYNAMIC_INDEX])
+    function = func.FuncOp("power", ([signal, signal], [signal]))
+    with ImplicitBuilder(function.body) as (samples, window):
+        windowed = products(samples, window)
+        func.ReturnOp(products(windowed, windowed))
+    return ModuleOp([function])
+
+
 if __name__ == "__main__":
     cubin = compile_cubin(build())
     print(cubin.source)
     print(f"// {cubin.registers} registers")
+    power = load(build_program())["power"]
+    half, window = np.full(3, 1 << 14, np.int16), np.array([0, 1 << 14, -(1 << 15)], np.int16)
+    print(
+        f"// the power of 0.5 under the window 0, 0.5, -1 is {power(half, window) / (1 << 15)}"
+    )

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from xdsl.ir import Attribute, Operation, SSAValue, Use
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 
-from ... import dialect as nv
-from ...dialect.builder import Term, constant
-from ...dialect.builder.control import Nest, Terms, index, is_same, known, nested_loops
+from ...dialect.builder import Term
+from ...dialect.builder.control import Nest, Terms, current, index, is_same, known, nested_loops
 from ...dialect.errors import name_of
 from ...dialect.types.layout import is_memref
 from ...syntax.named_ops import MEMOIZED, NAMED_OPS, default_maps
@@ -123,7 +122,7 @@ class Structured:
         outer, c.loop_indices = c.loop_indices, counters
         given = {t: term for t, term in zip(self.totals, held, strict=False) if term is not None}
         totals = [
-            given[total] if total in given else constant(nv.Bits(0), total.type)
+            given[total] if total in given else Term(current().undefined(total.type))
             for total in self.op.regions[0].block.args[len(self.inputs) :]
         ]
         c.block(self.op.regions[0], [*inputs, *totals], self._unneeded.union(skipping))

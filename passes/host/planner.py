@@ -22,6 +22,7 @@ from ...dialect.builder.control import (
 )
 from ...dialect.builder.terms import checked
 from ...dialect.errors import describe, name_of
+from ...dialect.ops.effects import is_pure
 from ...dialect.types.layout import element_bits, is_memref, sizes_of
 from ..convert.converter import Converted, allocated, on_behalf_of
 from ..convert.properties import Unsupported
@@ -209,7 +210,7 @@ class HostPlanner(Planner):
         return super()._join_run(statement)
 
     def _is_harmless(self, op: Operation) -> bool:
-        return name_of(op) == "cf.assert" or super()._is_harmless(op)
+        return name_of(op) == "cf.assert" or is_pure(type(op)) or super()._is_harmless(op)
 
     def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
         for pair in pairs:

@@ -103,6 +103,7 @@ def test_the_embedding_example_lowers_its_own_op_and_type():
     assert "void amplify(int16_t* samples, nvfuser_index_t samples_size0, int16_t gain)" in source
     assert "samples[i] = multiplyQ15(samples[i], gain);" in source
     assert re.search(r"// [1-9]\d* registers", source)
+    assert source.endswith("is [0.     0.0625 0.25  ]\n")
 
 
 @pytest.mark.parametrize("option", [{"index_bits": 32}, {"fast_math": True}, {"namespace": "n"}])
