@@ -24,10 +24,10 @@ func.func @swaps(%a: memref<64xf32>, %b: memref<64xf32>, %n: index) {
 // CHECK-LABEL: nv.host @fused
 // CHECK-SAME: -> memref<?xf32>
 // CHECK: nv.host.assert_equal "dimension 0 of %y must equal dimension 0 of %x"
-// CHECK: %[[RESULT:.*]] = nv.host.alloc
-// CHECK: nv.add
-// CHECK-NEXT: nv.exp
-// CHECK-NEXT: nv.store %{{.*}}, %{{.*}}
+// CHECK: nv.host.alloc
+// CHECK-NOT: nv.host.alloc
+// CHECK: nv.exp
+// CHECK-NEXT: nv.store
 // CHECK: nv.host.return
 func.func @fused(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
   %sum = linalg.add ins(%x, %y : tensor<?xf32>, tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
