@@ -1,40 +1,54 @@
-"""Loading quantize.mlir from its text, with and without an entry in the disk cache."""
+"""Loading a program in a new process, with and without an entry in the disk cache."""
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Callable
+import time
+from pathlib import Path
+from statistics import median
 
-from xdsl_nv.lowering import CudaOptions
+from .measure import QUANTIZE, verdict
+
+_LOAD = """
+import sys
+from pathlib import Path
 from xdsl_nv.runtime import load
-from xdsl_nv.runtime.compile.cache import Cache
-from xdsl_nv.runtime.compile.compiler import compile_cached
-from xdsl_nv.runtime.compile.source import read
-
-from .measure import QUANTIZE, medians, verdict
+program = load(Path(sys.argv[1]), sys.argv[2])
+program[next(iter(program))]
+"""
 
 
-def cubin() -> None:
-    """All that loading on a GPU does before it calls the driver."""
-    compile_cached(read(QUANTIZE), CudaOptions(), True, "sm_90", Cache.from_environment())
+def seconds(program: Path, device: str, cache: Path) -> float:
+    """From the start of Python to its exit."""
+    environment = os.environ | {"XDSL_NV_CACHE_DIR": str(cache), "XDSL_NV_CACHE_MB": ""}
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", _LOAD, program, device], env=environment, check=True)
+    return time.perf_counter() - start
 
 
-def compare(name: str, function: Callable[[], object], folder: str) -> None:
-    def miss() -> None:
-        shutil.rmtree(folder, ignore_errors=True)
-        function()
-
-    times = medians({"miss": miss, "hit": function}, 15)
-    print(
-        f"  {name:8}miss {times['miss'] * 1000:6.1f} ms, hit {times['hit'] * 1000:4.1f} ms, "
-        f"faster by {verdict(times['miss'] / times['hit'], at_least=5)}"
-    )
+def compare(program: Path, device: str, simulator: Path, at_least: float | None) -> None:
+    cache = shutil.copytree(simulator, simulator.with_name(f"{program.stem}-{device}"))
+    miss = seconds(program, device, cache)
+    hit = median(seconds(program, device, cache) for _ in range(5))
+    ratio = verdict(miss / hit, at_least=at_least) if at_least else f"{miss / hit:.1f}x"
+    print(f"  {program.stem:10}{device:5}miss {miss:6.2f} s, hit {hit:4.2f} s, faster by {ratio}")
 
 
 def main() -> None:
-    print("\nThe disk cache")
+    print("\nThe disk cache, in a new process")
     with tempfile.TemporaryDirectory() as parent:
-        folder = os.environ["XDSL_NV_CACHE_DIR"] = f"{parent}/cache"
-        compare("CPU", lambda: load(QUANTIZE, "cpu"), folder)
-        compare("cubin", cubin, folder)
-        del os.environ["XDSL_NV_CACHE_DIR"]
+        # The simulator is built once for a machine, so it is no part of a miss.
+        empty, simulator = Path(parent, "empty.mlir"), Path(parent, "simulator")
+        empty.write_text("nv.kernel @k() {}")
+        seconds(empty, "cpu", simulator)
+        compare(QUANTIZE, "cpu", simulator, None)
+        if not (data := os.environ.get("XDSL_NV_TEST_DATA")):
+            return print("  gpt2x12 is skipped, since XDSL_NV_TEST_DATA is not set")
+        for device in ("cpu", "ptx"):
+            compare(Path(data, "programs/gpt2x12.mlir"), device, simulator, 10)
+
+
+if __name__ == "__main__":
+    main()

@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .compile.compiler import Cubin, compile_cubin
 from .compile.nvrtc import Resources
 from .errors import (
     ArgumentError,
@@ -15,6 +14,7 @@ from .errors import (
 )
 
 if TYPE_CHECKING:
+    from .compile.compiler import Cubin, compile_cubin
     from .dispatch import SpecializedKernel
     from .kernel import Kernel
     from .launch.array_dtypes import ir_type, numpy_dtype, torch_dtype
@@ -49,8 +49,9 @@ __all__ = [
 ]
 
 
-# These import NumPy, which compiling does not need.
+# Compiling does not need NumPy, and a cache hit does not need the compiler.
 _LAZY = {
+    **dict.fromkeys(("Cubin", "compile_cubin"), ".compile.compiler"),
     **dict.fromkeys(("ir_type", "numpy_dtype", "torch_dtype"), ".launch.array_dtypes"),
     **dict.fromkeys(("PackedArray", "pack", "unpack"), ".launch.packing"),
     **dict.fromkeys(("Program", "load"), ".program"),

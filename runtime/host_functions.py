@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from ..dialect import GlobalOp, KernelAbi
 from ..dialect.types.layout import round_up
-from ..lowering.host.launches import expand_launches
+from ..lowering.host.launches import as_called, expand_launches, launcher_of
 from ..lowering.host.signature import abi_of
 from ..passes.device_code import modules_in
 from ..passes.host.passes import host_functions_in
 from .compile.source import ParsedProgram
+from .errors import Position
 from .launch.steps import HostCode, host_code
 
 
@@ -37,3 +38,9 @@ def host_codes(
             expand_launches(function, abi)
             own = abi_of(function, abi, index_bits)
             yield host_code(function, own, types, index_bits, program.position_of)
+
+
+def launcher_code(kernel: KernelAbi, abi: Mapping[str, KernelAbi], index_bits: int) -> HostCode:
+    """The host function that only launches the kernel."""
+    function, own = launcher_of(kernel, abi), as_called(kernel, abi)
+    return host_code(function, own, {}, index_bits, lambda _: Position(""))

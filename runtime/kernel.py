@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..dialect import KernelAbi
 from ..dialect.errors import listed
-from ..lowering.host.launches import as_called, launcher_of, parts_of
-from .errors import ArgumentError, Position
+from .errors import ArgumentError
 from .gpu.module import GpuModule
 from .gpu.repeats import Repeats
 from .launch.arguments import Arguments, Signature
@@ -16,7 +15,7 @@ from .launch.devices import DeviceCall, DeviceModule
 from .launch.executor import Execution
 from .launch.launcher import Launcher
 from .launch.shape import Request, Size
-from .launch.steps import HostCode, host_code
+from .launch.steps import HostCode
 from .launch.views import View
 
 if TYPE_CHECKING:
@@ -33,21 +32,19 @@ class Kernel:
     def __init__(
         self, module: DeviceModule, code: KernelAbi | HostCode, globals: Mapping[str, View] = {}
     ) -> None:
-        bits, parts = module.index_bits, list[KernelAbi]()
         if isinstance(code, KernelAbi):
-            parts, function = parts_of(code, module.abi), launcher_of(code, module.abi)
-            code = host_code(
-                function, as_called(code, module.abi), {}, bits, lambda _: Position("")
-            )
+            from .host_functions import launcher_code  # A cache hit has its code already.
+
+            code = launcher_code(code, module.abi, module.index_bits)
         self.abi = code.abi
         """As the caller sees it: with the arguments to pass, and all its launches' writes."""
         self.result_types = code.result_types
         self._module, self._code, self._globals = module, code, globals
-        self._signature = Signature(code.abi, bits)
+        self._signature = Signature(code.abi, module.index_bits)
         self._launcher = cache(partial(_launcher, module))
         self._repeats = None
-        if parts and isinstance(module, GpuModule):
-            self._repeats = Repeats(module, [self._launcher(part.name) for part in parts])
+        if isinstance(module, GpuModule) and (first := module.abi.get(code.abi.name)):
+            self._repeats = Repeats(module, [*map(self._launcher, (first.name, *first.then))])
 
     def __call__(
         self,

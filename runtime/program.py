@@ -3,23 +3,22 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from ..dialect import KernelAbi
 from ..dialect.abi.specialization import Key, lowered_families
-from ..lowering.options import DEFAULT_ARCH
 from .compile.cache import Cache
-from .compile.compiler import options_for
-from .compile.source import ParsedProgram, Source, read
-from .compile.variants import Variants, on_every_core, show_progress
-from .cpu import CpuModule
+from .compile.inputs import Input, snapshot
+from .compile.variants import on_every_core, show_progress
+from .cpu.module import CpuBackend
 from .dispatch import SpecializedKernel
 from .errors import DriverError, MissingDependency, UnusableGpu
 from .gpu.driver import Gpu
-from .gpu.module import GpuModule
-from .host_functions import global_data, host_codes
+from .gpu.module import GpuBackend
 from .kernel import Kernel
 from .launch.devices import DeviceModule
+from .loader import Loader, Settings
 
 
 class Program(Mapping[str, Kernel | SpecializedKernel]):
@@ -28,21 +27,14 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
     Iterating leaves out a function that launches the module's own kernels, since those are listed.
     """
 
-    def __init__(
-        self,
-        variants: Variants,
-        compile: Callable[[ParsedProgram], DeviceModule],
-        device: str,
-        index_bits: int,
-        why_not_gpu: str | None,
-    ) -> None:
+    def __init__(self, loader: Loader, device: str, why_not_gpu: str | None) -> None:
         self.device = device
         self.why_not_gpu = why_not_gpu
         """Why `device="auto"` took the CPU, if it did."""
-        self.index_bits = index_bits
-        self._variants, self._compile = variants, compile
-        others = variants.others()
-        self._modules = [compile(others)] if others else []
+        self._loader = loader
+        self._image, module = loader.load()
+        self.index_bits = self._image.index_bits
+        self._modules = [module] if module else []
         self._kernels: dict[str, Kernel | SpecializedKernel] = {}
         # Each is made when first asked for, so that an uncallable one spoils no other.
         self._makers: dict[str, Callable[[], Kernel | SpecializedKernel]] = {}
@@ -50,7 +42,7 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
         for module in self._modules:
             self._add_compiled(module)
             self._add_host_functions(module)
-        for name, family in variants.families.items():
+        for name, family in self._image.families.items():
             self._makers[name] = partial(SpecializedKernel, family, partial(self._build, name))
 
     def _add_compiled(self, module: DeviceModule) -> None:
@@ -62,20 +54,19 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
                 build = partial(_member, module, members)
                 self._makers[abi.family] = partial(SpecializedKernel, family, build)
             elif name not in later_parts and not abi.private:
-                self._makers[name] = partial(Kernel, module, abi)
+                self._makers[name] = partial(Kernel, module, self._image.launchers.get(name, abi))
 
     def _add_host_functions(self, module: DeviceModule) -> None:
-        program = self._variants.program
-        globals = {
-            name: module.upload(data) for name, data in global_data(program, module.index_bits)
-        }
-        for code in host_codes(program, module.abi, module.index_bits):
+        globals = {name: module.upload(data) for name, data in self._image.globals.items()}
+        # The device has them now, and a model's weights are large.
+        self._image = replace(self._image, globals={}, codes=())
+        for code in self._image.hosts:
             self._makers[code.abi.name] = partial(Kernel, module, code, globals)
             if any(not module.abi[name].private for name in code.kernels):
                 self._unlisted.add(code.abi.name)
 
     def _build(self, name: str, key: Key) -> Kernel:
-        module = self._compile(self._variants.only(name, key))
+        module = self._loader.variant(name, key)
         self._modules.append(module)
         return Kernel(module, next(iter(module.abi.values())))
 
@@ -92,8 +83,8 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
 
     def __getitem__(self, name: str) -> Kernel | SpecializedKernel:
         if name not in self._kernels:
-            if name in self._variants.program.failures:
-                raise self._variants.program.failures[name]
+            if name in self._image.failures:
+                raise self._image.failures[name]
             if name not in self._makers:
                 known = ", ".join(self._makers) or "none, only device functions"
                 raise KeyError(f"there is no kernel named {name}; the program has {known}")
@@ -119,7 +110,7 @@ def _member(module: DeviceModule, members: Mapping[Key, KernelAbi], key: Key) ->
 
 
 def load(
-    source: Source | ParsedProgram,
+    source: Input,
     device: str = "auto",
     *,
     arch: str | None = None,
@@ -142,7 +133,7 @@ def load(
     if choice is None:
         devices = '"auto", "cpu", "ptx", "cuda" or "cuda:N"'
         raise ValueError(f"the device must be {devices}, not {device!r}")
-    program = read(source)
+    source = snapshot(source)
     gpu = why_not_gpu = None
     if choice[0] not in ("cpu", "ptx"):
         try:
@@ -153,18 +144,14 @@ def load(
             why_not_gpu = str(error)
             if isinstance(error, UnusableGpu | DriverError):
                 warnings.warn(f"xdsl-nv runs on the CPU, since {error}", stacklevel=2)
-    arch = arch or (gpu.arch.name if gpu else DEFAULT_ARCH)
-    options = options_for(program, arch, index_bits, fast_math, fold=fold, lineinfo=lineinfo)
+    settings = Settings(arch or (gpu and gpu.arch.name), index_bits, fast_math, fold, lineinfo)
     store = Cache.from_environment(cache)
-    program.convert(bits := options.index_bits, prefers_kernels=False)
-    variants = Variants(program, bits)
     if choice[0] == "ptx":
-        from .cpu.ptx.module import PtxModule  # Other devices need not wait for the translator.
+        from .cpu.ptx.module import PtxBackend
 
-        as_ptx = partial(PtxModule, options=options, fmad=fmad, checks=checks, cache=store)
-        return Program(variants, as_ptx, "ptx", bits, None)
-    if gpu is None:
-        on_cpu = partial(CpuModule, options=options, checks=checks, cache=store)
-        return Program(variants, on_cpu, "cpu", bits, why_not_gpu)
-    on_gpu = partial(GpuModule, options=options, fmad=fmad, gpu=gpu, cache=store)
-    return Program(variants, on_gpu, "cuda", bits, None)
+        kind, backend = "ptx", PtxBackend(fmad, checks, store)
+    elif gpu is None:
+        kind, backend = "cpu", CpuBackend(checks, store)
+    else:
+        kind, backend = "cuda", GpuBackend(fmad, gpu, store)
+    return Program(Loader(source, settings, backend, store), kind, why_not_gpu)

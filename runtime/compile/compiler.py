@@ -3,7 +3,8 @@
 import marshal
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import astuple, dataclass
 from typing import TypeAlias
 
@@ -18,6 +19,7 @@ from ..errors import CompileError, Position
 from .cache import Cache
 from .nvrtc import Compiled, NvrtcError, Resources, compile_cuda, nvrtc_version
 from .source import ParsedProgram, Source, read
+from .units import FOR_NVRTC, Jobs, kernel_count, split
 from .variants import Variants
 
 _UsersPtx: TypeAlias = list[tuple[str, Position]]
@@ -117,21 +119,39 @@ def compile_source(
         raise _explain(str(error), users_ptx, Position(file)) from None
 
 
-def compile_cached(
-    program: ParsedProgram, options: CudaOptions, fmad: bool, target: str, cache: Cache
-) -> tuple[CudaSourceOp, bytes]:
-    """The source for `options.arch`, and its cubin for `target`, which may be later."""
+def lower_for_nvrtc(
+    program: ParsedProgram,
+    options: CudaOptions,
+    fmad: bool,
+    target: str,
+    cache: Cache | None = None,
+) -> Callable[[], Cubin]:
+    """Lowers for `options.arch`. Any thread may then compile for `target`, which may be later."""
     users_ptx, source = inline_ptx_in(program), lower(program, options)
-    compiled = compile_source(source.text.data, target, fmad, users_ptx, program.name, cache)
-    return source, compiled.cubin
+    text, abi = source.text.data, source.abi
+
+    def compile() -> Cubin:
+        compiled = compile_source(text, target, fmad, users_ptx, program.name, cache)
+        return Cubin(compiled.cubin, text, compiled.ptx, target, abi, compiled.resources)
+
+    return compile
 
 
 def compile_program(program: ParsedProgram, options: CudaOptions, fmad: bool = True) -> Cubin:
-    users_ptx, source = inline_ptx_in(program), lower(program, options)
-    compiled = compile_source(source.text.data, options.arch, fmad, users_ptx, program.name)
-    return Cubin(
-        compiled.cubin, source.text.data, compiled.ptx, options.arch, source.abi, compiled.resources
-    )
+    return lower_for_nvrtc(program, options, fmad, options.arch)()
+
+
+def compile_units(program: ParsedProgram, options: CudaOptions, fmad: bool = True) -> list[Cubin]:
+    """The cubins that `load` makes for a GPU, on every core, with neither a GPU nor the cache.
+
+    The program keeps its host functions.
+    """
+    program.convert(options.index_bits, prefers_kernels=False)
+    units = split(program, FOR_NVRTC.count_for(program), options.index_bits)
+    with closing(Jobs[Cubin]([*map(kernel_count, units)])) as jobs:
+        for unit in units:
+            jobs.add(lower_for_nvrtc(unit, options, fmad, options.arch))
+        return jobs.results()
 
 
 def _explain(log: str, users_ptx: _UsersPtx, file: Position) -> CompileError:

@@ -1,24 +1,28 @@
 """A program's specialised kernels, each of whose variants can be made on its own."""
 
-import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from ...dialect import KernelOp
 from ...dialect.abi.specialization import Family, Key, TypeChoice
 from ...dialect.errors import either, listed
-from ...passes.device_code import find_device_code, modules_in
-from ...passes.specialize import Specializer
-from .source import ParsedProgram
+from .units import core_count
+
+if TYPE_CHECKING:
+    from ...passes.specialize import Specializer
+    from .source import ParsedProgram
 
 
 class Variants:
-    def __init__(self, program: ParsedProgram, index_bits: int) -> None:
+    def __init__(self, program: "ParsedProgram", index_bits: int) -> None:
         """The program must have been converted."""
+        from ...passes.device_code import modules_in  # A cache hit imports no pass.
+
         self.program, self._index_bits = program, index_bits
         self._lock = Lock()
         self.kernels = {
@@ -29,26 +33,29 @@ class Variants:
         }
         self.families = {name: family for name, op in self.kernels.items() if (family := op.family)}
 
-    def _specializer(self) -> Specializer:
+    def _specializer(self) -> "Specializer":
         """A new one each time, so that a variant's source does not depend on those made before."""
+        from ...passes.device_code import find_device_code, modules_in
+        from ...passes.specialize import Specializer
+
         with self.program.locating_errors():
             code = [find_device_code(module) for module in modules_in(self.program.module)]
         return Specializer([op for each in code for op in each.functions], self._index_bits)
 
-    def others(self) -> ParsedProgram | None:
+    def others(self) -> "ParsedProgram | None":
         """The program without its specialised kernels; None if it has no other."""
         if not self.families:
             return self.program
         kernels = [op.clone() for name, op in self.kernels.items() if name not in self.families]
         return replace(self.program, module=self._specializer().alone(kernels)) if kernels else None
 
-    def only(self, name: str, key: Key) -> ParsedProgram:
+    def only(self, name: str, key: Key) -> "ParsedProgram":
         with self._lock, self.program.locating_errors():
             specializer = self._specializer()
             variant = specializer.variant(self.kernels[name], self.families[name], key)
             return replace(self.program, module=specializer.alone([variant]))
 
-    def named(self, options: Mapping[str, object], kernel: str | None) -> ParsedProgram:
+    def named(self, options: Mapping[str, object], kernel: str | None) -> "ParsedProgram":
         """The one variant that these values and dtypes pick."""
         names = [name for name in self.families if kernel in (None, name)]
         if len(names) != 1:
@@ -83,9 +90,7 @@ def on_every_core(
     jobs: Sequence[Callable[[], object]], progress: Callable[[int, int], None] | None
 ) -> None:
     """Threads will do, since the compilers take most of the time, and run outside Python."""
-    pool = ThreadPoolExecutor(
-        len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    )
+    pool = ThreadPoolExecutor(core_count())
     try:
         for done, future in enumerate(as_completed([*map(pool.submit, jobs)]), 1):
             future.result()

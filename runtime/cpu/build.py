@@ -47,6 +47,10 @@ def _compiler(chosen: str, path: str | None) -> tuple[list[str], str]:
     )
 
 
+def compiler_version() -> str:
+    return _compiler(os.environ.get("CXX", ""), os.environ.get("PATH"))[1]
+
+
 @cache
 def _headers_digest() -> str:
     return sha256(b"".join(p.read_bytes() for p in sorted(_FOLDER.rglob("*.cuh")))).hexdigest()

@@ -1,37 +1,44 @@
 """A program's kernels on the simulator."""
 
 import ctypes
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...dialect import Arch
-from ...lowering import CudaOptions
-from ...passes.lower import lower_for_cpu
+from ..compile.backend import merged_abi
 from ..compile.cache import Cache
-from ..compile.source import ParsedProgram
-from ..errors import CompileError, Position
+from ..compile.units import FOR_THE_SIMULATOR
 from ..launch.arguments import Arguments
 from ..launch.devices import Copy, DeviceCall, Work
 from ..launch.libraries import host_bytes
 from ..launch.shape import LaunchShape
 from ..launch.tensor_maps import encode_for_cpu
 from ..launch.views import HOST, Stream, View
-from .build import BuildError
+from .build import compiler_version
 from .faults import Explainer
-from .simulation import Simulation
+from .units import SimulatedCode, SimulatedUnit, Traced
+
+if TYPE_CHECKING:
+    from ...lowering import CudaOptions
+    from ..compile.source import ParsedProgram
 
 
-class SimulatedModule(ABC):
-    """What running the CUDA source and running its PTX have in common."""
+class CpuModule:
+    """Runs the CUDA source. Running its PTX differs only a little."""
 
     device = HOST
 
-    def __init__(self, options: CudaOptions, checks: bool) -> None:
-        self.index_bits = options.index_bits
-        self.shared_limit = Arch.named(options.arch).shared_limit
-        self._checks = checks
+    def __init__(
+        self, units: Sequence[SimulatedUnit], arch: str, index_bits: int, checks: bool
+    ) -> None:
+        self.source = "\n".join(unit.code.source for unit in units)
+        self.abi = merged_abi(unit.code for unit in units)
+        self.index_bits = index_bits
+        self._arch, self._checks = Arch.named(arch), checks
+        self.shared_limit = self._arch.shared_limit
+        self._units = {name: unit for unit in units for name in unit.code.abi}
 
     def stream_for(self, values: Sequence[object], stream: object) -> None:
         """A launch ends before it returns, which keeps the order of any stream."""
@@ -49,8 +56,9 @@ class SimulatedModule(ABC):
     def begin(self, name: str, arguments: Arguments) -> "SimulatedCall":
         return SimulatedCall(self)
 
-    @abstractmethod
-    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None: ...
+    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
+        simulation, parameters = self._units[kernel].simulation, self._parameters(arguments, shape)
+        simulation.run(kernel, parameters, arguments.buffers, shape, self._checks)
 
     @staticmethod
     def _parameters(arguments: Arguments, shape: LaunchShape) -> list[bytes]:
@@ -60,7 +68,7 @@ class SimulatedModule(ABC):
 
 
 class SimulatedCall(DeviceCall):
-    def __init__(self, module: SimulatedModule) -> None:
+    def __init__(self, module: CpuModule) -> None:
         self._module = module
 
     def allocate(self, size: int) -> View:
@@ -80,27 +88,30 @@ class SimulatedCall(DeviceCall):
         """The arrays that it has allocated are NumPy's to free."""
 
 
-class CpuModule(SimulatedModule):
-    def __init__(
-        self, program: ParsedProgram, options: CudaOptions, checks: bool, cache: Cache
-    ) -> None:
-        super().__init__(options, checks)
+class CpuBackend:
+    unit_size = FOR_THE_SIMULATOR
+
+    def __init__(self, checks: bool, cache: Cache) -> None:
+        self._checks, self._cache = checks, cache
+
+    def key(self) -> list[str]:
+        return ["cpu", compiler_version()]
+
+    def lower(self, program: "ParsedProgram", options: "CudaOptions") -> Callable[[], Traced]:
+        from ...passes.lower import lower_for_cpu
+
         with program.locating_errors():
             lowered = lower_for_cpu(program.module, options)
-        self.source = lowered.text
-        self.abi = lowered.abi
-        explainer = Explainer(program.position_of, lowered.sites, options.index_bits)
-        try:
-            self._simulation = Simulation(
-                "builtins.cuh", lowered.text, lowered.frame_bytes, explainer, cache
-            )
-        except BuildError as error:
-            raise CompileError(
-                "the C++ compiler refused the generated source. Unless a helper of yours lacks a "
-                f"branch under `#if NV_CPU`, this is a bug in xdsl-nv:\n{error}",
-                Position(program.name),
-            ) from None
+        text, sites = lowered.text, lowered.sites
+        code = SimulatedCode(text, lowered.abi, program.name, text, lowered.frame_bytes, len(sites))
+        return lambda: Traced(code, Explainer(program.position_of, sites, options.index_bits))
 
-    def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
-        parameters = self._parameters(arguments, shape)
-        self._simulation.run(kernel, parameters, arguments.buffers, shape, self._checks)
+    def load(self, code: SimulatedCode, lowered: Callable[[], Traced]) -> SimulatedUnit:
+        refusal = (
+            "the C++ compiler refused the generated source. Unless a helper of yours lacks a "
+            "branch under `#if NV_CPU`, this is a bug in xdsl-nv"
+        )
+        return SimulatedUnit(code, lowered, "builtins.cuh", (), self._cache, refusal)
+
+    def module(self, units: Sequence[SimulatedUnit], arch: str, index_bits: int) -> CpuModule:
+        return CpuModule(units, arch, index_bits, self._checks)

@@ -3,19 +3,19 @@
 import ctypes
 import sys
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import index
 from threading import get_ident
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from ...dialect import Arch, KernelAbi
 from ...dialect.types.layout import dynamic_parameter_count, is_memref, layout_of
-from ...lowering import CudaOptions
+from ..compile.backend import merged_abi
 from ..compile.cache import Cache
-from ..compile.compiler import compile_cached
-from ..compile.source import ParsedProgram
+from ..compile.nvrtc import nvrtc_version
+from ..compile.units import FOR_NVRTC
 from ..errors import ArgumentError, DriverError
 from ..launch.arguments import POINTER, Arguments
 from ..launch.launcher import Launch
@@ -26,6 +26,10 @@ from .calls import DEFAULT_STREAM, GpuCall, explained
 from .driver import Gpu, bindings, call
 from .staging import ALLOCATION_ALIGNMENT
 from .tensor_maps import encode_for_gpu
+
+if TYPE_CHECKING:
+    from ...lowering import CudaOptions
+    from ..compile.source import ParsedProgram
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0
 
@@ -38,17 +42,46 @@ class _Function:
     """Of each parameter, if the driver must lay them out itself."""
 
 
-class GpuModule:
-    def __init__(
-        self, program: ParsedProgram, options: CudaOptions, fmad: bool, gpu: Gpu, cache: Cache
-    ) -> None:
-        if not gpu.arch.supports(Arch.named(options.arch)):
+class GpuCode(NamedTuple):
+    source: str
+    abi: Mapping[str, KernelAbi]
+    cubin: bytes
+
+
+class _Compiled(NamedTuple):
+    code: GpuCode
+
+
+class GpuBackend:
+    unit_size = FOR_NVRTC
+
+    def __init__(self, fmad: bool, gpu: Gpu, cache: Cache) -> None:
+        self._fmad, self._gpu, self._cache = fmad, gpu, cache
+
+    def key(self) -> list[str]:
+        return ["cuda", repr(self._fmad), nvrtc_version(), self._gpu.target]
+
+    def lower(self, program: "ParsedProgram", options: "CudaOptions") -> Callable[[], _Compiled]:
+        from ..compile.compiler import lower_for_nvrtc
+
+        if not (gpu := self._gpu).arch.supports(Arch.named(options.arch)):
             raise ValueError(f"cuda:{gpu.number} is {gpu.target}, which cannot run {options.arch}")
-        lowered, cubin = compile_cached(program, options, fmad, gpu.target, cache)
+        compile = lower_for_nvrtc(program, options, self._fmad, gpu.target, self._cache)
+        return lambda: _Compiled(GpuCode((cubin := compile()).source, cubin.abi, cubin.data))
+
+    def load(self, code: GpuCode, lowered: Callable[[], _Compiled]) -> GpuCode:
+        return code
+
+    def module(self, units: Sequence[GpuCode], arch: str, index_bits: int) -> "GpuModule":
+        return GpuModule(units, index_bits, self._gpu)
+
+
+class GpuModule:
+    def __init__(self, units: Sequence[GpuCode], index_bits: int, gpu: Gpu) -> None:
         self.device = gpu.number
-        self.source = lowered.text.data
-        self.abi = lowered.abi
-        self.index_bits = options.index_bits
+        self.source = "\n".join(unit.source for unit in units)
+        self.abi = merged_abi(units)
+        self.index_bits = index_bits
         self.shared_limit = gpu.shared_limit
         self.gpu = gpu
         self._workspaces: dict[tuple[str, str, int, int, int | None], View] = {}
@@ -58,10 +91,12 @@ class GpuModule:
         self.prints = "printf(" in self.source
         if self.prints:
             gpu.wait_at_exit()
+        self._functions: dict[str, _Function] = {}
         with gpu:
-            # Never unloaded: a queued launch or a captured graph may outlive the program.
-            module = call("cuModuleLoadData", cubin)
-            self._functions = {name: self._prepare(module, name) for name in self.abi}
+            for unit in units:
+                # Never unloaded: a queued launch or a captured graph may outlive the program.
+                module = call("cuModuleLoadData", unit.cubin)
+                self._functions |= {name: self._prepare(module, name) for name in unit.abi}
 
     def _prepare(self, module: object, name: str) -> _Function:
         handle = call("cuModuleGetFunction", module, name.encode())

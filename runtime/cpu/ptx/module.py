@@ -1,91 +1,98 @@
 """A program's kernels, run from the PTX that a GPU would get."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from math import inf
+from typing import TYPE_CHECKING
 
-from ....dialect import Arch
-from ....lowering import CudaOptions
-from ....lowering.probes import has_line_directives, without_line_directives
-from ....passes.lower import lower_traced, sources_in
 from ...compile.cache import Cache
-from ...compile.compiler import compile_source, inline_ptx_in, lower
-from ...compile.source import ParsedProgram
+from ...compile.nvrtc import nvrtc_version
+from ...compile.units import FOR_THE_SIMULATOR
+from ...errors import ArgumentError
 from ...launch.arguments import Arguments
 from ...launch.devices import Copy, Work
 from ...launch.launcher import Launch
 from ...launch.shape import LaunchShape, require_registers
 from ...profile.occupancy import occupancy
-from ...profile.report import LaunchProfile, launch_profile
-from ...profile.resources import kernel_resources
-from ..module import SimulatedCall, SimulatedModule
-from .executable import Executable
-from .sampling import profile_in_turn
-from .source_map import OpMap, SourceMap
+from ..build import compiler_version
+from ..module import CpuModule, SimulatedCall
+from ..units import SimulatedCode, SimulatedUnit, Traced
+
+if TYPE_CHECKING:
+    from ....lowering import CudaOptions
+    from ...compile.source import ParsedProgram
+    from ...profile.report import LaunchProfile
+    from .translated import Translated
+
+# NVVM has optimised the code already, and a kernel can have tens of thousands of instructions.
+_FLAGS = ("-O1",)
 
 
-class PtxModule(SimulatedModule):
-    def __init__(
-        self, program: ParsedProgram, options: CudaOptions, fmad: bool, checks: bool, cache: Cache
-    ) -> None:
-        super().__init__(options, checks)
-        self._arch, users_ptx = Arch.named(options.arch), inline_ptx_in(program)
-        if sources_in(program.module):
-            stored = lower(program, options)
-            text, self.abi, source = stored.text.data, stored.abi, SourceMap(program.name)
-            if not has_line_directives(text):
-                # Only with line information can the SASS be tied to the PTX that ran.
-                text = f'#line 1 "generated.cu"\n{text}'
-        else:
-            with program.locating_errors():
-                traced = lower_traced(program.module, options)
-            text, self.abi, source = (
-                traced.text,
-                traced.abi,
-                OpMap(program, traced, self.index_bits),
-            )
-        self.source = without_line_directives(text)
-        self._texts = {program.name: program.lines.text} if program.lines else {}
-        self._compiled = compile_source(text, options.arch, fmad, users_ptx, program.name, cache)
-        self._resources = self._compiled.resources
-        ptx = self._compiled.ptx
-        kernels = kernel_resources(self._compiled.cubin) if "setmaxnreg" in ptx else {}
-        registers = {name: k.registers * k.changes_registers for name, k in kernels.items()}
-        self._executable = Executable(ptx, source, cache, registers=registers)
-
+class PtxModule(CpuModule):
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
         self._require_registers(kernel, shape)
-        parameters = self._parameters(arguments, shape)
-        self._executable.run(kernel, parameters, arguments.buffers, shape, self._checks)
+        super().launch(kernel, arguments, shape)
 
     def profile(
         self, launches: Sequence[tuple[str, Arguments, LaunchShape]], sample: bool
-    ) -> list[LaunchProfile]:
+    ) -> "list[LaunchProfile]":
         """Of all the launches of one call."""
-        depends = self._executable.addresses_depend_on_data
+        from .sampling import profile_in_turn
+
         return profile_in_turn(
             lambda number, may_sample: self._profile(*launches[number], sample and may_sample),
-            [number > 0 and depends(kernel) for number, (kernel, *_) in enumerate(launches)],
+            [
+                number > 0 and self._translated(kernel).addresses_depend_on_data(kernel)
+                for number, (kernel, *_) in enumerate(launches)
+            ],
             [buffer for _, arguments, _ in launches for buffer in arguments.buffers],
         )
 
     def _profile(
         self, kernel: str, arguments: Arguments, shape: LaunchShape, may_sample: bool
-    ) -> list[LaunchProfile]:
+    ) -> "list[LaunchProfile]":
         self._require_registers(kernel, shape)
-        cubin, ptx = self._compiled.cubin, self._compiled.ptx
-        counts = (
-            self._executable.count(kernel, parameters, arguments.buffers, shape, may_sample)
-            for parameters in self._parameters(arguments, shape)
-        )
+        profile, simulation = self._translated(kernel).profile, self._units[kernel].simulation
         return [
-            launch_profile(kernel, shape, self._arch, cubin, ptx, c, self._texts) for c in counts
+            profile(simulation, kernel, parameters, arguments.buffers, shape, may_sample)
+            for parameters in self._parameters(arguments, shape)
         ]
 
+    def _translated(self, kernel: str) -> "Translated":
+        from .translated import Translated
+
+        if not isinstance(traced := self._units[kernel].traced(), Translated):
+            raise ArgumentError(
+                f"@{kernel}: helpers or rules have changed since it was loaded; load it again"
+            )
+        return traced
+
     def _require_registers(self, kernel: str, shape: LaunchShape) -> None:
-        registers, sizes = self._resources[kernel].registers, range(1024, 0, -32)
+        registers, sizes = self._units[kernel].code.registers[kernel], range(1024, 0, -32)
         fitting = (n for n in sizes if occupancy(self._arch, n, registers, 0, 0).blocks_per_sm)
         require_registers(kernel, shape, next(fitting))
+
+
+class PtxBackend:
+    unit_size = FOR_THE_SIMULATOR
+
+    def __init__(self, fmad: bool, checks: bool, cache: Cache) -> None:
+        self._fmad, self._checks, self._cache = fmad, checks, cache
+
+    def key(self) -> list[str]:
+        return ["ptx", repr(self._fmad), nvrtc_version(), compiler_version()]
+
+    def lower(self, program: "ParsedProgram", options: "CudaOptions") -> Callable[[], Traced]:
+        from .translated import lower_for_ptx
+
+        return lower_for_ptx(program, options, self._fmad, self._cache)
+
+    def load(self, code: SimulatedCode, lowered: Callable[[], Traced]) -> SimulatedUnit:
+        refusal = "the C++ compiler refused the translated PTX. This is a bug in xdsl-nv"
+        return SimulatedUnit(code, lowered, "ptx/prelude.cuh", _FLAGS, self._cache, refusal)
+
+    def module(self, units: Sequence[SimulatedUnit], arch: str, index_bits: int) -> PtxModule:
+        return PtxModule(units, arch, index_bits, self._checks)
 
 
 class ProfiledCall(SimulatedCall):

@@ -1,0 +1,222 @@
+"""Takes a program from the cache, or else compiles it and puts it there.
+
+An entry is keyed on the input, and holds all that a call needs. So a hit imports neither the
+reader, the passes nor the emitter, until a fault, a profile or a variant needs the IR.
+"""
+
+import contextlib
+import os
+import pickle
+import warnings
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from inspect import currentframe
+from itertools import takewhile
+from threading import RLock, get_ident
+from traceback import walk_stack
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..dialect.abi.specialization import Family, Key
+from .compile.backend import Backend, Code, Lowered, merged_abi
+from .compile.cache import Cache
+from .compile.inputs import Input, NamedText, parsed
+from .compile.keys import has_only_known_dialects, input_key, was_edited_since_import
+from .compile.units import Jobs, kernel_count, split
+from .compile.variants import Variants
+from .errors import CompileError, MissingDependency
+from .launch.devices import DeviceModule
+from .launch.steps import HostCode
+
+if TYPE_CHECKING:
+    from ..lowering import CudaOptions
+    from .compile.source import ParsedProgram
+
+# Of a larger library of kernels, most are not called, and each is prepared when it is.
+_MOST_LAUNCHERS = 8
+_recording = RLock()
+
+
+class Settings(NamedTuple):
+    """As `load` takes them."""
+
+    arch: str | None
+    index_bits: int | None
+    fast_math: bool
+    fold: bool
+    lineinfo: bool
+
+
+@dataclass(frozen=True)
+class Image:
+    """A compiled program as plain data."""
+
+    arch: str
+    index_bits: int
+    families: Mapping[str, Family]
+    failures: Mapping[str, CompileError]
+    warnings: Sequence[Warning]
+    codes: Sequence[Code] = ()
+    """One for each unit."""
+    hosts: Sequence[HostCode] = ()
+    globals: Mapping[str, bytes] = field(default_factory=dict[str, bytes])
+    launchers: Mapping[str, HostCode] = field(default_factory=dict[str, HostCode])
+    """Of kernels that callers launch."""
+
+
+class _Converted(NamedTuple):
+    variants: Variants
+    options: "CudaOptions"
+    is_cacheable: bool
+
+
+class Loader:
+    def __init__(self, source: Input, settings: Settings, backend: Backend, cache: Cache) -> None:
+        self._source, self._settings, self._backend, self._cache = source, settings, backend, cache
+        self._lock = RLock()
+        self._converted: _Converted | None = None
+        self._units: list[ParsedProgram] = []
+        self._lowered: dict[int, Lowered] = {}
+
+    def load(self) -> tuple[Image, DeviceModule | None]:
+        """There is no module if all the kernels are specialised."""
+        key = self._key()
+        if key and (entry := self._cache.read(key)):
+            image: Image = pickle.loads(entry)
+            _warn(image.warnings)
+            units = self._restore(image.codes)
+        else:
+            image, units = self._compile(records_warnings=key is not None)
+            if key and self._convert().is_cacheable and key == self._key():
+                self._store(key, image)
+        return image, self._backend.module(units, image.arch, image.index_bits) if units else None
+
+    def variant(self, name: str, key: Key) -> DeviceModule:
+        variants, options, _ = self._convert()
+        _, unit = self._finish(self._backend.lower(variants.only(name, key), options))
+        return self._backend.module([unit], options.arch, options.index_bits)
+
+    def _key(self) -> list[str] | None:
+        if not (self._cache.limit and isinstance(self._source, NamedText)):
+            return None
+        try:
+            # NVRTC makes the files of a line table absolute.
+            folder = os.getcwd() if self._settings.lineinfo else ""
+            own = ["program", ascii((*self._settings, folder)), *self._backend.key()]
+        except MissingDependency:
+            return None  # An error in the program comes first.
+        return (text := input_key(self._source)) and own + text
+
+    def _convert(self) -> _Converted:
+        from ..lowering.options import DEFAULT_ARCH
+        from .compile.compiler import options_for
+
+        with self._lock:
+            if self._converted is None:
+                program, (arch, bits, fast_math, fold, lines) = parsed(self._source), self._settings
+                is_cacheable = program.lines is not None and has_only_known_dialects(program.module)
+                options = options_for(
+                    program, arch or DEFAULT_ARCH, bits, fast_math, fold=fold, lineinfo=lines
+                )
+                program.convert(options.index_bits, prefers_kernels=False)
+                variants = Variants(program, options.index_bits)
+                self._converted = _Converted(variants, options, is_cacheable)
+            return self._converted
+
+    # A miss
+
+    def _compile(self, records_warnings: bool) -> tuple[Image, list[Any]]:
+        from .host_functions import global_data, host_codes
+
+        issued: list[Warning] = []
+        record = partial(_recorded, issued) if records_warnings else nullcontext
+        with record():
+            variants, options, _ = self._convert()
+            program, bits, others = variants.program, options.index_bits, variants.others()
+        image = Image(options.arch, bits, variants.families, program.failures, issued)
+        if others is None:
+            return image, []
+        parts = split(others, self._backend.unit_size.count_for(others), bits)
+        with closing(Jobs[tuple[Code, Any]]([*map(kernel_count, parts)])) as jobs:
+            with record():
+                for part in parts:
+                    jobs.add(partial(self._finish, self._backend.lower(part, options)))
+            codes, units = zip(*jobs.results(), strict=True)
+        globals = dict(global_data(program, bits))
+        hosts = list(host_codes(program, merged_abi(codes), bits))
+        return replace(image, codes=codes, hosts=hosts, globals=globals), list(units)
+
+    def _finish(self, job: Callable[[], Lowered]) -> tuple[Code, Any]:
+        lowered = job()
+        return lowered.code, self._backend.load(lowered.code, lambda: lowered)
+
+    def _store(self, key: Sequence[str], image: Image) -> None:
+        from .host_functions import launcher_code
+
+        if was_edited_since_import():
+            return
+        abi = merged_abi(image.codes)
+        later_parts = {name for kernel in abi.values() for name in kernel.then}
+        public = [k for k in abi.values() if not (k.private or k.family or k.name in later_parts)]
+        launchers = {
+            kernel.name: launcher_code(kernel, abi, image.index_bits)
+            for kernel in public[:_MOST_LAUNCHERS]
+        }
+        # An attribute of an unregistered dialect has a class that cannot be pickled.
+        with suppress(pickle.PicklingError, AttributeError, RecursionError):
+            self._cache.write(key, pickle.dumps(replace(image, launchers=launchers)))
+
+    # A hit
+
+    def _restore(self, codes: Sequence[Code]) -> list[Any]:
+        with closing(Jobs[Any]([0] * len(codes))) as jobs:
+            for number, code in enumerate(codes):
+                lowered = partial(self._lower_again, number, len(codes))
+                jobs.add(partial(self._backend.load, code, lowered))
+            return jobs.results()
+
+    def _lower_again(self, number: int, count: int) -> Lowered:
+        with self._lock:
+            variants, options, _ = self._convert()
+            if not self._units and (others := variants.others()):
+                self._units = split(others, count, options.index_bits)
+            if number not in self._lowered:
+                try:
+                    self._lowered[number] = self._backend.lower(self._units[number], options)()
+                except BaseException:
+                    # The IR is half lowered, as after Ctrl-C.
+                    self._converted, self._units = None, []
+                    raise
+            return self._lowered[number]
+
+
+def _warn(issued: Sequence[Warning]) -> None:
+    """At the line that called `load`."""
+    inside = (os.path.dirname(__file__), contextlib.__file__)
+    for warning in issued:
+        files = (frame.f_code.co_filename for frame, _ in walk_stack(currentframe()))
+        depth = sum(1 for _ in takewhile(lambda file: file.startswith(inside), files))
+        warnings.warn(warning, stacklevel=depth + 1)
+
+
+@contextmanager
+def _recorded(issued: list[Warning]) -> Generator[None]:
+    """Adds this thread's warnings, even those that are ignored here. All are issued at the end."""
+    caught: list[tuple[int, Any, str, int]] = []
+
+    def catch(message: Warning | str, category: object, file: str, line: int, *_: object) -> None:
+        caught.append((get_ident(), message, file, line))
+
+    try:
+        with _recording, warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = catch  # pyright: ignore[reportAttributeAccessIssue]
+            yield
+    finally:
+        for thread, warning, file, line in caught:
+            if thread == get_ident() and isinstance(warning, UserWarning):
+                issued.append(warning)
+                _warn([warning])
+            else:
+                warnings.warn_explicit(warning, None, file, line)
