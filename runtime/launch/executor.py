@@ -134,12 +134,12 @@ class Execution:
     # Buffers
 
     @cached_property
-    def _arrays(self) -> Arrays:
+    def arrays(self) -> Arrays:
         return Arrays(self._values, self._module.device, self._stream)
 
     @cached_property
     def _temporaries(self) -> Temporaries:
-        return Temporaries((self._arrays if self._arrays.has_allocator else self._call).allocate)
+        return Temporaries((self.arrays if self.arrays.has_allocator else self._call).allocate)
 
     def _extent(self, shape: BufferShape, dynamic: Sequence[int]) -> Extent:
         given = iter(dynamic)
@@ -242,7 +242,7 @@ class Execution:
         """An array can be made only once the call's work is done, since that may copy it."""
         if not isinstance(value, Memory):
             return partial(_number, value, type, self._bits)
-        element, arrays = cast(MemRefType, type).element_type, self._arrays
+        element, arrays = cast(MemRefType, type).element_type, self.arrays
         view, lease, size = value.view, cast(Lease | None, value.lease), value.extent.high
         is_whole = lease and (lease.view.address, lease.size) == (view.address, round_up(size, 4))
         if lease and is_whole and arrays.has_allocator and not lease.is_result:
