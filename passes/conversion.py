@@ -23,11 +23,12 @@ def convert_to_nv(root: ModuleOp, index_bits: int, all_functions: bool = False) 
 
 
 def convert_linalg_to_nv(
-    root: ModuleOp, index_bits: int, only_callable: bool = False
+    root: ModuleOp, index_bits: int, only_callable: bool = False, warns: bool = True
 ) -> dict[str, OpError]:
     """Gives the reason for each function that could not become a kernel.
 
-    With `only_callable`, that includes one whose name no kernel can have.
+    With `only_callable`, that includes one whose name no kernel can have. With `warns`, a function
+    whose parallel work gets one block gives a warning.
     """
     if not holds_upstream(root):
         return {}
@@ -43,7 +44,7 @@ def convert_linalg_to_nv(
     return {
         name: why
         for each in modules
-        for name, why in make_kernels(each, index_bits, only_callable).items()
+        for name, why in make_kernels(each, index_bits, only_callable, warns).items()
     }
 
 

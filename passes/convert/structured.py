@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple
 
 from xdsl.ir import Attribute, Operation, SSAValue, Use
@@ -188,7 +189,8 @@ def structured(op: Operation, c: Converter) -> Structured:
     if len(declared) not in (0, len(sizes)):
         raise Unsupported(f"needs {len(sizes)} iterator types, not {len(declared)}")
     _check_body(op, count)
-    kept = [n for n, out in enumerate(op.operands[-count:]) if not _is_never_read(out, op)] or [0]
+    written = op.operands[-count:] if count > 1 else ()
+    kept = [n for n, out in enumerate(written) if not _is_never_read(out, op)] or [0]
     outputs = [operands[-count:][n] for n in kept]
     # Only a declared parallel axis promises that a computed index does not repeat.
     moving = [counters_in(out.indices) if declared else out.indices for out in outputs]
@@ -222,9 +224,9 @@ def _check_body(op: Operation, outputs: int) -> None:
 def _is_never_read(buffer: SSAValue, writer: Operation) -> bool:
     """As the indices that a front end computes beside every maximum."""
     is_own = isinstance(buffer.owner, Operation) and name_of(buffer.owner) == "memref.alloc"
-    users = [use.operation for use in buffer.uses]
-    others = [user for user in users if name_of(user) not in ("linalg.fill", "memref.dealloc")]
-    if not is_own or others != [writer] or not writer.regions:
+    users = (use.operation for use in buffer.uses)
+    others = (user for user in users if name_of(user) not in ("linalg.fill", "memref.dealloc"))
+    if not is_own or list(islice(others, 2)) != [writer] or not writer.regions:
         return False
     # Another output may still depend on what this one has held so far.
     block, position = writer.regions[0].block, writer.operands.index(buffer)

@@ -54,12 +54,9 @@ class Storage:
     """Whether its memory has one dimension."""
     is_carried: bool = False
     """Whether it comes out of a loop or a branch, and so may be any buffer that is older."""
+    is_unmarked_argument: bool = False
+    """Whether it is an argument of a host function that the user has not marked `nv.restrict`."""
     serial_number: int = field(default_factory=count().__next__)
-
-    def may_alias(self, other: "Storage") -> bool:
-        """Arguments are taken to be apart."""
-        newer = self if self.serial_number > other.serial_number else other
-        return other is not self and newer.is_carried
 
     @property
     def has_memory(self) -> bool:

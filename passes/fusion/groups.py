@@ -131,11 +131,12 @@ def _fits(statement: Statement, rows: list[int], schedule: Schedule) -> bool:
     return statement.elements(rest) <= MOST_IN_A_THREAD and not (rest and statement.reduced)
 
 
-def group_roots(run: Iterable[Statement]) -> list[Group]:
+def group_roots(run: Iterable[Statement], most_buffers: float) -> list[Group]:
     """Also marks the writes that a root has to read back from memory."""
     groups: list[Group] = []
     for statement in (each for each in run if each.is_root):
-        if not (groups and groups[-1].admit(statement)):
+        has_room = groups and groups[-1].sharing.buffer_count < most_buffers
+        if not (has_room and groups[-1].admit(statement)):
             groups.append(Group(statement))
     for group in groups:
         for statement in group.sharing.members:

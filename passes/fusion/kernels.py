@@ -1,8 +1,16 @@
 """Replaces each function that stands for a grid's work with one kernel, of several launches."""
 
+import warnings
 from functools import reduce
 
-from xdsl.dialects.builtin import ArrayAttr, MemRefType, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FileLineColLoc,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+)
 from xdsl.ir import Operation
 
 from ... import dialect as nv
@@ -11,7 +19,7 @@ from ...dialect import OpError, marks
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms, index, terms_of
 from ...dialect.builder.op_builder import OpBuilder
-from ...dialect.errors import listed
+from ...dialect.errors import listed, name_of
 from ...lowering.names import is_kernel_name
 from ..convert.converter import on_behalf_of
 from ..convert.functions import tidy, verify_converted
@@ -21,12 +29,13 @@ from ..convert.views import Storage, View, converted_type
 from ..rewriting import add_workspace
 from ..simt.splitting import MOST_LAUNCHES
 from .planner import Callees, Planner, callees_in, has_parallel_loop
-from .statements import Statement
 
 _ADVICE = "nv-make-host-programs makes a host function and its kernels of it"
 
 
-def make_kernels(module: ModuleOp, index_bits: int, only_callable: bool) -> dict[str, OpError]:
+def make_kernels(
+    module: ModuleOp, index_bits: int, only_callable: bool, warns: bool
+) -> dict[str, OpError]:
     """A function that cannot become one is left as it is; the result says why, by its name."""
     symbols = Symbols(module)
     callees = callees_in(symbols)
@@ -56,9 +65,23 @@ def make_kernels(module: ModuleOp, index_bits: int, only_callable: bool) -> dict
         else:
             kernels[old] = kernel
             absorbed |= c.absorbed
+            if warns and c.first_in_one_block:
+                _warn_of_one_block(c.first_in_one_block, kernel)
     staying = [*host, *(symbols.by_name[name] for name in failures)]
     replace_functions(module, symbols, kernels, staying, absorbed)
     return failures
+
+
+def _warn_of_one_block(op: Operation, kernel: nv.KernelOp) -> None:
+    at, position = op.location, ""
+    if isinstance(at, FileLineColLoc):
+        position = f"{at.filename.data}:{at.line.data}:{at.column.data}: "
+    warnings.warn(
+        f"{position}{name_of(op)}: runs on one block, since it is in a serial loop or a branch and "
+        f"@{kernel.sym_name.data} is kept as one kernel; for a launch at each step, call it "
+        "through load, or run nv-make-host-programs first",
+        stacklevel=1,
+    )
 
 
 class _KernelPlanner(Planner):
@@ -70,11 +93,6 @@ class _KernelPlanner(Planner):
         super().__init__(kernel.body.block, symbols, index_bits, callees)
         self._kernel, self._formulas = kernel, Formulas(())
         self._equal: dict[tuple[str, str], None] = {}
-
-    def _join_run(self, statement: Statement) -> bool:
-        # Inlining a gather would take a workspace out of the parameters that hosts rely on.
-        statement.is_root |= bool(statement.gathers)
-        return super()._join_run(statement)
 
     def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
         for a, b in pairs:
@@ -100,8 +118,7 @@ class _KernelPlanner(Planner):
 
     def finish(self) -> None:
         """Call it while building the kernel's block."""
-        # Keeping joins would add workspaces to the parameters that hosts rely on.
-        for argument in self.emit_runs(keeps_joins=False):
+        for argument in self.emit_runs(for_host=False):
             self._kernel.mark(argument, marks.RESTRICT, UnitAttr())
         _drop_needless_splits(self._kernel)
         launches = 1 + sum(isinstance(op, nv.SegmenterSetOp) for op in self._body.ops)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Block, BlockArgument, Operation
+from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
+from xdsl.ir import Attribute, Block, BlockArgument, Operation
 
 from ... import dialect as nv
 from ...dialect import Memory
@@ -45,13 +45,14 @@ class Callees(NamedTuple):
 
     with_work: Collection[Operation]
     with_effects: Collection[Operation]
+    all: Collection[Operation]
 
 
 class Planner(Converter, ABC):
     """Linalg ops that follow each other are gathered into runs, and fused when all are known."""
 
     def __init__(self, body: Block, symbols: Symbols, index_bits: int, callees: Callees) -> None:
-        super().__init__(symbols, index_bits, must_inline=set(symbols.functions))
+        super().__init__(symbols, index_bits, must_inline=callees.all)
         self._body, self._callees = body, callees
         self._grid_blocks = {body}
         """Where a launch can begin."""
@@ -60,6 +61,8 @@ class Planner(Converter, ABC):
         self._run = Run()
         self._runs: list[tuple[Run, Operation]] = []
         """Each with the op before which its code belongs."""
+        self.first_in_one_block: Operation | None = None
+        """The first of the grid's parallel ops to get one block, for want of a launch."""
 
     @abstractmethod
     def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
@@ -104,7 +107,15 @@ class Planner(Converter, ABC):
     def _is_harmless(self, op: Operation) -> bool:
         if (callee := self.symbols.callee(op)) is not None:
             return callee not in self._callees.with_effects
+        if name_of(op) == "memref.get_global":
+            # A statement knows only of the buffers that its body names from outside.
+            return self._is_constant(find(op, "name"))
         return only_computes(op) or name_of(op) in ("scf.if", "memref.load")
+
+    def _is_constant(self, name: Attribute | None) -> bool:
+        is_symbol = isinstance(name, SymbolRefAttr)
+        symbol = self.symbols.by_name.get(name.root_reference.data) if is_symbol else None
+        return symbol is not None and find(symbol, "constant") is not None
 
     def _may_pass_run(self, op: Operation) -> bool:
         if name_of(op) != "memref.load":
@@ -146,6 +157,8 @@ class Planner(Converter, ABC):
         is_mapped_inside = any(items(find(each, "mapping")) for each in op.walk())
         if self._memory is Memory.REGISTER or is_mapped_inside or (has_inner and not has_blocks):
             return nested_loops(nest)
+        if nest.bounds and not has_blocks and self._memory is Memory.GLOBAL:
+            self.first_in_one_block = self.first_in_one_block or op
         with self._within(Memory.SHARED if has_inner else Memory.REGISTER):
             return spread_nest(op, nest, has_blocks, not has_inner)
 
@@ -159,7 +172,7 @@ class Planner(Converter, ABC):
         shape = mixed([DYNAMIC if size is None else size for size in sizes_of(type)], sizes)
         return self._temporary(type, shape, name)
 
-    def emit_runs(self, keeps_joins: bool) -> list[BlockArgument]:
+    def emit_runs(self, for_host: bool) -> list[BlockArgument]:
         """Gives the arguments that must overlap no other. Call it while building the body."""
         self._end_run()
         read_later, fused = set[Storage](), list[list[Group]]()
@@ -168,7 +181,7 @@ class Planner(Converter, ABC):
             return storage.has_memory or storage in read_later
 
         for run, _ in reversed(self._runs):
-            fused.append(run.fuse(is_needed_later, keeps_joins))
+            fused.append(run.fuse(is_needed_later, for_host))
             read_later.update(run.read)
         self._memory, apart = Memory.REGISTER, list[Storage]()
         for (run, end), groups in zip(self._runs, reversed(fused), strict=True):
@@ -188,7 +201,8 @@ def callees_in(symbols: Symbols) -> Callees:
         is_structure = symbols.callee(op) or name_of(op) in ("func.func", "scf.if")
         return not (only_computes(op) or is_structure)
 
-    return Callees(symbols.reaching(is_parallel_work), symbols.reaching(has_effect))
+    with_work, with_effects = map(symbols.reaching, (is_parallel_work, has_effect))
+    return Callees(with_work, with_effects, set(symbols.functions))
 
 
 def has_parallel_loop(op: Operation) -> bool:

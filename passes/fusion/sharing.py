@@ -30,6 +30,10 @@ class Sharing:
         self.first = first
         self.add(first, {axis: axis for axis in first.axes})
 
+    @property
+    def buffer_count(self) -> int:
+        return len(self._touched)
+
     def add(self, statement: Statement, axes: AxisMap) -> None:
         self.members[statement] = axes
         loops: dict[object, int] = {axis: loop for loop, axis in axes.items()}

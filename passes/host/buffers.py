@@ -14,6 +14,7 @@ import heapq
 from bisect import bisect
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import dropwhile, takewhile
 from math import prod
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, i8
@@ -23,7 +24,7 @@ from ... import dialect as nv
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.effects import is_pure
 from ...dialect.traversal import ancestors, is_terminator, ops_within
-from ...dialect.types.layout import element_bits, round_up, sizes_of
+from ...dialect.types.layout import element_bits, is_memref, round_up, sizes_of
 from ..rewriting import replace
 from .ownership import base_of
 
@@ -39,10 +40,11 @@ class _Temporary:
 
 
 def plan_buffers(function: nv.HostFuncOp, index_bits: int) -> None:
+    unguarded = _unguarded(function)
     temporaries = [
         each
         for each in _temporaries(function)
-        if not each.op.sizes or _is_sized_by_arguments(each.op, function)
+        if not each.op.sizes or _is_sized_by_arguments(each.op, function, each.op in unguarded)
     ]
     if len(temporaries) < 2:
         return
@@ -139,13 +141,25 @@ def _slots(temporaries: list[_Temporary]) -> list[list[nv.HostAllocOp]]:
     return slots
 
 
-def _is_sized_by_arguments(op: nv.HostAllocOp, function: nv.HostFuncOp) -> bool:
-    """In a branch, a size may make no sense unless the branch is taken."""
+def _unguarded(function: nv.HostFuncOp) -> set[Operation]:
+    """The ops that are sure to be reached once the first allocation is."""
+    ops = dropwhile(
+        lambda op: not any(isinstance(each, nv.HostAllocOp) for each in op.walk()),
+        function.body.block.ops,
+    )
+    return set(takewhile(lambda op: not isinstance(op, nv.AssertOp), ops))
+
+
+def _is_sized_by_arguments(op: nv.HostAllocOp, function: nv.HostFuncOp, is_unguarded: bool) -> bool:
+    """In a branch, a size may make no sense unless the branch is taken.
+
+    Nor need one from a scalar argument, in a loop with no iteration or after a failed assertion.
+    """
     pending, budget = list(op.sizes), _DEEPEST_SIZE
     while pending and (budget := budget - 1):
-        if isinstance(owner := pending.pop().owner, Operation) and is_pure(type(owner)):
+        if isinstance(owner := (value := pending.pop()).owner, Operation) and is_pure(type(owner)):
             pending += owner.operands
-        elif owner is not function.body.block:
+        elif owner is not function.body.block or not (is_unguarded or is_memref(value.type)):
             return False
     return bool(budget) and not any(isinstance(each, nv.IfOp) for each in ancestors(op))
 

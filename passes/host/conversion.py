@@ -69,7 +69,8 @@ def make_host_functions(
             continue
         for kernel in kernels:
             OpBuilder.before(old).move(kernel)
-        made[old], globals = new, globals | c.globals
+        made[old] = new
+        globals |= c.globals
         absorbed |= c.absorbed
     staying = [symbols.by_name[name] for name in failures]
     replace_functions(module, symbols, made, staying, absorbed & {*symbols.functions} - {*staying})
@@ -104,9 +105,7 @@ def _empty_function(old: Operation) -> nv.HostFuncOp:
     new = nv.HostFuncOp(symbol_of(old) or "", inputs, outputs)
     new.location = old.location
     marks = cast(ArrayAttr[DictionaryAttr] | None, find(old, "arg_attrs")) or ()
-    for argument, each in zip(new.args, marks, strict=False):
-        if RESTRICT in each.data:
-            new.restrict(argument)
+    new.restrict(*(a for a, each in zip(new.args, marks, strict=False) if RESTRICT in each.data))
     return new
 
 
@@ -114,7 +113,7 @@ def _replace_globals(
     module: ModuleOp, symbols: Symbols, globals: dict[str, nv.GlobalOp], taken: set[str]
 ) -> None:
     """Where upstream's code still uses the original, the new one takes another name."""
-    hosts = [op for op in module.ops if isinstance(op, nv.HostFuncOp)]
+    hosts = {op for op in module.ops if isinstance(op, nv.HostFuncOp)}
     used = {n for op in module.ops if globals and op not in hosts for n in symbols_used(op)}
     renamed = {name: fresh_name(name, taken) for name in globals if name in used}
     for name, new in globals.items():

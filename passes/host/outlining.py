@@ -18,12 +18,14 @@ from itertools import count
 
 from xdsl.dialects.builtin import MemRefType, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import MemoryEffectKind
 
 from ... import dialect as nv
+from ...analysis.effects import declared
 from ...dialect import OpError, marks
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import describe
-from ...dialect.ops.effects import is_pure
+from ...dialect.ops.effects import OperandEffect, is_pure
 from ...dialect.ops.host.arithmetic import is_host_arithmetic
 from ...dialect.traversal import block_of, blocks_of, is_terminator, ops_within
 from ...dialect.types.layout import is_memref
@@ -82,6 +84,8 @@ class _Outliner:
         """Where the values of earlier kernels are."""
         self._pending: dict[Operation, None] = {}
         self._has_work = False
+        self._accesses: dict[SSAValue, bool] = {}
+        """The buffers that the pending ops access, and whether they write each."""
         self._private_buffers: set[SSAValue] = set()
 
     def block(self, block: Block) -> None:
@@ -94,9 +98,33 @@ class _Outliner:
             elif self._is_hosts(op):
                 self._keep_on_host(op)
             elif not self._keep_if_cheap(op):
-                self._pending[op] = None
-                self._has_work |= has_parallel_loop(op)
+                self._add_pending(op)
         self._launch(OpBuilder(block, None, block.parent_op()))
+
+    def _add_pending(self, op: Operation) -> None:
+        """A kernel orders its blocks' accesses to one argument, but not to two that alias."""
+        is_work, accesses = has_parallel_loop(op), self._accesses_in(op) if self._control else {}
+        is_nested = op.parent_op() is not self._function
+        if (is_work or self._has_work) and any(
+            (writes or wrote)
+            and own is not other
+            and self._ownership.may_alias(own, other, is_nested)
+            for own, writes in accesses.items()
+            for other, wrote in self._accesses.items()
+        ):
+            self._launch(OpBuilder.before(op))
+        self._pending[op] = None
+        self._has_work |= is_work
+        for buffer, writes in accesses.items():
+            self._accesses[buffer] = writes or self._accesses.get(buffer, False)
+
+    def _accesses_in(self, op: Operation) -> dict[SSAValue, bool]:
+        found: dict[SSAValue, bool] = {}
+        for each in op.walk():
+            for trait in declared(each, OperandEffect):
+                if (buffer := trait.value_in(each)) in self._on_host and buffer is not None:
+                    found[buffer] = trait.KIND is MemoryEffectKind.WRITE or found.get(buffer, False)
+        return found
 
     def _is_host_user(self, op: Operation) -> bool:
         return (
@@ -154,6 +182,7 @@ class _Outliner:
     def _launch(self, host: OpBuilder) -> None:
         """Makes a kernel of the pending ops, if there are any."""
         ops, self._pending, self._has_work = list(self._pending), {}, False
+        self._accesses = {}
         if not ops:
             return
         kernel = nv.KernelOp(next(self._names), [])

@@ -1,5 +1,6 @@
 """Which allocation, argument or global a host function's buffer lies in."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
@@ -19,20 +20,33 @@ class Ownership:
     def __init__(self, function: nv.HostFuncOp) -> None:
         self._function = function
         self._order = {op: n for n, op in enumerate(ops_within(function))}
+        self._globals: dict[str, SSAValue] = {}
+
+    def may_alias(self, a: SSAValue, b: SSAValue, arguments_may: bool) -> bool:
+        """Of two different values."""
+        bases = self._base(a), self._base(b)
+        if any(map(self._is_carried, bases)):
+            return not self.unaliased([a, b])
+        return bases[0] is bases[1] or (arguments_may and not any(map(self._is_exclusive, bases)))
 
     def unaliased(self, values: Sequence[SSAValue]) -> list[SSAValue]:
         """Those of the buffers that are proved to overlap none of the others."""
-        bases = {value: base_of(value) for value in values if is_memref(value.type)}
-        everything = list(bases.values())
+        bases = {value: self._base(value) for value in values if is_memref(value.type)}
+        everything = Counter(bases.values())
         carried = [self._position(base) for base in everything if self._is_carried(base)]
         return [
             value
             for value, base in bases.items()
             if self._is_exclusive(base)
-            and everything.count(base) == 1
+            and everything[base] == 1
             # What a loop or a branch gives may be any buffer that was there before.
             and (not carried or self._is_allocated_after(base, max(carried)))
         ]
+
+    def _base(self, buffer: SSAValue) -> SSAValue:
+        """The same for each nv.host.get_global of one name."""
+        op = (base := base_of(buffer)).owner
+        return self._globals.setdefault(op.text, base) if isinstance(op, nv.GetGlobalOp) else base
 
     def _is_exclusive(self, base: SSAValue) -> bool:
         if isinstance(base, BlockArgument):

@@ -31,7 +31,7 @@ def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
         failures = _convert(root, index_bits, outlines=True)
         if failures:
             # As one kernel, a function can reuse a block's buffer from launch to launch.
-            convert_linalg_to_nv(root, index_bits, only_callable=True)
+            convert_linalg_to_nv(root, index_bits, only_callable=True, warns=False)
             left = {symbol_name(op) for op in root.walk() if op.name == "func.func"}
             failures = {name: why for name, why in failures.items() if name in left}
     if any(host_functions_in(root)):

@@ -92,8 +92,7 @@ class HostPlanner(Planner):
             returned = [self._result(end, *pair) for pair in zip(results, outputs, strict=True)]
             self._end_run()
             nv.HostReturnOp(*values_of(returned))
-        for argument in self.emit_runs(keeps_joins=True):
-            self._function.restrict(argument)
+        self._function.restrict(*self.emit_runs(for_host=True))
 
     def _result(self, end: Operation, value: SSAValue, type: Attribute) -> Term:
         if not is_memref(type):
@@ -111,6 +110,7 @@ class HostPlanner(Planner):
         is_control = name in _CONTROL and self._is_at_grid_level and self._holds_host_code(op)
         self._open.append(op if is_control else None)
         with on_behalf_of(op):
+            self._require_known_offset(op)
             if is_control:
                 self._convert_control(op)
             elif name == "memref.get_global" or (
@@ -120,6 +120,19 @@ class HostPlanner(Planner):
             else:
                 super().convert(op)
         self._open.pop()
+
+    def _require_known_offset(self, op: Operation) -> None:
+        """A carried view is its first element's address, and has lost that of its allocation."""
+        is_used = name_of(op) == "memref.extract_strided_metadata" and any(
+            result.first_use for result in op.results[:2]
+        )
+        if (is_used or name_of(op) == "memref.reinterpret_cast") and op.operands:
+            storage = self.view(op.operands[0]).storage
+            if storage.is_carried and cast(MemRefType, storage.memory.type).get_offset() is None:
+                raise Unsupported(
+                    "needs the offset of a view that comes out of a loop, a branch or a select; "
+                    "use memref.subview, or pass the whole buffer and the offset along instead"
+                )
 
     def _holds_host_code(self, op: Operation) -> bool:
         return self._holds_work(op, with_itself=False) or any(
@@ -166,9 +179,12 @@ class HostPlanner(Planner):
         super().bind(values, converted)
         for value, new in zip(values, converted, strict=True):
             if isinstance(new, Term) and is_memref(new.type):
-                owner = new.value.owner
-                is_carried = isinstance(owner, nv.ForOp | nv.IfOp | nv.WhileOp | Block)
-                self.view(value).storage.is_carried = is_carried and owner is not self._body
+                storage, buffer = self.view(value).storage, new.value
+                if self._open:
+                    # A switch with no cases leaves no branch, but still gives a second name.
+                    storage.is_carried = bool(self._open[-1]) or isinstance(buffer.owner, nv.IfOp)
+                elif isinstance(buffer, BlockArgument):
+                    storage.is_unmarked_argument = not self._function.is_restrict(buffer)
 
     def end_run(self) -> None:
         """Call it before a host op that reads or writes a buffer."""
@@ -207,7 +223,10 @@ class HostPlanner(Planner):
         for storage in statement.written:
             if storage.serial_number <= self._newest_outside_loop:
                 _ = storage.memory  # The next iteration may read it.
-        return super()._join_run(statement)
+        # As one kernel, a function fuses nothing in a loop or a branch, and so takes any arrays.
+        is_joined = super()._join_run(statement)
+        self._run.arguments_may_alias = any(self._open)
+        return is_joined
 
     def _is_harmless(self, op: Operation) -> bool:
         return name_of(op) == "cf.assert" or is_pure(type(op)) or super()._is_harmless(op)

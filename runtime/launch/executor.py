@@ -12,8 +12,9 @@ import numpy as np
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
+from ...dialect.numerics.dtypes import dtype_of, lane_type
 from ...dialect.ops.host.arithmetic import ARITHMETIC
-from ...dialect.types.layout import is_memref, round_up
+from ...dialect.types.layout import is_memref, layout_of, round_up
 from ..errors import ArgumentError, FaultKind, KernelFault, Party, Position
 from .arguments import Arguments, Raw
 from .array_dtypes import numpy_dtype
@@ -67,6 +68,10 @@ class Execution:
             elif (numbers := integer_range(argument.type, self._bits)) is not None:
                 data = bound.data[argument.offset : argument.offset + 8]
                 value = _wrapped(int.from_bytes(data, "little"), numbers)
+            elif argument.type in self._code.result_types and dtype_of(lane_type(argument.type)):
+                # If it is returned, it must have been rounded to its type.
+                size = layout_of(argument.type, self._bits).size
+                value = Raw(bound.data[argument.offset : argument.offset + size])
             arguments.append(value)
         returned = self._body(self._code.body, arguments)
         makers = [*map(self._result, returned, self._code.result_types)]
@@ -149,7 +154,7 @@ class Execution:
         strides = shape.strides or row_major(sizes)
         steps = tuple(next(given) if stride is None else stride for stride in strides)
         try:
-            return extent_of(sizes, steps, shape.bits, dynamic, self._bits)
+            return extent_of(sizes, steps, shape.bits, dynamic, shape.index_bits)
         except Refusal as refusal:
             raise ArgumentError(f"@{self._name}: a buffer {refusal}") from None
 

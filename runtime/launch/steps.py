@@ -50,6 +50,8 @@ class BufferShape(NamedTuple):
     sizes: list[int | None]
     strides: list[int | None] | None
     bits: int
+    index_bits: int
+    """The width in which its elements must be countable."""
 
 
 def integer_range(type: Attribute, index_bits: int) -> range | None:
@@ -101,7 +103,10 @@ def _constant(value: SSAValue) -> object:
 def _shape(value: SSAValue, index_bits: int) -> BufferShape:
     type = cast(MemRefType, value.type)
     bits = element_bits(type.element_type, index_bits)
-    return BufferShape(sizes_of(type), given_strides(type), bits)
+    # No kernel indexes the allocation that holds all temporaries.
+    is_only_viewed = all(isinstance(use.operation, nv.HostViewOp) for use in value.uses)
+    width = 64 if is_only_viewed else index_bits
+    return BufferShape(sizes_of(type), given_strides(type), bits, width)
 
 
 def _detail(

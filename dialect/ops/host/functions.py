@@ -81,10 +81,12 @@ class HostFuncOp(NvOp):
     def is_restrict(self, argument: BlockArgument) -> bool:
         return RESTRICT in self.marks_of(argument)
 
-    def restrict(self, argument: BlockArgument) -> None:
-        marks = [DictionaryAttr(self.marks_of(each)) for each in self.args]
-        marks[argument.index] = DictionaryAttr({**self.marks_of(argument), RESTRICT: UnitAttr()})
-        self.arg_attrs = ArrayAttr(marks)
+    def restrict(self, *arguments: BlockArgument) -> None:
+        marks = [dict(self.marks_of(each)) for each in self.args]
+        for argument in arguments:
+            marks[argument.index][RESTRICT] = UnitAttr()
+        if arguments:
+            self.arg_attrs = ArrayAttr(map(DictionaryAttr, marks))
 
     def check(self) -> None:
         if (parent := self.parent_op()) is not None and not isinstance(parent, ModuleOp):
