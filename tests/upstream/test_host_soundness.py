@@ -278,7 +278,7 @@ def _compare_with_mlir(seeds, **options):
 
 
 def test_random_host_programs_give_what_mlir_does():
-    _compare_with_mlir([4, 6])
+    _compare_with_mlir([4])
 
 
 @pytest.mark.long

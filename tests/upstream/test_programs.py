@@ -109,6 +109,7 @@ def test_a_grid_does_what_mlir_does(name, device):
             np.testing.assert_allclose(a, b, 1e-5 * (a.dtype.kind == "f"), 1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*runs on one block")
 def test_each_compiles_to_the_launches_and_temporaries_that_it_states():
     abi = compile_cubin(generic(PARALLEL)).abi
     found = {
