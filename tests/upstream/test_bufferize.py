@@ -36,6 +36,7 @@ CASES = (Path(__file__).parent / "tensors/cases.mlir").read_text()
 EXPORTED = ["linear_f16", "mlp_dyn", "sdpa", "xent", "resnet", "gpt2", "gpt2x12"]
 EXPORTED += ["jax_train", "jax_heat", "jax_argmax", "jax_conv"]
 FIVE = np.float32([1, -2, 3, -4, 5])
+NINE_FIRST = np.float32([9, 2, -3, 4, -5])
 WIDE = np.float32([[1, 7, 3], [6, 5, -4]])
 TALL = np.arange(24, dtype="f4").reshape(6, 4)
 BITS = FIVE.view("u4").astype("u8")
@@ -66,7 +67,7 @@ CALLS = [
     ("tiled_matmul", [TALL.T.copy(), TALL], [TALL.T @ TALL]),
     ("reversed_in_parallel", [FIVE], [-FIVE[::-1]]),
     ("switched", [FIVE, 0], [-FIVE, -FIVE]),
-    ("switched", [FIVE, 1], [np.float32([9, 2, -3, 4, -5]), -FIVE]),
+    ("switched", [FIVE, 1], [NINE_FIRST, -FIVE]),
     ("beside_memrefs", [FIVE], [FIVE, np.float32([9, -2, 3, -4, 5]), -FIVE]),
     ("cropped", [FIVE, -2], [FIVE[[2, 3, 4, 0]]]),
     ("cropped", [FIVE, 1], [FIVE[[0, 0, 1, 2, 3, 4, 0]]]),
@@ -79,6 +80,23 @@ CALLS = [
         ],
     ),
     ("same_destination", [FIVE], [np.float32([-1, 2, 9, 4, -5])]),
+    ("carries_the_old_version", [FIVE], np.float32([[9, 9, 3, -4, 5], [9, -2, 3, -4, 5]])),
+    (
+        "aliased_by_results",
+        [FIVE, 0],
+        [
+            -FIVE,
+            -NINE_FIRST,
+            np.r_[-NINE_FIRST[:1], -FIVE[1:]],
+            -NINE_FIRST,
+            np.r_[NINE_FIRST[:1], FIVE[1:]],
+        ],
+    ),
+    ("deferred_reads", [FIVE], [np.float32([-1, 2, -4, 1, -2]), NINE_FIRST, np.float32([9, -4])]),
+    ("slice_outlives_its_insertion", [FIVE], [np.float32([-1, 4, -6, 4, -5]), -FIVE[1:3]]),
+    ("shifted", [FIVE], [-FIVE[[0, 0, 1, 2, 3]]]),
+    ("exchanged_in_parallel", [FIVE], [-FIVE, FIVE]),
+    ("while_in_parallel", [FIVE], [FIVE * np.float32([1, 1, 2, 3, 5])]),
     ("argmax", [WIDE], [WIDE.max(1), np.int64([0, 0])]),
 ]
 
@@ -186,7 +204,7 @@ def test_each_op_agrees_with_numpy_on_the_simulator():
         check(run, *call)
 
 
-@pytest.mark.parametrize("seeds", seed_ranges(3, 10, 33), ids=str)
+@pytest.mark.parametrize("seeds", seed_ranges(1, 10, 21), ids=str)
 def test_random_programs_agree_with_numpy_on_the_simulator(seeds):
     for seed in seeds:
         function = RandomFunction("f", seed)

@@ -1,4 +1,5 @@
 // What the random programs lack. test_bufferize.py has the arguments and the results of each.
+!five = tensor<5xf32>
 
 func.func @constants() -> (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<3xi8>, tensor<2xi8>) {
   %large = arith.constant dense<16777216.0> : tensor<2xf32>
@@ -208,4 +209,116 @@ func.func @same_destination(%x: tensor<5xf32>) -> tensor<5xf32> {
     affine.yield %next : tensor<5xf32>
   }
   return %last : tensor<5xf32>
+}
+
+// The rest each keep an old value alive through an alias, while a later version is made.
+
+func.func @carries_the_old_version(%x: !five) -> (!five, !five) {
+  %nine = arith.constant 9.0 : f32
+  %new, %old = affine.for %i = 0 to 2 iter_args(%a = %x, %b = %x) -> (!five, !five) {
+    %next = tensor.insert %nine into %a[%i] : !five
+    affine.yield %next, %a : !five, !five
+  }
+  return %new, %old : !five, !five
+}
+
+func.func private @identity(%x: !five) -> !five {
+  return %x : !five
+}
+
+func.func @aliased_by_results(%x: !five, %n: index) -> (!five, !five, !five, !five, !five) {
+  %nine = arith.constant 9.0 : f32
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %is_zero = arith.cmpi eq, %n, %c0 : index
+  %a = arith.negf %x : !five
+  %called = func.call @identity(%a) : (!five) -> !five
+  %a9 = tensor.insert %nine into %a[%c0] : !five
+  %b = arith.negf %a9 : !five
+  %chosen = scf.if %is_zero -> !five {
+    scf.yield %b : !five
+  } else {
+    %other = arith.negf %x : !five
+    scf.yield %other : !five
+  }
+  %b9 = tensor.insert %nine into %b[%c0] : !five
+  %c = arith.negf %b9 : !five
+  %looped = scf.for %i = %c0 to %n step %c1 iter_args(%so_far = %c) -> !five {
+    %next = arith.negf %so_far : !five
+    scf.yield %next : !five
+  }
+  %c9 = tensor.insert %nine into %c[%c0] : !five
+  %d = arith.negf %c9 : !five
+  %branched = scf.execute_region -> !five {
+    cf.br ^next(%d : !five)
+  ^next(%same: !five):
+    scf.yield %same : !five
+  }
+  %d9 = tensor.insert %nine into %d[%c0] : !five
+  return %called, %chosen, %looped, %branched, %d9 : !five, !five, !five, !five, !five
+}
+
+// The gather reads its base and its first source after ops that are their last users.
+func.func @deferred_reads(%x: !five) -> (!five, !five, tensor<2xf32>) {
+  %nine = arith.constant 9.0 : f32
+  %c0 = arith.constant 0 : index
+  %base = arith.negf %x : !five
+  %pair = tensor.extract_slice %x[0] [2] [1] : !five to tensor<2xf32>
+  %source = arith.addf %pair, %pair : tensor<2xf32>
+  %first = tensor.insert_slice %source into %base[1] [2] [1] : tensor<2xf32> into !five
+  %base9 = tensor.insert %nine into %base[%c0] : !five
+  %source9 = tensor.insert %nine into %source[%c0] : tensor<2xf32>
+  %second = tensor.insert_slice %pair into %first[3] [2] [1] : tensor<2xf32> into !five
+  return %second, %base9, %source9 : !five, !five, tensor<2xf32>
+}
+
+func.func @slice_outlives_its_insertion(%x: !five) -> (!five, tensor<2xf32>) {
+  %own = arith.negf %x : !five
+  %old = tensor.extract_slice %own[1] [2] [1] : !five to tensor<2xf32>
+  %new = arith.addf %old, %old : tensor<2xf32>
+  %whole = tensor.insert_slice %new into %own[1] [2] [1] : tensor<2xf32> into !five
+  return %whole, %old : !five, tensor<2xf32>
+}
+
+func.func @shifted(%x: !five) -> !five {
+  %own = arith.negf %x : !five
+  %start = tensor.extract_slice %own[0] [4] [1] : !five to tensor<4xf32>
+  %whole = tensor.insert_slice %start into %own[1] [4] [1] : tensor<4xf32> into !five
+  return %whole : !five
+}
+
+func.func @exchanged_in_parallel(%x: !five) -> (!five, !five) {
+  %y = arith.negf %x : !five
+  %r:2 = scf.forall (%i) in (5) shared_outs(%a = %x, %b = %y) -> (!five, !five) {
+    %of_a = tensor.extract_slice %a[%i] [1] [1] : !five to tensor<1xf32>
+    %of_b = tensor.extract_slice %b[%i] [1] [1] : !five to tensor<1xf32>
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %of_b into %a[%i] [1] [1] : tensor<1xf32> into !five
+      tensor.parallel_insert_slice %of_a into %b[%i] [1] [1] : tensor<1xf32> into !five
+    }
+  }
+  return %r#0, %r#1 : !five, !five
+}
+
+// Element i becomes x[i] times the (i + 1)th Fibonacci number.
+func.func @while_in_parallel(%x: !five) -> !five {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant dense<0.0> : tensor<1xf32>
+  %r = scf.forall (%i) in (5) shared_outs(%out = %x) -> !five {
+    %own = tensor.extract_slice %out[%i] [1] [1] : !five to tensor<1xf32>
+    %last:3 = scf.while (%n = %c0, %a = %zero, %b = %own) : (index, tensor<1xf32>, tensor<1xf32>) -> (tensor<1xf32>, tensor<1xf32>, index) {
+      %more = arith.cmpi slt, %n, %i : index
+      scf.condition(%more) %b, %a, %n : tensor<1xf32>, tensor<1xf32>, index
+    } do {
+    ^bb0(%later: tensor<1xf32>, %earlier: tensor<1xf32>, %m: index):
+      %sum = arith.addf %earlier, %later : tensor<1xf32>
+      %step = arith.addi %m, %c1 : index
+      scf.yield %step, %later, %sum : index, tensor<1xf32>, tensor<1xf32>
+    }
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %last#0 into %out[%i] [1] [1] : tensor<1xf32> into !five
+    }
+  }
+  return %r : !five
 }
