@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from ..dialect import KernelAbi
 from ..dialect.errors import listed
-from .errors import ArgumentError
+from .errors import ArgumentError, DriverError
+from .gpu.calls import GpuCall, explained
 from .gpu.module import GpuModule
 from .gpu.repeats import Repeats
+from .gpu.replays import Replays
 from .launch.arguments import Arguments, Signature
-from .launch.devices import DeviceCall, DeviceModule
+from .launch.devices import DeviceCall, DeviceModule, Work
 from .launch.executor import Execution
 from .launch.launcher import Launcher
 from .launch.shape import Request, Size
@@ -42,9 +44,11 @@ class Kernel:
         self._module, self._code, self._globals = module, code, globals
         self._signature = Signature(code.abi, module.index_bits)
         self._launcher = cache(partial(_launcher, module))
-        self._repeats = None
+        self._repeats = self._replays = None
         if isinstance(module, GpuModule) and (first := module.abi.get(code.abi.name)):
             self._repeats = Repeats(module, [*map(self._launcher, (first.name, *first.then))])
+        elif isinstance(module, GpuModule):
+            self._replays = Replays(module, code)
 
     def __call__(
         self,
@@ -68,9 +72,13 @@ class Kernel:
         options = grid, block, shared, rank, ranks, streams
         if repeats and repeats.launch(arguments, options):
             return None
-        execution, results = self._execute(arguments, stream, Request(*options), self._module.begin)
+        try:
+            work, results = self._execute(arguments, stream, Request(*options))
+        except DriverError as error:
+            # An earlier call's fault shows in whichever call of the driver comes next.
+            raise explained(error, self.abi.name) from None
         if repeats:
-            repeats.remember(arguments, options, execution.queue)
+            repeats.remember(arguments, options, work)
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
     def profile(
@@ -108,13 +116,21 @@ class Kernel:
         values: Sequence[object],
         stream: object,
         request: Request,
-        begin: Callable[[str, Arguments], DeviceCall],
-    ) -> tuple[Execution, list[Any]]:
+        begin: Callable[[str, Arguments], DeviceCall] | None = None,
+    ) -> tuple[Sequence[Work], list[Any]]:
+        """The work that the executor submitted last, and the results."""
         module, options = self._module, request.options(self.abi.name)
         bound = self._signature.bind(values, module.device, module.stream_for(values, stream))
-        with closing(begin(self.abi.name, bound)) as call:
+        replays = None if begin else self._replays
+        key = replays and replays.describe(values, bound, options)
+        if replays and key and (results := replays.replay(key, values, bound)) is not None:
+            return (), results
+        with closing((begin or module.begin)(self.abi.name, bound)) as call:
             execution = Execution(self._code, module, self._launcher, self._globals, call, options)
-            return execution, execution.run(values, bound)
+            results = execution.run(values, bound)
+        if replays and key and isinstance(call, GpuCall) and call.is_one_batch:
+            replays.remember(key, bound, execution.queue, execution.arrays, results)
+        return execution.queue, results
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.abi.arguments)

@@ -17,7 +17,6 @@ from .launch.arguments import Arguments
 from .launch.devices import Copy, Work
 from .launch.launcher import Launch
 from .launch.shape import Request
-from .launch.views import View
 
 ROUNDS = 25
 _WARM_UP_ROUNDS = 3
@@ -65,7 +64,7 @@ class _TimedCall(GpuCall):
         super().__init__(module, name, arguments)
         self._seconds, self._rounds = seconds, rounds
 
-    def read(self, view: View, size: int) -> bytes:
+    def submit(self, work: Sequence[Work]) -> None:
         raise ArgumentError(f"@{self._name} cannot be timed, since its host waits for the GPU")
 
     def finish(self, work: Sequence[Work], must_wait: bool) -> None:
@@ -73,9 +72,8 @@ class _TimedCall(GpuCall):
         on_gpu = [w for w in self._prepared(work) if isinstance(w, Launch) or self._stays(w)]
         with self._on_gpu():
             enqueue = partial(self._enqueue, on_gpu)
-            self._seconds += time_launches(self._gpu, self._stream.handle, [enqueue], self._rounds)[
-                0
-            ]
+            (seconds,) = time_launches(self._gpu, self._stream.handle, [enqueue], self._rounds)
+        self._seconds += seconds
 
     def _stays(self, copy: Copy) -> bool:
         with self._on_gpu():

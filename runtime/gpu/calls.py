@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from math import inf
 from typing import Protocol
 
 from ..errors import ArgumentError, DriverError, FaultKind, KernelFault
@@ -37,6 +38,10 @@ class GpuCall(DeviceCall):
         self._arguments, self._stream = arguments, arguments.stream
         self._resources = ExitStack()
         self._has_begun = self._holds_resources = False
+        self.is_one_batch = True
+        """Whether `finish` got all the work, and so the host has read nothing."""
+        if self._stream.graph is not None:
+            self.most_queued = inf  # A call that is refused leaves no launch in the graph.
 
     @contextmanager
     def _on_gpu(self) -> Generator[None]:
@@ -60,18 +65,27 @@ class GpuCall(DeviceCall):
 
     def allocate(self, size: int) -> View:
         with self._on_gpu():
-            memory = call("cuMemAllocAsync", max(size, 1), self._stream.handle)
-        self._resources.callback(bindings().cuMemFreeAsync, memory, self._stream.handle)
+            memory = self._allocate(max(size, 1))
         self._holds_resources = True
         form = Form("uint8", (size,), None)
         return View(int(memory), form, self._gpu.number, True, "workspace", None)
 
+    def _allocate(self, size: int) -> int:
+        if self._gpu.has_memory_pools:
+            memory = call("cuMemAllocAsync", size, self._stream.handle)
+            self._resources.callback(bindings().cuMemFreeAsync, memory, self._stream.handle)
+        else:
+            self._refuse_capture("without memory pools, a call with temporaries")
+            self._resources.callback(bindings().cuMemFree, memory := call("cuMemAlloc", size))
+            self._resources.callback(bindings().cuStreamSynchronize, self._stream.handle)
+        return memory
+
     def _prepared(self, work: Sequence[Work]) -> list[Work]:
         """Without what is empty, and checked."""
-        kept = [w for w in work if (w.size if isinstance(w, Copy) else 0 not in w.shape.grid)]
+        kept = [each for each in work if not is_empty(each)]
         for launch in (each for each in kept if isinstance(each, Launch)):
             self._kernels.check(launch)
-        if kept and _must_wait(self._arguments, self._stream):
+        if kept and nobody_else_waits(self._arguments, self._stream):
             arrays = (
                 "NumPy arrays" if host_buffers(self._arguments) else "arrays of several libraries"
             )
@@ -80,6 +94,11 @@ class GpuCall(DeviceCall):
         return kept
 
     def submit(self, work: Sequence[Work]) -> None:
+        self._refuse_capture("a host that reads a buffer")
+        self.is_one_batch = False
+        self._submit(work)
+
+    def _submit(self, work: Sequence[Work]) -> None:
         if kept := self._prepared(work):
             with self._on_gpu():
                 self._enqueue(kept)
@@ -98,7 +117,6 @@ class GpuCall(DeviceCall):
                 call(kind, target or each.target.address, source, each.size, self._stream.handle)
 
     def read(self, view: View, size: int) -> bytes:
-        self._refuse_capture("a host that reads a buffer")
         data = ctypes.create_string_buffer(size)
         with self._on_gpu():
             if size:
@@ -116,8 +134,8 @@ class GpuCall(DeviceCall):
     def finish(self, work: Sequence[Work], must_wait: bool) -> None:
         if must_wait:
             self._refuse_capture("a call that returns arrays of this library")
-        self.submit(work)
-        if self._has_begun and (must_wait or _must_wait(self._arguments, self._stream)):
+        self._submit(work)
+        if self._has_begun and (must_wait or nobody_else_waits(self._arguments, self._stream)):
             with self._on_gpu():
                 self._staged.copy_back(self._wait)
 
@@ -127,8 +145,12 @@ class GpuCall(DeviceCall):
                 self._resources.close()
 
 
-def _must_wait(arguments: Arguments, stream: Stream) -> bool:
-    """Whether nobody else will: neither a caller who chose the stream, nor the arrays' library."""
+def is_empty(work: Work) -> bool:
+    return not work.size if isinstance(work, Copy) else 0 in work.shape.grid
+
+
+def nobody_else_waits(arguments: Arguments, stream: Stream) -> bool:
+    """Neither a caller who chose the stream, nor the arrays' library."""
     if stream is DEFAULT_STREAM or host_buffers(arguments):
         return True
     libraries = {each.view.library for each in arguments.buffers if each.view.device != HOST}

@@ -2,7 +2,8 @@
 
 import atexit
 import ctypes
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from typing import Any, Self
@@ -63,6 +64,17 @@ def call(function: str, *arguments: object) -> Any:
     return results[0] if results else None
 
 
+@contextmanager
+def despite_capture() -> Generator[None]:
+    """For calls that would otherwise spoil a capture that is under way."""
+    relaxed = bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    earlier = call("cuThreadExchangeStreamCaptureMode", relaxed)
+    try:
+        yield
+    finally:
+        call("cuThreadExchangeStreamCaptureMode", earlier)
+
+
 class Gpu:
     """One GPU. Within `with`, its primary context is current, the one that other libraries use."""
 
@@ -79,6 +91,7 @@ class Gpu:
         self.target = own.name if own else f"sm_{capability}"
         """What NVRTC compiles for."""
         self.shared_limit = self.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self.has_memory_pools = bool(self.attribute("MEMORY_POOLS_SUPPORTED"))
         self._context = call("cuDevicePrimaryCtxRetain", self._device)
         self._push, self._pop = bindings().cuCtxPushCurrent, bindings().cuCtxPopCurrent
         self._waits_at_exit = False

@@ -23,7 +23,7 @@ from ..launch.packing import PackedArray
 from ..launch.shape import LaunchShape, require_registers
 from ..launch.views import Form, Library, Stream, View, library_of
 from .calls import DEFAULT_STREAM, GpuCall, explained
-from .driver import Gpu, bindings, call
+from .driver import Gpu, bindings, call, despite_capture
 from .staging import ALLOCATION_ALIGNMENT
 from .tensor_maps import encode_for_gpu
 
@@ -178,8 +178,8 @@ class GpuModule:
         if own not in self._workspaces or self._workspaces[own].form.shape[0] < size:
             # Never freed, like the module. Doubling bounds what growing wastes.
             size = max(1 << (size - 1).bit_length(), ALLOCATION_ALIGNMENT)
-            with self.gpu:
-                memory = _allocate_despite_capture(size)
+            with self.gpu, despite_capture():
+                memory = call("cuMemAlloc", size)
                 call("cuMemsetD8Async", memory, 0, size, stream.handle)
             form = Form("uint8", (size,), None)
             self._workspaces[own] = View(int(memory), form, self.device, True, "workspace", None)
@@ -211,25 +211,25 @@ class GpuModule:
         for _, event in sides:
             call("cuStreamWaitEvent", stream.handle, event, 0)
 
+    def add_node(self, graph: object, dependencies: Sequence[object], launch: Launch) -> object:
+        """Adds a launch on one stream, without tensor maps, to a graph."""
+        function, node = self._functions[launch.kernel], bindings().CUDA_KERNEL_NODE_PARAMS()
+        (each, extra), _kept_alive = _parameters(function, launch.arguments.data)
+        node.func, node.sharedMemBytes = function.handle, launch.shape.shared
+        node.gridDimX, node.gridDimY, node.gridDimZ = launch.shape.grid
+        node.blockDimX, node.blockDimY, node.blockDimZ = launch.shape.block
+        node.kernelParams, node.extra = each, extra
+        return call("cuGraphAddKernelNode", graph, dependencies, len(dependencies), node)
+
     def _enqueuer(
         self, function: _Function, data: bytearray, shape: LaunchShape, stream: int
     ) -> Callable[[], None]:
-        memory = (ctypes.c_char * len(data)).from_buffer(data)
-        start = ctypes.addressof(memory)
-        if function.offsets:
-            table = array("Q", [start + offset for offset in function.offsets])
-            parameters = table.buffer_info()[0], 0
-        else:
-            # cuLaunchKernel's `extra` holds keys with pointers. The size itself follows its end.
-            table = array("Q", (_BUFFER_POINTER, start, _BUFFER_SIZE, 0, _END, len(data)))
-            address = table.buffer_info()[0]
-            table[3] = address + 5 * table.itemsize
-            parameters = 0, address if data else 0
+        parameters, memory = _parameters(function, data)
         launch = partial(
             self._launch, function.handle, *shape.grid, *shape.block, shape.shared, stream
         )
 
-        def enqueue(_kept_alive: object = (memory, table)) -> None:
+        def enqueue(_kept_alive: object = memory) -> None:
             (status,) = launch(*parameters)
             if status:
                 raise DriverError(f"cuLaunchKernel failed with {status.name}")
@@ -237,13 +237,18 @@ class GpuModule:
         return enqueue
 
 
-def _allocate_despite_capture(size: int) -> Any:
-    exchange = partial(call, "cuThreadExchangeStreamCaptureMode")
-    earlier = exchange(bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
-    try:
-        return call("cuMemAlloc", size)
-    finally:
-        exchange(earlier)
+def _parameters(function: _Function, data: bytearray) -> tuple[tuple[int, int], object]:
+    """The driver's `kernelParams` and `extra`, and the memory that they point to."""
+    memory = (ctypes.c_char * len(data)).from_buffer(data)
+    start = ctypes.addressof(memory)
+    if function.offsets:
+        table = array("Q", [start + offset for offset in function.offsets])
+        return (table.buffer_info()[0], 0), (memory, table)
+    # `extra` holds keys with pointers. The size itself follows its end.
+    table = array("Q", (_BUFFER_POINTER, start, _BUFFER_SIZE, 0, _END, len(data)))
+    address = table.buffer_info()[0]
+    table[3] = address + 5 * table.itemsize
+    return (0, address if data else 0), (memory, table)
 
 
 def _offsets_for_the_driver(abi: KernelAbi, index_bits: int) -> list[int]:

@@ -1,18 +1,22 @@
 // Stands in for libcuda, with cuda.h's own signatures, and refuses what cuda.h says that it does.
 //
 // It runs no machine code. A kernel named `add` does y[i] = x[i] + n, on memref<?xi32> x and y and
-// an i32 n, and faults if y is the shorter. One named `crash` faults, and all others do nothing.
+// an i32 n, and faults if y is the shorter. One named `crash` faults, and all others do nothing,
+// unless a test gives mockOnLaunch a function that runs them.
 //
 // MOCK_CUDA_LOG      If set, it prints what it is asked to do.
 // MOCK_CUDA_VERSION  The driver's version; 13000 if unset.
 // MOCK_CUDA_ARCH     The compute capability; 90 if unset.
 // MOCK_CUDA_INIT     What cuInit returns.
+// MOCK_CUDA_POOLS    If 0, the GPU has no stream-ordered allocator.
 #include <cuda.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <functional>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -30,11 +34,19 @@ const int sharedLimit = 1024 * (arch == 75 ? 64 : arch == 80 ? 163 : arch == 90 
 const size_t l2Bytes = 50 << 20;
 const CUcontext primary = (CUcontext)0x100;
 
+struct Node {
+  std::set<size_t> dependencies;
+  std::function<void()> work;
+};
+
+using Graph = std::vector<Node>;
+
 struct Capture {
   CUstream origin;
   CUstreamCaptureMode mode;
   std::thread::id thread;
   bool isActive = true, isInvalid = false;
+  Graph graph;
 };
 
 struct Stream {
@@ -61,7 +73,12 @@ struct State {
   std::map<CUstream, Stream> streams{{nullptr, {}}, {CU_STREAM_LEGACY, {}}};
   std::map<CUevent, Event> events;
   std::deque<Capture> captures;
-  size_t lastStream = 100, lastEvent = 200;
+  std::map<CUdeviceptr, size_t> graphAllocations;  // Each with its capture, until it is freed.
+  std::map<CUgraph, Graph> graphs;
+  std::map<CUgraphExec, Graph> executables;
+  size_t lastStream = 100, lastEvent = 200, lastGraph = 300;
+  // Takes a kernel's name, its grid, block and shared bytes, and its parameters. Gives its fault.
+  int (*onLaunch)(const char*, const unsigned*, const char*, size_t) = nullptr;
   // Two clocks, in microseconds. The GPU does one thing at a time, once the host has asked for it.
   double hostTime = 0, gpuTime = 0;
   bool isL2Warm = false;
@@ -132,6 +149,13 @@ bool enqueue(CUstream stream, double onHost, double onGpu) {
   return true;
 }
 
+// Does the work at once, or adds it to the stream's capture. A GPU that has faulted does no more.
+void perform(CUstream stream, double onHost, double onGpu, const std::function<void()>& work) {
+  if (enqueue(stream, onHost, onGpu)) return state.fault ? void() : work();
+  Graph& graph = state.captures[state.streams[stream].capture - 1].graph;
+  graph.push_back({graph.empty() ? std::set<size_t>() : std::set{graph.size() - 1}, work});
+}
+
 CUresult waitUntil(double time) {
   state.hostTime = std::max(state.hostTime, time);
   return state.sticky = state.fault;
@@ -185,6 +209,30 @@ void run(const Kernel& kernel, const std::string& data) {
   for (int i = 0; i < p.count && !state.fault; ++i) p.y[i] = p.x[i] + p.n;
 }
 
+struct Launch {
+  Kernel* kernel;
+  unsigned shape[7];  // The grid, the block and the dynamic shared bytes.
+  std::string data;
+
+  CUresult prepare(void** each, void** extra) {
+    const auto [gx, gy, gz, bx, by, bz, shared] = shape;
+    REQUIRE(kernel, INVALID_HANDLE);
+    REQUIRE(gx && gy && gz && gx < 1U << 31 && gy <= 65535 && gz <= 65535, INVALID_VALUE);
+    REQUIRE(bx && by && bz && bx <= 1024 && by <= 1024 && bz <= 64, INVALID_VALUE);
+    const int threads = bx * by * bz;
+    REQUIRE(threads <= 1024 && threads <= kernel->launchBound, INVALID_VALUE);
+    REQUIRE(threads <= kernel->threadsWithRegisters(), LAUNCH_OUT_OF_RESOURCES);
+    REQUIRE(shared <= (unsigned)kernel->dynamicSharedLimit, INVALID_VALUE);
+    return gather(*kernel, each, extra, data);
+  }
+
+  void operator()() const {
+    state.isL2Warm = kernel->hasRun = true;
+    if (!state.onLaunch) return run(*kernel, data);
+    state.fault = (CUresult)state.onLaunch(kernel->name.c_str(), shape, data.data(), data.size());
+  }
+};
+
 // The kernel's tensor maps, or else its last two parameters.
 std::string describe(const Kernel& kernel, const std::string& data) {
   std::string maps, numbers;
@@ -202,6 +250,19 @@ std::string describe(const Kernel& kernel, const std::string& data) {
 }  // namespace mock
 
 using namespace mock;
+
+// For tests
+
+extern "C" void mockOnLaunch(decltype(state.onLaunch) function) { state.onLaunch = function; }
+
+extern "C" void mockForgetFault() { state.fault = state.sticky = CUDA_SUCCESS; }
+
+// The size of the allocation that holds an address, and its start; or 0.
+extern "C" size_t mockAllocationAt(CUdeviceptr address, CUdeviceptr* start) {
+  if (!isAllocated(address, 1)) return 0;
+  const auto found = --state.allocations.upper_bound(address);
+  return *start = found->first, found->second;
+}
 
 // Devices and contexts
 
@@ -237,6 +298,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute key, CUdevice devic
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, arch / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, arch % 10},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, sharedLimit},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, setting("MOCK_CUDA_POOLS", 1)},
       {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, l2Bytes}};
   REQUIRE(values.count(key), INVALID_VALUE);
   return *value = values.at(key), CUDA_SUCCESS;
@@ -328,15 +390,19 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute key, int v
 
 // Memory
 
-CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
-  IN_CONTEXT;
-  TRY(checkUnsafeCall());
-  REQUIRE(bytes, INVALID_VALUE);
+static CUresult allocate(CUdeviceptr* memory, size_t bytes) {
   REQUIRE(bytes <= 80ULL << 30, OUT_OF_MEMORY);
   void* const start = aligned_alloc(256, (bytes + 255) / 256 * 256);
   REQUIRE(start, OUT_OF_MEMORY);
   memset(start, 0xcd, std::min(bytes, l2Bytes));  // Nothing promises zeros.
-  state.allocations[*memory = (CUdeviceptr)start] = bytes;
+  return state.allocations[*memory = (CUdeviceptr)start] = bytes, CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
+  IN_CONTEXT;
+  TRY(checkUnsafeCall());
+  REQUIRE(bytes, INVALID_VALUE);
+  TRY(allocate(memory, bytes));
   return LOG("allocate");
 }
 
@@ -347,11 +413,34 @@ CUresult cuMemFree(CUdeviceptr memory) {
   return free((void*)memory), LOG("free");
 }
 
+// In a capture, the allocation belongs to the graph.
+CUresult cuMemAllocAsync(CUdeviceptr* memory, size_t bytes, CUstream stream) {
+  IN_CONTEXT;
+  TRY(checkStream(stream));
+  REQUIRE(setting("MOCK_CUDA_POOLS", 1), NOT_SUPPORTED);
+  TRY(allocate(memory, bytes));
+  if (!enqueue(stream, 2, 0)) state.graphAllocations[*memory] = state.streams[stream].capture;
+  return LOG("allocate %zu on %zu", bytes, (size_t)stream);
+}
+
+// A capture can free only a graph's allocation, whose addresses the graph keeps.
+CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream stream) {
+  IN_CONTEXT;
+  TRY(checkStream(stream));
+  REQUIRE(state.allocations.count(memory), INVALID_VALUE);
+  if (state.streams[stream].capture) {
+    REQUIRE(state.graphAllocations.erase(memory), INVALID_VALUE);
+  } else {
+    state.allocations.erase(memory), free((void*)memory);
+  }
+  return LOG("free on %zu", (size_t)stream);
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   IN_CONTEXT;
   TRY(checkStream(stream));
   REQUIRE(isAllocated(to, bytes), INVALID_VALUE);
-  if (enqueue(stream, 10, 10 + bytes / 1e4)) memcpy((void*)to, from, bytes);
+  perform(stream, 10, 10 + bytes / 1e4, [=] { memcpy((void*)to, from, bytes); });
   return LOG("copy in %zu", bytes);
 }
 
@@ -359,8 +448,16 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
   IN_CONTEXT;
   TRY(checkStream(stream));
   REQUIRE(isAllocated(from, bytes), INVALID_VALUE);
-  if (enqueue(stream, 10, 10 + bytes / 1e4)) memcpy(to, (void*)from, bytes);
+  perform(stream, 10, 10 + bytes / 1e4, [=] { memcpy(to, (void*)from, bytes); });
   return LOG("copy out %zu", bytes);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  IN_CONTEXT;
+  TRY(checkStream(stream));
+  REQUIRE(isAllocated(to, bytes) && isAllocated(from, bytes), INVALID_VALUE);
+  perform(stream, 5, 2 + bytes / 1.5e6, [=] { memmove((void*)to, (void*)from, bytes); });
+  return LOG("copy %zu on %zu", bytes, (size_t)stream);
 }
 
 // One as large as the L2 cache empties it, and is not carried out, which would take long.
@@ -368,10 +465,10 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
   IN_CONTEXT;
   TRY(checkStream(stream));
   REQUIRE(isAllocated(to, bytes), INVALID_VALUE);
-  if (enqueue(stream, 5, 2 + bytes / 3e6)) {
+  perform(stream, 5, 2 + bytes / 3e6, [=] {
     if (bytes < l2Bytes) memset((void*)to, value, bytes);
     state.isL2Warm &= bytes < l2Bytes;
-  }
+  });
   return LOG("set %zu bytes to %d on %zu", bytes, value, (size_t)stream);
 }
 
@@ -431,7 +528,7 @@ CUresult cuStreamEndCapture(CUstream origin, CUgraph* graph) {
   capture.isActive = false;
   REQUIRE(!capture.isInvalid, STREAM_CAPTURE_INVALIDATED);
   REQUIRE(isJoined, STREAM_CAPTURE_UNJOINED);
-  return *graph = (CUgraph)number, CUDA_SUCCESS;
+  return state.graphs[*graph = (CUgraph)++state.lastGraph] = capture.graph, CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
@@ -570,26 +667,85 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
   IN_CONTEXT;
   TRY(checkStream(stream));
   Kernel* const kernel = kernelOf(function);
-  REQUIRE(kernel, INVALID_HANDLE);
-  REQUIRE(gx && gy && gz && gx < 1U << 31 && gy <= 65535 && gz <= 65535, INVALID_VALUE);
-  REQUIRE(bx && by && bz && bx <= 1024 && by <= 1024 && bz <= 64, INVALID_VALUE);
-  const int threads = bx * by * bz;
-  REQUIRE(threads <= 1024 && threads <= kernel->launchBound, INVALID_VALUE);
-  REQUIRE(threads <= kernel->threadsWithRegisters(), LAUNCH_OUT_OF_RESOURCES);
-  REQUIRE(shared <= (unsigned)kernel->dynamicSharedLimit, INVALID_VALUE);
-  std::string data;
-  TRY(gather(*kernel, each, extra, data));
+  Launch launch{kernel, {gx, gy, gz, bx, by, bz, shared}};
+  TRY(launch.prepare(each, extra));
   const double duration = (state.isL2Warm ? 0.5 : 1) * gx * gy * gz + (kernel->hasRun ? 0 : 1000);
-  if (enqueue(stream, 500, duration)) {
-    state.isL2Warm = kernel->hasRun = true;
-    run(*kernel, data);
-  }
+  perform(stream, 500, duration, launch);
   if (isAdd(*kernel)) {
     return LOG("launch %ux%ux%u %ux%ux%u shared %u on %zu", gx, gy, gz, bx, by, bz, shared,
                (size_t)stream);
   }
   return LOG("launch %u of %u on %zu with %s", gx, bx, (size_t)stream,
-             describe(*kernel, data).c_str());
+             describe(*kernel, launch.data).c_str());
+}
+
+// Graphs
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  IN_CONTEXT;
+  REQUIRE(!flags, INVALID_VALUE);
+  return state.graphs[*graph = (CUgraph)++state.lastGraph] = {}, CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  IN_CONTEXT;
+  REQUIRE(state.graphs.erase(graph), INVALID_VALUE);
+  return CUDA_SUCCESS;
+}
+
+// A node's handle has its graph in the upper half, and its number in the lower.
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS* p) {
+  IN_CONTEXT;
+  REQUIRE(state.graphs.count(graph) && p && (dependencies || !count), INVALID_VALUE);
+  Graph& nodes = state.graphs[graph];
+  Launch launch{kernelOf(p->func),
+                {p->gridDimX, p->gridDimY, p->gridDimZ, p->blockDimX, p->blockDimY, p->blockDimZ,
+                 p->sharedMemBytes}};
+  TRY(launch.prepare(p->kernelParams, p->extra));
+  std::set<size_t> before;
+  for (size_t n = 0; n < count; ++n) {
+    const size_t number = (size_t)dependencies[n] - ((size_t)graph << 32);
+    REQUIRE(number < nodes.size() && before.insert(number).second, INVALID_VALUE);
+  }
+  *node = (CUgraphNode)(((size_t)graph << 32) + nodes.size());
+  return nodes.push_back({before, launch}), CUDA_SUCCESS;
+}
+
+// It may allocate, so it is taken for an unsafe call, like cuGraphExecDestroy.
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long flags) {
+  IN_CONTEXT;
+  TRY(checkUnsafeCall());
+  REQUIRE(state.graphs.count(graph) && !flags, INVALID_VALUE);
+  state.executables[*executable = (CUgraphExec)++state.lastGraph] = state.graphs[graph];
+  return LOG("instantiate %zu nodes", state.graphs[graph].size());
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  IN_CONTEXT;
+  TRY(checkUnsafeCall());
+  REQUIRE(state.executables.erase(executable), INVALID_VALUE);
+  return LOG("destroy a graph");
+}
+
+// Nodes run as late as their dependencies allow, so that a missing one shows.
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  IN_CONTEXT;
+  TRY(checkStream(stream));
+  REQUIRE(state.executables.count(executable), INVALID_VALUE);
+  if (const size_t capture = state.streams[stream].capture) {
+    return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  }
+  const Graph& graph = state.executables[executable];
+  std::set<size_t> done;
+  const std::function<void(size_t)> visit = [&](size_t number) {
+    if (!done.insert(number).second) return;
+    for (const size_t before : graph[number].dependencies) visit(before);
+    perform(stream, 0, 1, graph[number].work);
+  };
+  for (size_t number = graph.size(); number--;) visit(number);
+  return LOG("graph of %zu on %zu", graph.size(), (size_t)stream);
 }
 
 #define OFFER(name) {#name, (void*)name}
@@ -609,7 +765,10 @@ CUresult cuGetProcAddress(const char* symbol, void** function, int wanted, cuuin
       OFFER(cuStreamBeginCapture), OFFER(cuStreamEndCapture), OFFER(cuEventCreate),
       OFFER(cuEventDestroy), OFFER(cuEventRecord), OFFER(cuStreamWaitEvent), OFFER(cuEventQuery),
       OFFER(cuEventSynchronize), OFFER(cuEventElapsedTime), OFFER(cuTensorMapEncodeTiled),
-      OFFER(cuLaunchKernel), OFFER(cuGetProcAddress),
+      OFFER(cuLaunchKernel), OFFER(cuGetProcAddress), OFFER(cuMemAllocAsync),
+      OFFER(cuMemFreeAsync), OFFER(cuMemcpyDtoDAsync), OFFER(cuGraphCreate),
+      OFFER(cuGraphDestroy), OFFER(cuGraphAddKernelNode), OFFER(cuGraphInstantiateWithFlags),
+      OFFER(cuGraphExecDestroy), OFFER(cuGraphLaunch),
       {"cuStreamGetCaptureInfo",
        wanted < 12030 ? (void*)getCaptureInfoV2 : (void*)cuStreamGetCaptureInfo}};
   *function = functions.count(symbol) && wanted <= version ? functions.at(symbol) : nullptr;

@@ -63,6 +63,24 @@ def fork(stream):
     call("cuStreamWaitEvent", side := new_stream(), own, 0)
     return launch(stream=side)
 
+def node(after=lambda first: [first], size=10, block=1, each=0):
+    size, given = wide(size), driver.CUDA_KERNEL_NODE_PARAMS()
+    extra = (wide * 5)(1, aligned, 2, ctypes.addressof(size), 0)
+    given.func, given.extra, given.kernelParams = crash, 0, 0
+    given.gridDimX = given.gridDimY = given.gridDimZ = 1
+    given.blockDimX = given.blockDimY = given.blockDimZ = 1
+    first = call("cuGraphAddKernelNode", graph := call("cuGraphCreate", 0), [], 0, given)
+    given.func, given.extra, given.blockDimX = k, ctypes.addressof(extra), block
+    given.kernelParams = each
+    return status("cuGraphAddKernelNode", graph, after(first), len(after(first)), given)
+
+def executable():
+    return call("cuGraphInstantiate", call("cuGraphCreate", 0), 0)
+
+def free_again(stream):
+    pooled = call("cuMemAllocAsync", 8, stream)
+    return [status("cuMemFreeAsync", each, stream) for each in (pooled, pooled)]
+
 def elapsed(flags, wait):
     start, end = (call("cuEventCreate", flags) for _ in "ab")
     call("cuEventRecord", start, 0), launch(grid=(9999, 1, 1)), call("cuEventRecord", end, 0)
@@ -108,6 +126,14 @@ CASES = {
     ),
     "status('cuEventRecord', event, 0), "
     "captured(lambda s: status('cuStreamWaitEvent', s, event, 0))": (OK, (ISOLATION, INVALIDATED)),
+    "[status('cuMemcpyDtoDAsync', memory + n, memory, 50, 0) for n in (50, 51)]": [OK, VALUE],
+    "status('cuMemcpyDtoDAsync', memory, aligned, 8, 0)": VALUE,
+    "free_again(0), captured(free_again)": ([OK, VALUE], ([OK, VALUE], OK)),
+    "captured(lambda s: status('cuMemFreeAsync', memory, s))": (VALUE, OK),
+    "node(), node(lambda n: [n, n]), node(each=aligned)": (OK, VALUE, VALUE),
+    "node(block=128), node(block=129), node(size=8)": (OK, VALUE, RESOURCES),
+    "[status(f, e, *s) for e in [executable()] for f, *s in "
+    "(('cuGraphLaunch', 0), ('cuGraphExecDestroy',), ('cuGraphLaunch', 0))]": [OK, OK, VALUE],
     "captured(fork)": (OK, UNJOINED),
     # Last, since a fault spoils the context for good.
     "launch(crash, size=0), status('cuCtxSynchronize'), launch()": (OK, ADDRESS, ADDRESS),
