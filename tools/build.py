@@ -4,11 +4,13 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..dialect import CudaSourceOp
 from ..dialect.errors import either
 from ..lowering.host import host_code
 from ..lowering.options import DEFAULT_NAMESPACE
 from ..passes.lower import cuda_source_of
 from ..runtime.compile.compiler import compile_program, lower, options_for
+from ..runtime.compile.source import ParsedProgram
 from ..runtime.files import write_atomically
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
 
@@ -25,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--header",
         type=Path,
         metavar="FILE.h",
-        help="add host functions that launch the kernels to the .cu, and declare them here",
+        help="add a C++ launcher for each kernel and program to the .cu, and declare them here",
     )
     parser.add_argument("--namespace", default=DEFAULT_NAMESPACE)
     parser.add_argument(
@@ -37,6 +39,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-v", "--verbose", action="store_true", help="report each kernel's registers and spills"
     )
+
+
+def _report_failures(program: ParsedProgram, source: CudaSourceOp) -> None:
+    """A @main beside kernels that callers can launch may be meant for another host."""
+    if "main" in program.failures and all(kernel.private for kernel in source.abi.values()):
+        raise program.failures["main"]
+    for name, error in program.failures.items():
+        warning = f"warning: @{name} is left out: {error.message}"
+        print(error.position.annotate(warning), file=sys.stderr)
 
 
 def execute(arguments: Namespace) -> None:
@@ -70,6 +81,7 @@ def execute(arguments: Namespace) -> None:
     except ValueError as error:
         raise UsageError(error) from None
 
+    program.convert(options.index_bits, prefers_kernels=not arguments.header)
     if format == "cu" and not arguments.verbose:
         data = lower(program, options).text.data.encode()
     else:
@@ -81,9 +93,10 @@ def execute(arguments: Namespace) -> None:
                 f"{used.spill_store_bytes} spilled, {used.spill_load_bytes} reloaded",
                 file=sys.stderr,
             )
+    _report_failures(program, source := cuda_source_of(program.module))
     if arguments.header:
         with program.locating_errors():
-            host = host_code(cuda_source_of(program.module))
+            host = host_code(source)
         data += host.launchers.encode()
         write_atomically(arguments.header, host.header.encode())
     if output is None:

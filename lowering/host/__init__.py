@@ -1,4 +1,4 @@
-"""Host functions in C++ that launch a module's kernels."""
+"""Launch logic as host IR, and the C++ launchers that are printed from it."""
 
 from .launchers import HostCode, host_code
 

@@ -1,219 +1,252 @@
-#include <cstring>
-#include <deque>
-#include <initializer_list>
+#ifndef XDSL_NV_HOST_CALL
+#define XDSL_NV_HOST_CALL
+#include <functional>
+#include <map>
+#include <string>
+#include <tuple>
 #include <vector>
 
-#ifndef XDSL_NV_LAUNCH_CALL
-#define XDSL_NV_LAUNCH_CALL
-namespace xdsl_nv_host {
+namespace xdsl_nv_host::support {
 
-using Number = long long;
-
-inline Number least(Number a, Number b) { return a < b ? a : b; }
-inline Number most(Number a, Number b) { return a > b ? a : b; }
-inline Number quotient(Number a, Number b) { return b ? a / b : 0; }
-inline Number ceildiv(Number a, Number b) { return b ? a / b + (a % b && (a < 0) == (b < 0)) : 0; }
-
-inline Number power_of_two(Number atLeast) {
-  Number power = 1;
-  while (power < atLeast && power < 1LL << 62) power *= 2;
-  return power;
-}
-
-inline cudaError_t refuse(const char* why) {
-  refusal() = why;
-  return cudaErrorInvalidValue;
-}
-
-struct alignas(128) TensorMap {
-  char opaque[128];
+struct Kernel {
+  const void* function;
+  int64_t mostThreads, leastShared;
 };
 
-// The type, the swizzle and the fill are values of cuda.h's enums.
-struct TensorForm {
-  int dataType, elementBytes, swizzle, fill, stores;
+// A kernel's parameter that is the number of the launch's stream.
+struct StreamNumber {
+  int64_t zero = 0;
 };
 
-// One call of a launcher, which may make several launches. After an error, it does nothing more.
-template <typename Index>
-class Call {
+// Refers to a value until the end of the statement. A buffer stands for its pointer.
+struct Parameter {
+  const void* bytes;
+  size_t size;
+  bool isStreamNumber = false;
+
+  template <typename T>
+  Parameter(const T& value) : bytes(&value), size(sizeof value) {}
+  Parameter(const Buffer& buffer) : Parameter(buffer.address) {}
+  Parameter(const StreamNumber& number) : Parameter(number.zero) { isStreamNumber = true; }
+};
+
+using Buffers = std::initializer_list<std::reference_wrapper<const Buffer>>;
+using Dim = std::array<int64_t, 3>;
+
+// One call of a launcher. `where` is the source position of an op, as a message starts with it.
+class Call : public Status {
  public:
-  cudaError_t status = cudaSuccess;
-  Number blocks[3], threads[3], streams;
-  const Options& options;
+  Queue queue;
 
-  Call(cudaStream_t stream, const Options& options, std::initializer_list<const void*> given)
-      : options(options), stream(stream), parameters(given), givenCount(given.size()) {
-    refusal() = "";
+  Call(int indexBits, cudaStream_t stream, const Options& options)
+      : queue(*this, stream),
+        indexBits(indexBits),
+        options(options),
+        temporaries(*this, stream, options) {
     require(0 <= options.rank && options.rank < options.ranks, "rank must be below ranks");
     require(0 <= options.streams && options.streams <= 32, "streams must be from 0 to 32");
+    require(options.allocate || !options.free, "options.free needs options.allocate");
   }
 
-  Call(const Call&) = delete;
+  // Options
 
-  ~Call() {
-    for (const Workspace& workspace : workspaces) cudaFreeAsync(workspace.memory, stream);
+  int64_t grid(int axis, int64_t implied) const { return chosen(options.grid, axis, implied); }
+  int64_t block(int axis, int64_t implied) const { return chosen(options.block, axis, implied); }
+  int64_t shared(int64_t implied) const { return options.shared ? options.shared : implied; }
+  int64_t streams(int64_t implied) const { return options.streams ? options.streams : implied; }
+  int64_t rank() const { return options.rank; }
+  int64_t ranks() const { return options.ranks; }
+  int64_t grid(int axis) { return needed(grid(axis, 0), "grid"); }
+  int64_t block(int axis) { return needed(block(axis, 0), "block"); }
+  int64_t shared() { return needed(shared(0), "shared"); }
+  int64_t streams() { return needed(streams(0), "streams"); }
+
+  // Checks
+
+  void requireEqual(int64_t expected, int64_t found, const char* why) {
+    require(expected == found, why, ": ", found, " is not ", expected);
   }
 
-  void require(bool holds, const char* why) {
-    if (!holds && !status) status = refuse(why);
+  void requireAligned(const char* name, const void* pointer, int64_t bytes) {
+    require((uintptr_t)pointer % bytes == 0, name, " must be aligned to ", bytes, " bytes");
   }
 
-  bool choosesGrid() const { return !(options.grid.x | options.grid.y | options.grid.z); }
-  bool choosesBlock() const { return !(options.block.x | options.block.y | options.block.z); }
-
-  void begin() {
-    const dim3 grid = options.grid, block = options.block;
-    blocks[0] = most(grid.x, 1), blocks[1] = most(grid.y, 1), blocks[2] = most(grid.z, 1);
-    threads[0] = most(block.x, 1), threads[1] = most(block.y, 1), threads[2] = most(block.z, 1);
-    streams = 1;
-    streamNumber = nullptr;
-    parameters.resize(givenCount);
-  }
-
-  // Bits 0 to 5 are the axes of the grid and then of the block.
-  void cutIdle(int axes) {
-    for (int axis = 0; axis < 6; ++axis) {
-      Number& extent = axis < 3 ? blocks[axis] : threads[axis - 3];
-      if (axes >> axis & 1) extent = least(extent, 1);
+  void requireAligned(Buffers buffers, int64_t bytes) {
+    for (const Buffer& buffer : buffers) {
+      if (!buffer.isEmpty()) requireAligned(buffer.name, (void*)buffer.address, bytes);
     }
   }
 
-  void passNumber(Number number) {
-    require(number == (Index)number, "the launch is too large for the kernel's index type");
-    parameters.push_back(&numbers.emplace_back((Index)number));
+  void requireRestrict(Buffers restricted, Buffers others) {
+    const char* const why = " is marked nv.restrict, but overlaps ";
+    for (auto one = restricted.begin(); one != restricted.end(); ++one) {
+      for (auto two = one + 1; two != restricted.end(); ++two) requireApart(*one, *two, why);
+      for (const Buffer& other : others) requireApart(*one, other, why);
+    }
   }
 
-  void passStream() {
-    passNumber(0);
-    streamNumber = &numbers.back();
+  void requireApart(const Buffer& one, const Buffer& other, const char* why = " overlaps ") {
+    require(isOk() && !overlap(one, other), one.name, why, other.name, "; pass a copy");
   }
 
-  void passWorkspace(const char* name, Number bits, Number length) {
-    Workspace* const found = workspace(name, (most(length, 1) * bits + 31) / 32 * 4);
-    parameters.push_back(found ? &found->memory : nullptr);
-    passNumber(length);
+  void requireInjective(const Buffer& buffer) {
+    require(!overlapsItself(buffer), buffer.name, " has strides by which it may overlap itself");
   }
 
-  // The lists start with the innermost dimension, and the strides count elements.
-  void passTensorMap(const void* array, TensorForm form, const std::vector<Number>& sizes,
-                     const std::vector<Number>& strides, const std::vector<unsigned>& box,
-                     const char* why) {
-    bool isEmpty = false;
-    for (const Number size : sizes) isEmpty |= !size;
-    unsigned long long extents[5], steps[5];
-    for (size_t n = 0; n < sizes.size(); ++n) {
-      extents[n] = isEmpty ? 1 : sizes[n];
-      steps[n] = extents[n] == 1 ? 16 : strides[n] * form.elementBytes;
-      require(extents[n] <= 1ULL << 31, "TMA takes no array with a dimension past 2^31");
-      require(!n || (steps[n] % 16 == 0 && steps[n] < 1ULL << 40), why);
-    }
-    require(isEmpty ? !form.fill : !form.stores || sizes[0] * form.elementBytes % 16 == 0, why);
-    // There is no tensor map for an empty array, so a zero stands in.
-    if (const Workspace* zero = isEmpty ? workspace(why, 16) : nullptr) array = zero->memory;
-    parameters.push_back(&tensorMaps.emplace_back());
-    requireContext();
-    using Encode = int(void*, int, unsigned, const void*, const void*, const void*, const void*,
-                       const void*, int, int, int, int);
-    const auto encode = driverFunction<Encode>("cuTensorMapEncodeTiled");
-    if (status) return;
-    const unsigned ones[] = {1, 1, 1, 1, 1};
-    const int l2Promotion128B = 2;
-    // The runtime numbers its errors as the driver does.
-    status = (cudaError_t)encode(&tensorMaps.back(), form.dataType, sizes.size(), array, extents,
-                                 steps + 1, box.data(), ones, 0, form.swizzle, l2Promotion128B,
-                                 form.fill);
-    if (status) refusal() = "the driver refused to make a tensor map";
+  int32_t narrowed(int64_t index) {
+    require(index == (int32_t)index, "the launch is too large for the kernel's index type");
+    return (int32_t)index;
   }
 
-  void launch(const void* kernel, size_t leastShared) {
-    const size_t shared = options.shared ? options.shared : leastShared;
-    require(shared >= leastShared, "shared is less than the kernel's dynamic buffers need");
-    if (status) return;
-    // Without this, a block gets no more than 48 KiB.
-    if (shared) {
-      keep(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shared));
+  // Buffers. `bits` are those of an element, and without strides a buffer is row-major.
+
+  Buffer buffer(const char* name, const void* data, int64_t bits, Numbers sizes,
+                Numbers strides = {}) {
+    Buffer made = laidOut(*this, indexBits, name, bits, sizes, strides);
+    made.address = made.origin = (uintptr_t)data;
+    require(data || made.isEmpty(), name, " has no memory");
+    return made;
+  }
+
+  Buffer alloc(const char* name, int64_t bits, Numbers sizes) {
+    return leased(laidOut(*this, indexBits, name, bits, sizes, {}));
+  }
+
+  Buffer view(const char* name, const Buffer& base, int64_t offset, int64_t bits, Numbers sizes,
+              Numbers strides, const char* where) {
+    Buffer made = laidOut(*this, indexBits, name, bits, sizes, strides);
+    // Past this limit it is outside any buffer, and the product would overflow.
+    const int64_t limit = 4 * mostBits / base.bits;
+    const int64_t first = made.isEmpty() ? 0 : max(-limit, min(offset, limit)) * base.bits;
+    const int64_t start = floorBytes(first);
+    require(base.low <= start + made.low && start + made.high <= base.high, where,
+            "this view reaches outside its buffer");
+    require(first % 8 == 0, where, "this view starts inside a byte");
+    made.address = base.address + start, made.lease = base.lease;
+    made.origin = bits == base.bits ? base.origin : made.address;
+    return made;
+  }
+
+  // Zeroed once for the call. Those with one label are the same memory.
+  Buffer workspace(const char* label, int64_t bits, int64_t length) {
+    Buffer made = laidOut(*this, indexBits, label, bits, {length}, {});
+    std::shared_ptr<Lease>& lease = workspaces[label];
+    const int64_t bytes = wholeWords(max(made.high, 1));
+    if (!lease || lease->bytes < bytes) {
+      lease = temporaries.lease(bytes);
+      queue.zero((uintptr_t)lease->allocation.get(), bytes);
     }
-    std::vector<cudaEvent_t> ends;
-    for (int number = 1; number < streams && !status; ++number) {
-      cudaStream_t side = nullptr;
-      cudaEvent_t event = nullptr;
-      if (!keep(cudaEventCreateWithFlags(&event, cudaEventDisableTiming))) break;
-      ends.push_back(event);
-      if (!keep(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking))) break;
-      if (keep(cudaEventRecord(event, stream)) && keep(cudaStreamWaitEvent(side, event, 0))) {
-        enqueue(kernel, shared, side, number);
-      }
-      keep(cudaEventRecord(event, side));
-      cudaStreamDestroy(side);
+    made.address = made.origin = (uintptr_t)lease->allocation.get(), made.lease = lease;
+    return made;
+  }
+
+  // Work for the device
+
+  void copy(const Buffer& source, const Buffer& target) {
+    if (source.sizes != target.sizes) {
+      require(false, "cannot copy the shape ", listed(source.sizes), " to ", listed(target.sizes));
     }
-    if (!status) enqueue(kernel, shared, stream, 0);
-    for (const cudaEvent_t event : ends) {
-      keep(cudaStreamWaitEvent(stream, event, 0));
-      cudaEventDestroy(event);
+    queue.copy(source.address, target.address, source.high);
+  }
+
+  template <typename T>
+  T load(const Buffer& buffer, Numbers indices, const char* where) {
+    int64_t first = 0;
+    for (size_t n = 0; n < indices.size(); ++n) {
+      const int64_t index = indices.begin()[n];
+      require(0 <= index && index < buffer.size(n), where, "the index ", index,
+              " is outside dimension ", n, " of ", buffer.name, ", of size ", buffer.size(n));
+      first = add(first, mul(mul(index, buffer.stride(n)), buffer.bits));
     }
+    unsigned char bytes[sizeof(T) + 1] = {};
+    const int64_t shift = first & 7;
+    queue.read(bytes, buffer.address + floorBytes(first), (shift + buffer.bits + 7) / 8);
+    const int64_t width = std::is_same_v<T, bool> ? 1 : buffer.bits;
+    if (width < 8) bytes[0] = (bytes[0] | bytes[1] << 8) >> shift & ((1 << width) - 1);
+    return fromBytes<T>(bytes);
+  }
+
+  void enqueue(const Kernel& kernel, const Dim& grid, const Dim& block, int64_t shared,
+               int64_t streams, std::initializer_list<Parameter> parameters) {
+    if (!checkShape(kernel, grid, block, shared) || !grid[0] || !grid[1] || !grid[2]) return;
+    Work work;
+    work.kernel = kernel.function, work.shared = (size_t)shared, work.streams = (int)streams;
+    work.grid = dim3((unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2]);
+    work.block = dim3((unsigned)block[0], (unsigned)block[1], (unsigned)block[2]);
+    for (const Parameter& parameter : parameters) {
+      if (parameter.isStreamNumber) work.streamParameter = (int)work.offsets.size();
+      work.offsets.push_back(work.parameters.size());
+      work.parameters.append((const char*)parameter.bytes, parameter.size);
+    }
+    queue.add(std::move(work));
+  }
+
+  cudaError_t finish() { return queue.submit(), status; }
+
+  // Results
+
+  // The buffer itself if it is all of an allocation that no other result has, and else a copy.
+  Buffer owned(Buffer buffer) {
+    const Lease* const lease = buffer.lease.get();
+    if (!lease || lease->isResult || (uintptr_t)lease->allocation.get() != buffer.address ||
+        lease->bytes != wholeWords(buffer.high)) {
+      const Buffer source = std::exchange(buffer, leased(buffer));
+      copy(source, buffer);
+    }
+    buffer.lease->isResult = true;
+    return buffer;
+  }
+
+  template <typename Element, size_t Rank>
+  static void give(const Buffer& owned, Result<Element, Rank>& result) {
+    result.memory = std::move(owned.lease->allocation);
+    std::copy(owned.sizes.begin(), owned.sizes.end(), result.sizes.begin());
   }
 
  private:
-  struct Workspace {
-    const char* name;
-    void* memory;
-    size_t bytes;
-  };
+  const int indexBits;
+  const Options& options;
+  Temporaries temporaries;
+  std::map<std::string, std::shared_ptr<Lease>> workspaces;
 
-  const cudaStream_t stream;
-  std::vector<const void*> parameters;
-  const size_t givenCount;
-  // A deque keeps its elements where they are, and `parameters` points to them.
-  std::deque<Index> numbers;
-  std::deque<Workspace> workspaces;
-  std::deque<TensorMap> tensorMaps;
-  Index* streamNumber = nullptr;
+  static int64_t chosen(dim3 given, int axis, int64_t implied) {
+    return given.x | given.y | given.z ? max(Dim{given.x, given.y, given.z}[axis], 1) : implied;
+  }
 
-  Workspace* workspace(const char* name, size_t bytes) {
-    Workspace* found = nullptr;
-    for (Workspace& each : workspaces) {
-      if (!strcmp(each.name, name) && each.bytes >= bytes) found = &each;
+  int64_t needed(int64_t value, const char* option) {
+    require(value, "options.", option, " is needed");
+    return value;
+  }
+
+  // Whole words, since that is what the atomics of a packed store reach.
+  Buffer leased(Buffer buffer) {
+    buffer.lease = temporaries.lease(wholeWords(buffer.high));
+    buffer.address = buffer.origin = (uintptr_t)buffer.lease->allocation.get();
+    return buffer;
+  }
+
+  bool checkShape(const Kernel& kernel, const Dim& grid, const Dim& block, int64_t shared) {
+    const Dim mostBlocks = {INT32_MAX, 65535, 65535}, mostThreads = {1024, 1024, 64};
+    const char* const axes[] = {"x", "y", "z"};
+    for (int n = 0; n < 3; ++n) {
+      require(0 <= grid[n] && grid[n] <= mostBlocks[n], "grid.", axes[n], " must be from 0 to ",
+              mostBlocks[n], ", not ", grid[n]);
+      require(1 <= block[n] && block[n] <= mostThreads[n], "block.", axes[n], " must be from 1 to ",
+              mostThreads[n], ", not ", block[n]);
+      if (indexBits == 32) narrowed(mul(grid[n], block[n]));
     }
-    void* memory = nullptr;
-    if (!found && !status && !(status = cudaMallocAsync(&memory, bytes, stream))) {
-      found = &workspaces.emplace_back(Workspace{name, memory, bytes});
-      status = cudaMemsetAsync(memory, 0, bytes, stream);
+    const int64_t threads = mul(mul(block[0], block[1]), block[2]);
+    require(threads <= kernel.mostThreads, "block has ", threads,
+            " threads, past the kernel's limit of ", kernel.mostThreads);
+    require(shared >= kernel.leastShared, "shared is less than the kernel's dynamic buffers need");
+    if (shared && isOk()) {
+      const cudaError_t result = Queue::allowShared(kernel.function, min(shared, INT32_MAX));
+      require(result != cudaErrorInvalidValue, "the GPU lacks ", shared, " bytes of shared memory");
+      keep(result);
     }
-    return found;
-  }
-
-  // With the signature that it has in cuda.h, which is not included for the sake of two functions.
-  template <typename Signature>
-  Signature* driverFunction(const char* name) {
-    void* found = nullptr;
-    if (!status) keep(cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableDefault));
-    require(found, "the driver cannot make tensor maps");
-    return (Signature*)found;
-  }
-
-  // The driver's functions need a context, which a new thread lacks until the runtime gives it one.
-  // A context that the caller has made current is kept.
-  void requireContext() {
-    void* context = nullptr;
-    int device = 0;
-    const auto getCurrent = driverFunction<int(void**)>("cuCtxGetCurrent");
-    if (!status) getCurrent(&context);
-    if (!status && !context && keep(cudaGetDevice(&device))) keep(cudaSetDevice(device));
-  }
-
-  bool keep(cudaError_t result) {
-    if (!status) status = result;
-    return !result;
-  }
-
-  void enqueue(const void* kernel, size_t shared, cudaStream_t on, int number) {
-    if (streamNumber) *streamNumber = number;
-    const dim3 grid((unsigned)blocks[0], (unsigned)blocks[1], (unsigned)blocks[2]);
-    const dim3 block((unsigned)threads[0], (unsigned)threads[1], (unsigned)threads[2]);
-    keep(cudaLaunchKernel(kernel, grid, block, (void**)parameters.data(), shared, on));
+    return isOk();
   }
 };
 
-}  // namespace xdsl_nv_host
+}  // namespace xdsl_nv_host::support
 #endif

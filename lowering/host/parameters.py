@@ -1,19 +1,20 @@
-"""A kernel's arguments as the parameters of its launcher."""
+"""The arguments and results of a host function as the parameters of its launcher."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from xdsl.ir import Attribute
 
 from ...dialect import ArgumentAbi, Kind, PointerType, dtype_of
 from ...dialect.numerics.dtypes import INDEX
-from ...dialect.types.layout import given_strides, is_memref, sizes_of, storage_scalar
+from ...dialect.types.layout import given_strides, is_memref, layout_of, sizes_of, storage_scalar
 from ..names import Names
 
-# What a launcher's own text declares or calls.
+# What a launcher's own text declares or names.
 _OWN = re.compile(
-    r"stream|options|call|kernels|variant|run\d+|least|most|quotient|ceildiv|power_of_two|refuse"
-    r"|XDSL_NV_\w+|Call|Number|xdsl_nv_host|std|u?int(\d+|ptr)_t|cuda(Stream_t|ErrorInvalidValue)"
+    r"stream|options|call|host|kernels|variant|run\d+|XDSL_NV_\w+|xdsl_nv_host|std"
+    r"|u?int\d+_t|cuda(Stream_t|Error_t|Success|ErrorInvalidValue)"
 )
 
 
@@ -22,56 +23,70 @@ class _OwnNames:
         return _OWN.fullmatch(str(name)) is not None
 
 
+class Passed(NamedTuple):
+    """One argument. A size or a stride is a number, or the name of a parameter."""
+
+    name: str
+    sizes: Sequence[str] = ()
+    strides: Sequence[str] = ()
+
+
 class Parameters:
-    def __init__(self, arguments: Sequence[ArgumentAbi], index_bits: int, namespace: str) -> None:
+    def __init__(
+        self, arguments: Sequence[ArgumentAbi], results: Sequence[Attribute], index_bits: int
+    ) -> None:
+        self.index_bits = index_bits
         self.index = f"int{index_bits}_t"
+        self.names = Names(_OwnNames())
         self.declarations: list[str] = []
-        self.addresses: list[str] = []
-        """Of each of the kernel's parameters."""
-        self.names: list[str] = []
-        """Of each argument."""
-        self.sizes: dict[tuple[int, int], str] = {}
-        self.strides: dict[tuple[int, int], str] = {}
-        self._names = Names(_OwnNames(), namespace.split("::"))
-        for position, argument in enumerate(arguments):
-            self._add(position, argument)
+        self.arguments = [self._argument(argument) for argument in arguments]
+        self.results = [
+            self._declare(self._result_type(type), f"result{n if len(results) > 1 else ''}")
+            for n, type in enumerate(results)
+        ]
 
-    def _declare(self, type: str, hint: str) -> str:
-        name = self._names.fresh(hint)
-        self.declarations.append(f"{type} {name}")
-        self.addresses.append(f"&{name}")
-        return name
+    def plain_type(self, type: Attribute) -> str | None:
+        """That of a value which is passed as it is, and not by its address."""
+        if isinstance(type, PointerType):
+            return f"{self._element(type.pointee)}*"
+        if (dtype := dtype_of(type)) and dtype.kind is not Kind.COMPLEX:
+            return self._element(storage_scalar(type))
+        return None
 
-    def _scalar(self, type: Attribute) -> str | None:
-        """Its name in plain C++, where it has one."""
+    def value_type(self, type: Attribute) -> str:
+        """That of a variable. An index has 64 bits there, since sizes in bytes are indices too."""
+        if is_memref(type):
+            return "host::Buffer"
+        if dtype_of(type) is INDEX:
+            return "int64_t"
+        return self.plain_type(type) or f"host::Bytes<{layout_of(type, self.index_bits).size}>"
+
+    def _element(self, type: Attribute) -> str:
         dtype = dtype_of(type)
         if dtype is None or not dtype.is_native or dtype.kind is Kind.COMPLEX:
-            return None
+            return "void"
         return self.index if dtype is INDEX else dtype.cuda
 
-    def _add(self, position: int, argument: ArgumentAbi) -> None:
-        type = argument.type
-        if is_memref(type) or isinstance(type, PointerType):
-            element = self._scalar(
-                type.pointee if isinstance(type, PointerType) else type.element_type
-            )
-            name = self._declare(
-                f"{'' if argument.written else 'const '}{element or 'void'}*", argument.name
-            )
-        elif (dtype := dtype_of(type)) and dtype.kind is not Kind.COMPLEX:
-            name = self._declare(self._scalar(storage_scalar(type)) or "", argument.name)
-        else:
-            name = self._declare("const void*", argument.name)
-            self.addresses[-1] = name
-        self.names.append(name)
+    def _declare(self, type: str, hint: str) -> str:
+        name = self.names.fresh(hint)
+        self.declarations.append(f"{type} {name}")
+        return name
+
+    def _result_type(self, type: Attribute) -> str:
         if is_memref(type):
-            for n, size in enumerate(sizes_of(type)):
-                is_passed = size is None
-                self.sizes[position, n] = (
-                    self._declare(self.index, f"{name}_size{n}") if is_passed else str(size)
-                )
-            for n, stride in enumerate(given_strides(type) or ()):
-                is_passed = stride is None
-                self.strides[position, n] = (
-                    self._declare(self.index, f"{name}_stride{n}") if is_passed else str(stride)
-                )
+            return f"xdsl_nv_host::Result<{self._element(type.element_type)}, {len(type.shape)}>&"
+        return f"{plain}&" if (plain := self.plain_type(type)) else "void*"
+
+    def _argument(self, argument: ArgumentAbi) -> Passed:
+        if not is_memref(type := argument.type):
+            return Passed(self._declare(self.plain_type(type) or "const void*", argument.name))
+        pointer = f"{'' if argument.written else 'const '}{self._element(type.element_type)}*"
+        name = self._declare(pointer, argument.name)
+        sizes, strides = (
+            [
+                self._declare(self.index, f"{name}_{role}{n}") if number is None else str(number)
+                for n, number in enumerate(numbers)
+            ]
+            for role, numbers in (("size", sizes_of(type)), ("stride", given_strides(type) or ()))
+        )
+        return Passed(name, sizes, strides)

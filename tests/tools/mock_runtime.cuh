@@ -7,9 +7,12 @@
 #include <iterator>
 
 #include "../runtime/mock_driver.cuh"
+#include "mock_controls.cuh"
 
-// Which parameters of the next launches to print, as 64-bit numbers.
-int shownFrom, shownTo;
+int shownFrom, shownTo, allocationsUntilFailure = -1;
+bool showsBytes;
+
+size_t liveAllocations() { return state.allocations.size(); }
 
 // A thread gets its context from the first of its calls that needs one.
 static void bindContext() {
@@ -56,6 +59,14 @@ cudaError_t __wrap_cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, v
   const CUresult status = cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
                                          block.z, shared, stream, parameters, nullptr);
   if (status) return (cudaError_t)status;
+  if (showsBytes) {
+    std::string data;
+    gather(*kernelOf(function), parameters, nullptr, data);
+    printf("launch %s %u %u %u %u %u %u %zu 0x", kernelOf(function)->name.c_str(), grid.x, grid.y,
+           grid.z, block.x, block.y, block.z, shared);
+    for (const unsigned char byte : data) printf("%02x", byte);
+    return puts(""), cudaSuccess;
+  }
   printf("%s %ux%u of %ux%u on %zu:", kernelOf(function)->name.c_str(), grid.x, grid.y, block.x,
          block.y, (size_t)stream);
   for (int n = shownFrom; n < shownTo; ++n) {
@@ -71,10 +82,17 @@ cudaError_t __wrap_cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, v
   return puts(""), cudaSuccess;
 }
 
+cudaError_t __wrap_cudaMalloc(void** memory, size_t bytes) {
+  FORWARD(cuMemAlloc((CUdeviceptr*)memory, bytes));
+}
+
+cudaError_t __wrap_cudaFree(void* memory) { FORWARD(cuMemFree((CUdeviceptr)memory)); }
+
 // Unlike cuMemAlloc and cuMemFree, these two can be captured.
 cudaError_t __wrap_cudaMallocAsync(void** memory, size_t bytes, cudaStream_t stream) {
   bindContext();
   if (const CUresult status = checkStream(stream)) return (cudaError_t)status;
+  if (!allocationsUntilFailure--) return cudaErrorMemoryAllocation;
   const auto mode = std::exchange(captureMode, CU_STREAM_CAPTURE_MODE_RELAXED);
   const CUresult status = cuMemAlloc((CUdeviceptr*)memory, bytes);
   return captureMode = mode, (cudaError_t)status;
@@ -93,6 +111,27 @@ cudaError_t __wrap_cudaFreeAsync(void* memory, cudaStream_t stream) {
 cudaError_t __wrap_cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {
   printf("set %zu bytes to %d\n", bytes, value);
   FORWARD(cuMemsetD8Async((CUdeviceptr)memory, value, bytes, stream));
+}
+
+cudaError_t __wrap_cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                                   cudaStream_t stream) {
+  if (kind == cudaMemcpyHostToDevice) {
+    printf("upload %zu\n", bytes);
+    FORWARD(cuMemcpyHtoDAsync((CUdeviceptr)to, from, bytes, stream));
+  }
+  if (kind == cudaMemcpyDeviceToDevice) {
+    printf("copy %zu\n", bytes);
+    if (!isAllocated((CUdeviceptr)to, bytes)) return cudaErrorInvalidValue;
+  }
+  FORWARD(cuMemcpyDtoHAsync(to, (CUdeviceptr)from, bytes, stream));
+}
+
+cudaError_t __wrap_cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  FORWARD(cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode*)mode));
+}
+
+cudaError_t __wrap_cudaStreamSynchronize(cudaStream_t stream) {
+  FORWARD(cuStreamSynchronize(stream));
 }
 
 cudaError_t __wrap_cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -122,3 +123,57 @@ def test_bad_arguments_are_explained(build, arguments, message):
     status, _, error = build(PRINTS, *arguments)
     assert status == 1
     assert message in error
+
+
+def doubling(name):
+    type = "tensor<8xf32>"
+    return f"""func.func @{name}(%x: {type}) -> {type} {{
+  %y = linalg.add ins(%x, %x : {type}, {type}) outs(%x : {type}) -> {type}
+  return %y : {type}
+}}
+"""
+
+
+def launchers_in(header):
+    return re.findall(r"^cudaError_t (\w+)", header.read_text(), re.MULTILINE)
+
+
+def test_a_function_with_any_name_gets_a_launcher_and_its_kernels_none(build, tmp_path):
+    text = "".join(map(doubling, ['"a.b"', "a_b", '"größe"', "k"])) + "nv.kernel @launch_k() {}"
+    assert build(text, "-o", "k.cu", "--header", "k.h") == (0, "", "")
+    expected = ["launch_launch_k", "launch_a_b_1", "launch_a_b", "launch_gr_e", "launch_k_1"]
+    assert launchers_in(tmp_path / "k.h") == expected
+
+
+def test_a_stored_program_gets_the_launchers_of_its_original(build, tmp_path):
+    assert build(doubling("main"), "-o", "k.cu", "--header", "k.h")[0] == 0
+    passes = "nv-make-host-programs,lower-nv-to-cuda"
+    command = ["xdsl-opt", "-f", "nv-mlir", "-p", passes, "k.mlir"]
+    stored = subprocess.check_output(command, text=True)
+    assert build(stored, "-o", "stored.cu", "--header", "stored.h") == (0, "", "")
+    assert (tmp_path / "stored.h").read_text() == (tmp_path / "k.h").read_text()
+    assert (tmp_path / "stored.cu").read_text() == (tmp_path / "k.cu").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "status", "kind"),
+    [
+        ("helper", doubling("f"), 0, "warning: @helper is left out"),
+        ("main", doubling("f"), 1, "error"),
+        ("main", "nv.kernel @f() {}", 0, "warning: @main is left out"),
+    ],
+    ids=["helper", "main", "main beside a kernel"],
+)
+def test_a_function_that_cannot_be_converted_is_reported(
+    build, tmp_path, name, other, status, kind
+):
+    failing = doubling(name).replace("  return", "  func.call @elsewhere() : () -> ()\n  return")
+    text = f"{failing}func.func private @elsewhere()\n{other}"
+    found, _, error = build(text, "-o", "k.cu", "--header", "k.h")
+    assert found == status
+    assert error.startswith(f"k.mlir:3:3: {kind}: ")
+    assert (
+        not (tmp_path / "k.h").exists()
+        if status
+        else launchers_in(tmp_path / "k.h") == ["launch_f"]
+    )
