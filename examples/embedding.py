@@ -106,6 +106,4 @@ if __name__ == "__main__":
     print(f"// {cubin.registers} registers")
     power = load(build_program())["power"]
     half, window = np.full(3, 1 << 14, np.int16), np.array([0, 1 << 14, -(1 << 15)], np.int16)
-    print(
-        f"// the power of 0.5 under the window 0, 0.5, -1 is {power(half, window) / (1 << 15)}"
-    )
+    print(f"// the power of 0.5 under the window 0, 0.5, -1 is {power(half, window) / (1 << 15)}")

@@ -1,4 +1,5 @@
 import os
+import re
 from zlib import crc32
 
 import pytest
@@ -6,10 +7,11 @@ import pytest
 from support import devices
 from xdsl_nv import runtime
 from xdsl_nv.runtime import MissingDependency
+from xdsl_nv.runtime.cpu import build, simulation
 from xdsl_nv.runtime.gpu.driver import Gpu
 
-# One in so many of the tests on PTX is in `make test` too.
-PTX_SAMPLE = 16
+# One in so many of the tests on PTX is in `make test` too; fewer of the costly sweeps.
+PTX_SAMPLE, PTX_SWEEP_SAMPLE = 16, 48
 
 runtime.load = devices.load
 
@@ -37,6 +39,22 @@ def simulated(request):
     return request.param
 
 
+@pytest.fixture(autouse=True)
+def quick_builds(request, monkeypatch):
+    """The long tests optimise a sweep on "cpu" and for sm_90a, unless it is a long one itself."""
+    item = request.node
+    is_optimised = request.config.getoption("--long") and not (
+        item.get_closest_marker("long") or re.search("sm_80|sm_100a", item.name)
+    )
+
+    def build_quickly(header, text, cache, flags=()):
+        """The simulator itself has no text."""
+        return build.build_library(header, text, cache, [*flags, *["-O0"] * bool(text)])
+
+    if item.get_closest_marker("sweep") and not is_optimised:
+        monkeypatch.setattr(simulation, "build_library", build_quickly)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         try:
@@ -58,8 +76,10 @@ def pytest_collection_modifyitems(config, items):
         draw, number = divmod(crc32(item.nodeid.encode()), 1 << 16)
         is_marked, is_on_ptx = item.get_closest_marker("long"), "ptx:sm_" in item.name
         if asked:
-            return (is_marked or is_on_ptx) and number % parts == part - 1
-        return not is_marked and not (is_on_ptx and draw % PTX_SAMPLE)
+            is_sweep = item.get_closest_marker("sweep") and "cpu" in item.name
+            return (is_marked or is_on_ptx or is_sweep) and number % parts == part - 1
+        sample = PTX_SWEEP_SAMPLE if item.get_closest_marker("sweep") else PTX_SAMPLE
+        return not is_marked and not (is_on_ptx and draw % sample)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
     items[:] = filter(is_chosen, items)

@@ -12,6 +12,8 @@ from xdsl_nv.dialect import ExpOp, OpError
 from xdsl_nv.dialect.builder import KernelBuilder, apply, thread_id, where
 from xdsl_nv.runtime import KernelFault, ir_type, load
 
+pytestmark = pytest.mark.sweep
+
 EXPRESSIONS = [
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod),
     *(operator.lt, operator.ge, operator.eq),

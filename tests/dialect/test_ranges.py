@@ -11,6 +11,8 @@ from xdsl_nv.analysis.indices.ranges import Ranges
 from xdsl_nv.runtime import load
 from xdsl_nv.runtime.compile.source import read
 
+pytestmark = pytest.mark.sweep
+
 OPS = "add sub mul min max div ceildiv mod fmod remainder lshift rshift bitwise_and bitwise_or"
 OPS = [*OPS.split(), "bitwise_xor", "abs", "relu", "where", "cast", "constant", "constant"]
 COUNT = 200

@@ -11,7 +11,8 @@ from xdsl_nv.passes.pipeline import UnrollPass
 from xdsl_nv.passes.simplify import SimplifyPass
 from xdsl_nv.runtime import ArgumentError, CompileError, KernelFault, compile_cubin, load
 from xdsl_nv.runtime.compile.source import read
-from xdsl_nv.runtime.cpu import build, simulation
+
+pytestmark = pytest.mark.sweep
 
 SHAPES = [
     {},
@@ -98,12 +99,7 @@ def test_buffers_passed_between_random_loops_give_the_serial_result(batch, optio
     ("generator", "batch"),
     [(RandomNest, n) for n in range(8)] + [(RandomPhases, n) for n in range(34)],
 )
-def test_thousands_of_random_programs_give_the_serial_result(generator, batch, monkeypatch):
-    def build_quickly(header, text, cache, flags=()):
-        """Each kernel runs only twice. The simulator, which has no text, is still optimised."""
-        return build.build_library(header, text, cache, [*flags, *["-O0"] * bool(text)])
-
-    monkeypatch.setattr(simulation, "build_library", build_quickly)
+def test_thousands_of_random_programs_give_the_serial_result(generator, batch):
     seeds = range(BATCH * batch, BATCH * (batch + 1))
     shapes = [SHAPES[0], SHAPES[2 + batch // 4 % 2]]
     assert check_seeds(generator, seeds, "cpu", OPTIONS[batch % 4], shapes)

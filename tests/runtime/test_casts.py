@@ -31,6 +31,8 @@ from support.toolkit import INCLUDES, run
 from xdsl_nv.dialect import Constant
 from xdsl_nv.runtime import load
 
+pytestmark = pytest.mark.sweep
+
 HEADER_FLOATS = ["f16", "bf16", "f32", "f64", "f8E4M3FN", "f8E5M2"]
 HEADER_FLOATS += ["f8E8M0FNU", "f6E2M3FN", "f6E3M2FN", "f4E2M1FN"]
 HEADER_INTEGERS = ["i16", "i32", "i64", "ui16", "ui32", "ui64"]

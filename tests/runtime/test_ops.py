@@ -9,6 +9,8 @@ from support.numbers import NUMPY, differences, edge_values, exact, mismatches
 from support.oracle import compute, is_exact
 from xdsl_nv.runtime import load
 
+pytestmark = pytest.mark.sweep
+
 # CUDA documents up to 8 units in the last place for these functions, and the oracles have theirs.
 UNITS = 12
 

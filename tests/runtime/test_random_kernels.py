@@ -8,6 +8,8 @@ from xdsl_nv.runtime import compile_cubin, load
 from xdsl_nv.runtime.compile.source import read
 from xdsl_nv.syntax.parser import make_context
 
+pytestmark = pytest.mark.sweep
+
 
 @pytest.mark.parametrize("batch", range(4))
 def test_random_kernels_round_trip_compile_and_give_numpys_bits_folded_or_not(batch, device):

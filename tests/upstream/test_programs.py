@@ -12,6 +12,8 @@ from support.numbers import NUMPY, differences
 from support.random_linalg import RandomFunction
 from xdsl_nv.runtime import compile_cubin, load
 
+pytestmark = pytest.mark.sweep
+
 FOLDER = Path(__file__).parent / "programs"
 CONTROL, PARALLEL = ((FOLDER / f"{name}.mlir").read_text() for name in ("control", "parallel"))
 DEPENDENCES = (FOLDER / "dependences.mlir").read_text()

@@ -22,6 +22,8 @@ from support.numbers import (
 from xdsl_nv.passes.convert.converter import RULES
 from xdsl_nv.runtime import load
 
+pytestmark = pytest.mark.sweep
+
 INTEGERS = {"i1": 1, "i4": 4, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "index": 64}
 FLOATS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 
