@@ -25,6 +25,18 @@ form(
     "attrs dimension ( $dimension:i64 ) ins ( %I : I ) outs ( %O : O ) (? -> R* )?",
     "R",
 )
+_TILING = (
+    "(? outer_dims_perm = $outer_dims_perm:array )? inner_dims_pos = $inner_dims_pos:array "
+    "inner_tiles = $static_inner_tiles:mixed into %R attrs : T -> R"
+)
+
+
+@reads("linalg", "pack unpack", "outer_dims_perm inner_dims_pos static_inner_tiles")
+def _packing(r: OpReader) -> None:
+    r.read("%T (? padding_value ( %P : P ) )?" if r.name == "linalg.pack" else "%T")
+    r.read(_TILING)
+    r.groups.insert(1, r.groups.pop())  # The destination is written last.
+    r.results.append(r.type("R"))
 
 
 @lru_cache(256)

@@ -28,10 +28,6 @@ _TRY_GENERIC = (
     "pass it through mlir-opt --mlir-print-op-generic"
 )
 _LOWER_IT = "if it is MLIR's, lower it with mlir-opt to the ops that docs/upstream.md lists"
-_APPLY_IT = (
-    "a transform script is not a program; apply it with mlir-opt --transform-interpreter, "
-    "or just delete it, and pass only the module of functions"
-)
 
 
 class _Scopes(dict[str, tuple[SSAValue, ...]]):
@@ -106,8 +102,6 @@ class LocatingParser(UpstreamParser):
     def explained(self, message: str, offset: int) -> tuple[str, int]:
         """After an error there: names the op of MLIR's that it is in, and the way out."""
         own = self.open_ops[-1] if self.open_ops else OpenOp(offset)
-        if script := next((op for op in self.open_ops if op.name.startswith("transform.")), None):
-            return f"{script.name}: {_APPLY_IT}", script.start
         # What is left of an op's line is taken for the next op.
         last, is_unknown = self.last_op, _UNKNOWN_OP.fullmatch(message)
         is_rest = "." not in own.name and last.is_custom and is_upstream_name(last.name)

@@ -26,6 +26,7 @@ from .formats import FORMS, Form, OpReader
 from .named_ops import NAMED_OPS
 from .names import forget_made_up_names
 from .scanner import Scanner
+from .transform_scripts import SCRIPT, skip_script
 from .unregistered import attribute_class, find, op_class
 
 _GENERIC = re.compile(r'(?:%[\w$.-]++|[\s\d,:=]++|//[^\n]*+)*+"')
@@ -98,8 +99,14 @@ class UpstreamParser(Scanner):
         self._keeps_names = re.search(r"gpu\.launch\b", text) is not None
         self._resources: dict[str, str] = {}
         self._awaiting: list[tuple[Operation, OpenOp, Elements]] = []
+        self._scripts: list[Operation] = []
+        """What stands for each transform script until the module is complete."""
 
     def parse_operation(self) -> Operation:
+        if SCRIPT.match(self.text, self.pos):
+            skip_script(self)
+            self._scripts.append(script := op_class("transform.sequence").create())
+            return script
         context, own = self._context, OpenOp(self.pos)
         self.open_ops.append(own)
         outer = context.is_in_xdsl_syntax, context.is_in_upstream_op
@@ -221,6 +228,8 @@ class UpstreamParser(Scanner):
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         module = super().parse_module(allow_implicit_module)
+        for script in self._scripts:
+            script.detach()
         data = cache(resource_bytes)
         for op, own, elements in self._awaiting:
             if (key := elements.resource) in self._resources:

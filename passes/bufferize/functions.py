@@ -20,14 +20,14 @@ from ...dialect.traversal import block_of, callee_name, symbol_name
 from ..convert.properties import Unsupported, find, items
 from ..convert.symbols import symbol_of
 from ..device_code import symbols_used
-from . import rules_control, rules_linalg, rules_tensor, rules_views
+from . import rules_control, rules_linalg, rules_packing, rules_tensor, rules_views
 from .bufferizer import Bufferizer
 from .builder import MemRefBuilder
 from .globals import Globals
 from .layouts import buffer_type, is_tensor
 from .liveness import mentions_tensor, touches_tensor
 
-_RULES = (rules_control, rules_linalg, rules_tensor, rules_views)
+_RULES = (rules_control, rules_linalg, rules_packing, rules_tensor, rules_views)
 
 
 class _Replacement(NamedTuple):

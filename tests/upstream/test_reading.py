@@ -27,10 +27,7 @@ def kernel(body):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            kernel('%r = "vector.outerproduct"(%f) : (f32) -> f32'),
-            "vector.outerproduct: has no conv",
-        ),
+        (kernel('%r = "vector.scan"(%f) : (f32) -> f32'), "vector.scan: has no conv"),
         (kernel("%r = arith.rem %f, %f : f32"), "no op named arith.rem.*did you mean arith.remf"),
         (kernel("%t = gpu.thread_id w"), "gpu.thread_id: expected x, y or z.*-print-op-generic"),
         (kernel("%r = arith.truncf %f : f32 to f64"), "arith.truncf: cannot take f32 to f64"),
@@ -41,7 +38,7 @@ def kernel(body):
         (kernel("%r = arith.addi %r, %n : i32"), "%r is used before it is defined"),
         (kernel("%r = memref.load %x[%i, %i] : memref<4xf32>"), "needs 1 indices, not 2"),
         (kernel("%r = memref.get_global @g : memref<4xf32>"), "@g must be a constant"),
-        (kernel("%r = arith.constant dense<1.0> : vector<2x2xf32>"), "vector<2x2xf32>"),
+        (kernel("%r = arith.constant dense<1.0> : vector<99x9xf32>"), "vector<99x9xf32>"),
         (
             function(
                 COPY.replace("y : memref<4", "y : memref<5"), "%x: memref<4xf32>, %y: memref<5xf32>"
@@ -55,24 +52,14 @@ def test_a_fault_is_named_and_located(text, message):
         load(text, "cpu")
 
 
-SCRIPT = """module attributes {transform.with_named_sequence} {
-  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
-    %op = transform.structured.match ops{["linalg.matmul"]} in %root
-      : (!transform.any_op) -> !transform.any_op
-    transform.structured.vectorize %op : !transform.any_op
-    transform.yield
-  }
-}"""
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (SCRIPT, "2:3: error: transform.named_sequence: .*--transform-interpreter"),
+        ("\ntransform.named_sequence @f() { (", "2:1: .*brackets of this transform script"),
         (kernel("%r = tosa.abs %f : (f32) -> f32"), "2:1: .*tosa.abs.*lower it with mlir-opt"),
         (kernel("%r = torch.aten.relu %f : f32"), "2:1: .*torch.aten.relu.*lower it with mlir-opt"),
-        (kernel('%r = "linalg.pack"(%f) : (f32) -> f32'), "2:1: .*linalg.pack: .*docs/upstream"),
-        (kernel("%r = linalg.pack %f into %f"), "2:1: .*linalg.pack.*lower it with mlir-opt"),
+        (kernel('%r = "vector.vscale"() : () -> index'), "2:1: .*vector.vscale: .*docs/upstream"),
+        (kernel("%r = tensor.gather %f[%f]"), "2:1: .*tensor.gather.*lower it with mlir-opt"),
         (function("\n", "\n%x: !torch.vtensor<[2],f32>"), "2:.*torch.vtensor.*lower it with"),
         (kernel("%r = nvvm.read.ptx.sreg.tid.x : i32"), "2:.*nvvm.read.*lower it with mlir-opt"),
         (kernel("%r = arith.negf %f : f32 to f32"), "2:26: .*arith.negf: has more text"),
@@ -135,19 +122,13 @@ def test_the_dialects_mix_in_a_reduction(device):
         load(text.replace("addf", "subf"), "cpu")
 
 
-RETURNS = f"""func.func @f(%x: memref<4xf32>, %y: memref<4xf32>) -> memref<4xf32> {{
-  {COPY}
-  func.return %y : memref<4xf32>
-}}
-"""
-
-
 def test_a_function_that_cannot_be_a_kernel_spoils_no_kernel_beside_it():
-    with pytest.raises(CompileError, match="a kernel returns nothing"):
-        load(RETURNS, "cpu")
-    program = load(RETURNS + kernel(""), "cpu")
+    text = function(f'{COPY}\n%r = "vector.vscale"() : () -> index')
+    with pytest.raises(CompileError, match="vscale: has no conv"):
+        load(text, "cpu")
+    program = load(text + kernel(""), "cpu")
     assert list(program) == ["k"]
-    with pytest.raises(CompileError, match="a kernel returns nothing"):
+    with pytest.raises(CompileError, match="vscale: has no conv"):
         program["f"]
 
 

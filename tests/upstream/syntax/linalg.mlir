@@ -42,5 +42,13 @@ func.func @f(%t: !t, %m: !m, %v: tensor<4xf32>, %w: memref<4xf32>, %q: tensor<4x
   %9 = linalg.elementwise kind=#linalg.elementwise_kind<exp> indexing_maps = [#row, #id]
     ins(%v : tensor<4xf32>) outs(%t : !t) -> !t
   linalg.elementwise kind=#linalg.elementwise_kind<max_signed> ins(%m, %m : !m, !m) outs(%m : !m)
+  %three = arith.constant 3 : index
+  %tiles = tensor.empty(%three, %three) : tensor<2x?x?x2xf32>
+  %10 = linalg.pack %t padding_value(%f : f32) outer_dims_perm = [1, 0] inner_dims_pos = [0, 1]
+    inner_tiles = [%three, 2] into %tiles {note} : !t -> tensor<2x?x?x2xf32>
+  %11 = linalg.unpack %10 outer_dims_perm = [1, 0] inner_dims_pos = [0, 1] inner_tiles = [%three, 2]
+    into %t : tensor<2x?x?x2xf32> -> !t
+  %column = tensor.empty() : tensor<1x4xf32>
+  %12 = linalg.pack %v inner_dims_pos = [0] inner_tiles = [4] into %column : tensor<4xf32> -> tensor<1x4xf32>
   return
 }
