@@ -5,10 +5,11 @@ They change the code in place, so they are not for host code that is to be left 
 
 from collections.abc import Callable
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.ir import Operation
 
 from ...dialect.errors import name_of
+from ..rewriting import replace
 from .converter import on_behalf_of
 from .symbols import Symbols
 
@@ -26,11 +27,15 @@ def lift_control_flow(root: Operation) -> None:
 def prepare(root: Operation) -> None:
     """Lifts the branches under `root`, and decomposes each linalg.softmax on memrefs."""
     lift_control_flow(root)
-    for op in [op for op in root.walk() if name_of(op) == "linalg.softmax" and not op.results]:
-        from .softmax import decompose_softmax
+    for op in list(root.walk()):
+        if isinstance(op, UnrealizedConversionCastOp) and op.operand_types == op.result_types:
+            # xDSL's stencil lowering leaves these.
+            replace(op, op.operands)
+        elif name_of(op) == "linalg.softmax" and not op.results:
+            from .softmax import decompose_softmax
 
-        with on_behalf_of(op):
-            decompose_softmax(op)
+            with on_behalf_of(op):
+                decompose_softmax(op)
 
 
 def prepare_parallel_work(module: ModuleOp, is_work: Callable[[Operation], bool]) -> None:

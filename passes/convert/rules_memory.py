@@ -26,7 +26,7 @@ from ...dialect.builder.terms import checked
 from ...dialect.errors import counted
 from ...dialect.ops.constant import constant_integer
 from ...dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicKind
-from ...dialect.types.layout import is_memref, sizes_of
+from ...dialect.types.layout import is_memref, is_packed, memory_of, sizes_of
 from .affine import applied
 from .converter import Converter, converts
 from .indices import Computed, Index
@@ -43,6 +43,7 @@ from .properties import (
     same_length,
     segments,
 )
+from .reduction_results import stores_block_total
 from .rules_arith import given_constant, unsigned_type
 from .rules_control import mixed
 from .symbols import is_private
@@ -76,7 +77,14 @@ def load(op: Operation, c: Converter) -> Term:
 @converts("memref", "store")
 @converts("affine", "store")
 def store(op: Operation, c: Converter) -> None:
-    c.view(op.operands[1]).store(subscripts(op, c, 2), c.term(op.operands[0]))
+    view, indices, value = c.view(op.operands[1]), subscripts(op, c, 2), c.term(op.operands[0])
+    if value.type == view.storage.element and stores_block_total(op):
+        memory, at = view.place(indices)
+        type = memref_of(memory.value)
+        if memory_of(type) is not nv.Memory.REGISTER and not is_packed(type):
+            # Plain stores of one value to one place would still be a race.
+            return memory.store(at, value, "volatile")
+    view.store(indices, value)
 
 
 @converts("memref", "dim")

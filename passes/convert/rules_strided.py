@@ -57,9 +57,11 @@ def alloc(op: Operation, c: Converter) -> Converted:
     sizes = mixed(_marked(sizes_of(type)), operands[:count])
     start, *steps = map(folded, mixed(_marked([type.get_offset(), *strides]), operands[count:]))
     same_length("sizes and strides", sizes, steps)
-    if any(isinstance(number, int) and number < 0 for number in (start, *steps)):
-        raise Unsupported(f"cannot allocate {type}, whose offset or stride is negative")
-    length = position(start + 1, steps, [folded(size) - 1 for size in sizes])
+    if any(isinstance(number, int) and number < 0 for number in steps):
+        raise Unsupported(f"cannot allocate {type}, whose stride is negative")
+    # xDSL's stencil passes give a negative offset to a buffer whose indices start above 0.
+    first = max(start, 0) if isinstance(start, int) else maximum(start, 0)
+    length = position(first + 1, steps, [folded(size) - 1 for size in sizes])
     whole = flat(element, max(length, 0) if isinstance(length, int) else maximum(length, 0))
     return strided_view(whole.storage, start, sizes, steps)
 

@@ -49,6 +49,9 @@ class Symbols:
         """The function with a body that it calls, if any."""
         return self._graph.callee(op)
 
+    def called(self) -> set[Operation]:
+        return {callee for ops in self._ops.values() for op in ops if (callee := self.callee(op))}
+
     def holding(self, test: Callable[[Operation], bool]) -> list[Operation]:
         return [function for function, ops in self._ops.items() if any(map(test, ops))]
 
