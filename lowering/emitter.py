@@ -69,6 +69,12 @@ def _rule_for(cls: type[Operation]) -> tuple[Rule[Any] | None, list[NeedsArch]]:
     return rule, cls.get_traits_of_type(NeedsArch)
 
 
+NO_LOWERING = (
+    "has no lowering to CUDA; use nv ops in device code, "
+    "or register a rule with xdsl_nv.lowering.lowers"
+)
+
+
 def names_with_rules() -> set[str]:
     return {key if isinstance(key, str) else getattr(key, "name", "") for key in _RULES}
 
@@ -274,11 +280,7 @@ class Emitter:
     def _emit(self, op: Operation) -> None:
         rule, arch_traits = _rule_for(type(op))
         if rule is None:
-            raise OpError(
-                op,
-                "has no lowering to CUDA; use nv ops in device code, "
-                "or register a rule with xdsl_nv.lowering.lowers",
-            )
+            raise OpError(op, NO_LOWERING)
         if arch_traits:
             self._check_arch(op, max(trait.needed_by(op) for trait in arch_traits))
         inlined = {value: self._values[value] for value in op.operands if value in self._waiting}

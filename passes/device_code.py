@@ -16,8 +16,8 @@ from ..dialect.traversal import callee_name, ops_within, symbol_name
 WHAT_IS_DEVICE_CODE = (
     "device code is every nv.kernel, every func.func that holds an nv op, and all that these call; "
     "also what gpu.func and gpu.launch hold, and what convert-linalg-to-nv makes of linalg and "
-    "scf.parallel. Tensors must first be bufferized, stencils lowered, and serial loops made "
-    "parallel, as affine-parallelize does"
+    "scf.parallel. Stencils must first be lowered, and serial loops made parallel, "
+    "as affine-parallelize does"
 )
 
 

@@ -26,6 +26,7 @@ from .device_code import (
     shown_by_xdsl,
 )
 from .host.passes import host_functions_in, make_host_programs
+from .host.unlowerable import drop_unlowerable_programs
 from .pipeline import run_pipeline
 
 
@@ -54,6 +55,8 @@ def convert_program(root: ModuleOp, index_bits: int, prefers_kernels: bool) -> d
     is_wanted = not prefers_kernels or (not has_own and (failures or not _has_code(root)))
     if is_wanted or any(host_functions_in(root)):
         failures = make_host_programs(root, index_bits)
+        for module in modules_in(root):
+            failures |= drop_unlowerable_programs(module)
     must_raise = not _has_code(root) or (prefers_kernels and not has_own)
     for error in failures.values() if must_raise else ():
         raise error

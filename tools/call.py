@@ -2,9 +2,10 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 from xdsl.ir import Attribute
 
@@ -13,11 +14,11 @@ from ..dialect.abi.specialization import Family
 from ..dialect.errors import either
 from ..dialect.types.generics import generics_of, substituted
 from ..dialect.types.layout import is_memref
-from ..runtime import ArgumentError, CompileError
+from ..runtime import ArgumentError
 from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
 
 if TYPE_CHECKING:
-    from ..runtime import Kernel, Program
+    from ..runtime import Program
 
 _Result = TypeVar("_Result")
 
@@ -77,24 +78,39 @@ def _outline(family: Family, dtypes: dict[str, str]) -> KernelAbi:
 
 def _entry_point(program: "Program", arguments: Namespace) -> str:
     """@main, unless the command line is clearly meant for the module's only kernel."""
-    others = [name for name in program if name != "main"]
-    sole = others[0] if len(others) == 1 and arguments.kernel is None else None
-    try:
-        kernel = program[name := arguments.kernel or "main"]
-    except CompileError:
-        if sole and arguments.values:
-            return sole
-        raise
-    except KeyError:
-        if sole:
-            return sole
-        choice = (
-            f"--kernel must be {either(program)}" if program else "there is no nv.kernel to run"
-        )
-        raise UsageError(choice) from None
-    if sole and not any(value.lower().endswith(".npz") for value in arguments.values):
-        return name if len(arguments.values) == len(cast("Kernel", kernel).abi.arguments) else sole
-    return name
+    if (name := arguments.kernel) is not None:
+        names = [name, name.removeprefix("@")]
+    else:
+        others = [name for name in program if name != "main"]
+        names = ["main", *others] if len(others) == 1 else ["main"]
+        if len(others) == 1 and _is_meant_over_main(program, others[0], arguments.values):
+            return others[0]
+    for name in names:
+        with suppress(KeyError):
+            _ = program[name]  # One that could not be converted says why.
+            return name
+    raise UsageError(
+        f"--kernel must be {either(program)}" if program else "there is no nv.kernel to run"
+    )
+
+
+def _is_meant_over_main(program: "Program", name: str, values: Sequence[str]) -> bool:
+    """A kernel is, beside a @main that is its test or its host, and that takes no such values."""
+    from ..runtime import SpecializedKernel
+
+    def count(name: str) -> int:
+        found = program[name]
+        is_family = isinstance(found, SpecializedKernel)
+        return len(found.family.arguments if is_family else found.abi.arguments)
+
+    if not isinstance(found := program[name], SpecializedKernel) and found.result_types:
+        return False
+    is_archive = any(value.lower().endswith(".npz") for value in values)
+    if "main" not in list(program):
+        return not is_archive and len(values) == count(name) > 0
+    if is_archive or len(values) == count("main"):
+        return False
+    return len(values) == count(name) or not count("main")
 
 
 class Call:

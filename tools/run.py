@@ -4,6 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from xdsl.dialects.builtin import f32
+
 from .call import Call, add_call_arguments
 
 
@@ -33,9 +35,13 @@ def execute(arguments: Namespace) -> None:
     files = call.result_files(arguments.output, outputs)
     returned = call.make(call.kernel)
     count = len(call.kernel.result_types)
+    # mlir-runner has a format for this one kind of function, which its tests expect.
+    is_runner_entry = [*call.kernel.result_types] == [f32] and not call.kernel.abi.arguments
     for number, result in enumerate(returned if count > 1 else [returned] * count):
         if number in files:
             outputs[files[number]] = result
+        elif is_runner_entry:
+            print(f"{result:e}")
         else:
             print(result)
     for path, value in outputs.items():

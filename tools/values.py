@@ -38,17 +38,26 @@ def _from_archive(abi: KernelAbi, path: str, index_bits: int) -> list[object]:
     values: list[object] = []
     try:
         with ZipFile(path) as archive:
+            held = [name.removesuffix(".npy") for name in archive.namelist()]
+            if f"arr_{len(abi.arguments)}" in held:
+                count = sum(name.startswith("arr_") for name in held)
+                raise UsageError(f"{_signature(abi)}, but {path} has {count} arrays in order")
             for number, argument in enumerate(abi.arguments):
                 names = f"{argument.name}.npy", f"arr_{number}.npy"
                 if not (name := next((n for n in names if n in archive.namelist()), None)):
-                    raise UsageError(f"{path} has no array {argument.name} or arr_{number}")
-                data = archive.read(name)
-                is_buffer = is_memref(argument.type) or isinstance(argument.type, PointerType)
-                text = name if is_buffer else repr(np.load(BytesIO(data)).tolist())
-                values.append(_value(argument, text, index_bits, data))
+                    found = ", ".join(held[:8]) + ", ..." * (len(held) > 8) or "none"
+                    raise UsageError(
+                        f"{path} has no array {argument.name} or arr_{number}; it has {found}"
+                    )
+                values.append(_value(argument, name, index_bits, archive.read(name)))
     except (BadZipFile, ValueError, zlib.error) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
     return values
+
+
+def _signature(abi: KernelAbi) -> str:
+    wanted = ", ".join(f"%{argument.name}: {argument.type}" for argument in abi.arguments)
+    return f"@{abi.name} takes ({wanted})"
 
 
 def _assigned(abi: KernelAbi, texts: Sequence[str]) -> list[tuple[ArgumentAbi, str]]:
@@ -68,8 +77,7 @@ def _assigned(abi: KernelAbi, texts: Sequence[str]) -> list[tuple[ArgumentAbi, s
             given[names.index(name)] = value
     left = [number for number in range(len(names)) if number not in given]
     if len(left) != len(unnamed):
-        wanted = ", ".join(f"%{argument.name}: {argument.type}" for argument in abi.arguments)
-        raise UsageError(f"@{abi.name} takes ({wanted}), but got {len(texts)} values")
+        raise UsageError(f"{_signature(abi)}, but got {len(texts)} values")
     given.update(zip(left, unnamed, strict=True))
     return [(argument, given[number]) for number, argument in enumerate(abi.arguments)]
 
@@ -87,6 +95,8 @@ def _value(argument: ArgumentAbi, text: str, index_bits: int, data: bytes | None
             return _array(text, numpy_dtype(type.pointee, index_bits), [None], data)
         if argument.written:
             raise ValueError("holds a pointer, so only Python can pass it")
+        if text.lower().endswith(".npy"):
+            text = repr(_array(text, numpy_dtype(type, index_bits), (), data).tolist())
         dtype = dtype_of(type)
         if dtype and dtype.format:
             # Through a Python float, a decimal would be rounded twice.
@@ -113,6 +123,8 @@ def _array(
             raise ValueError(f"needs its sizes, as in zeros:{'x'.join(str(n or 8) for n in sizes)}")
         shape = map(int, re.split("[x,]", zeros[1])) if zeros[1] else (n or 0 for n in sizes)
         return np.zeros(tuple(shape), element)
+    if data is None and re.fullmatch(r"\s*-?[0-9.]+", text) and not Path(text).is_file():
+        raise ValueError(f"needs a .npy file or zeros, not the number {text.strip()}")
     data = Path(text).read_bytes() if data is None else data
     if not data.startswith(np.lib.format.MAGIC_PREFIX):
         raise ValueError(f"{text} is not a .npy file, as numpy.save writes")

@@ -80,16 +80,23 @@ def make_host_functions(
 
 def _programs(symbols: Symbols) -> set[Operation]:
     device = symbols.reached_from(symbols.holding(lambda op: isinstance(op, nv.NvOp)))
-    entries = filter(_is_entry, symbols.functions)
+    called = symbols.called()
+    entries = (
+        function for function in symbols.functions if _is_entry(function, function in called)
+    )
     return {*symbols.reaching(is_parallel_work), *symbols.host_only(), *entries} - device
 
 
-def _is_entry(function: Operation) -> bool:
-    """Whether it is a program even without parallel work: @main, or a function of tensors."""
+def _is_entry(function: Operation, is_called: bool) -> bool:
+    """Whether it is a program even without parallel work.
+
+    That holds for @main, for a function of tensors, and for any that mlir-runner could start at.
+    """
     type = find(function, "function_type")
     marks = (cast(DictionaryAttr, each).data for each in items(find(function, "arg_attrs")))
     return (
         symbol_of(function) == "main"
+        or not (is_called or is_private(function) or function.regions[0].blocks[0].args)
         or (isinstance(type, FunctionType) and any(map(is_memref, type.outputs)))
         or any("bufferization.writable" in each for each in marks)
     )

@@ -102,6 +102,8 @@ def _first_invalid(op: Operation) -> Operation:
 
 
 def decode(data: bytes, name: str) -> str:
+    if data.startswith(b"ML\xefR"):
+        raise CompileError("this is MLIR bytecode; mlir-opt prints it as text", Position(name))
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
