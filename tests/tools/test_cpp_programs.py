@@ -82,7 +82,9 @@ def described(launches, parameters):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_an_exported_program_makes_the_launches_that_python_makes(name, mock):
+def test_an_exported_program_makes_the_launches_that_python_makes(name, mock, monkeypatch):
+    # No kernel is run, and building them for the simulator would double the time.
+    monkeypatch.setattr("xdsl_nv.runtime.cpu.units.Simulation", lambda *_: None)
     text, data = data_file(f"programs/{name}.mlir").read_text(), data_file(f"programs/{name}.npz")
     arrays = np.load(data)
     inputs = [arrays[f"arr_{n}"] for n in range(sum(key.startswith("arr_") for key in arrays))]
