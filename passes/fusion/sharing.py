@@ -13,7 +13,9 @@ AxisMap: TypeAlias = Mapping[int, int]
 
 
 def _touches(statement: Statement) -> Iterator[tuple[Access, bool]]:
-    yield from ((leaf.access, False) for leaf in statement.leaves)
+    """An element that an assertion checks counts as written, since it may guard later readers."""
+    for access, _ in statement.leaves:
+        yield access, statement.has_assertion and bool(access.indices)
     yield from ((write.access, True) for write in statement.writes)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from support.mlir import OnTheHost
 from support.random_hosts import RandomHost
-from xdsl_nv.runtime import ArgumentError, CompileError, compile_cubin, load
+from xdsl_nv.runtime import ArgumentError, CompileError, KernelFault, compile_cubin, load
 from xdsl_nv.runtime.compile.source import read
 
 SAME, REVERSED = "affine_map<(i) -> (i)>", "affine_map<(i) -> (599 - i)>"
@@ -72,6 +72,24 @@ func.func @permute(%x: !v, %y: !v) {{
   {REVERSE}
   return
 }}
+func.func @checked(%at: !v, %table: !v, %y: !v) {{
+  %limit = arith.constant 600 : i32
+  %t = memref.alloc() : !v
+  linalg.generic {{{MAPS(f"{SAME}, {SAME}")}}} ins(%at : !v) outs(%t : !v) {{
+  ^bb0(%a: i32, %o: i32):
+    %fits = arith.cmpi ult, %a, %limit : i32
+    cf.assert %fits, "bad index"
+    linalg.yield %a : i32
+  }}
+  linalg.generic {{{MAPS(f"{SAME}, {REVERSED}, {SAME}")}}} ins(%at, %at : !v, !v) outs(%y : !v) {{
+  ^bb0(%a: i32, %b: i32, %o: i32):
+    %i = arith.index_cast %b : i32 to index
+    %v = memref.load %table[%i] : !v
+    %sum = arith.addi %a, %v : i32
+    linalg.yield %sum : i32
+  }}
+  return
+}}
 func.func @scalars(%a: f32, %b: f16, %v: vector<3xf32>, %t: tensor<1xi8>)
     -> (f32, f16, vector<3xf32>) {{
   return %a, %b, %v : f32, f16, vector<3xf32>
@@ -126,6 +144,13 @@ def test_arguments_may_overlap_where_one_kernel_allows_it(x, device):
     assert z.tolist() == [16 * 599, *(8 * x[1:])]
     program(device)["permute"](a := x.copy(), a)
     assert (a == x[x * 7 % 600][::-1]).all()
+
+
+@pytest.mark.parametrize("position", [0, 599])
+def test_an_assertion_guards_an_access_that_another_thread_makes(position, x):
+    (at := x.copy())[position] = 1 << 20
+    with pytest.raises(KernelFault, match="fails the assertion: bad index"):
+        program("cpu")["checked"](at, x, np.zeros_like(x))
 
 
 def test_a_scalar_argument_is_returned_as_its_type_holds_it():
