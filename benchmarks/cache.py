@@ -12,28 +12,32 @@ from statistics import median
 from .measure import QUANTIZE, verdict
 
 _LOAD = """
-import sys
+import sys, time
 from pathlib import Path
 from xdsl_nv.runtime import load
+start = time.perf_counter()
 program = load(Path(sys.argv[1]), sys.argv[2])
 program[next(iter(program))]
+print(time.perf_counter() - start)
 """
 
 
-def seconds(program: Path, device: str, cache: Path) -> float:
-    """From the start of Python to its exit."""
+def seconds(program: Path, device: str, cache: Path) -> tuple[float, float]:
+    """From the start of Python to its exit, and of `load` alone."""
     environment = os.environ | {"XDSL_NV_CACHE_DIR": str(cache), "XDSL_NV_CACHE_MB": ""}
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", _LOAD, program, device], env=environment, check=True)
-    return time.perf_counter() - start
+    alone = subprocess.check_output([sys.executable, "-c", _LOAD, program, device], env=environment)
+    return time.perf_counter() - start, float(alone)
 
 
 def compare(program: Path, device: str, simulator: Path, at_least: float | None) -> None:
     cache = shutil.copytree(simulator, simulator.with_name(f"{program.stem}-{device}"))
-    miss = seconds(program, device, cache)
-    hit = median(seconds(program, device, cache) for _ in range(5))
-    ratio = verdict(miss / hit, at_least=at_least) if at_least else f"{miss / hit:.1f}x"
-    print(f"  {program.stem:10}{device:5}miss {miss:6.2f} s, hit {hit:4.2f} s, faster by {ratio}")
+    misses = seconds(program, device, cache)
+    hits = map(median, zip(*(seconds(program, device, cache) for _ in range(5)), strict=True))
+    for part, miss, hit in zip(("process", "load"), misses, hits, strict=True):
+        ratio = verdict(miss / hit, at_least=at_least) if at_least else f"{miss / hit:.1f}x"
+        name = f"{program.stem:10}{device:5}{part:9}"
+        print(f"  {name}miss {miss:6.2f} s, hit {hit:4.2f} s, faster by {ratio}")
 
 
 def main() -> None:

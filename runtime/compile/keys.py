@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from hashlib import sha256
-from importlib.metadata import PackageNotFoundError, version
+from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
+import xdsl
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute
 
@@ -43,13 +44,21 @@ def _own_files() -> list[Path]:
     return [path for path in paths if path.suffix in (".py", ".cuh", ".txt")]
 
 
+def _xdsl_version() -> str:
+    """importlib.metadata takes as long to import as all the rest of a hit."""
+    beside = list(Path(xdsl.__path__[0]).parent.glob("xdsl-*.dist-info"))
+    if len(beside) == 1:
+        return beside[0].name
+    return import_module("importlib.metadata").version("xdsl")
+
+
 @cache
 def _installation() -> str | None:
     """The content of our files, since an editable install changes without a new version."""
     try:
         digests = [sha256(path.read_bytes()).hexdigest() for path in _own_files()]
-        return repr((sys.version, version("xdsl"), digests)) if digests else None
-    except (OSError, PackageNotFoundError):
+        return repr((sys.version, _xdsl_version(), digests)) if digests else None
+    except (ImportError, OSError):
         return None
 
 
