@@ -19,6 +19,7 @@ NAMES = (
     "dispatch",
     "fusion",
     "product",
+    "whole_programs",
 )
 
 
