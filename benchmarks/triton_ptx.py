@@ -17,13 +17,14 @@ from xdsl_nv.dialect import Arch, ArgumentAbi
 from xdsl_nv.dialect.types.tensor_maps import TensorMap
 from xdsl_nv.runtime import LaunchProfile, ir_type
 from xdsl_nv.runtime.compile.cache import Cache
-from xdsl_nv.runtime.cpu.ptx.executable import Executable
 from xdsl_nv.runtime.cpu.ptx.source_map import SourceMap
 from xdsl_nv.runtime.launch.buffers import Buffer, BufferType
 from xdsl_nv.runtime.launch.shape import LaunchShape
 from xdsl_nv.runtime.launch.tensor_maps import Tensor, encode_for_cpu
 from xdsl_nv.runtime.launch.views import view_of
 from xdsl_nv.runtime.profile.report import launch_profile
+
+from .foreign_ptx import Executable
 
 os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..lowering import register_helpers
-from ..runtime.compile.source import ParsedProgram, decode, read
+from ..runtime.compile.inputs import NamedText
 
 
 class UsageError(Exception):
@@ -42,7 +42,8 @@ def add_program_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def read_program(arguments: Namespace) -> ParsedProgram:
+def read_input(arguments: Namespace) -> NamedText:
+    """Unparsed, so that the cache can answer for it. It also registers the helpers."""
     for path in arguments.include:
         try:
             register_helpers(path)
@@ -51,8 +52,8 @@ def read_program(arguments: Namespace) -> ParsedProgram:
         except ValueError as error:
             raise UsageError(error) from None
     if arguments.input == "-":
-        return read(decode(sys.stdin.buffer.read(), "<stdin>"), "<stdin>")
-    return read(Path(arguments.input))
+        return NamedText(sys.stdin.buffer.read(), "<stdin>")
+    return NamedText(Path(arguments.input).read_bytes(), str(Path(arguments.input)))
 
 
 def refuse_to_overwrite(output: Path, inputs: list[Path]) -> None:

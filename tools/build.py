@@ -10,9 +10,10 @@ from ..lowering.host import host_code
 from ..lowering.options import DEFAULT_NAMESPACE
 from ..passes.lower import cuda_source_of
 from ..runtime.compile.compiler import compile_program, lower, options_for
+from ..runtime.compile.inputs import parsed
 from ..runtime.compile.source import ParsedProgram
 from ..runtime.files import write_atomically
-from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
+from .arguments import UsageError, add_program_arguments, read_input, refuse_to_overwrite
 
 _FORMATS = ("cu", "ptx", "cubin")
 
@@ -66,7 +67,7 @@ def execute(arguments: Namespace) -> None:
         raise UsageError("--header and -o name the same file")
     for path in filter(None, (output, arguments.header)):
         refuse_to_overwrite(path, [Path(arguments.input), *arguments.include])
-    program = read_program(arguments)
+    program = parsed(read_input(arguments))
     try:
         options = options_for(
             program,

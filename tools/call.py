@@ -15,7 +15,7 @@ from ..dialect.errors import either
 from ..dialect.types.generics import generics_of, substituted
 from ..dialect.types.layout import is_memref
 from ..runtime import ArgumentError
-from .arguments import UsageError, add_program_arguments, read_program, refuse_to_overwrite
+from .arguments import UsageError, add_program_arguments, read_input, refuse_to_overwrite
 
 if TYPE_CHECKING:
     from ..runtime import Program
@@ -123,7 +123,7 @@ class Call:
 
         try:
             program = load(
-                read_program(arguments),
+                read_input(arguments),
                 device,
                 arch=arguments.arch,
                 index_bits=arguments.index_bits,

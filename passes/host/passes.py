@@ -4,15 +4,18 @@ import gc
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ...dialect import CudaSourceOp, HostFuncOp, OpError
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.upstream import holds_upstream
 from ...dialect.traversal import symbol_name
+from ...dialect.types.layout import is_memref
 from ...lowering import CudaOptions
 from ..conversion import convert_linalg_to_nv, convert_to_nv
 from ..device_code import modules_in, shown_by_xdsl
@@ -27,7 +30,7 @@ def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
     failures: dict[str, OpError] = {}
     for function in list(host_functions_in(root)):
         _outline(function)
-    if holds_upstream(root):
+    if holds_upstream(root) or any(_is_bare_program(op) for m in modules_in(root) for op in m.ops):
         failures = _convert(root, index_bits, outlines=True)
         if failures:
             # As one kernel, a function can reuse a block's buffer from launch to launch.
@@ -38,6 +41,15 @@ def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
         MergeKernelsPass().run(root)
         PlanBuffersPass(index_bits).run(root)
     return failures
+
+
+def _is_bare_program(op: Operation) -> bool:
+    """One may have no op of upstream's at all, as when it only returns its argument."""
+    if op.name != "func.func":
+        return False
+    type = cast(FunctionType, op.properties["function_type"])
+    has_tensors = any(each.name == "tensor" for each in type.inputs)
+    return has_tensors or any(map(is_memref, type.outputs)) or symbol_name(op) == "main"
 
 
 @contextmanager

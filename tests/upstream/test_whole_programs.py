@@ -83,3 +83,8 @@ def test_a_deep_model_has_few_kernels_and_little_memory():
     h, w = np.eye(64, dtype="f4"), np.roll(np.eye(64, dtype="f4"), 1, 0) / 64
     found = load(text, "cpu", checks=False)["main"](h, w)
     np.testing.assert_allclose(found, np.linalg.matrix_power(h + w, layers), 1e-4, 1e-12)
+
+
+def test_a_program_may_do_nothing_but_return_its_argument():
+    text = "func.func @f(%x: tensor<8xf32>) -> tensor<8xf32> { return %x : tensor<8xf32> }"
+    assert load(text, "cpu")["f"](X).tolist() == X.tolist()

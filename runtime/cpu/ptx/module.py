@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from .translated import Translated
 
 # NVVM has optimised the code already, and a kernel can have tens of thousands of instructions.
-_FLAGS = ("-O1",)
+FLAGS = ("-O1",)
+HEADER = "ptx/prelude.cuh"
 
 
 class PtxModule(CpuModule):
@@ -89,7 +90,7 @@ class PtxBackend:
 
     def load(self, code: SimulatedCode, lowered: Callable[[], Traced]) -> SimulatedUnit:
         refusal = "the C++ compiler refused the translated PTX. This is a bug in xdsl-nv"
-        return SimulatedUnit(code, lowered, "ptx/prelude.cuh", _FLAGS, self._cache, refusal)
+        return SimulatedUnit(code, lowered, HEADER, FLAGS, self._cache, refusal)
 
     def module(self, units: Sequence[SimulatedUnit], arch: str, index_bits: int) -> PtxModule:
         return PtxModule(units, arch, index_bits, self._checks)

@@ -15,6 +15,7 @@ from ...compile.source import ParsedProgram
 from ...errors import CompileError
 from ...launch.buffers import Buffer
 from ...launch.shape import LaunchShape
+from ...profile.counts import LaunchCounts
 from ...profile.report import LaunchProfile, launch_profile
 from ...profile.resources import kernel_resources
 from ..faults import Explainer
@@ -47,19 +48,33 @@ class Translated(Traced):
         shape: LaunchShape,
         may_sample: bool,
     ) -> LaunchProfile:
-        """Runs the kernel, or a sample of its blocks."""
-        steps, compiled = self.translation.steps, self.compiled
-        counts = Counts.for_steps(steps, may_sample)
-        simulation.run(kernel, [parameters], buffers, shape, False, counts)
-        by_line = counts.by_line(
-            steps,
-            prod(shape.grid),
-            self.source.position_of,
-            lambda number: self.explainer.name_of(number, buffers),
-        )
+        code, compiled = (simulation, self.translation, self.source, self.explainer), self.compiled
+        by_line = count_launch(*code, kernel, parameters, buffers, shape, may_sample)
         return launch_profile(
             kernel, shape, self.arch, compiled.cubin, compiled.ptx, by_line, self.texts
         )
+
+
+def count_launch(
+    simulation: Simulation,
+    translation: Translation,
+    source: SourceMap,
+    explainer: Explainer,
+    kernel: str,
+    parameters: bytes,
+    buffers: Sequence[Buffer],
+    shape: LaunchShape,
+    may_sample: bool,
+) -> LaunchCounts:
+    """Runs the kernel, or a sample of its blocks."""
+    counts = Counts.for_steps(translation.steps, may_sample)
+    simulation.run(kernel, [parameters], buffers, shape, False, counts)
+    return counts.by_line(
+        translation.steps,
+        prod(shape.grid),
+        source.position_of,
+        lambda number: explainer.name_of(number, buffers),
+    )
 
 
 def lower_for_ptx(
@@ -101,8 +116,13 @@ def lower_for_ptx(
 def _translate(compiled: Compiled, source: SourceMap) -> Translation:
     kernels = kernel_resources(compiled.cubin) if "setmaxnreg" in compiled.ptx else {}
     registers = {name: k.registers * k.changes_registers for name, k in kernels.items()}
+    return located_translation(compiled.ptx, source, registers)
+
+
+def located_translation(ptx: str, source: SourceMap, registers: Mapping[str, int]) -> Translation:
+    """`registers` has what setmaxnreg starts from, by kernel; by default it is `.maxnreg`."""
     try:
-        return translate(compiled.ptx, source, registers)
+        return translate(ptx, source, registers)
     except Unsupported as error:
         position = source.position_of(error.site or source.unknown)
         message = f'device="ptx" does not support {error}; a GPU can run it'
