@@ -58,8 +58,8 @@ def convert_program(root: ModuleOp, index_bits: int, prefers_kernels: bool) -> d
         for module in modules_in(root):
             failures |= drop_unlowerable_programs(module)
     must_raise = not _has_code(root) or (prefers_kernels and not has_own)
-    for error in failures.values() if must_raise else ():
-        raise error
+    if must_raise and failures:
+        raise failures.get("main") or next(iter(failures.values()))
     return failures
 
 

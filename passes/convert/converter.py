@@ -55,6 +55,11 @@ def converts(dialect: str, names: str) -> Callable[[_Rule], _Rule]:
 
 
 def no_conversion(op: Operation) -> Unsupported:
+    if name_of(op) in ("memref.extract_aligned_pointer_as_index", "bufferization.dealloc"):
+        return Unsupported(
+            "has no conversion to nv; if mlir-opt's buffer deallocation made it, leave that out, "
+            "since buffers are freed without it"
+        )
     return Unsupported("has no conversion to nv; docs/upstream.md lists the ops that have")
 
 

@@ -1,6 +1,7 @@
 """Replaces the upstream ops in a module's device code with nv's."""
 
 from collections.abc import Collection, Sequence
+from typing import cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolRefAttr
@@ -23,7 +24,7 @@ from ..simplify import simplify
 from .converter import Converter, on_behalf_of
 from .gpu_modules import dissolve_gpu_modules, outline_launches
 from .preparation import prepare
-from .properties import Unsupported
+from .properties import Unsupported, need
 from .signatures import check_signature
 from .symbols import Symbols, erase_if_unused, fresh_name, has_body, symbol_of
 from .vectors import flat_type
@@ -50,6 +51,20 @@ def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> No
     functions = _Functions(module, symbols, index_bits, for_host - own, taken)
     functions.convert([f for f in symbols.functions if f in own and f not in functions.must_inline])
     functions.finish([op for op in moved if not has_body(op) or op in functions.must_inline])
+
+
+def convert_callees(module: ModuleOp, c: Converter, taken: set[str]) -> None:
+    """Gives the calls that `c` did not inline a device copy of their function."""
+    for call, callee in c.calls:
+        outputs = tuple(map(flat_type, cast(FunctionType, need(callee, "function_type")).outputs))
+        if call.result_types != outputs:
+            raise OpError(call, f"must give {listed(outputs)}, as @{symbol_of(callee)} does")
+    if c.calls:
+        functions = _Functions(module, c.symbols, c.index_bits, {*c.symbols.functions}, taken)
+        functions.calls += c.calls
+        functions.convert([callee for _, callee in c.calls])
+        functions.finish()
+        c.absorbed |= c.symbols.reached_from(callee for _, callee in c.calls)
 
 
 def _needs_a_kernel(op: Operation) -> bool:
@@ -85,7 +100,7 @@ class _Functions:
         }
         self.must_inline = symbols.reaching(_needs_a_kernel) & self._stale & called
         self._made: dict[Operation, Operation] = {}
-        self._calls: list[tuple[Operation, Operation]] = []
+        self.calls: list[tuple[Operation, Operation]] = []
         self._absorbed: set[Operation] = set()
         self._must_wrap: set[Operation] = set()
 
@@ -95,7 +110,7 @@ class _Functions:
             if (old := pending.pop()) in self._stale and old not in self._made:
                 c = Converter(self._symbols, self._index_bits, self.must_inline)
                 self._made[old] = self._rebuilt(old, c)
-                self._calls += c.calls
+                self.calls += c.calls
                 self._absorbed |= c.absorbed
                 self._must_wrap |= c.must_wrap
                 pending += [callee for _, callee in c.calls]
@@ -127,7 +142,7 @@ class _Functions:
                 new.properties["sym_name"] = StringAttr(names[old])
             else:
                 block_of(old).erase_op(old, safe_erase=False)
-        for call, callee in self._calls:
+        for call, callee in self.calls:
             if callee in names:
                 call.properties["callee"] = SymbolRefAttr(names[callee])
         erase_if_unused(self._module, [*optional, *self._absorbed])
@@ -155,6 +170,8 @@ def verify_converted(function: Operation) -> None:
     """Its ops were verified as they were made, but not yet in their surroundings."""
     verify_device_function(function)
     for op in (*ops_within(function), function):
+        if isinstance(op, func.CallOp) and function.parent is None:
+            continue  # Its verifier needs the module; `convert_callees` has checked it.
         try:
             op.verify(verify_nested_ops=False)
         except OpError:

@@ -25,7 +25,7 @@ def lift_control_flow(root: Operation) -> None:
 
 
 def prepare(root: Operation) -> None:
-    """Lifts the branches under `root`, and decomposes each linalg.softmax on memrefs."""
+    """Lifts the branches under `root`, and decomposes the ops on memrefs that have no rule."""
     lift_control_flow(root)
     for op in list(root.walk()):
         if isinstance(op, UnrealizedConversionCastOp) and op.operand_types == op.result_types:
@@ -36,6 +36,11 @@ def prepare(root: Operation) -> None:
 
             with on_behalf_of(op):
                 decompose_softmax(op)
+        elif name_of(op) in ("bufferization.clone", "memref.realloc"):
+            from .copies import decompose_copy
+
+            with on_behalf_of(op):
+                decompose_copy(op)
 
 
 def prepare_parallel_work(module: ModuleOp, is_work: Callable[[Operation], bool]) -> None:

@@ -8,7 +8,10 @@ _DIALECTS = ("arith", "math", "complex", "ub", "index")
 _OTHERS = {
     *(f"affine.{name}" for name in ("apply", "min", "max", "linearize_index", "delinearize_index")),
     *(f"memref.{name}" for name in ("dim", "rank", "get_global", "cast", "assume_alignment")),
-    *(f"memref.{name}" for name in ("subview", "expand_shape", "collapse_shape")),
+    *(
+        f"memref.{name}"
+        for name in ("subview", "expand_shape", "collapse_shape", "memory_space_cast")
+    ),
     *(
         f"memref.{name}"
         for name in ("reinterpret_cast", "extract_strided_metadata", "transpose", "view")

@@ -109,7 +109,7 @@ def dealloc(op: Operation, c: Converter) -> None:
     c.view(op.operands[0])
 
 
-@converts("memref", "cast assume_alignment")
+@converts("memref", "cast memory_space_cast assume_alignment")
 def same_buffer(op: Operation, c: Converter) -> list[View]:
     view = c.view(op.operands[0])
     for result in op.results:

@@ -14,7 +14,17 @@ from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import lane_dtype, lane_type
 from .converter import Converter, converts
 from .kinds import identity_of, joined
-from .properties import Unsupported, affine_map, entry_block, find, integers, items, need, word
+from .properties import (
+    Unsupported,
+    affine_map,
+    entry_block,
+    find,
+    integer,
+    integers,
+    items,
+    need,
+    word,
+)
 from .rules_arith import FLOATS, INTEGERS, require, signed
 from .rules_vector import lanes_of
 from .rules_vector_memory import transfer
@@ -66,6 +76,30 @@ def reduction(op: Operation, c: Converter, mask: SSAValue | None = None) -> Term
         next(iter(op.operands[1:]), None),
     )
     return _reduced(op, c, source.shape, kept, source.__getitem__, initial, mask)
+
+
+@converts("vector", "scan")
+def scan(op: Operation, c: Converter) -> list[Term]:
+    """As in MLIR, only an exclusive scan reads its initial value. The second result is its end."""
+    source, initial = (lanes_of(operand, c) for operand in op.operands)
+    if (axis := integer(op, "reduction_dim")) not in range(len(source.shape)):
+        raise Unsupported(f"{op.operands[0].type} has no dimension {axis}")
+    if op.operand_types != op.result_types:
+        raise Unsupported("needs results of its operands' types")
+    others = [size for n, size in enumerate(source.shape) if n != axis]
+    require_shape("an initial value", op.operands[1].type, others)
+    lag = int(not integer(op, "inclusive"))
+    totals, lanes = dict[Position, Term](), dict[Position, Term]()
+    for at in positions(source.shape):
+        row = (*at[:axis], *at[axis + 1 :])
+        if at[axis]:
+            share = source[(*at[:axis], at[axis] - lag, *at[axis + 1 :])]
+            totals[row] = joined(_kind(op), totals[row], share, c)
+        else:
+            totals[row] = initial[row] if lag else source[at]
+        lanes[at] = totals[row]
+    pairs = zip(op.result_types, (lanes, totals), strict=True)
+    return [assembled(type, each.__getitem__) for type, each in pairs]
 
 
 def _product(factors: Iterable[Term], type: Attribute, c: Converter) -> Term:

@@ -63,6 +63,20 @@ class Symbols:
     def reached_from(self, functions: Iterable[Operation]) -> set[Operation]:
         return set(self._graph.reachable_from(functions))
 
+    def reaching_recursion(self) -> set[Operation]:
+        """What is left once the functions that call nothing are peeled off, again and again."""
+        left = {function: {*self._graph.callees_of(function)} for function in self.functions}
+        callers: dict[Operation, list[Operation]] = {function: [] for function in left}
+        for function, callees in left.items():
+            for callee in callees:
+                callers[callee].append(function)
+        leaves = [function for function, callees in left.items() if not callees]
+        for leaf in leaves:
+            for caller in callers[leaf]:
+                left[caller].remove(leaf)
+                leaves += [] if left[caller] else [caller]
+        return {*left} - {*leaves}
+
     def host_only(self) -> set[Operation]:
         """The functions that launch kernels, or call what is defined elsewhere."""
         return self.reaching(

@@ -21,7 +21,7 @@ from ...dialect.marks import RESTRICT
 from ...dialect.traversal import block_of
 from ...dialect.types.layout import is_memref
 from ..convert.converter import on_behalf_of
-from ..convert.functions import tidy, verify_converted
+from ..convert.functions import convert_callees, tidy, verify_converted
 from ..convert.preparation import prepare
 from ..convert.properties import find, items, need
 from ..convert.symbols import Symbols, fresh_name, is_private, replace_functions, symbol_of
@@ -46,6 +46,9 @@ def make_host_functions(
         prepare(function)
     programs = _programs(symbols := Symbols(module))
     callees, for_host = callees_in(symbols), symbols.reaching(partial(needs_the_host, symbols))
+    # A recursive function cannot be inlined, but a thread can call one that takes no buffer.
+    recursive = symbols.reaching_recursion() - {*callees.with_work} - for_host
+    callees = callees._replace(all={*callees.all} - set(filter(_has_only_values, recursive)))
     called = {symbols.callee(op) for function in programs for op in function.walk()}
     made: dict[Operation, Operation] = {}
     failures: dict[str, OpError] = {}
@@ -59,6 +62,7 @@ def make_host_functions(
                 c = HostPlanner(new, symbols, index_bits, callees, RULES, for_host)
                 with OpBuilder(new.body.block, None, old).active():
                     c.convert_function(old)
+            convert_callees(module, c, taken)
             tidy(new, c.must_wrap, index_bits)
             kernels = outline_kernels(new, taken) if outlines else ()
             # Most of a deep model's kernels are equal, and verifying is slow.
@@ -99,6 +103,13 @@ def _is_entry(function: Operation, is_called: bool) -> bool:
         or not (is_called or is_private(function) or function.regions[0].blocks[0].args)
         or (isinstance(type, FunctionType) and any(map(is_memref, type.outputs)))
         or any("bufferization.writable" in each for each in marks)
+    )
+
+
+def _has_only_values(function: Operation) -> bool:
+    type = find(function, "function_type")
+    return isinstance(type, FunctionType) and not any(
+        "memref" in each.name for each in (*type.inputs, *type.outputs)
     )
 
 

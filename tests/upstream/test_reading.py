@@ -27,7 +27,7 @@ def kernel(body):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (kernel('%r = "vector.scan"(%f) : (f32) -> f32'), "vector.scan: has no conv"),
+        (kernel('%r = "vector.type_cast"(%f) : (f32) -> f32'), "vector.type_cast: has no conv"),
         (kernel("%r = arith.rem %f, %f : f32"), "no op named arith.rem.*did you mean arith.remf"),
         (kernel("%t = gpu.thread_id w"), "gpu.thread_id: expected x, y or z.*-print-op-generic"),
         (kernel("%r = arith.truncf %f : f32 to f64"), "arith.truncf: cannot take f32 to f64"),

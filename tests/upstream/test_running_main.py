@@ -1,11 +1,12 @@
 """Programs as MLIR's and xDSL's own tests write them, and the command that runs them."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support.mlir import generic, printed_by_mlir
+from support.mlir import generic, mlir_opt, printed_by_mlir
 from xdsl_nv.runtime import CompileError, FaultKind, KernelFault, load
 from xdsl_nv.runtime.compile.source import read
 from xdsl_nv.tools.cli import main
@@ -76,6 +77,21 @@ def test_a_serial_entry_point_of_any_name_runs_and_prints_as_under_mlir_runner(r
     }"""
     assert run(text.replace("@main", "@entry"))[:2] == (0, printed_by_mlir(text))
     assert run(text.partition("func.func @main")[0], "--kernel @third")[:2] == (0, "3.333333e-01\n")
+
+
+def test_recursion_copies_and_scans_print_as_under_mlir_runner(capsys, simulated):
+    scans = "".join(
+        f"""%s{n}:2 = vector.scan <{kind}>, %square, %row
+          {{inclusive = {flag}, reduction_dim = {n % 2}}} : vector<3x3xi32>, vector<3xi32>
+        vector.print %s{n}#0 : vector<3x3xi32>
+        vector.print %s{n}#1 : vector<3xi32>\n"""
+        for n, (flag, kind) in enumerate(product(("true", "false"), ("add", "mul")))
+    )
+    text = (Path(__file__).parent / "running_main.mlir").read_text().replace("// scans", scans)
+    load(text, simulated)["main"]()
+    passes = "--transform-interpreter", "--expand-realloc", "--convert-bufferization-to-memref"
+    for_mlir = mlir_opt(text, *passes).partition("  module @script")[0] + "}"
+    assert capsys.readouterr().out == printed_by_mlir(for_mlir)
 
 
 TOTALS = """func.func @main(%x: memref<2x6xi32>, %sums: memref<2xi32>) {
