@@ -121,12 +121,12 @@ class BarrierAnalysis:
             exit = AccessSet((*first.exit, *iteration.exit))
             return _Summary(iteration.entry, exit, first.always_waits)
         # Some blocks may get no iteration.
-        always_runs = bool(count) and (not op.binding.spreads or op.binding.is_thread)
+        always_runs = bool(count) and (not op.binding.is_parallel or op.binding.is_thread)
         return iteration._replace(always_waits=iteration.always_waits and always_runs)
 
     def _is_reused(self, access: Access, loop: nv.ForOp | nv.WhileOp) -> bool:
         """Parallel iterations are independent, but a block's shared memory serves each in turn."""
-        if isinstance(loop, nv.WhileOp) or not loop.binding.spreads or access.effect.is_scratch:
+        if isinstance(loop, nv.WhileOp) or not loop.binding.is_parallel or access.effect.is_scratch:
             return True
         may_be_shared = access.effect.memory is nv.Memory.SHARED or access.root is None
         return may_be_shared and not loop.binding.is_thread

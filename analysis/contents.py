@@ -34,7 +34,11 @@ _PARALLEL = Contents.UNLOWERED | Contents.KERNEL_ONLY | Contents.EFFECT
 
 def _contents_of(op: Operation) -> Contents:
     if isinstance(op, nv.ForOp):
-        if op.binding.spreads or op.stages or op.binding in (ParallelType.Bulk, ParallelType.Mma):
+        if (
+            op.binding.is_parallel
+            or op.stages
+            or op.binding in (ParallelType.Bulk, ParallelType.Mma)
+        ):
             return _PARALLEL
         return Contents.NONE if op.binding is ParallelType.Serial else Contents.UNLOWERED
     if isinstance(op, AxisOp):

@@ -86,7 +86,7 @@ class GridDependences:
                 self._conflicts(earlier.conflicts_with(own), block, None)
                 earlier.update(own)
             found.update(earlier)
-        if isinstance(op, nv.WhileOp) or (isinstance(op, nv.ForOp) and not op.binding.spreads):
+        if isinstance(op, nv.WhileOp) or (isinstance(op, nv.ForOp) and not op.binding.is_parallel):
             self._conflicts(found.conflicts_with(found), block_of(op), op)
         return found
 

@@ -184,7 +184,7 @@ class PrivateMemory:
         carried: Iterable[Access] = summary.scattered
         if isinstance(loop, nv.ForOp) and self._accesses.indices.trip_count(loop) in (0, 1):
             carried = ()
-        elif isinstance(loop, nv.ForOp) and loop.binding.spreads:
+        elif isinstance(loop, nv.ForOp) and loop.binding.is_parallel:
             # The promise that iterations are independent does not extend to atomics.
             carried = [w for w in (*own, *summary.scattered) if isinstance(w.op, AtomicAccessOp)]
         # One region of a `while` may read what the other wrote in the same iteration.

@@ -102,12 +102,12 @@ def reduction_loops(kernel: nv.KernelOp, axes: Axes) -> list[ReductionLoop]:
         if loop.privatized:
             continue
         groups: dict[ParallelTypeBitmap | None, list[ParallelReduction]] = {}
-        for reduction in reductions_of(loop, all_must_be=loop.binding.spreads):
+        for reduction in reductions_of(loop, all_must_be=loop.binding.is_parallel):
             nested = [
                 s for path in reduction.paths for s in steps_of(path) if isinstance(s, Nested)
             ]
             loops = [loop, *(step.op for step in nested if isinstance(step.op, nv.ForOp))]
-            types = frozenset(each.binding for each in loops if each.binding.spreads)
+            types = frozenset(each.binding for each in loops if each.binding.is_parallel)
             if types and (loop, reduction.slots[0]) not in taken:
                 taken.update((step.op, step.slot) for step in nested)
                 along = axes.bitmap(types)

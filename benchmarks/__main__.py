@@ -18,7 +18,7 @@ NAMES = (
     "row_kernels",
     "dispatch",
     "fusion",
-    "product",
+    "gemm_compile_time",
     "whole_programs",
 )
 

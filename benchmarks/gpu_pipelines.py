@@ -1,4 +1,4 @@
-"""The TMA copy beside a device-to-device copy, and the pipelined products beside cuBLAS."""
+"""The TMA copy beside a device-to-device copy, and the pipelined GEMMs beside cuBLAS."""
 
 from functools import partial
 
@@ -42,7 +42,7 @@ def copy() -> Figures:
     return {"bytes": 2 * x.nbytes, "seconds": times}
 
 
-def product(name: str) -> Figures:
+def gemm(name: str) -> Figures:
     major, _ = torch.cuda.get_device_capability()
     # Later GPUs for desktops have too little shared memory for gemm_sm90.
     if major < 8 or (name == "gemm_sm90" and major not in (9, 10)):

@@ -1,4 +1,4 @@
-"""Runs the TMA copy and the two products, on a GPU if there is one, and checks them with NumPy."""
+"""Runs the TMA copy and the two GEMMs, on a GPU if there is one, and checks them with NumPy."""
 
 from collections.abc import Callable
 from pathlib import Path

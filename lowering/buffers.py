@@ -13,7 +13,7 @@ from .literals import index_literal
 
 
 @dataclass(frozen=True)
-class Buffer:
+class BufferVariables:
     pointer: Expr
     sizes: Sequence[Expr]
     strides: Sequence[Expr] | None

@@ -27,7 +27,7 @@ from ..dialect.errors import describe
 from ..dialect.numerics.dtypes import INDEX, lane_count
 from ..dialect.ops.sync.threads import AxisOp
 from ..dialect.types.layout import element_bits, is_memref, is_packed, memory_of
-from .buffers import Buffer, byte_offset
+from .buffers import BufferVariables, byte_offset
 from .context import ModuleContext
 from .expr import ATOM, Expr, address_of, atom, c_cast, call, const_qualified, prefix, subscript
 from .helpers import Request
@@ -114,7 +114,7 @@ class Emitter:
         self.probes = module.probes
         self.usage = usage
         self.names = Names(module.taken, avoided, (LANE,))
-        self.buffers: dict[SSAValue, Buffer] = {}
+        self.buffers: dict[SSAValue, BufferVariables] = {}
         self.dynamic_shared_array = ""
         self.dynamic_offsets: Mapping[AllocOp, int] = {}
         """Where in that array each dynamic shared buffer starts."""

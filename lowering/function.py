@@ -15,7 +15,7 @@ from ..dialect.ops.kernel.shared_memory import SharedPlan, plan_module
 from ..dialect.traversal import arguments_of, symbol_name
 from ..dialect.types.layout import given_strides, is_memref, memory_of, sizes_of, span_of
 from ..dialect.types.tensor_maps import TENSOR_MAP
-from .buffers import Buffer, swizzle_function
+from .buffers import BufferVariables, swizzle_function
 from .context import ModuleContext
 from .emitter import Emitter, wrap_line
 from .expr import Expr, atom, const_qualified
@@ -175,7 +175,7 @@ def _buffer_parameters(
         return exprs
 
     sizes, strides = expressions(sizes_of(memref), "size"), given_strides(memref)
-    out.buffers[argument] = Buffer(
+    out.buffers[argument] = BufferVariables(
         atom(name),
         sizes,
         None if strides is None else expressions(strides, "stride"),

@@ -6,7 +6,6 @@ from ..dialect import Arch
 from .names import DEFAULT_NAMESPACE, global_name_problem
 
 DEFAULT_ARCH = "sm_90"
-DEFAULT_NAMESPACE = DEFAULT_NAMESPACE
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class Probes:
         """The lines that declare an object of such a class, until the end of the scope."""
         return ()
 
-    def trip(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
+    def iteration(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
         """The lines that start each iteration of a loop that has a `Spin` guard."""
         return ()
 
@@ -113,8 +113,8 @@ class CpuProbes(_Numbering):
     def guard(self, probe: str, op: Operation, *arguments: object) -> Sequence[str]:
         return self.statements(f"{probe} __guard{self._site(op)}", op, *arguments)
 
-    def trip(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
-        return (f"__guard{self._site(loop)}.trip({', '.join(carried)});",)
+    def iteration(self, loop: Operation, carried: Sequence[str]) -> Sequence[str]:
+        return (f"__guard{self._site(loop)}.iteration({', '.join(carried)});",)
 
 
 def without_line_directives(source: str) -> str:

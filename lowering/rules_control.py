@@ -23,7 +23,7 @@ from ..dialect.marks import numbers_in, texts_in
 from ..dialect.numerics.dtypes import INDEX
 from ..dialect.ops.constant import constant_integer
 from ..dialect.traversal import callee_name
-from ..dialect.types.attributes import SPREADING
+from ..dialect.types.attributes import PARALLEL_AXES
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, call, infix, prefix
 from .helpers import names_in
@@ -83,7 +83,7 @@ def branch(op: IfOp, out: Emitter) -> None:
 
 
 _UNBOUND_BY = {
-    **dict.fromkeys(SPREADING, "nv-distribute-loops"),
+    **dict.fromkeys(PARALLEL_AXES, "nv-distribute-loops"),
     **dict.fromkeys(("Unswitch", "Unroll"), "nv-unroll-loops"),
     **dict.fromkeys(("Vectorize", "MisalignedVectorize"), "nv-vectorize-loops"),
     **{"Group": "nv-merge-groups", "Bulk": "nv-find-tile-copies", "Mma": "nv-expand-mma"},
@@ -114,7 +114,7 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
     name = out.bind(counter, atom(out.name_of(counter)))
     start = f"{out.type(counter.type)} {name} = {lower.plain}"
     with out.scope(f"for ({start}; {_test_and_advance(op, name, upper, step, out)}) {{"):
-        out.line(*out.probes.statements("trip", op))
+        out.line(*out.probes.statements("iteration", op))
         _region(out, op.body, variables)
     out.names.leave_scope(mark)
     for result, variable in zip(op.results, variables, strict=True):
@@ -199,7 +199,7 @@ def conditional_loop(op: WhileOp, out: Emitter) -> None:
         out.bind(argument, atom(passed[-1]))
     out.line(*out.probes.guard("Spin", op))
     with out.scope("while (true) {"):
-        out.line(*out.probes.trip(op, carried))
+        out.line(*out.probes.iteration(op, carried))
         if not out.probes.is_cpu and not any(map(_is_progress, op.before.block.ops)):
             out.line('asm volatile("");  // Or C++ may assume that the loop ends.')
         out.block(op.before.block, stop=test)

@@ -37,7 +37,7 @@ from ..dialect.types.layout import (
     sizes_of,
     span_of,
 )
-from .buffers import Buffer, swizzle_function
+from .buffers import BufferVariables, swizzle_function
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, atom, infix, prefix
 from .literals import index_literal, literal
@@ -87,7 +87,7 @@ def alloc(op: AllocOp, out: Emitter) -> None:
             out.line(f'asm volatile("" :: "l"({name}) : "memory");')
         out.line(*out.probes.guard("Own", op, name, size))
     strides = given_strides(memref)
-    out.buffers[op.result] = Buffer(
+    out.buffers[op.result] = BufferVariables(
         atom(name),
         sizes,
         None if strides is None else [index_literal(stride or 0) for stride in strides],
@@ -116,7 +116,7 @@ def table(op: TableOp, out: Emitter) -> None:
     if not is_plain:
         out.line(f"const {element}* const {name} = (const {element}*){array};")
     sizes = [index_literal(size or 0) for size in sizes_of(memref)]
-    out.buffers[op.result] = Buffer(atom(name), sizes, None, is_restrict=True)
+    out.buffers[op.result] = BufferVariables(atom(name), sizes, None, is_restrict=True)
 
 
 @lowers(DimOp)

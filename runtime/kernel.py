@@ -18,7 +18,7 @@ from .launch.executor import Execution
 from .launch.launcher import Launcher
 from .launch.shape import Request, Size
 from .launch.steps import HostCode
-from .launch.views import View
+from .launch.views import ArrayView
 
 if TYPE_CHECKING:
     from .profile.report import Profile
@@ -32,7 +32,10 @@ class Kernel:
     """A host function. That of an `nv.kernel` only launches it."""
 
     def __init__(
-        self, module: DeviceModule, code: KernelAbi | HostCode, globals: Mapping[str, View] = {}
+        self,
+        module: DeviceModule,
+        code: KernelAbi | HostCode,
+        globals: Mapping[str, ArrayView] = {},
     ) -> None:
         if isinstance(code, KernelAbi):
             from .host_functions import launcher_code  # A cache hit has its code already.

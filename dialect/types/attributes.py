@@ -43,7 +43,7 @@ class ParallelType(StrEnum):
     @property
     def is_parallel(self) -> bool:
         """Whether different threads, blocks, processes or streams take the iterations."""
-        return self in SPREADING
+        return self in PARALLEL_AXES
 
     spreads = is_parallel
 
@@ -59,7 +59,7 @@ class ParallelType(StrEnum):
 
 
 THREAD_AXES = tuple(ParallelType)[:6]
-SPREADING = tuple(ParallelType)[:8]
+PARALLEL_AXES = tuple(ParallelType)[:8]
 _SPELLINGS = dict(
     zip(
         ParallelType,

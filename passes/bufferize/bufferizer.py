@@ -13,7 +13,7 @@ from ...dialect.traversal import block_of
 from ...dialect.types.layout import is_memref
 from ..convert.properties import Unsupported, find, integers
 from ..convert.purity import only_computes
-from .buffers import AliasSet, Buffer, Unranked
+from .buffers import AliasSet, TensorBuffer, Unranked
 from .builder import INDEX, Index, MemRefBuilder, memref_type
 from .forms import terminator
 from .gathers import Gather
@@ -21,7 +21,7 @@ from .globals import Globals
 from .layouts import buffer_type, has_identity_layout, is_tensor
 from .liveness import Liveness, Span, blocks_in_order, touches_tensor
 
-Tensor: TypeAlias = Buffer | Unranked
+Tensor: TypeAlias = TensorBuffer | Unranked
 Bufferized: TypeAlias = SSAValue | Tensor
 Rule: TypeAlias = Callable[[Operation, "Bufferizer"], Bufferized | Sequence[Bufferized] | None]
 _Rule = TypeVar("_Rule", bound=Rule)
@@ -77,8 +77,8 @@ class Bufferizer:
     def indices(self, numbers: Sequence[Index]) -> list[Index]:
         return [number if isinstance(number, int) else self.value(number) for number in numbers]
 
-    def buffer(self, value: SSAValue) -> Buffer:
-        if not isinstance(found := self.get(value), Buffer):
+    def buffer(self, value: SSAValue) -> TensorBuffer:
+        if not isinstance(found := self.get(value), TensorBuffer):
             raise Unsupported(f"needs a ranked tensor, not {value.type}")
         return found
 
@@ -102,35 +102,35 @@ class Bufferizer:
             return new
         if not is_memref(new.type):
             return Unranked(new, aliases)
-        return Buffer(new.type, self.build.sizes(new), new, aliases)
+        return TensorBuffer(new.type, self.build.sizes(new), new, aliases)
 
     # Memory
 
-    def allocate(self, type: MemRefType, sizes: Sequence[Index]) -> Buffer:
-        return Buffer(type, sizes, self.build.alloc(type, sizes), AliasSet(is_own=True))
+    def allocate(self, type: MemRefType, sizes: Sequence[Index]) -> TensorBuffer:
+        return TensorBuffer(type, sizes, self.build.alloc(type, sizes), AliasSet(is_own=True))
 
-    def filled(self, type: MemRefType, sizes: Sequence[Index], scalar: SSAValue) -> Buffer:
+    def filled(self, type: MemRefType, sizes: Sequence[Index], scalar: SSAValue) -> TensorBuffer:
         """It is never updated in place: filling another buffer costs less than copying this."""
         if scalar.type != type.element_type:
             raise Unsupported(f"needs a value of type {type.element_type}, not {scalar.type}")
         self.build.fill(scalar, memref := self.build.alloc(type, sizes))
-        return Buffer(type, sizes, memref, AliasSet(is_own=False), fill=scalar)
+        return TensorBuffer(type, sizes, memref, AliasSet(is_own=False), fill=scalar)
 
-    def memref(self, buffer: Buffer) -> SSAValue:
+    def memref(self, buffer: TensorBuffer) -> SSAValue:
         return buffer.memref or self.build.alloc(buffer.type, buffer.sizes)
 
-    def write(self, source: Buffer, target: SSAValue) -> None:
+    def write(self, source: TensorBuffer, target: SSAValue) -> None:
         if source.fill is not None:
             self.build.fill(source.fill, target)
         elif source.memref is not None:
             self.build.copy_into(source.memref, target)
 
-    def copied(self, buffer: Buffer) -> Buffer:
+    def copied(self, buffer: TensorBuffer) -> TensorBuffer:
         copy = self.allocate(buffer.type, buffer.sizes)
         self.write(buffer, self.memref(copy))
         return copy
 
-    def whole(self, buffer: Buffer) -> Buffer:
+    def whole(self, buffer: TensorBuffer) -> TensorBuffer:
         """In memory of the identity layout."""
         memref = None if buffer.fill else buffer.memref
         return (
@@ -146,7 +146,7 @@ class Bufferizer:
         whole = self.whole(given)
         return self.memref(whole), whole.aliases
 
-    def element(self, buffer: Buffer, indices: Sequence[Index]) -> SSAValue:
+    def element(self, buffer: TensorBuffer, indices: Sequence[Index]) -> SSAValue:
         if len(indices) != len(buffer.sizes):
             raise Unsupported(f"needs {len(buffer.sizes)} indices, not {len(indices)}")
         if buffer.elements and len(indices) == 1:
@@ -159,19 +159,19 @@ class Bufferizer:
 
     # Updates in place
 
-    def reads_left(self, buffer: Buffer) -> int:
+    def reads_left(self, buffer: TensorBuffer) -> int:
         """Of any tensor that may share its memory, by `op` and by all that can run after it."""
         count = buffer.aliases.count_reads
         return count(self.live.spans[self.op].start) - sum(count(*span) for span in self.not_taken)
 
-    def may_update(self, buffer: Buffer, reads: int = 1) -> bool:
+    def may_update(self, buffer: TensorBuffer, reads: int = 1) -> bool:
         """Whether it can be written in place, given how many of the reads left are harmless."""
         if buffer.memref is None or not buffer.aliases.is_own:
             return False
         is_slice = buffer.is_view and not has_identity_layout(memref_type(buffer.memref))
         return not is_slice and self.reads_left(buffer) == reads
 
-    def writable(self, buffer: Buffer) -> Buffer:
+    def writable(self, buffer: TensorBuffer) -> TensorBuffer:
         """Itself if `op` is the last to read it, and otherwise a copy."""
         if self.may_update(buffer):
             return replace(buffer, elements=(), is_view=False)

@@ -48,7 +48,7 @@ class AliasSet:
 
 
 @dataclass(frozen=True, eq=False)
-class Buffer:
+class TensorBuffer:
     type: MemRefType
     """With the identity layout, which `memref` need not have."""
     sizes: Sequence[Index]

@@ -12,17 +12,17 @@ from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Operation, SSAValue
 
-from .buffers import Buffer
+from .buffers import TensorBuffer
 from .builder import INDEX, Index, MemRefBuilder, static
 from .operands import Slice
 
-Element: TypeAlias = Callable[[Buffer, Sequence[Index]], SSAValue]
+Element: TypeAlias = Callable[[TensorBuffer, Sequence[Index]], SSAValue]
 Box: TypeAlias = dict[int, range]
 _MOST_PAIRWISE = 32
 
 
 class Piece(NamedTuple):
-    source: Buffer
+    source: TensorBuffer
     at: Slice
     kept: Sequence[int]
     """The dimensions that the source has."""
@@ -30,7 +30,7 @@ class Piece(NamedTuple):
 
 @dataclass
 class Gather:
-    base: Buffer
+    base: TensorBuffer
     pieces: list[Piece]
     """A later one covers an earlier one."""
     last: Operation

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from ...dialect.errors import name_of
 from ..convert.properties import Unsupported, find, integers
 from .bufferizer import Bufferized, Bufferizer, bufferizes, require_types
-from .buffers import AliasSet, Buffer, Unranked
+from .buffers import AliasSet, TensorBuffer, Unranked
 from .builder import segment_sizes
 from .forms import terminator
 from .layouts import buffer_type, is_ranked, is_static, is_tensor, memref_for
@@ -118,19 +118,19 @@ def _fixed(op: Operation, types: Sequence[Attribute], b: Bufferizer) -> set[int]
     return {n for n, type in enumerate(types) if op in b.live.in_parallel and is_static(type)}
 
 
-def _allocated(type: Attribute, b: Bufferizer) -> Buffer:
+def _allocated(type: Attribute, b: Bufferizer) -> TensorBuffer:
     return b.allocate(plain := memref_for(type), plain.get_shape())
 
 
-def _common(yielded: Sequence[Bufferized]) -> Buffer | None:
+def _common(yielded: Sequence[Bufferized]) -> TensorBuffer | None:
     """A buffer that every branch yields, updated or not, need not be a result."""
-    memrefs = {each.memref if isinstance(each, Buffer) else None for each in yielded}
+    memrefs = {each.memref if isinstance(each, TensorBuffer) else None for each in yielded}
     is_common = len(memrefs) == 1 < len(yielded) and None not in memrefs
-    return first if is_common and isinstance(first := yielded[0], Buffer) else None
+    return first if is_common and isinstance(first := yielded[0], TensorBuffer) else None
 
 
 class _Staying(NamedTuple):
-    buffer: Buffer
+    buffer: TensorBuffer
     is_written: bool
 
 
@@ -177,7 +177,7 @@ class _Edge:
         written = {n: each.buffer for n, each in self.staying.items() if each.is_written}
         roots = {buffer.aliases.root for buffer in written.values()}
 
-        def safe(value: SSAValue) -> Buffer:
+        def safe(value: SSAValue) -> TensorBuffer:
             buffer = b.buffer(value)
             return b.copied(buffer) if buffer.aliases.root in roots else buffer
 
@@ -283,8 +283,8 @@ def while_loop(op: Operation, b: Bufferizer) -> list[Bufferized]:
 
 
 @bufferizes("scf", "forall")
-def forall(op: Operation, b: Bufferizer) -> list[Buffer]:
-    old, outputs = op.regions[0].block, dict[SSAValue, Buffer]()
+def forall(op: Operation, b: Bufferizer) -> list[TensorBuffer]:
+    old, outputs = op.regions[0].block, dict[SSAValue, TensorBuffer]()
     counters, end = old.args[: len(old.args) - len(op.results)], terminator(old)
     require_types("block arguments", shared := old.args[len(counters) :], op.result_types)
     if len(end.regions) != 1 or len(end.regions[0].blocks) != 1:
@@ -318,7 +318,7 @@ def _reads_only_own_slices(shared: SSAValue, b: Bufferizer) -> bool:
 
 
 def _write_slices(
-    inserts: Sequence[Operation], outputs: Mapping[SSAValue, Buffer], b: Bufferizer
+    inserts: Sequence[Operation], outputs: Mapping[SSAValue, TensorBuffer], b: Bufferizer
 ) -> None:
     for op in inserts:
         if name_of(op) != "tensor.parallel_insert_slice" or op.operands[1] not in outputs:

@@ -9,13 +9,13 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from ...dialect.errors import listed, name_of
 from ..convert.properties import Unsupported
 from .bufferizer import Bufferizer, bufferizes, no_bufferization
-from .buffers import Buffer
+from .buffers import TensorBuffer
 from .layouts import is_ranked, is_tensor, memref_for
 from .operands import first_init, is_structured_on_tensors
 
 
 @bufferizes("linalg", "*")
-def structured(op: Operation, b: Bufferizer) -> list[Buffer]:
+def structured(op: Operation, b: Bufferizer) -> list[TensorBuffer]:
     if not is_structured_on_tensors(op):
         raise no_bufferization()
     inputs = [_input(op, value, b) for value in op.operands[: first_init(op)]]
@@ -29,7 +29,7 @@ def structured(op: Operation, b: Bufferizer) -> list[Buffer]:
     is_plain_fill = name_of(op) == "linalg.fill" and len(inputs) == 1 and in_place == [False]
     if is_plain_fill and inputs[0].type == inits[0].type.element_type:
         return [b.filled(inits[0].type, inits[0].sizes, inputs[0])]
-    outputs: list[Buffer] = []
+    outputs: list[TensorBuffer] = []
     for result, init, is_in_place in zip(op.results, inits, in_place, strict=True):
         if is_in_place:
             outputs.append(replace(init, elements=()))
@@ -53,7 +53,7 @@ def _input(op: Operation, value: SSAValue, b: Bufferizer) -> SSAValue:
 
 @bufferizes("arith", "*")
 @bufferizes("math", "*")
-def elementwise(op: Operation, b: Bufferizer) -> list[Buffer]:
+def elementwise(op: Operation, b: Bufferizer) -> list[TensorBuffer]:
     types = [memref_for(type) for type in op.result_types]
     tensors = [value for value in op.operands if is_tensor(value.type)]
     ranks = {len(memref_for(value.type).shape) for value in (*tensors, *op.results)}

@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ..convert.properties import Unsupported, find, integers, need, same_length, segments
 from .bufferizer import Bufferizer, bufferizes, require_types
-from .buffers import Buffer
+from .buffers import TensorBuffer
 from .builder import Index
 from .operands import mixed_lists
 
@@ -20,7 +20,11 @@ class _Tiling(NamedTuple):
 
 
 def _tiling(
-    op: Operation, plain: Buffer, packed: Buffer, sizes: Sequence[SSAValue], b: Bufferizer
+    op: Operation,
+    plain: TensorBuffer,
+    packed: TensorBuffer,
+    sizes: Sequence[SSAValue],
+    b: Bufferizer,
 ) -> _Tiling:
     axes, inner = [*range(len(plain.sizes))], integers(need(op, "inner_dims_pos"))
     (tiles,) = mixed_lists([integers(need(op, "static_inner_tiles"))], b.values(sizes))
@@ -40,7 +44,7 @@ def _tiling(
 
 
 @bufferizes("linalg", "pack")
-def pack(op: Operation, b: Bufferizer) -> Buffer:
+def pack(op: Operation, b: Bufferizer) -> TensorBuffer:
     *_, padding, sizes = segments(op, op.operands, 4)
     source, target, build = b.buffer(op.operands[0]), b.buffer(op.operands[1]), b.build
     outer, tiles = _tiling(op, source, target, sizes, b)
@@ -66,7 +70,7 @@ def pack(op: Operation, b: Bufferizer) -> Buffer:
 
 
 @bufferizes("linalg", "unpack")
-def unpack(op: Operation, b: Bufferizer) -> Buffer:
+def unpack(op: Operation, b: Bufferizer) -> TensorBuffer:
     source, target, build = b.buffer(op.operands[0]), b.buffer(op.operands[1]), b.build
     outer, tiles = _tiling(op, target, source, op.operands[2:], b)
 

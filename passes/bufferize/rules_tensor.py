@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialect.types.layout import is_memref
 from ..convert.properties import Unsupported, integer, integers, need, same_length
 from .bufferizer import Bufferized, Bufferizer, bufferizes, known_index, require_types
-from .buffers import AliasSet, Buffer, Unranked
+from .buffers import AliasSet, TensorBuffer, Unranked
 from .builder import INDEX, Index
 from .gathers import search
 from .globals import splat_scalar
@@ -30,12 +30,12 @@ def _shape(
 
 
 @bufferizes("tensor", "empty")
-def empty(op: Operation, b: Bufferizer) -> Buffer:
-    return Buffer(*_shape(op, op.operands, b), None, AliasSet(is_own=False))
+def empty(op: Operation, b: Bufferizer) -> TensorBuffer:
+    return TensorBuffer(*_shape(op, op.operands, b), None, AliasSet(is_own=False))
 
 
 @bufferizes("bufferization", "alloc_tensor")
-def alloc_tensor(op: Operation, b: Bufferizer) -> Buffer:
+def alloc_tensor(op: Operation, b: Bufferizer) -> TensorBuffer:
     """Where a tensor is kept, and whether it is a copy, has no bearing on its value."""
     for value in op.operands:
         if is_tensor(value.type):
@@ -49,18 +49,18 @@ def dealloc_tensor(op: Operation, b: Bufferizer) -> None:
 
 
 @bufferizes("arith", "constant")
-def constant(op: Operation, b: Bufferizer) -> Buffer:
+def constant(op: Operation, b: Bufferizer) -> TensorBuffer:
     (type, sizes), value = _shape(op, (), b), need(op, "value")
     if (element := splat_scalar(value, type.element_type)) is not None:
         scalar = b.build.pure("arith.constant", [], type.element_type, {"value": element})
         return b.filled(type, sizes, scalar)
     name = b.globals.symbol(value, type, op)
     memref = b.build.pure("memref.get_global", [], type, {"name": name})
-    return Buffer(type, sizes, memref, AliasSet(is_own=False))
+    return TensorBuffer(type, sizes, memref, AliasSet(is_own=False))
 
 
 @bufferizes("tensor", "splat")
-def splat(op: Operation, b: Bufferizer) -> Buffer:
+def splat(op: Operation, b: Bufferizer) -> TensorBuffer:
     return b.filled(*_shape(op, op.operands[1:], b), b.value(op.operands[0]))
 
 
@@ -92,7 +92,7 @@ def extract(op: Operation, b: Bufferizer) -> SSAValue:
 
 
 @bufferizes("tensor", "insert")
-def insert(op: Operation, b: Bufferizer) -> Buffer:
+def insert(op: Operation, b: Bufferizer) -> TensorBuffer:
     target, indices = b.writable(b.buffer(op.operands[1])), b.values(op.operands[2:])
     require_types("operands", op.operands[:1], [target.type.element_type])
     same_length("indices and dimensions", indices, target.sizes)
@@ -107,7 +107,7 @@ def transfer_read(op: Operation, b: Bufferizer) -> Sequence[SSAValue]:
 
 
 @bufferizes("vector", "transfer_write")
-def transfer_write(op: Operation, b: Bufferizer) -> Buffer:
+def transfer_write(op: Operation, b: Bufferizer) -> TensorBuffer:
     target = b.writable(b.buffer(op.operands[1]))
     b.build.like(op, [b.value(op.operands[0]), b.memref(target), *b.values(op.operands[2:])])
     return target
@@ -118,7 +118,7 @@ def _generated(
     sizes: Sequence[Index],
     element: Callable[[Sequence[SSAValue]], SSAValue],
     b: Bufferizer,
-) -> Buffer:
+) -> TensorBuffer:
     type = memref_for(op.results[0].type)
     same_length("sizes and result dimensions", sizes, type.shape)
     result = b.allocate(type, sizes)
@@ -136,12 +136,12 @@ def _yielded(op: Operation, b: Bufferizer, indices: Sequence[SSAValue]) -> SSAVa
 
 
 @bufferizes("tensor", "generate")
-def generate(op: Operation, b: Bufferizer) -> Buffer:
+def generate(op: Operation, b: Bufferizer) -> TensorBuffer:
     return _generated(op, _shape(op, op.operands, b)[1], partial(_yielded, op, b), b)
 
 
 @bufferizes("tensor", "from_elements")
-def from_elements(op: Operation, b: Bufferizer) -> Buffer:
+def from_elements(op: Operation, b: Bufferizer) -> TensorBuffer:
     (type, sizes), elements, build = _shape(op, (), b), b.values(op.operands), b.build
     require_types("operands", elements, [type.element_type] * type.element_count())
     if len(set(elements)) < 2:
@@ -159,7 +159,7 @@ def from_elements(op: Operation, b: Bufferizer) -> Buffer:
 
 
 @bufferizes("tensor", "pad")
-def pad(op: Operation, b: Bufferizer) -> Buffer:
+def pad(op: Operation, b: Bufferizer) -> TensorBuffer:
     source, build = b.buffer(op.operands[0]), b.build
     lists = [integers(need(op, name)) for name in ("static_low", "static_high")]
     lows, highs = mixed_lists(lists, b.values(op.operands[1:]))
@@ -185,7 +185,7 @@ def pad(op: Operation, b: Bufferizer) -> Buffer:
 
 
 @bufferizes("tensor", "concat")
-def concat(op: Operation, b: Bufferizer) -> Buffer:
+def concat(op: Operation, b: Bufferizer) -> TensorBuffer:
     sources, axis, build = [*map(b.buffer, op.operands)], integer(op, "dim"), b.build
     same_length("dimensions in its operands", *(source.sizes for source in sources))
     _require_elements_of_result(op, sources)
@@ -207,7 +207,7 @@ def concat(op: Operation, b: Bufferizer) -> Buffer:
     return _generated(op, sizes, element, b)
 
 
-def _require_elements_of_result(op: Operation, sources: Sequence[Buffer]) -> None:
+def _require_elements_of_result(op: Operation, sources: Sequence[TensorBuffer]) -> None:
     wanted = memref_for(op.results[0].type).element_type
     for found in (source.type.element_type for source in sources):
         if found != wanted:
@@ -215,11 +215,11 @@ def _require_elements_of_result(op: Operation, sources: Sequence[Buffer]) -> Non
 
 
 @bufferizes("bufferization", "to_tensor")
-def to_tensor(op: Operation, b: Bufferizer) -> Buffer:
+def to_tensor(op: Operation, b: Bufferizer) -> TensorBuffer:
     """A copy, since the memref may be written while the tensor is live."""
     memref, type = b.value(op.operands[0]), memref_for(op.results[0].type)
     _require_buffer_for(memref, type)
-    return b.copied(Buffer(type, b.build.sizes(memref), memref, AliasSet(is_own=False)))
+    return b.copied(TensorBuffer(type, b.build.sizes(memref), memref, AliasSet(is_own=False)))
 
 
 @bufferizes("bufferization", "to_buffer to_memref")

@@ -11,7 +11,7 @@ from ...dialect.errors import name_of
 from ...dialect.types.layout import is_memref, sizes_of
 from ..convert.properties import DYNAMIC, Unsupported, integers, items, need, same_length
 from .bufferizer import Bufferized, Bufferizer, bufferizes
-from .buffers import AliasSet, Buffer, Unranked
+from .buffers import AliasSet, TensorBuffer, Unranked
 from .builder import INDEX, Index, dynamic, memref_type, segment_sizes, static, static_array
 from .gathers import Gather, Piece, gathered
 from .layouts import (
@@ -26,25 +26,27 @@ from .layouts import (
 from .operands import INSERT_SLICES, Slice, mixed_lists, slice_of
 
 
-def _view(source: Buffer, type: MemRefType, sizes: Sequence[Index], new: SSAValue | None) -> Buffer:
+def _view(
+    source: TensorBuffer, type: MemRefType, sizes: Sequence[Index], new: SSAValue | None
+) -> TensorBuffer:
     if type.element_type != source.type.element_type:
         raise Unsupported(f"cannot make elements of {type.element_type} from {source.type}")
-    return Buffer(type, sizes, new, source.aliases, source.fill, is_view=True)
+    return TensorBuffer(type, sizes, new, source.aliases, source.fill, is_view=True)
 
 
-def _slice(op: Operation, whole: Buffer, b: Bufferizer) -> Slice:
+def _slice(op: Operation, whole: TensorBuffer, b: Bufferizer) -> Slice:
     at = Slice(*map(b.indices, slice_of(op)))
     if len(at.sizes) != len(whole.sizes):
         raise Unsupported(f"needs {len(whole.sizes)} offsets, not {len(at.sizes)}")
     return at
 
 
-def _is_all(at: Slice, whole: Buffer, part: Attribute) -> bool:
+def _is_all(at: Slice, whole: TensorBuffer, part: Attribute) -> bool:
     is_dense = all(n == 0 for n in at.offsets) and all(n == 1 for n in at.strides)
     return is_dense and list(at.sizes) == list(whole.sizes) and memref_for(part) == whole.type
 
 
-def _subview(whole: Buffer, at: Slice, part: SSAValue, b: Bufferizer) -> Buffer:
+def _subview(whole: TensorBuffer, at: Slice, part: SSAValue, b: Bufferizer) -> TensorBuffer:
     plain, kept, new = memref_for(part.type), at.kept_dimensions(part), None
     if (memref := whole.memref) is not None:
         type = subview_type(
@@ -68,7 +70,7 @@ def matching_inserts(op: Operation, b: Bufferizer) -> list[Operation]:
 
 
 @bufferizes("tensor", "extract_slice")
-def extract_slice(op: Operation, b: Bufferizer) -> Buffer:
+def extract_slice(op: Operation, b: Bufferizer) -> TensorBuffer:
     whole = b.buffer(op.operands[0])
     at = _slice(op, whole, b)
     # If all that is left for the whole is to have this slice replaced, the slice may be written.
@@ -82,7 +84,7 @@ def extract_slice(op: Operation, b: Bufferizer) -> Buffer:
     return whole if is_all else _subview(whole, at, op.results[0], b)
 
 
-def is_in_place_already(op: Operation, whole: Buffer, b: Bufferizer) -> bool:
+def is_in_place_already(op: Operation, whole: TensorBuffer, b: Bufferizer) -> bool:
     """For an insert_slice. From here on, a slice that was lent counts as an alias again."""
     if (loan := b.loans.pop(op, None)) is None:
         return False
@@ -97,12 +99,12 @@ def is_in_place_already(op: Operation, whole: Buffer, b: Bufferizer) -> bool:
     )
 
 
-def write_slice(op: Operation, source: Buffer, whole: Buffer, b: Bufferizer) -> None:
+def write_slice(op: Operation, source: TensorBuffer, whole: TensorBuffer, b: Bufferizer) -> None:
     b.write(source, b.memref(_subview(whole, _slice(op, whole, b), op.operands[0], b)))
 
 
 @bufferizes("tensor", "insert_slice")
-def insert_slice(op: Operation, b: Bufferizer) -> Buffer | None:
+def insert_slice(op: Operation, b: Bufferizer) -> TensorBuffer | None:
     part, target = op.operands[:2]
     source = b.buffer(part)
     if source.type.element_type != memref_for(target.type).element_type:
@@ -159,8 +161,8 @@ def _reassociation(*groups: tuple[int, ...]) -> dict[str, Attribute]:
 
 
 def _expanded(
-    source: Buffer, plain: MemRefType, sizes: Sequence[Index], groups: Groups, b: Bufferizer
-) -> Buffer:
+    source: TensorBuffer, plain: MemRefType, sizes: Sequence[Index], groups: Groups, b: Bufferizer
+) -> TensorBuffer:
     same_length("sizes and result dimensions", sizes, plain.shape)
     pairs = zip(sizes, sizes_of(plain), strict=True)
     given = [b.build.index(size) if written is None else written for size, written in pairs]
@@ -172,7 +174,9 @@ def _expanded(
     return _view(source, plain, given, new)
 
 
-def _collapsed(source: Buffer, plain: MemRefType, groups: Groups, b: Bufferizer) -> Buffer:
+def _collapsed(
+    source: TensorBuffer, plain: MemRefType, groups: Groups, b: Bufferizer
+) -> TensorBuffer:
     times = partial(b.build.arithmetic, "muli")
     sizes = [reduce(times, (source.sizes[n] for n in group)) for group in groups]
     new = None
@@ -185,20 +189,20 @@ def _collapsed(source: Buffer, plain: MemRefType, groups: Groups, b: Bufferizer)
 
 
 @bufferizes("tensor", "expand_shape")
-def expand_shape(op: Operation, b: Bufferizer) -> Buffer:
+def expand_shape(op: Operation, b: Bufferizer) -> TensorBuffer:
     source, plain = b.buffer(op.operands[0]), memref_for(op.results[0].type)
     (sizes,) = mixed_lists([integers(need(op, "static_output_shape"))], b.values(op.operands[1:]))
     return _expanded(source, plain, sizes, _groups(op, plain, source.type), b)
 
 
 @bufferizes("tensor", "collapse_shape")
-def collapse_shape(op: Operation, b: Bufferizer) -> Buffer:
+def collapse_shape(op: Operation, b: Bufferizer) -> TensorBuffer:
     source, plain = b.buffer(op.operands[0]), memref_for(op.results[0].type)
     return _collapsed(source, plain, _groups(op, source.type, plain), b)
 
 
 @bufferizes("tensor", "reshape")
-def reshape(op: Operation, b: Bufferizer) -> Buffer:
+def reshape(op: Operation, b: Bufferizer) -> TensorBuffer:
     """Through one dimension."""
     (source, shape), plain = map(b.buffer, op.operands), memref_for(op.results[0].type)
     times = partial(b.build.arithmetic, "muli")
@@ -228,7 +232,7 @@ def reshape(op: Operation, b: Bufferizer) -> Buffer:
     return source if len(sizes) == 1 else _expanded(source, plain, sizes, groups, b)
 
 
-def casted(source: Buffer, plain: MemRefType, b: Bufferizer) -> Buffer:
+def casted(source: TensorBuffer, plain: MemRefType, b: Bufferizer) -> TensorBuffer:
     if plain == source.type:
         return source
     pairs = list(zip(sizes_of(source.type), sizes_of(plain), strict=False))
@@ -249,7 +253,7 @@ def casted(source: Buffer, plain: MemRefType, b: Bufferizer) -> Buffer:
 @bufferizes("tensor", "cast")
 def cast(op: Operation, b: Bufferizer) -> Bufferized:
     source, type = b.get(op.operands[0]), buffer_type(op.results[0].type)
-    if isinstance(source, Buffer) and is_memref(type):
+    if isinstance(source, TensorBuffer) and is_memref(type):
         return casted(source, type, b)
     memref, aliases = b.passed(source)
     if not is_memref(type):

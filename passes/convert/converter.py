@@ -113,7 +113,7 @@ class Converter:
         """What linalg.index gives."""
         self._depth = 0
 
-    def spread(self, op: Operation, nest: Nest) -> Terms:
+    def distribute(self, op: Operation, nest: Nest) -> Terms:
         """Runs a nest whose iterations are independent."""
         return nested_loops(nest)
 

@@ -47,10 +47,10 @@ def substituted(indices: Indices, values: Sequence[Index]) -> Indices:
     return tuple(map(one, indices))
 
 
-def worked_out(indices: Indices, counters: Terms) -> list[Term]:
+def materialize(indices: Indices, counters: Terms) -> list[Term]:
     def one(each: Index) -> Term:
         if isinstance(each, Computed):
-            return each.function(worked_out(each.operands, counters))
+            return each.function(materialize(each.operands, counters))
         return index(0) if each is None else counters[each]
 
     return [*map(one, indices)]

@@ -64,7 +64,7 @@ def kind_of(op: Operation) -> str | None:
 
 
 def accumulated(kind: str, total: Term, share: Term, c: Converter) -> Term:
-    """In a form that a spread loop can carry."""
+    """In a form that a parallel loop can carry."""
     _require_numbers(total.type, share.type)
     dtype = lane_dtype(total.type)
     is_read_as_it_is = dtype.is_signed_integer or kind[-2:] != "si"

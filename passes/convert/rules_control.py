@@ -206,7 +206,7 @@ PARALLEL_LOOPS: dict[str, Callable[[Operation, Converter], Nest]] = {
 @converts("affine", "parallel")
 def parallel_loop(op: Operation, c: Converter) -> Terms:
     nest = PARALLEL_LOOPS[name_of(op)](op, c)
-    return c.spread(op, nest)
+    return c.distribute(op, nest)
 
 
 def _results_of(op: Operation, name: str, operands: Terms) -> Terms:

@@ -13,7 +13,7 @@ from .structured import STRUCTURED, is_structured, structured
 def loop_nest(op: Operation, c: Converter) -> None:
     if not is_structured(op):
         raise no_conversion(op)
-    c.spread(op, structured(op, c).as_nest(c))
+    c.distribute(op, structured(op, c).as_nest(c))
 
 
 RULES.update(dict.fromkeys(STRUCTURED, loop_nest))

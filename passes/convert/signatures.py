@@ -13,7 +13,7 @@ from .properties import Unsupported
 from .vectors import flat_type
 
 
-class Signature(NamedTuple):
+class Arity(NamedTuple):
     """Each count is exact, as in `2`, a range, as in `1-2`, or a minimum, as in `1+`."""
 
     operands: str
@@ -21,95 +21,95 @@ class Signature(NamedTuple):
     regions: str = "0"
 
 
-_BY_DIALECT: dict[str, dict[Signature, str]] = {
+_BY_DIALECT: dict[str, dict[Arity, str]] = {
     "affine": {
-        Signature("0+", "1"): "apply min max",
-        Signature("1+", "1"): "load vector_load linearize_index",
-        Signature("2+", "0"): "store vector_store",
-        Signature("1+", "1+"): "delinearize_index",
-        Signature("0+", "0+", "1"): "for parallel",
-        Signature("0+", "0+", "2"): "if",
+        Arity("0+", "1"): "apply min max",
+        Arity("1+", "1"): "load vector_load linearize_index",
+        Arity("2+", "0"): "store vector_store",
+        Arity("1+", "1+"): "delinearize_index",
+        Arity("0+", "0+", "1"): "for parallel",
+        Arity("0+", "0+", "2"): "if",
     },
     "arith": {
-        Signature("2", "1"): "*",
-        Signature("0", "1"): "constant",
-        Signature("1", "1"): "negf bitcast extf extsi extui truncf trunci index_cast index_castui "
+        Arity("2", "1"): "*",
+        Arity("0", "1"): "constant",
+        Arity("1", "1"): "negf bitcast extf extsi extui truncf trunci index_cast index_castui "
         "fptosi fptoui sitofp uitofp",
-        Signature("2", "2"): "addui_extended mulsi_extended mului_extended",
-        Signature("3", "1"): "select",
+        Arity("2", "2"): "addui_extended mulsi_extended mului_extended",
+        Arity("3", "1"): "select",
     },
-    "cf": {Signature("1", "0"): "assert"},
+    "cf": {Arity("1", "0"): "assert"},
     "complex": {
-        Signature("1", "1"): "*",
-        Signature("0", "1"): "constant",
-        Signature("2", "1"): "add sub mul div pow atan2 eq neq create",
+        Arity("1", "1"): "*",
+        Arity("0", "1"): "constant",
+        Arity("2", "1"): "add sub mul div pow atan2 eq neq create",
     },
-    "func": {Signature("0+", "0+"): "call"},
+    "func": {Arity("0+", "0+"): "call"},
     "gpu": {
-        Signature("0", "1"): "*",
-        Signature("0", "0"): "barrier",
-        Signature("0+", "0"): "printf",
-        Signature("3", "2"): "shuffle",
-        Signature("1", "1", "0-1"): "all_reduce",
-        Signature("1", "1"): "subgroup_reduce",
-        Signature("0", "0", "1"): "module func",
-        Signature("6+", "0-1", "1"): "launch",
+        Arity("0", "1"): "*",
+        Arity("0", "0"): "barrier",
+        Arity("0+", "0"): "printf",
+        Arity("3", "2"): "shuffle",
+        Arity("1", "1", "0-1"): "all_reduce",
+        Arity("1", "1"): "subgroup_reduce",
+        Arity("0", "0", "1"): "module func",
+        Arity("6+", "0-1", "1"): "launch",
     },
     "index": {
-        Signature("2", "1"): "*",
-        Signature("0", "1"): "constant bool.constant sizeof",
-        Signature("1", "1"): "casts castu",
+        Arity("2", "1"): "*",
+        Arity("0", "1"): "constant bool.constant sizeof",
+        Arity("1", "1"): "casts castu",
     },
-    "linalg": {Signature("1+", "0+", "0-1"): "*", Signature("0", "1"): "index"},
+    "linalg": {Arity("1+", "0+", "0-1"): "*", Arity("0", "1"): "index"},
     "math": {
-        Signature("1", "1"): "*",
-        Signature("2", "1"): "atan2 copysign fpowi ipowi powf",
-        Signature("3", "1"): "fma",
+        Arity("1", "1"): "*",
+        Arity("2", "1"): "atan2 copysign fpowi ipowi powf",
+        Arity("3", "1"): "fma",
     },
     "memref": {
-        Signature("0+", "1"): "alloc alloca",
-        Signature("0", "1"): "get_global",
-        Signature("1", "0"): "dealloc",
-        Signature("1", "0-1"): "assume_alignment",
-        Signature("1", "1"): "cast memory_space_cast collapse_shape rank transpose",
-        Signature("1+", "1"): "load subview expand_shape reinterpret_cast",
-        Signature("1", "2+"): "extract_strided_metadata",
-        Signature("2", "0"): "copy",
-        Signature("2", "1"): "dim reshape",
-        Signature("2+", "0"): "store",
-        Signature("2+", "1"): "atomic_rmw view",
-        Signature("1+", "1", "1"): "generic_atomic_rmw",
-        Signature("0", "0+", "1"): "alloca_scope",
+        Arity("0+", "1"): "alloc alloca",
+        Arity("0", "1"): "get_global",
+        Arity("1", "0"): "dealloc",
+        Arity("1", "0-1"): "assume_alignment",
+        Arity("1", "1"): "cast memory_space_cast collapse_shape rank transpose",
+        Arity("1+", "1"): "load subview expand_shape reinterpret_cast",
+        Arity("1", "2+"): "extract_strided_metadata",
+        Arity("2", "0"): "copy",
+        Arity("2", "1"): "dim reshape",
+        Arity("2+", "0"): "store",
+        Arity("2+", "1"): "atomic_rmw view",
+        Arity("1+", "1", "1"): "generic_atomic_rmw",
+        Arity("0", "0+", "1"): "alloca_scope",
     },
-    "printf": {Signature("0+", "0"): "print_format", Signature("1", "0"): "print_char print_int"},
+    "printf": {Arity("0+", "0"): "print_format", Arity("1", "0"): "print_char print_int"},
     "scf": {
-        Signature("0", "0+", "1"): "execute_region",
-        Signature("0+", "0+", "1"): "forall parallel",
-        Signature("3+", "0+", "1"): "for",
-        Signature("1", "0+", "2"): "if",
-        Signature("0+", "0+", "2"): "while",
-        Signature("1", "0+", "1+"): "index_switch",
+        Arity("0", "0+", "1"): "execute_region",
+        Arity("0+", "0+", "1"): "forall parallel",
+        Arity("3+", "0+", "1"): "for",
+        Arity("1", "0+", "2"): "if",
+        Arity("0+", "0+", "2"): "while",
+        Arity("1", "0+", "1+"): "index_switch",
     },
-    "ub": {Signature("0", "1"): "poison"},
+    "ub": {Arity("0", "1"): "poison"},
     "vector": {
-        Signature("0", "1"): "step constant_mask",
-        Signature("0-1", "0"): "print",
-        Signature("1", "1"): "bitcast broadcast splat shape_cast transpose extract_strided_slice",
-        Signature("1", "2"): "deinterleave",
-        Signature("2", "2"): "scan",
-        Signature("1", "1+"): "to_elements",
-        Signature("1-2", "1"): "extractelement reduction",
-        Signature("1+", "1"): "from_elements load extract create_mask",
-        Signature("2", "1"): "shuffle interleave insert_strided_slice multi_reduction",
-        Signature("2-3", "1"): "insertelement outerproduct",
-        Signature("2+", "0"): "store transfer_write",
-        Signature("2+", "1"): "transfer_read insert",
-        Signature("3", "1"): "fma contract",
-        Signature("1-2", "0-1", "1"): "mask",
-        Signature("3+", "0"): "maskedstore compressstore",
-        Signature("3+", "1"): "maskedload expandload",
-        Signature("4+", "0"): "scatter",
-        Signature("4+", "1"): "gather",
+        Arity("0", "1"): "step constant_mask",
+        Arity("0-1", "0"): "print",
+        Arity("1", "1"): "bitcast broadcast splat shape_cast transpose extract_strided_slice",
+        Arity("1", "2"): "deinterleave",
+        Arity("2", "2"): "scan",
+        Arity("1", "1+"): "to_elements",
+        Arity("1-2", "1"): "extractelement reduction",
+        Arity("1+", "1"): "from_elements load extract create_mask",
+        Arity("2", "1"): "shuffle interleave insert_strided_slice multi_reduction",
+        Arity("2-3", "1"): "insertelement outerproduct",
+        Arity("2+", "0"): "store transfer_write",
+        Arity("2+", "1"): "transfer_read insert",
+        Arity("3", "1"): "fma contract",
+        Arity("1-2", "0-1", "1"): "mask",
+        Arity("3+", "0"): "maskedstore compressstore",
+        Arity("3+", "1"): "maskedload expandload",
+        Arity("4+", "0"): "scatter",
+        Arity("4+", "1"): "gather",
     },
 }
 _SIGNATURES = {
@@ -122,7 +122,7 @@ _LEFT_TO_RULES = ("tensor", "unranked_memref", "gpu.async.token")
 """Types that some rule accepts, or has advice for."""
 
 
-def signature_of(name: str) -> Signature | None:
+def signature_of(name: str) -> Arity | None:
     return _SIGNATURES.get(name) or _SIGNATURES.get(f"{name.partition('.')[0]}.*")
 
 

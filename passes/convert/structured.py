@@ -16,7 +16,7 @@ from ...dialect.types.layout import is_memref
 from ...syntax.named_ops import MEMOIZED, NAMED_OPS, default_maps
 from .affine import evaluated
 from .converter import Converted, Converter
-from .indices import Computed, Index, Indices, counters_in, worked_out
+from .indices import Computed, Index, Indices, counters_in, materialize
 from .properties import (
     Unsupported,
     affine_map,
@@ -59,7 +59,7 @@ class Operand(NamedTuple):
     def read(self, counters: Terms) -> Term:
         if isinstance(self.value, Term):
             return self.value
-        return self.value.load(worked_out(self.indices, counters))
+        return self.value.load(materialize(self.indices, counters))
 
 
 @dataclass(eq=False)
@@ -156,7 +156,7 @@ class Structured:
                 self.outputs, self.results(c, counters, inputs, held), strict=True
             ):
                 assert isinstance(view, View)
-                view.store(worked_out(at, counters), result)
+                view.store(materialize(at, counters), result)
 
         count = sum(self.is_parallel)
 

@@ -13,7 +13,7 @@ from ...analysis.aliasing import overlaps_itself
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms, flattened, index
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
-from .indices import Indices, counters_in, followed, substituted, worked_out
+from .indices import Indices, counters_in, followed, materialize, substituted
 from .properties import Unsupported, integers, word
 from .vectors import flat_type
 
@@ -118,7 +118,7 @@ class View:
     def in_storage(self, indices: Terms) -> Terms:
         if len(indices) != len(self.sizes):
             raise Unsupported(f"needs {len(self.sizes)} indices, not {len(indices)}")
-        return worked_out(self.indices, indices)
+        return materialize(self.indices, indices)
 
     def place(self, indices: Terms) -> tuple[Term, tuple[Term, ...]]:
         return self.storage.memory, self.storage.place(self.in_storage(indices))

@@ -77,7 +77,7 @@ def _wrap_reductions(
     """Returns the ops that it dealt with. A parallel loop can carry casts only in nv.combine."""
     seen: set[Operation] = set()
     for loop in list(ops_within(function)):
-        if isinstance(loop, nv.ForOp) and loop.binding.spreads:
+        if isinstance(loop, nv.ForOp) and loop.binding.is_parallel:
             for reduction in reductions_of(loop, all_must_be=False):
                 steps = [leaf.op for leaf in leaves_of(reduction.paths[0])]
                 seen.update(steps)

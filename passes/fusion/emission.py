@@ -7,12 +7,12 @@ from itertools import islice
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms
 from ..convert.converter import Converter, on_behalf_of
-from ..convert.indices import Indices, substituted, worked_out
+from ..convert.indices import Indices, materialize, substituted
 from ..convert.kinds import accumulated, joined
 from . import tiles
 from .groups import Group, Schedule, innermost_axes
 from .sharing import Sharing
-from .statements import Access, Leaf, Read, Statement, Write
+from .statements import Footprint, MemoryRead, Read, Statement, Write
 
 
 def emit_group(group: Group, c: Converter) -> None:
@@ -47,7 +47,7 @@ class _Scope:
         """The row's counters come first."""
         self._group, self._c, self._counters, self._held = group, c, counters, held
         self._computed: dict[tuple[Statement, Indices], Terms] = {}
-        self._loaded: dict[Leaf, Term] = {}
+        self._loaded: dict[MemoryRead, Term] = {}
 
     def _position(self, statement: Statement, inner: Sequence[int] = ()) -> Indices:
         order = {axis: n for n, axis in enumerate([*self._group.row_axes(statement), *inner])}
@@ -95,8 +95,8 @@ class _Scope:
                     memory, place = self._place(write.access, at)
                     memory.store(place, value)
 
-    def _place(self, access: Access, at: Indices) -> tuple[Term, tuple[Term, ...]]:
-        cell = worked_out(substituted(access.indices, at), self._counters)
+    def _place(self, access: Footprint, at: Indices) -> tuple[Term, tuple[Term, ...]]:
+        cell = materialize(substituted(access.indices, at), self._counters)
         return access.storage.memory, access.storage.place(cell)
 
     def _inputs(self, statement: Statement, at: Indices, root: Statement) -> Terms:
@@ -107,7 +107,7 @@ class _Scope:
         with on_behalf_of(nest.op):
             inputs, counters = (
                 self._inputs(statement, at, statement),
-                worked_out(at, self._counters),
+                materialize(at, self._counters),
             )
             if parts is None:
                 return nest.results(c, counters, inputs, totals)
@@ -121,7 +121,7 @@ class _Scope:
             with on_behalf_of(statement.nest.op):
                 inputs = self._inputs(statement, at, root)
                 held = [read and self._read(read, at, root) for read in statement.initial]
-                counters = worked_out(at, self._counters)
+                counters = materialize(at, self._counters)
                 self._computed[statement, at] = statement.nest.results(
                     self._c, counters, inputs, held
                 )
@@ -134,7 +134,7 @@ class _Scope:
             return values[write.statement.writes.index(write)]
         if write is not None and self._group.is_at_hand(write, root):
             return self._held[write]
-        leaf = Leaf(read.access._replace(indices=substituted(read.access.indices, at)), write)
+        leaf = MemoryRead(read.access._replace(indices=substituted(read.access.indices, at)), write)
         if leaf not in self._loaded:
             memory, place = self._place(read.access, at)
             self._loaded[leaf] = memory.load(place)

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from ...dialect.builder.control import known
 from ..convert.indices import counters_in, followed
 from .sharing import AxisMap, Sharing
-from .statements import MOST_IN_A_THREAD, Access, Statement, Write
+from .statements import MOST_IN_A_THREAD, Footprint, Statement, Write
 
 TALL = 512
 """The most of a column that one block takes."""
@@ -35,7 +35,7 @@ def innermost_axes(statement: Statement) -> list[int]:
     return [axis for axis, _ in votes.most_common() if axis is not None] or statement.axes[-1:]
 
 
-def _dense_axis(access: Access) -> int | None:
+def _dense_axis(access: Footprint) -> int | None:
     storage, indices = access
     if not indices or storage.dense_dimension is None:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ..convert.indices import Indices, counters_in, steps_in, substituted
 from ..convert.views import Storage
-from .statements import Access, Leaf, Read, Statement, Write
+from .statements import Footprint, MemoryRead, Read, Statement, Write
 
 _MOST_INLINED, _MOST_COPIES, _MOST_STEPS = 48, 9, 12
 
@@ -45,7 +45,9 @@ def inline_producers(
             by_source.setdefault(read.source and read.source.statement, []).append(read)
         for source, reads in by_source.items():
             if source is None or not _try_inlining(statement, source, reads, last):
-                statement.leaves |= dict.fromkeys(Leaf(read.access, read.source) for read in reads)
+                statement.leaves |= dict.fromkeys(
+                    MemoryRead(read.access, read.source) for read in reads
+                )
                 if source is not None:
                     source.is_root = True
         statement.is_root |= keeps_joins and readers[statement] > 1 and _is_join(statement)
@@ -74,12 +76,12 @@ def _try_inlining(
         for read in reads
     ):
         return False
-    copies, leaves = dict(statement.copies), dict[Leaf, None]()
+    copies, leaves = dict(statement.copies), dict[MemoryRead, None]()
     for at in dict.fromkeys(read.source_axes(statement.own) for read in reads):
         copies[source, at] = None
         copies |= dict.fromkeys((each, substituted(own, at)) for each, own in source.copies)
         for (storage, indices), write in source.leaves:
-            leaves[Leaf(Access(storage, substituted(indices, at)), write)] = None
+            leaves[MemoryRead(Footprint(storage, substituted(indices, at)), write)] = None
     if not _is_affordable(statement, copies, leaves):
         return False
     if not all(_is_intact(leaf, statement, last) for leaf in leaves):
@@ -92,12 +94,14 @@ def _try_inlining(
 
 
 def _is_affordable(
-    statement: Statement, copies: dict[tuple[Statement, Indices], None], leaves: dict[Leaf, None]
+    statement: Statement,
+    copies: dict[tuple[Statement, Indices], None],
+    leaves: dict[MemoryRead, None],
 ) -> bool:
     places = [*(at for _, at in copies), *(leaf.access.indices for leaf in leaves)]
     if len(copies) > _MOST_INLINED or any(steps_in(at) > _MOST_STEPS for at in places):
         return False
-    # A product of matrices reads each element many times.
+    # A matmul reads each element many times.
     rereads = statement.accumulations is None and statement.elements(statement.reduced) > 1
     rereads &= not any(set(statement.axes) <= set(each.indices) for each in statement.nest.inputs)
     return all(
@@ -106,7 +110,7 @@ def _is_affordable(
     )
 
 
-def _is_intact(leaf: Leaf, statement: Statement, last: dict[Storage, Write]) -> bool:
+def _is_intact(leaf: MemoryRead, statement: Statement, last: dict[Storage, Write]) -> bool:
     """Whether the cell still holds what the producer read, when `statement` comes to it."""
     storage = leaf.access.storage
     return last.get(storage) is leaf.source and all(

@@ -1,4 +1,4 @@
-"""Spreads a nest whose body is not looked into: as its mapping says, or else as suits its place."""
+"""Distributes a nest without looking into its body: as its mapping says, or as suits its place."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from ...dialect.builder.control import Nest, Terms, index, known, moved
 from ...dialect.errors import name_of
 from ..convert.properties import Unsupported, entry_block, find, items
 from . import tiles
-from .tiles import Tile
+from .tiles import LoopTile
 
 _ACCESSES = ("memref.load", "memref.store", "affine.load", "affine.store")
 
@@ -45,7 +45,7 @@ def _innermost(op: Operation, rank: int) -> int:
     return votes.most_common(1)[0][0] if votes else rank - 1
 
 
-def _trips(bounds: Terms) -> Term:
+def _trip_count(bounds: Terms) -> Term:
     lower, upper, step = bounds
     if known(lower) == 0 and known(step) == 1 and isinstance(upper.value.owner, nv.DimOp):
         return upper
@@ -57,21 +57,21 @@ def _trips(bounds: Terms) -> Term:
             return maximum(span if known(step) == 1 else apply(nv.CeilDivOp, span, step), 0)
 
 
-def spread_nest(op: Operation, nest: Nest, blocks: bool, threads: bool) -> Terms:
+def distribute_nest(op: Operation, nest: Nest, blocks: bool, threads: bool) -> Terms:
     """Over blocks, the threads of one block, or both."""
-    sizes = dict(enumerate(map(_trips, nest.bounds)))
+    sizes = dict(enumerate(map(_trip_count, nest.bounds)))
     dense = [_innermost(op, len(sizes))] if sizes else []
     if blocks and threads:
         has_loop = any(name_of(each).endswith((".for", ".while")) for each in op.walk())
         layout = tiles.for_points(sizes, dense, tiles.NARROW if has_loop else tiles.WIDE)
     elif blocks:
-        layout = [Tile(list(sizes), tiles.BIDX)]
+        layout = [LoopTile(list(sizes), tiles.BIDX)]
     else:
         outer = [axis for axis in sizes if axis not in dense]
-        layout = [Tile(outer, None, tiles.TIDY), Tile(dense, None, tiles.TIDX)]
+        layout = [LoopTile(outer, None, tiles.TIDY), LoopTile(dense, None, tiles.TIDX)]
 
-    def inside(trips: Mapping[int, Term], carried: Terms) -> Terms:
-        counters = [moved(b[0], trips[n], b[2]) for n, b in enumerate(nest.bounds)]
+    def inside(iterations: Mapping[int, Term], carried: Terms) -> Terms:
+        counters = [moved(b[0], iterations[n], b[2]) for n, b in enumerate(nest.bounds)]
         return nest.body([*counters, *carried]) or ()
 
     return tiles.run_tiles(layout, sizes, nest.initial, inside)

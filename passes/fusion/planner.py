@@ -26,7 +26,7 @@ from ..convert.symbols import Symbols
 from ..convert.views import Storage, converted_type
 from .emission import emit_group
 from .groups import Group
-from .nests import linear_mapping_of, mapping_of, spread_nest
+from .nests import distribute_nest, linear_mapping_of, mapping_of
 from .runs import Run
 from .statements import Statement
 
@@ -140,12 +140,12 @@ class Planner(Converter, ABC):
         yield
         self._memory = outer
 
-    def spread(self, op: Operation, nest: Nest) -> Terms:
+    def distribute(self, op: Operation, nest: Nest) -> Terms:
         has_inner = self._holds_work(op, with_itself=False)
         if level := linear_mapping_of(op):
             is_block = level == "block"
             with self._within(Memory.SHARED if is_block and has_inner else Memory.REGISTER):
-                return spread_nest(op, nest, is_block, not is_block)
+                return distribute_nest(op, nest, is_block, not is_block)
         if bindings := mapping_of(op):
             same_length("loops and mappings", nest.bounds, bindings)
             has_threads = self._memory is Memory.REGISTER or any(b in TIDS for b in bindings if b)
@@ -160,7 +160,7 @@ class Planner(Converter, ABC):
         if nest.bounds and not has_blocks and self._memory is Memory.GLOBAL:
             self.first_in_one_block = self.first_in_one_block or op
         with self._within(Memory.SHARED if has_inner else Memory.REGISTER):
-            return spread_nest(op, nest, has_blocks, not has_inner)
+            return distribute_nest(op, nest, has_blocks, not has_inner)
 
     def allocate(self, type: MemRefType, sizes: Terms, name: str | None) -> Converted:
         if memory_of(cast(MemRefType, converted_type(type, self._memory))) is not Memory.GLOBAL:

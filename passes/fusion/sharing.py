@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 from ...dialect.builder.control import is_same
 from ..convert.views import Storage
-from .statements import Access, Statement
+from .statements import Footprint, Statement
 
 AxisMap: TypeAlias = Mapping[int, int]
 """A statement's axis for each shared loop. The loops are named by the first statement's axes."""
 
 
-def _touches(statement: Statement) -> Iterator[tuple[Access, bool]]:
+def _touches(statement: Statement) -> Iterator[tuple[Footprint, bool]]:
     """An element that an assertion checks counts as written, since it may guard later readers."""
     for access, _ in statement.leaves:
         yield access, statement.has_assertion and bool(access.indices)

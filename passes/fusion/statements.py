@@ -30,7 +30,7 @@ class AxisKind(Enum):
     """Reduced, and moves a window: it is part of a sum in an index."""
 
 
-class Access(NamedTuple):
+class Footprint(NamedTuple):
     storage: Storage
     indices: Indices
     """Empty for a gather, which may go anywhere."""
@@ -39,7 +39,7 @@ class Access(NamedTuple):
 @dataclass(eq=False)
 class Write:
     statement: "Statement"
-    access: Access
+    access: Footprint
     is_stored: bool = False
 
     @property
@@ -51,17 +51,17 @@ class Write:
         }
 
 
-class Leaf(NamedTuple):
+class MemoryRead(NamedTuple):
     """A read that is not replaced by computing its value again."""
 
-    access: Access
+    access: Footprint
     source: Write | None
     """The last write to that buffer, in this run of statements."""
 
 
 @dataclass(eq=False)
 class Read:
-    access: Access
+    access: Footprint
     source: Write | None = None
     is_inlined: bool = False
 
@@ -118,15 +118,15 @@ class Statement:
         named = (v for op in self.ops if name_of(op) not in _SHAPE_QUERIES for v in op.operands)
         views = (nest.captured.get(value) for value in named)
         storages = dict.fromkeys(view.storage for view in views if isinstance(view, View))
-        self.gathers = [Read(Access(storage, ())) for storage in storages]
+        self.gathers = [Read(Footprint(storage, ())) for storage in storages]
         self.is_costly = any(map(is_costly, self.ops))
-        self.accumulations = self._accumulations() if self._is_worth_spreading() else None
+        self.accumulations = self._accumulations() if self._is_worth_distributing() else None
         """One for each output, if threads are to share the reduction."""
 
         self.has_assertion = any(name_of(op) == "cf.assert" for op in self.ops)
         self.is_root = bool(self.reduced) or self.has_assertion
         """Whether it gets loops of its own, rather than being computed where it is read."""
-        self.leaves: dict[Leaf, None] = {}
+        self.leaves: dict[MemoryRead, None] = {}
         self.copies: dict[tuple[Statement, Indices], None] = {}
         """What is inlined into it, and where."""
 
@@ -168,16 +168,16 @@ class Statement:
         sizes = [known(self.nest.sizes[axis]) for axis in axes]
         return prod(float("inf") if size is None else max(size, 1) for size in sizes)
 
-    def _access(self, operand: Operand) -> Access:
+    def _access(self, operand: Operand) -> Footprint:
         view = operand.value
         assert isinstance(view, View)
         at = substituted(view.indices, substituted(operand.indices, self.own))
         pairs = zip(at, view.storage.sizes, strict=True)
         cells: list[Index] = [None if known(size) == 1 else each for each, size in pairs]
-        return Access(view.storage, tuple(cells))
+        return Footprint(view.storage, tuple(cells))
 
-    def _is_worth_spreading(self) -> bool:
-        """Not for a product of matrices or a window, where a thread for each result reuses data."""
+    def _is_worth_distributing(self) -> bool:
+        """Not for a matmul or a window, where a thread for each result reuses data."""
         if self.elements(self.reduced) <= MOST_IN_A_THREAD or AxisKind.Stride in self.kinds:
             return False
         return any(set(self.axes) <= set(operand.indices) for operand in self.nest.inputs)

@@ -24,7 +24,7 @@ Inside: TypeAlias = Callable[[Mapping[int, Term], Terms], Terms]
 """Takes each axis's counter, and the carried values."""
 
 
-class Tile(NamedTuple):
+class LoopTile(NamedTuple):
     """Axes that are counted as one, in chunks for blocks, and within a chunk by threads."""
 
     axes: Sequence[int]
@@ -43,12 +43,12 @@ def _others(sizes: Sizes, *axes: int) -> list[int]:
     return [axis for axis in sizes if axis not in axes]
 
 
-def _rows(axes: Sequence[int], blocks: ParallelType, length: float) -> Tile:
+def _rows(axes: Sequence[int], blocks: ParallelType, length: float) -> LoopTile:
     """Where a row is too short for a block, TIDy gives it several."""
-    return Tile(axes, blocks, None if WIDE <= length < inf else TIDY)
+    return LoopTile(axes, blocks, None if WIDE <= length < inf else TIDY)
 
 
-def for_points(sizes: Sizes, innermost: Sequence[int], chunk: int = WIDE) -> list[Tile]:
+def for_points(sizes: Sizes, innermost: Sequence[int], chunk: int = WIDE) -> list[LoopTile]:
     """A thread takes a point. `innermost` has the axes that accesses prefer, the best first."""
     wanted = [axis for axis in innermost if axis in sizes] or list(sizes)[-1:]
     if not wanted:
@@ -57,42 +57,45 @@ def for_points(sizes: Sizes, innermost: Sequence[int], chunk: int = WIDE) -> lis
     if len(sizes) > 1 and count_of([dense], sizes) <= MOST_IN_A_THREAD // 2:
         # The components of a vector, such as x, y and z, stay together.
         rest = {axis: size for axis, size in sizes.items() if axis != dense}
-        return [*for_points(rest, wanted[1:], NARROW), Tile([dense], None, ParallelType.Unroll)]
+        return [*for_points(rest, wanted[1:], NARROW), LoopTile([dense], None, ParallelType.Unroll)]
     outer = [*_others(sizes, *wanted[:2]), *wanted[1:2]]
     if not outer:
-        return [Tile([dense], BIDX, TIDX, chunk)]
+        return [LoopTile([dense], BIDX, TIDX, chunk)]
     # In a transposition a narrow tile leaves TIDy to go along the other side's neighbours.
     chunk = WARP if len(wanted) > 1 else chunk
     length = count_of([dense], sizes) if chunk == WIDE else 0
-    return [_rows(outer, BIDX, length), Tile([dense], BIDY, TIDX, chunk)]
+    return [_rows(outer, BIDX, length), LoopTile([dense], BIDY, TIDX, chunk)]
 
 
 def for_rows(
     schedule: Schedule, sizes: Sizes, innermost: Sequence[int], length: float
-) -> list[Tile]:
+) -> list[LoopTile]:
     if schedule in (Schedule.COLUMNS, Schedule.LONG_COLUMNS):
-        return [Tile(_others(sizes, innermost[0]), BIDZ), Tile(innermost[:1], BIDX, TIDX, WARP)]
+        return [
+            LoopTile(_others(sizes, innermost[0]), BIDZ),
+            LoopTile(innermost[:1], BIDX, TIDX, WARP),
+        ]
     return [_rows(list(sizes), BIDX, length)]
 
 
-def within_a_row(schedule: Schedule, sizes: Sizes, innermost: Sequence[int]) -> list[Tile]:
+def within_a_row(schedule: Schedule, sizes: Sizes, innermost: Sequence[int]) -> list[LoopTile]:
     dense = ([axis for axis in innermost if axis in sizes] or list(sizes)[-1:])[:1]
     outer = _others(sizes, *dense)
     if schedule is Schedule.POINTS:
-        return [Tile([axis]) for axis in sizes]
+        return [LoopTile([axis]) for axis in sizes]
     if schedule is Schedule.COLUMNS:
-        return [Tile([*outer, *dense], None, TIDY)]
+        return [LoopTile([*outer, *dense], None, TIDY)]
     if schedule is Schedule.LONG_COLUMNS:
-        return [Tile([*outer, *dense], BIDY, TIDY, TALL)]
+        return [LoopTile([*outer, *dense], BIDY, TIDY, TALL)]
     if schedule is Schedule.WHOLE:
-        return [_rows(outer, BIDY, count_of(dense, sizes)), Tile(dense, BIDX, TIDX, WIDE)]
+        return [_rows(outer, BIDY, count_of(dense, sizes)), LoopTile(dense, BIDX, TIDX, WIDE)]
     if count_of(dense, sizes) < 4 * WARP:
-        return [Tile([*outer, *dense], None, TIDX)]
-    return [Tile(outer), Tile(dense, None, TIDX)]
+        return [LoopTile([*outer, *dense], None, TIDX)]
+    return [LoopTile(outer), LoopTile(dense, None, TIDX)]
 
 
-def run_tiles(tiles: Sequence[Tile], sizes: Sizes, initial: Terms, inside: Inside) -> Terms:
-    def enter(rest: Sequence[Tile], counters: Mapping[int, Term], carried: Terms) -> Terms:
+def run_tiles(tiles: Sequence[LoopTile], sizes: Sizes, initial: Terms, inside: Inside) -> Terms:
+    def enter(rest: Sequence[LoopTile], counters: Mapping[int, Term], carried: Terms) -> Terms:
         if not rest:
             return inside(counters, carried)
         (axes, blocks, threads, chunk), one = rest[0], index(1)

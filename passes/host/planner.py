@@ -119,6 +119,8 @@ class HostPlanner(Planner):
                 self._convert_host_op(op)
             else:
                 super().convert(op)
+                if name == "memref.cast" and self._is_at_grid_level:
+                    self._check_cast(op)
         self._open.pop()
 
     def _require_known_offset(self, op: Operation) -> None:
@@ -133,6 +135,12 @@ class HostPlanner(Planner):
                     "needs the offset of a view that comes out of a loop, a branch or a select; "
                     "use memref.subview, or pass the whole buffer and the offset along instead"
                 )
+
+    def _check_cast(self, op: Operation) -> None:
+        """What follows relies on the sizes that the new type states."""
+        if is_memref(type := op.results[0].type):
+            pairs = zip(sizes_of(type), self.view(op.results[0]).sizes, strict=True)
+            self._require_equal([(index(n), size) for n, size in pairs if n is not None])
 
     def _holds_host_code(self, op: Operation) -> bool:
         return self._holds_work(op, with_itself=False) or any(
@@ -206,7 +214,7 @@ class HostPlanner(Planner):
         if not self._join_run(Statement(nest)):
             self._end_run()
             nv.SegmenterSetOp()
-            self.spread(op, nest.as_nest(self))
+            self.distribute(op, nest.as_nest(self))
 
     def global_view(self, name: str, make: Callable[[], nv.GlobalOp]) -> View:
         if name not in self._global_views:

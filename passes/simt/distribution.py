@@ -37,7 +37,7 @@ class DistributeLoopsPass(DevicePass):
         if not DISTRIBUTION.is_pending(kernel):
             return
         axes, ranges = Axes.stated_on(kernel), Ranges(self.index_bits)
-        for loop in (loop for loop in loops_in(kernel) if loop.binding.spreads):
+        for loop in (loop for loop in loops_in(kernel) if loop.binding.is_parallel):
             # A stride of many steps could overflow, where a count of iterations does not.
             is_plain = self.index_bits == 64 and ranges.of(loop.step).high <= _LARGEST_PLAIN_STEP
             if not is_plain:
@@ -117,7 +117,7 @@ class _Distributor:
                 guard(list(run), active, nv.Predicate.Inline)
             for op in run:
                 for loop in (op, *loops_in(op)):
-                    if isinstance(loop, nv.ForOp) and loop.binding.spreads:
+                    if isinstance(loop, nv.ForOp) and loop.binding.is_parallel:
                         _stride_over_axis(loop)
             run.clear()
 
@@ -142,7 +142,7 @@ class _Distributor:
         if is_uniform and not self._axes.of(op).has_tid():
             for block in blocks_of(op):
                 self.block(block, active)
-            if isinstance(op, nv.ForOp) and op.binding.spreads:
+            if isinstance(op, nv.ForOp) and op.binding.is_parallel:
                 _stride_over_axis(op)
             return
         outer, self._flattened = self._flattened, self._flattened or op
@@ -153,7 +153,7 @@ class _Distributor:
         elif is_uniform:
             self._step_together(op, active)
         else:
-            if op.binding.spreads:
+            if op.binding.is_parallel:
                 _stride_over_axis(op)
             self._repeat_while_any(self._as_while(op), active)
         self._flattened = outer

@@ -34,7 +34,7 @@ class PrivatizeReductionsPass(DevicePass):
         axes, in_block = Axes.stated_on(kernel), BlockReductions(kernel)
         in_grid, roots = GridReductions(kernel, axes, in_block), reduction_loops(kernel, axes)
         for loop in loops_in(kernel):
-            if loop.binding.spreads and loop.results:
+            if loop.binding.is_parallel and loop.results:
                 loop.privatized = UnitAttr()
         for root in roots:
             _expand(root, axes, in_block, in_grid)

@@ -48,7 +48,7 @@ class VectorBody:
     def __init__(self, loop: nv.ForOp, plan: VectorPlan, analysis: IndexAnalysis) -> None:
         self._loop, self._plan, self._analysis = loop, plan, analysis
         around = (op for op in (loop, *ancestors(loop)) if isinstance(op, nv.ForOp))
-        self._is_strided = any(op.binding.spreads for op in around)
+        self._is_strided = any(op.binding.is_parallel for op in around)
         self._scalars: dict[SSAValue, SSAValue] = {}
         """What is the same in all lanes."""
         self._vectors: dict[SSAValue, SSAValue] = {}

@@ -76,7 +76,7 @@ def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
         raise NotVectorizable("an assertion in it guards its accesses")
     if any(map(may_synchronize, ops_within(loop))):
         raise NotVectorizable("an op in it may synchronise with other threads")
-    if loop.binding.spreads and keeps_registers(loop):
+    if loop.binding.is_parallel and keeps_registers(loop):
         raise NotVectorizable("a register buffer counts on each thread keeping its elements")
     offsets: dict[Operation, Polynomial] = {}
     fixed_loads: set[Operation] = set()
@@ -90,7 +90,7 @@ def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
             elif fixed and is_lane((op.results or op.operands)[0]) and _last_stride(op.memref) == 1:
                 offset = counter_offset(op.subscripts[-1], loop, indices)
                 offsets |= {} if offset is None else {op: offset}
-    if loop.binding.spreads and not any(_is_global(op) for op in offsets):
+    if loop.binding.is_parallel and not any(_is_global(op) for op in offsets):
         offsets.clear()
     lanes = _lanes(loop, offsets, indices)
     offsets = {op: offset for op, offset in offsets.items() if _fits(op, lanes)}
@@ -104,7 +104,7 @@ def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
 def is_innermost(loop: nv.ForOp) -> bool:
     """Whether it is a loop to vectorise, and has no other such inside."""
     return (loop.binding in ASKED or loop.binding.is_thread) and not any(
-        inner.binding.spreads or inner.binding in ASKED for inner in loops_in(loop)
+        inner.binding.is_parallel or inner.binding in ASKED for inner in loops_in(loop)
     )
 
 
@@ -175,7 +175,9 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Itera
             is_one_buffer, keeps_order = first.root is second.root, phase(first) <= phase(second)
             if phase(first) == phase(second) == 1:
                 # In one thread's lanes, a broken promise of independence would go unreported.
-                may_race = loop.binding.spreads and not all(map(_is_atomic, (first.op, second.op)))
+                may_race = loop.binding.is_parallel and not all(
+                    map(_is_atomic, (first.op, second.op))
+                )
                 if may_race and is_one_buffer and not is_independent(first, second):
                     raise NotVectorizable("two iterations may write one element")
                 continue
@@ -183,7 +185,9 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Itera
             may_coincide = keeps_order and are_vectors and bits_of(first.op) == bits_of(second.op)
             if is_one_buffer and may_coincide and is_same_place(first.op, second.op):
                 continue
-            may_be_free = loop.binding.spreads and is_one_buffer and keeps_order and not are_vectors
+            may_be_free = (
+                loop.binding.is_parallel and is_one_buffer and keeps_order and not are_vectors
+            )
             if may_be_free and is_independent(first, second):
                 continue
             if is_one_buffer and _is_swizzled(first.root):

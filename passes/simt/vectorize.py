@@ -135,7 +135,7 @@ class _Vectorizer:
         branch = nv.IfOp(builder.all(conditions, "fits_vectors"), [], [], nv.Predicate.Vectorize)
         fast, slow = (builder.inside(region.block) for region in builder.insert(branch).regions)
         stop = fast.apply(nv.SubOp, upper, plan.lanes - 1, "vector_limit")
-        binding = loop.binding if loop.binding.spreads else None
+        binding = loop.binding if loop.binding.is_parallel else None
         main = fast.insert(
             nv.ForOp(lower, stop, fast.constant(plan.lanes), loop.initial, None, binding)
         )

@@ -96,7 +96,7 @@ struct Machine {
   Dim gridDim, blockDim;
   u32 dynamicSharedBytes;
   bool checksOrder, isCounting;
-  long turnLeft;  // Loop trips until another thread runs.
+  long turnLeft;  // Loop iterations until another thread runs.
   u64 changes;    // Counts all that could end another thread's spinning.
 
   virtual void* shared(int site, u64 bytes, u32 alignment) = 0;

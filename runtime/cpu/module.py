@@ -15,7 +15,7 @@ from ..launch.devices import Copy, DeviceCall, Work
 from ..launch.libraries import host_bytes
 from ..launch.shape import LaunchShape
 from ..launch.tensor_maps import encode_for_cpu
-from ..launch.views import HOST, Stream, View
+from ..launch.views import HOST, ArrayView, Stream
 from .build import compiler_version
 from .faults import Explainer
 from .units import SimulatedCode, SimulatedUnit, Traced
@@ -44,11 +44,11 @@ class CpuModule:
         """A launch ends before it returns, which keeps the order of any stream."""
         return None
 
-    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
+    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> ArrayView:
         """A new one for each call, since a fault leaves one in any state."""
         return host_bytes(size, np.zeros)
 
-    def upload(self, data: bytes) -> View:
+    def upload(self, data: bytes) -> ArrayView:
         view = host_bytes(len(data))
         ctypes.memmove(view.address, data, len(data))
         return view
@@ -71,7 +71,7 @@ class SimulatedCall(DeviceCall):
     def __init__(self, module: CpuModule) -> None:
         self._module = module
 
-    def allocate(self, size: int) -> View:
+    def allocate(self, size: int) -> ArrayView:
         return host_bytes(size)
 
     def submit(self, work: Sequence[Work]) -> None:
@@ -81,7 +81,7 @@ class SimulatedCall(DeviceCall):
             elif 0 not in each.shape.grid:
                 self._module.launch(*each)
 
-    def read(self, view: View, size: int) -> bytes:
+    def read(self, view: ArrayView, size: int) -> bytes:
         return ctypes.string_at(view.address, size)
 
     def close(self) -> None:

@@ -97,7 +97,7 @@ inline int printf(const char* format, ...) {
 
 inline void assertFail(int site, const char* message) { machine->assertFail(site, message); }
 
-inline void trip(int) {
+inline void iteration(int) {
   if (__builtin_expect(--machine->turnLeft < 0, 0)) machine->endTurn();
 }
 
@@ -122,7 +122,7 @@ struct Call {
     if ((const char*)__builtin_frame_address(0) < thread.stackLimit) machine->stackOverflow();
     thread.callPath = mix(outerPath, thread.site);
     ++thread.callDepth;
-    trip(site);
+    iteration(site);
   }
   ~Call() {
     machine->running->callPath = outerPath;
@@ -130,31 +130,31 @@ struct Call {
   }
 };
 
-// Tells when a loop is waiting for another thread. A trip that ends with the values and the memory
+// Tells when a loop is waiting for another thread. An iteration that ends with the values and the memory
 // that it began with is stuck: it will repeat until another thread changes something.
 struct Spin {
   const int site;
-  u64 trips = 0, values = 0, changes, reads, polls, traced;
+  u64 iterations = 0, values = 0, changes, reads, polls, traced;
   const void* lastRead;
 
   explicit Spin(int site) : site(site) {}
 
   template <typename... T>
-  void trip(const T&... carried) {
-    __cpu::trip(site);
-    // Looking at one trip in eight keeps ordinary loops fast.
-    const u64 phase = trips++ % 8;
+  void iteration(const T&... carried) {
+    __cpu::iteration(site);
+    // Looking at one iteration in eight keeps ordinary loops fast.
+    const u64 phase = iterations++ % 8;
     if (phase != 1 && phase != 2) return;
     const u64 hash = hashOf(carried...);
     const ThreadState& thread = *machine->running;
     if (phase == 2) {
       if (thread.polls == polls && (thread.reads == reads || thread.lastRead != lastRead)) return;
       const bool isStuck = hash == values && changes == machine->changes;
-      // How often such a trip is repeated depends only on our schedule.
+      // How often such an iteration is repeated depends only on our schedule.
       if (isStuck && machine->isCounting) machine->untrace(thread.traced - traced);
       machine->spin(site, isStuck);
       if (!isStuck) return;
-      trips = 2;
+      iterations = 2;
     }
     values = hash, changes = machine->changes, traced = thread.traced;
     reads = thread.reads, polls = thread.polls, lastRead = thread.lastRead;

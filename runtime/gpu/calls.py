@@ -11,7 +11,7 @@ from ..errors import ArgumentError, DriverError, FaultKind, KernelFault
 from ..launch.arguments import Arguments
 from ..launch.devices import Copy, DeviceCall, Work
 from ..launch.launcher import Launch
-from ..launch.views import HOST, Form, Stream, View
+from ..launch.views import HOST, ArrayView, Form, Stream
 from .driver import Gpu, bindings, call
 from .staging import StagedArrays, host_buffers
 
@@ -63,12 +63,12 @@ class GpuCall(DeviceCall):
                 f"graph{advice}"
             )
 
-    def allocate(self, size: int) -> View:
+    def allocate(self, size: int) -> ArrayView:
         with self._on_gpu():
             memory = self._allocate(max(size, 1))
         self._holds_resources = True
         form = Form("uint8", (size,), None)
-        return View(int(memory), form, self._gpu.number, True, "workspace", None)
+        return ArrayView(int(memory), form, self._gpu.number, True, "workspace", None)
 
     def _allocate(self, size: int) -> int:
         if self._gpu.has_memory_pools:
@@ -116,7 +116,7 @@ class GpuCall(DeviceCall):
                 kind = "cuMemcpyDtoHAsync" if target is None else "cuMemcpyDtoDAsync"
                 call(kind, target or each.target.address, source, each.size, self._stream.handle)
 
-    def read(self, view: View, size: int) -> bytes:
+    def read(self, view: ArrayView, size: int) -> bytes:
         data = ctypes.create_string_buffer(size)
         with self._on_gpu():
             if size:

@@ -21,7 +21,7 @@ from ..launch.arguments import POINTER, Arguments
 from ..launch.launcher import Launch
 from ..launch.packing import PackedArray
 from ..launch.shape import LaunchShape, require_registers
-from ..launch.views import Form, Library, Stream, View, library_of
+from ..launch.views import ArrayView, Form, Library, Stream, library_of
 from .calls import DEFAULT_STREAM, GpuCall, explained
 from .driver import Gpu, bindings, call, despite_capture
 from .staging import ALLOCATION_ALIGNMENT
@@ -84,7 +84,7 @@ class GpuModule:
         self.index_bits = index_bits
         self.shared_limit = gpu.shared_limit
         self.gpu = gpu
-        self._workspaces: dict[tuple[str, str, int, int, int | None], View] = {}
+        self._workspaces: dict[tuple[str, str, int, int, int | None], ArrayView] = {}
         self._side_streams: dict[int, list[tuple[int, object]]] = {}
         """By thread, each with an event."""
         self._launch = bindings().cuLaunchKernel
@@ -162,16 +162,16 @@ class GpuModule:
     def check(self, launch: Launch) -> None:
         require_registers(launch.kernel, launch.shape, self._functions[launch.kernel].max_threads)
 
-    def upload(self, data: bytes) -> View:
+    def upload(self, data: bytes) -> ArrayView:
         with self.gpu:
             # Never freed, like the module.
             memory = call("cuMemAlloc", max(len(data), 1))
             call("cuMemcpyHtoDAsync", memory, data, len(data), 0)
             call("cuStreamSynchronize", 0)
         form = Form("uint8", (len(data),), None)
-        return View(int(memory), form, self.device, True, "workspace", None)
+        return ArrayView(int(memory), form, self.device, True, "workspace", None)
 
-    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View:
+    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> ArrayView:
         """Launches on one stream run in order, so they can share one. A graph runs on any."""
         assert stream is not None
         own = (*key, stream.handle, get_ident(), stream.graph)
@@ -182,7 +182,9 @@ class GpuModule:
                 memory = call("cuMemAlloc", size)
                 call("cuMemsetD8Async", memory, 0, size, stream.handle)
             form = Form("uint8", (size,), None)
-            self._workspaces[own] = View(int(memory), form, self.device, True, "workspace", None)
+            self._workspaces[own] = ArrayView(
+                int(memory), form, self.device, True, "workspace", None
+            )
         return self._workspaces[own]
 
     def enqueue(self, launch: Launch) -> None:

@@ -25,7 +25,7 @@ from ..launch.launcher import Launch
 from ..launch.libraries import Arrays, Made
 from ..launch.shape import LaunchShape
 from ..launch.steps import HostCode
-from ..launch.views import HOST, Stream, View
+from ..launch.views import HOST, ArrayView, Stream
 from .calls import is_empty, nobody_else_waits
 from .driver import call
 from .graphs import Graph
@@ -160,7 +160,7 @@ class Replays:
             self._has_graphs = False  # An earlier kernel's fault will fail the launches too.
             return None
 
-    def _are_aligned(self, views: Sequence[View]) -> bool:
+    def _are_aligned(self, views: Sequence[ArrayView]) -> bool:
         return all(view.address % self._alignment == 0 for view in views)
 
     def remember(
@@ -202,10 +202,10 @@ class Replays:
 class _Pointers:
     """Arguments may overlap, so a view is known by its `form`, the same object as its base's."""
 
-    def __init__(self, bases: Sequence[View]) -> None:
+    def __init__(self, bases: Sequence[ArrayView]) -> None:
         self._bases = {id(view.form): (n, view.address) for n, view in enumerate(bases)}
 
-    def _pointer(self, view: View) -> _Pointer:
+    def _pointer(self, view: ArrayView) -> _Pointer:
         base, start = (-1, 0) if view.library == "workspace" else self._bases[id(view.form)]
         return _Pointer(base, view.address - start)
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...dialect.types.layout import round_up
 from ..launch.arguments import POINTER, Arguments
 from ..launch.buffers import Buffer
-from ..launch.views import HOST, View
+from ..launch.views import HOST, ArrayView
 from .driver import bindings, call
 
 ALLOCATION_ALIGNMENT = 256
@@ -42,7 +42,7 @@ class StagedArrays:
             self._allocations = allocations.pop_all()
         return self
 
-    def address_of(self, view: View) -> int | None:
+    def address_of(self, view: ArrayView) -> int | None:
         """On the GPU. None for memory of the host that is in none of the arrays."""
         if view.device != HOST:
             return view.address

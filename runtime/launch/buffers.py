@@ -17,7 +17,7 @@ from ...dialect import ArgumentAbi
 from ...dialect.numerics.dtypes import INDEX, lane_count, packed_dtype
 from ...dialect.types.layout import element_bits, given_strides, layout_of, sizes_of
 from .array_dtypes import numpy_dtype
-from .views import Form, Refusal, View
+from .views import ArrayView, Form, Refusal
 
 _OVERLAP_EFFORT = 100_000
 
@@ -38,7 +38,7 @@ class Buffer(NamedTuple):
     argument: ArgumentAbi
     offset: int
     """Of its pointer, among the kernel's parameters."""
-    view: View
+    view: ArrayView
     extent: Extent
     is_written: bool
 
@@ -50,7 +50,7 @@ class Buffer(NamedTuple):
 class Memory(NamedTuple):
     """A memref of a host function. It has passed the checks of its type."""
 
-    view: View
+    view: ArrayView
     extent: Extent
     origin: int
     """The address of the buffer that it is a view of."""

@@ -7,12 +7,12 @@ from typing import NamedTuple, Protocol, TypeAlias
 from ...dialect import KernelAbi
 from .arguments import Arguments
 from .launcher import Launch
-from .views import Stream, View
+from .views import ArrayView, Stream
 
 
 class Copy(NamedTuple):
-    source: View
-    target: View
+    source: ArrayView
+    target: ArrayView
     size: int
     """In bytes."""
 
@@ -27,14 +27,14 @@ class DeviceCall(ABC):
     """How much work may gather before some is submitted."""
 
     @abstractmethod
-    def allocate(self, size: int) -> View:
+    def allocate(self, size: int) -> ArrayView:
         """Bytes that last until `close`, for when the caller's library has no allocator."""
 
     @abstractmethod
     def submit(self, work: Sequence[Work]) -> None: ...
 
     @abstractmethod
-    def read(self, view: View, size: int) -> bytes:
+    def read(self, view: ArrayView, size: int) -> bytes:
         """Waits for the work so far."""
 
     def finish(self, work: Sequence[Work], must_wait: bool) -> None:
@@ -57,9 +57,9 @@ class DeviceModule(Protocol):
 
     def stream_for(self, values: Sequence[object], stream: object) -> Stream | None: ...
 
-    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> View: ...
+    def workspace(self, key: tuple[str, str], size: int, stream: Stream | None) -> ArrayView: ...
 
-    def upload(self, data: bytes) -> View:
+    def upload(self, data: bytes) -> ArrayView:
         """For as long as the module lives."""
         ...
 

@@ -26,7 +26,7 @@ from .memref_text import memref_text
 from .shape import missing_option
 from .steps import Body, BufferShape, HostCode, Step, integer_range
 from .temporaries import Lease, Temporaries
-from .views import Refusal, View
+from .views import ArrayView, Refusal
 
 
 def _wrapped(number: int, values: range) -> int:
@@ -43,7 +43,7 @@ class Execution:
         code: HostCode,
         module: DeviceModule,
         launchers: Callable[[str], Launcher],
-        globals: Mapping[str, View],
+        globals: Mapping[str, ArrayView],
         call: DeviceCall,
         options: Mapping[str, int],
     ) -> None:
@@ -54,7 +54,7 @@ class Execution:
         self.queue: list[Work] = []
         """What has not been submitted; at the end, what was submitted last."""
         self._has_begun = self._must_wait = False
-        self._workspaces: dict[str, View] = {}
+        self._workspaces: dict[str, ArrayView] = {}
 
     def run(self, values: Sequence[Any], bound: Arguments) -> list[Any]:
         """`bound` has the arguments as the function's signature has checked them."""
@@ -193,7 +193,7 @@ class Execution:
         view = self._workspace_bytes(label, round_up(max(extent.high, 1), 4))
         return [Memory(view, extent, view.address)]
 
-    def _workspace_bytes(self, label: str, size: int) -> View:
+    def _workspace_bytes(self, label: str, size: int) -> ArrayView:
         if label not in self._workspaces or self._workspaces[label].form.shape[0] < size:
             self._workspaces[label] = self._module.workspace(
                 (self._name, label), size, self._stream

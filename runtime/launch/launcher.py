@@ -11,7 +11,7 @@ from .arguments import Arguments, Signature
 from .buffers import Buffer, Extent, Memory
 from .shape import LaunchShape, ShapeRules
 from .tensor_maps import MapArgument, map_argument
-from .views import Refusal, Stream, View
+from .views import ArrayView, Refusal, Stream
 
 
 class Launch(NamedTuple):
@@ -33,7 +33,7 @@ class Launcher:
         operands: Sequence[Any],
         device: int,
         stream: Stream | None,
-        workspace: Callable[[str, int], View],
+        workspace: Callable[[str, int], ArrayView],
     ) -> Launch:
         """Takes the operands of an `nv.host.enqueue`."""
         count = len(self.signature.packers)
@@ -49,7 +49,7 @@ class Launcher:
         return Launch(self.abi.name, bound, shape)
 
     def _map(
-        self, argument: ArgumentAbi, bound: Arguments, workspace: Callable[[str, int], View]
+        self, argument: ArgumentAbi, bound: Arguments, workspace: Callable[[str, int], ArrayView]
     ) -> MapArgument:
         map = TensorMap.from_numbers(argument.tensor_map)
         array = self.abi.arguments[map.argument]
@@ -63,8 +63,8 @@ class Launcher:
             raise ArgumentError(f"@{self.abi.name}: %{array.name} {refusal}{advice}") from None
 
     def _zeros(
-        self, bound: Arguments, argument: ArgumentAbi, workspace: Callable[[str, int], View]
-    ) -> View:
+        self, bound: Arguments, argument: ArgumentAbi, workspace: Callable[[str, int], ArrayView]
+    ) -> ArrayView:
         view = workspace(f"{argument.name} {argument.offset}", 16)
         array = self.abi.arguments[argument.tensor_map[0]]
         bound.buffers.append(

@@ -15,16 +15,16 @@ from ..errors import ArgumentError
 from .array_dtypes import numpy_dtype
 from .buffers import row_major
 from .packing import PackedArray
-from .views import HOST, Form, Refusal, Stream, View, dlpack_view, library_of
+from .views import HOST, ArrayView, Form, Refusal, Stream, dlpack_view, library_of
 
 ALIGNMENT = 256
 
 
-def host_bytes(size: int, make: Any = np.empty) -> View:
+def host_bytes(size: int, make: Any = np.empty) -> ArrayView:
     memory = make(size + ALIGNMENT, np.uint8)
     skipped = -memory.ctypes.data % ALIGNMENT
     array = memory[skipped : skipped + size]
-    return View(
+    return ArrayView(
         memory.ctypes.data + skipped, Form("uint8", (size,), None), HOST, True, "numpy", array
     )
 
@@ -51,11 +51,11 @@ class Arrays:
         has_pool = self._library == "cupy" and not (stream and stream.graph is not None)
         self.has_allocator = device == HOST or self._library == "torch" or has_pool
         """Whether `allocate` gives memory on the device."""
-        self.allocated: list[View] = []
+        self.allocated: list[ArrayView] = []
         self.made: list[tuple[object, object, Made]] = []
         """Each array that `typed` gave, with its bytes."""
 
-    def allocate(self, size: int) -> View:
+    def allocate(self, size: int) -> ArrayView:
         """Bytes whose owner is an array of uint8."""
         if self._library not in ("torch", "cupy"):
             return host_bytes(size)
@@ -70,7 +70,9 @@ class Arrays:
             with module.cuda.Device(self._device), self._on_stream(module.cuda):
                 array = module.empty(length, module.uint8)
             address = array.data.ptr
-        view = View(address, Form("uint8", (size,), None), self._device, True, self._library, array)
+        view = ArrayView(
+            address, Form("uint8", (size,), None), self._device, True, self._library, array
+        )
         self.allocated.append(view)
         return view
 
@@ -110,7 +112,7 @@ class Arrays:
 
     def _standard(
         self, function: str, argument: object, dtype: np.dtype[Any], stream: Stream | None
-    ) -> tuple[Any, View]:
+    ) -> tuple[Any, ArrayView]:
         """Such a library may lack the dtype, or narrow it silently, as JAX does 64 bits."""
         namespace, name = self._namespace, dtype.name
         options = {"dtype": getattr(namespace, name, dtype), "device": self._example.device}
@@ -127,7 +129,7 @@ class Arrays:
 
     def empty_on_gpu(
         self, shape: Sequence[int], element: Attribute, bits: int
-    ) -> tuple[Any, View] | None:
+    ) -> tuple[Any, ArrayView] | None:
         """An array of such a library, if the call is on its GPU."""
         if self._namespace is None or self._device == HOST:
             return None

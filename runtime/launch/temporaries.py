@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from .views import View
+from .views import ArrayView
 
 _MOST_SIZES = 32
 
@@ -11,7 +11,7 @@ _MOST_SIZES = 32
 class Lease:
     """While a value refers to it, its bytes are not given out again."""
 
-    def __init__(self, view: View, size: int, free: list[View]) -> None:
+    def __init__(self, view: ArrayView, size: int, free: list[ArrayView]) -> None:
         self.view, self.size, self._free = view, size, free
         self.is_result = False
 
@@ -23,9 +23,9 @@ class Lease:
 class Temporaries:
     """Work is done in order, so an iteration can have what the last one has let go of."""
 
-    def __init__(self, allocate: Callable[[int], View]) -> None:
+    def __init__(self, allocate: Callable[[int], ArrayView]) -> None:
         self._allocate = allocate
-        self._free = defaultdict[int, list[View]](list)
+        self._free = defaultdict[int, list[ArrayView]](list)
 
     def lease(self, size: int) -> Lease:
         # Sizes that change from one iteration to the next must come to share blocks, too.

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import MemRefType
 
 from ...dialect.types.tensor_maps import TensorMap, element_code
 from .buffers import Buffer
-from .views import Refusal, View
+from .views import ArrayView, Refusal
 
 ANY_STRIDE = 16
 _FOR_THE_CPU = struct.Struct("6Q10I4I24x")
@@ -35,7 +35,7 @@ class MapArgument(NamedTuple):
 
 
 def map_argument(
-    offset: int, map: TensorMap, buffer: Buffer, zeros: Callable[[], View]
+    offset: int, map: TensorMap, buffer: Buffer, zeros: Callable[[], ArrayView]
 ) -> MapArgument:
     """An empty array, for which there is no tensor map, is stood in for by a zero."""
     shape, strides, bits, *_ = buffer.extent

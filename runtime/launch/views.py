@@ -29,7 +29,7 @@ class Form(NamedTuple):
     """The bytes that hold a PackedArray."""
 
 
-class View(NamedTuple):
+class ArrayView(NamedTuple):
     address: int
     form: Form
     device: int
@@ -57,13 +57,13 @@ def library_of(cls: type) -> Library:
     return "other"
 
 
-def view_of(value: Any, stream: Stream | None) -> View:
+def view_of(value: Any, stream: Stream | None) -> ArrayView:
     """Work that the array's library has queued is ordered before `stream`, if there is one."""
     library = library_of(value.__class__)
     if library == "numpy":
         address, is_read_only = value.__array_interface__["data"]
         form = Form(value.dtype, value.shape, value.strides)
-        return View(address, form, HOST, not is_read_only, library, value)
+        return ArrayView(address, form, HOST, not is_read_only, library, value)
     if library == "torch":
         return _torch_view(value, stream)
     if isinstance(value, PackedArray):
@@ -74,7 +74,7 @@ def view_of(value: Any, stream: Stream | None) -> View:
     return dlpack_view(value, stream)
 
 
-def _torch_view(tensor: Any, stream: Stream | None) -> View:
+def _torch_view(tensor: Any, stream: Stream | None) -> ArrayView:
     """What DLPack would say, read directly: it is faster, and tells PyTorch's own dtypes apart."""
     if tensor.is_conj() or tensor.is_neg():
         raise Refusal("is a lazy view; pass .resolve_conj().resolve_neg()")
@@ -83,7 +83,7 @@ def _torch_view(tensor: Any, stream: Stream | None) -> View:
     except RuntimeError as error:
         raise Refusal(f"is no dense tensor: {error}") from error
     form = Form(_torch_name(tensor.dtype), tensor.shape, strides)
-    view = View(address, form, tensor.get_device(), True, "torch", tensor)
+    view = ArrayView(address, form, tensor.get_device(), True, "torch", tensor)
     if not tensor.is_cuda:
         reach = sum((size - 1) * stride for size, stride in zip(form.shape, strides, strict=True))
         needed = (tensor.storage_offset() + reach + 1) * tensor.element_size()
@@ -159,7 +159,7 @@ def _consumer_stream(array: Any, stream: Stream | None) -> int | None:
     return None if is_jax else _NO_ORDERING
 
 
-def dlpack_view(array: Any, stream: Stream | None) -> View:
+def dlpack_view(array: Any, stream: Stream | None) -> ArrayView:
     kind, number = array.__dlpack_device__()
     if kind not in (_CPU, _CUDA_PINNED, _CUDA, _CUDA_MANAGED):
         raise Refusal(f"is on a device of DLPack type {int(kind)}, neither a CPU nor a CUDA GPU")
@@ -181,4 +181,4 @@ def dlpack_view(array: Any, stream: Stream | None) -> View:
         _integers(strides, rank) if strides else None,
     )
     is_writable = not flags & _READ_ONLY_OR_COPIED
-    return View(data + offset, form, device, is_writable, library_of(array.__class__), capsule)
+    return ArrayView(data + offset, form, device, is_writable, library_of(array.__class__), capsule)

@@ -22,7 +22,7 @@ from xdsl_nv.runtime.gpu.driver import Gpu, bindings, call, despite_capture
 from xdsl_nv.runtime.launch.arguments import POINTER, Arguments
 from xdsl_nv.runtime.launch.buffers import Buffer, Extent
 from xdsl_nv.runtime.launch.shape import LaunchShape
-from xdsl_nv.runtime.launch.views import HOST, Form, View
+from xdsl_nv.runtime.launch.views import HOST, ArrayView, Form
 
 _ILLEGAL_ADDRESS, _ASSERT = 700, 710
 _mock = ctypes.CDLL("libcuda.so.1")
@@ -34,7 +34,7 @@ forget_fault = _mock.mockForgetFault
 def _allocation(argument, data):
     start, (address,) = ctypes.c_uint64(), POINTER.unpack_from(data, argument.offset)
     size = _mock.mockAllocationAt(ctypes.c_uint64(address), ctypes.byref(start))
-    view = View(start.value, Form("uint8", (size,), None), HOST, True, "workspace", None)
+    view = ArrayView(start.value, Form("uint8", (size,), None), HOST, True, "workspace", None)
     return Buffer(argument, argument.offset, view, Extent((size,), (1,), 8, 0, size, b""), True)
 
 

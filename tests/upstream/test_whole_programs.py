@@ -88,3 +88,14 @@ def test_a_deep_model_has_few_kernels_and_little_memory():
 def test_a_program_may_do_nothing_but_return_its_argument():
     text = "func.func @f(%x: tensor<8xf32>) -> tensor<8xf32> { return %x : tensor<8xf32> }"
     assert load(text, "cpu")["f"](X).tolist() == X.tolist()
+
+
+def test_a_cast_to_a_static_shape_is_checked():
+    text = """func.func @f(%x: tensor<?xf32>) -> tensor<8xf32> {
+      %y = tensor.cast %x : tensor<?xf32> to tensor<8xf32>
+      return %y : tensor<8xf32>
+    }"""
+    same = load(text, "cpu")["f"]
+    assert same(X).tolist() == X.tolist()
+    with pytest.raises(ArgumentError, match="dimension 0 of %x must equal 8, not 7"):
+        same(X[:7])

@@ -16,7 +16,7 @@ def _div(a: int, b: int) -> int:
     return a // b if a * b > 0 else _ceildiv(a, b)
 
 
-ARITHMETIC: dict[str, Callable[..., int]] = {
+_BINARY: dict[str, Callable[[int, int], int]] = {
     "nv.add": operator.add,
     "nv.sub": operator.sub,
     "nv.mul": operator.mul,
@@ -24,7 +24,6 @@ ARITHMETIC: dict[str, Callable[..., int]] = {
     "nv.ceildiv": _ceildiv,
     "nv.mod": lambda a, b: a - b * _div(a, b) if b else 0,
     "nv.remainder": lambda a, b: a % b if b else 0,
-    "nv.neg": operator.neg,
     "nv.min": min,
     "nv.max": max,
     "nv.eq": operator.eq,
@@ -33,20 +32,29 @@ ARITHMETIC: dict[str, Callable[..., int]] = {
     "nv.le": operator.le,
     "nv.gt": operator.gt,
     "nv.ge": operator.ge,
-    "nv.logical_not": operator.not_,
     "nv.logical_and": lambda a, b: bool(a and b),
     "nv.logical_or": lambda a, b: bool(a or b),
-    "nv.bitwise_not": operator.invert,
-    "nv.bitwise_and": operator.and_,
-    "nv.bitwise_or": operator.or_,
-    "nv.bitwise_xor": operator.xor,
+    "nv.bitwise_and": lambda a, b: a & b,
+    "nv.bitwise_or": lambda a, b: a | b,
+    "nv.bitwise_xor": lambda a, b: a ^ b,
     "nv.lshift": lambda a, b: a << (b & 63),
     "nv.rshift": lambda a, b: a >> (b & 63),
-    "nv.where": lambda condition, a, b: a if condition else b,
+}
+_UNARY: dict[str, Callable[[int], int]] = {
+    "nv.neg": operator.neg,
+    "nv.logical_not": operator.not_,
+    "nv.bitwise_not": operator.invert,
     "nv.cast": int,
     "nv.bitcast": int,
     "nv.host.power_of_two": lambda a: 1 << min(max(a - 1, 0).bit_length(), 62),
 }
+
+
+def _where(condition: int, a: int, b: int) -> int:
+    return a if condition else b
+
+
+ARITHMETIC: dict[str, Callable[..., int]] = {**_BINARY, **_UNARY, "nv.where": _where}
 """By op name. The result is then wrapped into its type, but a cast to i1 tests for zero.
 
 Division by zero gives 0, so none of these can fail.

@@ -253,7 +253,7 @@ class GlobalOp(NvOp):
         if not is_plain or None in sizes_of(cast(MemRefType, type)) or type_problem(type):
             self.fail(f"needs a static, row-major memref in global memory, not {type}")
         if self.initial is not None:
-            digits, sizes = self.initial.data, map(self.size, (32, 64))
+            digits, sizes = self.initial.data, (self.size(32), self.size(64))
             if not _HEXADECIMAL.fullmatch(digits) or len(digits) / 2 not in sizes:
                 self.fail(f"needs {self.size(64)} bytes in hexadecimal for {type}")
 

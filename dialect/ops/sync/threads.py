@@ -25,7 +25,7 @@ from ...arch import WARP_SIZE
 from ...errors import either
 from ...numerics.dtypes import I32, INDEX, UI32, Kind, dtype_of
 from ...traversal import ancestors
-from ...types.attributes import SPREADING, ParallelType, ParallelTypeAttr, parse_choice
+from ...types.attributes import PARALLEL_AXES, ParallelType, ParallelTypeAttr, parse_choice
 from ..base import (
     NeedsArch,
     NvOp,
@@ -57,13 +57,13 @@ class AxisOp(NvOp):
         )
 
     def check(self) -> None:
-        if self.axis.data not in SPREADING:
-            self.fail(f"the axis must be {either(SPREADING)}, not {self.axis.data}")
+        if self.axis.data not in PARALLEL_AXES:
+            self.fail(f"the axis must be {either(PARALLEL_AXES)}, not {self.axis.data}")
         self.require_result(INDEX.type)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        axis = parse_choice(parser, SPREADING, f"{cls.name}: expected an axis")
+        axis = parse_choice(parser, PARALLEL_AXES, f"{cls.name}: expected an axis")
         return cls(axis).with_attributes(parser.parse_optional_attr_dict())
 
     def print(self, printer: Printer) -> None:

@@ -133,7 +133,7 @@ class FunctionWriter:
 
         yield f"enter{block.start}:;"
         if loop:
-            yield f"spin{block.start}.trips = 0; body{block.start}:;"
+            yield f"spin{block.start}.iterations = 0; body{block.start}:;"
         if block.instructions:
             sites = [self._origins[instruction].site for instruction in block.instructions]
             yield f"step({self.module.add_step([*zip(block.instructions, sites, strict=True)])});"
@@ -194,11 +194,11 @@ class FunctionWriter:
         if carried and any(_TEST.match(i.opcode) for i in members):
             yield f"spin{start}.retry({', '.join(carried)});"
         if polls:
-            yield f"spin{start}.trip({', '.join(carried)});"
+            yield f"spin{start}.iteration({', '.join(carried)});"
         elif all(i.mnemonic == "bra" for i in members):
-            yield f"++machine->running->polls; spin{start}.trip();"
+            yield f"++machine->running->polls; spin{start}.iteration();"
         else:
-            yield "trip(0);"
+            yield "iteration(0);"
         yield f"goto body{start};"
 
     @staticmethod
