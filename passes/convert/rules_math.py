@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 from ... import dialect as nv
 from ...dialect import Kind
 from ...dialect.builder import Term, where
-from ...dialect.builder.control import make
+from ...dialect.builder.control import known, make
 from ...dialect.builder.terms import as_type
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import F64, lane_dtype, shaped_like
@@ -27,6 +27,8 @@ from .rules_arith import (
     width_of,
     wrapped,
 )
+
+_MOST_FACTORS = 16
 
 _BY_NAME = {op.name: op for op in nv.NV.operations if issubclass(op, nv.ScalarOp)}
 _SAME = (
@@ -76,11 +78,21 @@ def float_power(op: Operation, c: Converter) -> Term:
     base, exponent = c.terms(op.operands)
     require(base.type, FLOATS)
     require(exponent.type, INTEGERS)
+    if (count := known(exponent)) is not None and 1 <= count <= _MOST_FACTORS:
+        return rounded(_power_by_squaring(computable(base), count), base.type)
     # A large exponent loses its last bit as a float, and with it the result's sign.
     exponent = signed(exponent, c)
     size = make(nv.PowOp, abs(base.to(F64.type)), exponent.to(F64.type))
     is_negative = make(nv.SignbitOp, computable(base)) & ((exponent & 1) != 0)
     return rounded(where(is_negative, -size, size), base.type)
+
+
+def _power_by_squaring(base: Term, count: int) -> Term:
+    """As LLVM expands it. A call of pow in f64 would cost hundreds of instructions."""
+    if count == 1:
+        return base
+    rest = _power_by_squaring(make(nv.MulOp, base, base), count // 2)
+    return make(nv.MulOp, base, rest) if count % 2 else rest
 
 
 @converts("math", "absi ipowi")

@@ -99,3 +99,19 @@ def test_a_cast_to_a_static_shape_is_checked():
     assert same(X).tolist() == X.tolist()
     with pytest.raises(ArgumentError, match="dimension 0 of %x must equal 8, not 7"):
         same(X[:7])
+
+
+def test_a_small_constant_power_is_multiplied_out():
+    powers = 1, 2, 3, 6, 7
+    body = "".join(
+        f"%n{n} = arith.constant dense<{n}> : tensor<4xi64> "
+        f"%p{n} = math.fpowi %x, %n{n} : tensor<4xf32>, tensor<4xi64>\n"
+        for n in powers
+    )
+    types = ", ".join(["tensor<4xf32>"] * len(powers))
+    text = f"""func.func @f(%x: tensor<4xf32>) -> ({types}) {{
+      {body} return {", ".join(f"%p{n}" for n in powers)} : {types}
+    }}"""
+    program, x = load(text, "cpu"), np.float32([-3, -0.0, 1.5, -np.inf])
+    assert [y.tobytes() for y in program["f"](x)] == [(x**n).tobytes() for n in powers]
+    assert "pow" not in program.source

@@ -5,7 +5,7 @@ from functools import cache
 from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.irdl import operand_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -72,7 +72,8 @@ class ScalarOp(NvOp):
 
     def __init__(self, *operands: Value) -> None:
         values = [SSAValue.get(operand) for operand in operands]
-        super().__init__(operands=values, result_types=[self.result_type(values[0].type)])
+        # No operand is optional or variadic, so IRDL's slow sorting of them can be skipped.
+        Operation.__init__(self, operands=values, result_types=[self.result_type(values[0].type)])
 
     @classmethod
     def result_type(cls, operand: Attribute) -> Attribute:
