@@ -78,7 +78,7 @@ def lower_module(root: ModuleOp, options: CudaOptions) -> None:
         device = find_device_code(module)
         block = module.body.block
         # A program that launches nothing still gets its source, which is empty.
-        hosts = [op for op in block.ops if isinstance(op, HostFuncOp) and not sources_in(module)]
+        hosts = [] if sources_in(module) else [op for op in block.ops if isinstance(op, HostFuncOp)]
         if first := next(iter(device.functions or hosts), None):
             block.insert_op_before(emit_cuda(prepare(device, options), options), first)
         for function in device.functions:
