@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
 from ..analysis.indices.ranges import Ranges
-from ..dialect import AllocOp, BufferCastOp, ConstantOp, DimOp, NvOp
+from ..dialect import AllocOp, BufferCastOp, ConstantOp, DimOp, ExtentOp, NvOp, SegmenterSetOp
 from ..dialect.ops.constant import constant_integer, constant_of
 from ..dialect.ops.effects import is_pure
 from ..dialect.ops.memory.access import AccessOp
@@ -38,6 +38,7 @@ class _Simplifier:
         # Equal constants count as one value, but each keeps its op, and so its name.
         self._first_constants: dict[Hashable, SSAValue] = {}
         self._numbers: dict[SSAValue, SSAValue] = {}
+        self._launch = 0
 
     def block(self, block: Block) -> None:
         outer = len(self._available)
@@ -75,10 +76,13 @@ class _Simplifier:
             return _with_static_sizes(op)
         if self._folds and isinstance(op, NvOp) and (found := self._folded(op)):
             return found
+        self._launch += isinstance(op, SegmenterSetOp)
         if op.regions or not op.results or not is_pure(op.__class__):
             return None
         key = (
             op.__class__,
+            # Each launch has its own shape.
+            isinstance(op, ExtentOp) and self._launch,
             *(self._numbers.get(value, value) for value in op.operands),
             *op.properties.items(),
             *op.attributes.items(),
