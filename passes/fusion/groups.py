@@ -85,7 +85,8 @@ class Group:
         in_loop = self._match_last_loop(statement, rows, own)
         # Only the last block to arrive has such a reduction's result, so little can follow it.
         is_late = len(own) < len(statement.axes) if in_loop is None else len(self.loops) > 1
-        if is_late and schedule in (Schedule.LONG_COLUMNS, Schedule.WHOLE):
+        is_across_blocks = schedule in (Schedule.LONG_COLUMNS, Schedule.WHOLE)
+        if is_across_blocks and (is_late or self._overwrites_reduced_input(statement)):
             return False
         if schedule is not self.schedule:
             self.schedule, self.leader = schedule, statement
@@ -97,6 +98,16 @@ class Group:
             self.loops[-1].add(statement, in_loop)
         self._loop_of[statement] = self.loops[-1]
         return True
+
+    def _overwrites_reduced_input(self, statement: Statement) -> bool:
+        """Every block of such a reduction loads its inputs, so only a new launch can store them."""
+        members = self.sharing.members
+        return any(
+            access.storage in statement.written and access.storage not in member.written
+            for member in members
+            for access, source in (member.leaves if member.reduced else ())
+            if source is None or source.statement not in members
+        )
 
     def _match_last_loop(
         self, statement: Statement, rows: list[int], own: list[int]

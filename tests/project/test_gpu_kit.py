@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -83,7 +84,8 @@ def test_benchmarks_carry_on_in_a_new_process_after_an_error_a_crash_or_a_hang()
 def bare_python(tmp_path):
     """Python 3.12 without any package, not even pip."""
     python = shutil.which("python3.12")
-    if not python:
+    # A version manager's shim may be on the PATH with nothing behind it.
+    if not python or subprocess.run([python, "-V"], capture_output=True, check=False).returncode:
         if not shutil.which("micromamba"):
             pytest.skip("needs python3.12 or micromamba")
         run(

@@ -147,6 +147,10 @@ def test_a_thousand_random_functions_give_what_mlir_does(first):
     compare_with_mlir(range(first, first + 25), "cpu")
 
 
+def test_an_op_may_overwrite_what_a_reduction_over_blocks_has_read():
+    compare_with_mlir([1748], "cpu")
+
+
 def compare_with_mlir(seeds, device):
     functions = [RandomFunction(f"f{seed}", seed) for seed in seeds]
     text = "".join(function.text for function in functions)

@@ -184,7 +184,7 @@ def test_xdsls_own_syntax_keeps_its_meaning():
     assert meaning(parse(XDSL_ONLY, "")) == meaning(Parser(context, XDSL_ONLY).parse_module())
 
 
-PYTHONS_OWN = r"object|unpack|out of range$|Error\(|argument \d|error: \S+ '\w'$"
+PYTHONS_OWN = r"object|to unpack|cannot unpack|out of range$|Error\(|argument \d|error: \S+ '\w'$"
 
 
 def refusals(seeds):
