@@ -17,6 +17,7 @@ from ..lowering import CudaOptions, emit_cuda
 from ..lowering.cpu import CpuSource, emit_for_cpu
 from ..lowering.traced import TracedSource, emit_traced
 from .base import DeviceFunctions
+from .collector import without_collections
 from .conversion import convert_linalg_to_nv, convert_to_nv
 from .device_code import (
     WHAT_IS_DEVICE_CODE,
@@ -30,6 +31,7 @@ from .host.unlowerable import drop_unlowerable_programs
 from .pipeline import run_pipeline
 
 
+@without_collections()
 def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
     """The device functions, simplified and made legal. Those that the host needs are copied."""
     functions: list[Operation] = []

@@ -1,8 +1,6 @@
 """The passes that make host programs. Their code is imported only when they run."""
 
-import gc
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
@@ -17,6 +15,7 @@ from ...dialect.ops.upstream import holds_upstream
 from ...dialect.traversal import symbol_name
 from ...dialect.types.layout import is_memref
 from ...lowering import CudaOptions
+from ..collector import without_collections
 from ..conversion import convert_linalg_to_nv, convert_to_nv
 from ..device_code import modules_in, shown_by_xdsl
 
@@ -52,19 +51,7 @@ def _is_bare_program(op: Operation) -> bool:
     return has_tensors or any(map(is_memref, type.outputs)) or symbol_name(op) == "main"
 
 
-@contextmanager
-def _without_collections() -> Generator[None]:
-    """Python's collector would walk the growing IR again and again, for a fifth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collections()
+@without_collections()
 def _convert(root: ModuleOp, index_bits: int, outlines: bool) -> dict[str, OpError]:
     from ..bufferize import bufferize
     from ..convert.named_ops import normalize_named_ops
