@@ -46,13 +46,14 @@ def _compile(path: Path) -> None:
     """From text to cubins, as `load` does for a GPU. Prints what the program has."""
     from xdsl_nv import dialect as nv
     from xdsl_nv.lowering import CudaOptions
+    from xdsl_nv.passes.host.ownership import base_of
     from xdsl_nv.runtime.compile.compiler import compile_units
     from xdsl_nv.runtime.compile.source import read
 
     cubins = compile_units(program := read(path), CudaOptions(_ARCH))
     abi = {name: kernel for cubin in cubins for name, kernel in cubin.abi.items()}
     ops = list(program.module.walk())
-    returned = {v for op in ops if isinstance(op, nv.HostReturnOp) for v in op.operands}
+    returned = {base_of(v) for op in ops if isinstance(op, nv.HostReturnOp) for v in op.operands}
     own = (op for op in ops if isinstance(op, nv.HostAllocOp) and op.result not in returned)
     counts = {
         "kernels": len(abi),
