@@ -15,6 +15,7 @@ from support.data import data_file
 from support.mlir import generic, mlir_opt
 from support.reading import assert_read_alike, outline
 from xdsl_nv.dialect.errors import name_of
+from xdsl_nv.passes.conversion import convert_to_nv
 from xdsl_nv.passes.convert.converter import RULES
 from xdsl_nv.runtime import CompileError
 from xdsl_nv.runtime.compile.source import read
@@ -126,6 +127,11 @@ def without_parameter_names(text):
     return re.sub(r"%(arg|alloc_?)(\d*)\b", lambda m: f"%9{len(m[1])}{m[2]}", text)
 
 
+def device_functions(text):
+    convert_to_nv(module := read(text).module, 64, all_functions=True)
+    return cuda(module)
+
+
 PROGRAMS = [*sorted(ROOT.glob("examples/upstream/*.mlir")), *sorted(HERE.glob("programs/*.mlir"))]
 
 
@@ -144,8 +150,9 @@ def test_both_printings_give_the_same_cuda(text):
     printings = [mlir_opt(text), generic(text)]
     if text.count(".func ") > 1 or "memref.alloc(" in text:
         printings = map(without_parameter_names, printings)
-    first, second = map(cuda, printings)
-    assert "__global__" in first
+    is_serial = not re.search(r"linalg\.|gpu\.|nv\.kernel|\.parallel|\.forall", text)
+    first, second = map(device_functions if is_serial else cuda, printings)
+    assert (re.findall(r"func @(\w+)", text)[-1] if is_serial else "__global__") in first
     assert first == second
 
 
