@@ -190,7 +190,8 @@ def _affine_parallel(op: Operation, c: Converter) -> Nest:
         return [accumulated(*part, c) for part in parts]
 
     initial = [
-        identity_of(kind, type, c) for kind, type in zip(kinds, op.result_types, strict=True)
+        identity_of(kind, flat_type(type), c)
+        for kind, type in zip(kinds, op.result_types, strict=True)
     ]
     return Nest(_bounds(*ends, steps), initial, body)
 
