@@ -208,7 +208,10 @@ from .types.compound import ArrayType, OpaqueType, PointerType, StructType, repr
 from .types.constant_syntax import ConstantAttr
 from .types.constants import Constant
 from .types.layout import Layout, TypeTraits, layout_of, traits_of
+from .types.linear_layout import LayoutAttr, LinearLayout
+from .types.schedule import Schedule, ScheduleAttr
 from .types.swizzle import SwizzleAttr
+from .types.tile import TileType
 
 __all__ = [
     "ARCHS",
@@ -329,10 +332,12 @@ __all__ = [
     "LShiftOp",
     "LaunchOp",
     "Layout",
+    "LayoutAttr",
     "LdMatrixOp",
     "LeOp",
     "LerpOp",
     "LgammaOp",
+    "LinearLayout",
     "LoadOp",
     "Log1pOp",
     "Log2Op",
@@ -392,6 +397,8 @@ __all__ = [
     "RoundOp",
     "RsqrtOp",
     "ScalarOp",
+    "Schedule",
+    "ScheduleAttr",
     "Scope",
     "Scratch",
     "SegmenterSetOp",
@@ -418,6 +425,7 @@ __all__ = [
     "TextAttr",
     "ThresholdOp",
     "TileCopyOp",
+    "TileType",
     "TmaCopyOp",
     "TruncOp",
     "TypeTraits",

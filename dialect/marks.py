@@ -7,6 +7,8 @@ from xdsl.ir import Attribute
 
 # On a kernel's argument.
 RESTRICT = "nv.restrict"
+ALIGNED = "nv.aligned"
+"""Its address and rows suit TMA and vectors of 16 bytes."""
 SPECIALIZE = "nv.specialize"
 FIXED, DECIDES = "nv.fixed", "nv.decides"
 """In a variant: the value that it is for; the generic type that its dtype determines."""
@@ -22,7 +24,7 @@ ARGUMENT_TYPES: dict[str, type[Attribute]] = {
     **dict.fromkeys((RESTRICT, SPECIALIZE), Attribute),
     **dict.fromkeys((FIXED, TENSOR_MAP, APART), ArrayAttr),
     **dict.fromkeys((DECIDES, COMPUTED), StringAttr),
-    TEMPORARY: UnitAttr,
+    **dict.fromkeys((TEMPORARY, ALIGNED), UnitAttr),
 }
 
 # On a kernel.

@@ -15,10 +15,20 @@ from ...abi.formula import check_formula
 from ...abi.specialization import Family, family_of
 from ...arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCESSOR_LIMIT
 from ...errors import OpError, describe
-from ...marks import ARGUMENT_TYPES, COMPUTED, FALLBACK, RESTRICT, SPECIALIZE, STAGE, texts_in
+from ...marks import (
+    ALIGNED,
+    ARGUMENT_TYPES,
+    COMPUTED,
+    FALLBACK,
+    RESTRICT,
+    SPECIALIZE,
+    STAGE,
+    texts_in,
+)
 from ...types.attributes import Memory
 from ...types.axes import ParallelTypeBitmapAttr
 from ...types.layout import is_memref, memory_of
+from ...types.schedule import Schedule, ScheduleAttr
 from ..base import NvOp, parse_word, word_property
 from ..constant import constant_of
 from ..functions import verify_device_function
@@ -68,6 +78,8 @@ class KernelOp(NvOp):
     synchronization = opt_prop_def(StringAttr)
     body = region_def()
 
+    schedule = opt_prop_def(ScheduleAttr, prop_name="nv.schedule")
+    """For a kernel of tiles."""
     private = opt_prop_def(UnitAttr, prop_name="nv.private")
     """Only the module's host functions launch it."""
     variant_of = opt_prop_def(StringAttr, prop_name="nv.family")
@@ -146,6 +158,13 @@ class KernelOp(NvOp):
     def is_restrict(self, argument: BlockArgument) -> bool:
         return RESTRICT in self.marks_of(argument)
 
+    def is_aligned(self, argument: BlockArgument) -> bool:
+        return ALIGNED in self.marks_of(argument)
+
+    @property
+    def choices(self) -> Schedule:
+        return Schedule() if self.schedule is None else self.schedule.data
+
     @property
     def family(self) -> Family | None:
         """The variants that it asks for, if any."""
@@ -215,7 +234,7 @@ class KernelOp(NvOp):
     def _check_variants(self) -> None:
         for mark, value in self.attributes.items():
             if mark.startswith("nv.") and mark not in (FALLBACK, STAGE):
-                self.fail(f"has an unknown attribute {mark}; the only one to write is {FALLBACK}")
+                self.fail(f"has an unknown attribute {mark}; use {FALLBACK} or nv.schedule")
             if mark == FALLBACK and value != UnitAttr():
                 self.fail(f"{{{FALLBACK}}} takes no value; leave it out for none")
         family = self.family
