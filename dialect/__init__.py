@@ -190,6 +190,8 @@ from .ops.sync.threads import (
     VoteOp,
     WarpBarrierOp,
 )
+from .ops.sync.warpgroups import NamedBarrierOp, SetMaxRegistersOp
+from .ops.wgmma import WgmmaCommitOp, WgmmaFenceOp, WgmmaOp, WgmmaWaitOp
 from .types.attributes import (
     Memory,
     MemoryAttr,
@@ -360,6 +362,7 @@ __all__ = [
     "MmaOp",
     "ModOp",
     "MulOp",
+    "NamedBarrierOp",
     "NeOp",
     "NeedsArch",
     "NegOp",
@@ -402,6 +405,7 @@ __all__ = [
     "Scope",
     "Scratch",
     "SegmenterSetOp",
+    "SetMaxRegistersOp",
     "ShuffleOp",
     "SideEffect",
     "SigmoidOp",
@@ -433,6 +437,10 @@ __all__ = [
     "ValuesAttr",
     "VoteOp",
     "WarpBarrierOp",
+    "WgmmaCommitOp",
+    "WgmmaFenceOp",
+    "WgmmaOp",
+    "WgmmaWaitOp",
     "WhereOp",
     "WhileOp",
     "WorkspaceOp",

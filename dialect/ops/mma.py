@@ -162,6 +162,8 @@ MMA_FAMILIES = (
     MmaFamily({"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}, {F32: "f32"}, {32: "sm_89"}),
     MmaFamily({"i8": "s8", "ui8": "u8"}, {I32: "s32"}, {16: "sm_80", 32: "sm_80"}),
 )
+TF32 = MmaFamily({"f32": "tf32"}, {F32: "f32"}, {4: "sm_80", 8: "sm_80"})
+"""Apart from the others, since it drops bits of its operands: it must be asked for."""
 
 
 def mma_family(a: Attribute, b: Attribute) -> MmaFamily | None:
@@ -185,7 +187,8 @@ class MmaOp(WarpOp):
 
     A's words go down the blocks and then across; B's are those of its transpose. Of C, a lane has
     columns `2 * t` and `2 * t + 1` of row `g`, and then of row `g + 8`. The hardware chooses the
-    order and the rounding of a float sum; an integer sum wraps.
+    order and the rounding of a float sum; an integer sum wraps. f32 operands are read as tf32,
+    without their last 13 bits.
 
     Example: %d = nv.mma %a, %b, %c : vector<8xbf16>, vector<4xbf16>, vector<4xf32>
     """
@@ -204,9 +207,10 @@ class MmaOp(WarpOp):
 
     @property
     def family(self) -> MmaFamily:
-        family = mma_family(lane_type(self.a.type), lane_type(self.b.type))
+        a, b = lane_type(self.a.type), lane_type(self.b.type)
+        family = TF32 if a == b == F32.type else mma_family(a, b)
         if family is None:
-            self.fail(f"multiplies {MMA_OPERANDS}, not {self.a.type} by {self.b.type}")
+            self.fail(f"multiplies f32, {MMA_OPERANDS}, not {self.a.type} by {self.b.type}")
         return family
 
     @property

@@ -18,6 +18,9 @@ constexpr char bf16[] = ".bf16";
 //@ own tensorCore::f32
 constexpr char f32[] = ".f32";
 
+//@ own tensorCore::tf32
+constexpr char tf32[] = ".tf32";
+
 //@ own tensorCore::e4m3
 constexpr char e4m3[] = ".e4m3";
 

@@ -312,7 +312,7 @@ nv.kernel @k(%i: index) {
 
 // -----
 
-// CHECK: nv.mma: multiplies f16, bf16, fp8 or 8-bit integers by the same, not
+// CHECK: nv.mma: multiplies f32, f16, bf16, fp8 or 8-bit integers by the same, not
 nv.kernel @k(%a: vector<8xf16>, %b: vector<4xbf16>, %c: vector<4xf32>) {
   %d = nv.mma %a, %b, %c : vector<8xf16>, vector<4xbf16>, vector<4xf32>
 }
