@@ -70,6 +70,7 @@ from .ops.memory.pointers import (
 from .ops.memory.table import TableOp
 from .ops.mma import LdMatrixOp, MmaOp, StMatrixOp
 from .ops.printing import PrintfOp, PrintOp
+from .ops.row_copy import RowCopyOp
 from .ops.scalar.aggregates import ConstructOp, ExtractOp, InsertOp, SplatOp
 from .ops.scalar.arithmetic import (
     AbsOp,
@@ -398,6 +399,7 @@ __all__ = [
     "RngUniformOp",
     "RngUniformRangeOp",
     "RoundOp",
+    "RowCopyOp",
     "RsqrtOp",
     "ScalarOp",
     "Schedule",
