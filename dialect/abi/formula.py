@@ -16,7 +16,7 @@ _OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _ARITIES = {
     **dict.fromkeys(("min", "max", "ceildiv", "quotient", "size"), 2),
     **dict.fromkeys(("power_of_two", "argument", "threads", "blocks"), 1),
-    **dict.fromkeys(("rank", "ranks", "stream", "streams"), 0),
+    **dict.fromkeys(("rank", "ranks", "stream", "streams", "multiprocessors"), 0),
 }
 
 

@@ -61,6 +61,15 @@ class Call : public Status {
   int64_t shared() { return needed(shared(0), "shared"); }
   int64_t streams() { return needed(streams(0), "streams"); }
 
+  // Of the current device.
+  int64_t multiprocessors() {
+    int device = 0, count = 1;
+    if (isOk() && keep(cudaGetDevice(&device))) {
+      keep(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device));
+    }
+    return count;
+  }
+
   // Checks
 
   void requireEqual(int64_t expected, int64_t found, const char* why) {

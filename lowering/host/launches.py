@@ -149,6 +149,8 @@ class _Launch:
             return self._size(value, positions[1]) if name == "size" else self._widened(value)
         if name in ("rank", "ranks"):
             return self._option(name, int(name == "ranks"))
+        if name == "multiprocessors":
+            return self._option(name, None)
         # The launches of a Stream loop each get their own number as they are made.
         return self._streams if name == "streams" else 0
 

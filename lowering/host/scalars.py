@@ -50,7 +50,8 @@ def expression(op: Operation, operands: Sequence[str], parameters: Parameters) -
     if isinstance(op, nv.OptionOp):
         option, _, axis = op.text.partition(".")
         given = [str("xyz".index(axis)), *operands] if axis else operands
-        return f"call.{option}({'' if option in ('rank', 'ranks') else ', '.join(given)})"
+        is_always_known = option in ("rank", "ranks", "multiprocessors")
+        return f"call.{option}({'' if is_always_known else ', '.join(given)})"
     name, source = op.name.rpartition(".")[2], parameters.value_type(op.operands[-1].type)
     if name not in ("cast", "bitcast"):
         return f"{function_for(name, source)}({', '.join(operands)})"

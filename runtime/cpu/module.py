@@ -68,6 +68,9 @@ class CpuModule:
 
 
 class SimulatedCall(DeviceCall):
+    # So few that even in a small test, a persistent kernel's blocks take several tiles each.
+    multiprocessors = 4
+
     def __init__(self, module: CpuModule) -> None:
         self._module = module
 

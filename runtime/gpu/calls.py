@@ -36,6 +36,7 @@ class GpuCall(DeviceCall):
         assert arguments.stream is not None
         self._kernels, self._gpu, self._name = kernels, kernels.gpu, name
         self._arguments, self._stream = arguments, arguments.stream
+        self.multiprocessors = kernels.gpu.multiprocessors
         self._resources = ExitStack()
         self._has_begun = self._holds_resources = False
         self.is_one_batch = True

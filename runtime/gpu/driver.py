@@ -91,6 +91,7 @@ class Gpu:
         self.target = own.name if own else f"sm_{capability}"
         """What NVRTC compiles for."""
         self.shared_limit = self.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
         self.has_memory_pools = bool(self.attribute("MEMORY_POOLS_SUPPORTED"))
         self._context = call("cuDevicePrimaryCtxRetain", self._device)
         self._push, self._pop = bindings().cuCtxPushCurrent, bindings().cuCtxPopCurrent

@@ -25,6 +25,8 @@ class DeviceCall(ABC):
 
     most_queued: float = 4096
     """How much work may gather before some is submitted."""
+    multiprocessors: int
+    """How many SMs the device has."""
 
     @abstractmethod
     def allocate(self, size: int) -> ArrayView:

@@ -103,6 +103,8 @@ class Execution:
         return [_wrapped(ARITHMETIC[name](*operands), numbers)]
 
     def _option(self, step: Step, default: int | None = None) -> list[int]:
+        if step.detail == "multiprocessors":
+            return [self._call.multiprocessors]
         if (number := self._options.get(step.detail, default)) is None:
             raise missing_option(self._name, step.detail)
         return [number]

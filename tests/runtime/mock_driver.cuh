@@ -9,6 +9,7 @@
 // MOCK_CUDA_ARCH     The compute capability; 90 if unset.
 // MOCK_CUDA_INIT     What cuInit returns.
 // MOCK_CUDA_POOLS    If 0, the GPU has no stream-ordered allocator.
+// MOCK_CUDA_SMS      How many multiprocessors it has; 132 if unset.
 #include <cuda.h>
 
 #include <cstdio>
@@ -299,6 +300,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute key, CUdevice devic
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, arch % 10},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, sharedLimit},
       {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, setting("MOCK_CUDA_POOLS", 1)},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, setting("MOCK_CUDA_SMS", 132)},
       {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, l2Bytes}};
   REQUIRE(values.count(key), INVALID_VALUE);
   return *value = values.at(key), CUDA_SUCCESS;

@@ -41,6 +41,11 @@ extern "C" {
 cudaError_t __wrap_cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
 cudaError_t __wrap_cudaSetDevice(int device) { FORWARD(cuDeviceGet(&device, device)); }
 
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr key, int device) {
+  cuInit(0);
+  return (cudaError_t)cuDeviceGetAttribute(value, (CUdevice_attribute)key, device);
+}
+
 cudaError_t __wrap_cudaGetDriverEntryPointByVersion(const char* name, void** function,
                                                     unsigned wanted, unsigned long long flags,
                                                     void*) {

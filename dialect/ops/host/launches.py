@@ -25,7 +25,7 @@ from .base import HostOp
 
 OPTIONS = (
     *(f"{half}.{axis}" for half in ("grid", "block") for axis in "xyz"),
-    *("shared", "streams", "rank", "ranks"),
+    *("shared", "streams", "rank", "ranks", "multiprocessors"),
 )
 
 
@@ -121,7 +121,8 @@ class EnqueueOp(KernelCallOp):
 class OptionOp(HostOp):
     """An option of the call, or else the operand. Without an operand, the caller must give it.
 
-    The options are `grid.x` to `block.z`, `shared`, `streams`, `rank` and `ranks`.
+    The options are `grid.x` to `block.z`, `shared`, `streams`, `rank` and `ranks`. The device
+    gives one more, `multiprocessors`: how many SMs it has.
 
     Example: %threads = nv.host.option "block.x" %c256 : i64 -> i64
     """

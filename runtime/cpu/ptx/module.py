@@ -13,7 +13,7 @@ from ...launch.arguments import Arguments
 from ...launch.devices import Copy, Work
 from ...launch.launcher import Launch
 from ...launch.shape import LaunchShape, require_registers
-from ...profile.occupancy import occupancy
+from ...profile.occupancy import GPUS, ReferenceGpu, occupancy
 from ..build import compiler_version
 from ..module import CpuModule, SimulatedCall
 from ..units import SimulatedCode, SimulatedUnit, Traced
@@ -30,6 +30,11 @@ HEADER = "ptx/prelude.cuh"
 
 
 class PtxModule(CpuModule):
+    @property
+    def reference_gpu(self) -> ReferenceGpu:
+        """The one that its profiles are for."""
+        return GPUS[self._arch.number]
+
     def launch(self, kernel: str, arguments: Arguments, shape: LaunchShape) -> None:
         self._require_registers(kernel, shape)
         super().launch(kernel, arguments, shape)
@@ -104,6 +109,7 @@ class ProfiledCall(SimulatedCall):
     def __init__(self, module: PtxModule, sample: bool) -> None:
         super().__init__(module)
         self._profile, self._sample = module.profile, sample
+        self.multiprocessors = module.reference_gpu.sms
         self.launches: list[LaunchProfile] = []
 
     def submit(self, work: Sequence[Work]) -> None:
