@@ -12,10 +12,11 @@ from ..dialect.ops.control.structured import is_control_flow
 from ..dialect.ops.copies import TileOp
 from ..dialect.ops.effects import is_pure
 from ..dialect.ops.sync.threads import AxisOp
-from ..dialect.traversal import is_terminator, ops_within
+from ..dialect.traversal import arguments_of, is_terminator, ops_within
 from ..dialect.types.attributes import THREAD_AXES
 from .call_graph import CallGraph
 from .effects import is_block_barrier, is_cooperative
+from .tiles import is_tile, touches_tiles
 
 
 class Contents(IntFlag):
@@ -62,8 +63,11 @@ class FunctionContents:
             is_managed = function.get_attr_or_prop(marks.ONCE) is not None
             if isinstance(function, nv.KernelOp):
                 is_managed |= function.needs_barriers or function.bound_axes is not None
-            found = _PARALLEL.value if is_managed else 0
+            takes_tiles = any(is_tile(argument.type) for argument in arguments_of(function))
+            found = _PARALLEL.value if is_managed or takes_tiles else 0
             for op in ops_within(function):
+                if touches_tiles(op):
+                    found |= _PARALLEL.value
                 if op.name == "func.call":
                     calls[function].append(op)
                 elif not is_pure(type(op)) or isinstance(op, AxisOp):

@@ -27,10 +27,12 @@ from ..dialect.ops.effects import (
 )
 from ..dialect.ops.scalar.aggregates import ElementOp
 from ..dialect.traversal import is_terminator, ops_within
+from ..dialect.types.elements import without_tile
 from .aliasing import Root, is_address, may_hide_address, memory_at, roots_of
 
 _Trait = TypeVar("_Trait", bound=DeclaredEffect)
 _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp, nv.CeilDivOp)
+_COMBINERS = (nv.CombineOp, nv.ReduceOp, nv.ScanOp)
 OWNERS = {
     nv.Memory.REGISTER: Scope.THREAD,
     nv.Memory.SHARED: Scope.BLOCK,
@@ -68,7 +70,7 @@ def declared(op: Operation, kind: type[_Trait]) -> Sequence[_Trait]:
 
 
 def only_computes(op: Operation) -> bool:
-    return is_pure(type(op)) or marks.PURE in op.attributes or isinstance(op, nv.CombineOp)
+    return is_pure(type(op)) or marks.PURE in op.attributes or isinstance(op, _COMBINERS)
 
 
 def _undeclared_kinds(op: Operation) -> set[MemoryEffectKind]:
@@ -154,7 +156,7 @@ def is_block_barrier(op: Operation) -> bool:
 def is_cooperative(op: Operation) -> bool:
     """Whether a block's threads share its work among them, as they do a tile's copy."""
     accesses = [trait for trait in declared(op, OperandEffect) if not isinstance(trait, Scratch)]
-    return bool(accesses) and convergence(op) is Scope.BLOCK
+    return (bool(accesses) and convergence(op) is Scope.BLOCK) or isinstance(op, nv.ItemOp)
 
 
 def may_abort(op: Operation) -> bool:
@@ -172,7 +174,7 @@ def is_removable(op: Operation) -> bool:
     """Whether it matters only through its results, leaving aside the ops in its regions."""
     if is_pure(type(op)) or marks.PURE in op.attributes:
         return True
-    if isinstance(op, nv.ForOp | nv.IfOp | nv.CombineOp):
+    if isinstance(op, (nv.ForOp, nv.IfOp, *_COMBINERS)):
         return True
     effects = None if is_terminator(op) else get_effects(op)
     harmless = (MemoryEffectKind.READ, MemoryEffectKind.ALLOC)
@@ -181,7 +183,7 @@ def is_removable(op: Operation) -> bool:
 
 def is_speculatable(op: Operation) -> bool:
     """Whether it is harmless to run on any operands, and no costly division."""
-    if isinstance(op, _DIVISIONS) and lane_dtype(op.result.type).format is None:
+    if isinstance(op, _DIVISIONS) and lane_dtype(without_tile(op.result.type)).format is None:
         # Guarded, it is harmless, but it takes dozens of instructions.
         return (constant_integer(op.rhs) or 0) > 0
     is_indexed = isinstance(op, ElementOp) and op.position is None

@@ -82,6 +82,11 @@ class Uniformity:
         elif isinstance(op, nv.BarrierAnyOp):
             self._edges[op.predicate].pop()
             self._seed(op.results, BIDS)
+        elif isinstance(op, nv.TileAccessOp):
+            # A block has one tile, which `check_placement` holds its threads to.
+            self._seed(op.results, BIDS if isinstance(op, nv.TileAtomicOp) else NO_AXES)
+        elif isinstance(op, nv.ItemOp):
+            pass
         elif op.regions:
             self._seed(op.results, ALL_AXES)
         elif not only_computes(op):

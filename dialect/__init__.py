@@ -56,6 +56,7 @@ from .ops.host.launches import AssertEqualOp, EnqueueOp, LaunchOp, OptionOp, Pow
 from .ops.inline_ptx import InlinePtxOp
 from .ops.kernel.cuda_source import CudaSourceOp
 from .ops.kernel.op import KernelOp
+from .ops.memory.access import TILE_FORMS
 from .ops.memory.atomics import AtomicCasOp, AtomicOp, FenceOp
 from .ops.memory.buffer_cast import BufferCastOp
 from .ops.memory.buffers import AllocOp, DimOp, LoadOp, StoreOp
@@ -192,6 +193,26 @@ from .ops.sync.threads import (
     WarpBarrierOp,
 )
 from .ops.sync.warpgroups import NamedBarrierOp, SetMaxRegistersOp
+from .ops.tiles.accesses import (
+    GatherOp,
+    ScatterOp,
+    TileAccessOp,
+    TileAtomicOp,
+    TileLoadOp,
+    TileStoreOp,
+)
+from .ops.tiles.dot import DotOp
+from .ops.tiles.reductions import ReduceOp, ScanOp
+from .ops.tiles.shapes import (
+    BroadcastOp,
+    ConcatOp,
+    ConvertLayoutOp,
+    IotaOp,
+    ItemOp,
+    ReshapeOp,
+    SliceOp,
+    TransposeOp,
+)
 from .ops.wgmma import WgmmaCommitOp, WgmmaFenceOp, WgmmaOp, WgmmaWaitOp
 from .types.attributes import (
     Memory,
@@ -252,6 +273,7 @@ __all__ = [
     "BitwiseOrOp",
     "BitwiseXorOp",
     "BlockReduceOp",
+    "BroadcastOp",
     "BufferCastOp",
     "BulkCommitOp",
     "BulkCopyOp",
@@ -265,12 +287,14 @@ __all__ = [
     "ClzOp",
     "CombineOp",
     "ComplexOp",
+    "ConcatOp",
     "ConditionOp",
     "Constant",
     "ConstantAttr",
     "ConstantOp",
     "ConstructOp",
     "Convergent",
+    "ConvertLayoutOp",
     "CosOp",
     "CoshOp",
     "CpAsyncCommitOp",
@@ -281,6 +305,7 @@ __all__ = [
     "DereferenceOp",
     "DimOp",
     "DivOp",
+    "DotOp",
     "ElectSyncOp",
     "EnqueueOp",
     "EqOp",
@@ -303,6 +328,7 @@ __all__ = [
     "FmodOp",
     "ForOp",
     "FracOp",
+    "GatherOp",
     "GcdOp",
     "GeOp",
     "GeluOp",
@@ -323,12 +349,14 @@ __all__ = [
     "ImagOp",
     "InlinePtxOp",
     "InsertOp",
+    "IotaOp",
     "IsFiniteOp",
     "IsInfOp",
     "IsNanOp",
     "IsNegInfOp",
     "IsPosInfOp",
     "IsRealOp",
+    "ItemOp",
     "KernelAbi",
     "KernelOp",
     "Kind",
@@ -392,8 +420,10 @@ __all__ = [
     "Reads",
     "RealOp",
     "ReciprocalOp",
+    "ReduceOp",
     "ReluOp",
     "RemainderOp",
+    "ReshapeOp",
     "RngNormalGeneralOp",
     "RngNormalStandardOp",
     "RngUniformOp",
@@ -402,6 +432,8 @@ __all__ = [
     "RowCopyOp",
     "RsqrtOp",
     "ScalarOp",
+    "ScanOp",
+    "ScatterOp",
     "Schedule",
     "ScheduleAttr",
     "Scope",
@@ -415,6 +447,7 @@ __all__ = [
     "SiluOp",
     "SinOp",
     "SinhOp",
+    "SliceOp",
     "SmemAddressOp",
     "SmemAddressType",
     "SplatOp",
@@ -430,9 +463,14 @@ __all__ = [
     "TernaryOp",
     "TextAttr",
     "ThresholdOp",
+    "TileAccessOp",
+    "TileAtomicOp",
     "TileCopyOp",
+    "TileLoadOp",
+    "TileStoreOp",
     "TileType",
     "TmaCopyOp",
+    "TransposeOp",
     "TruncOp",
     "TypeTraits",
     "UnaryOp",
@@ -468,6 +506,6 @@ _NAMED: list[type] = [
 # On these abstract bases, each issubclass that fails would walk every subclass.
 NV = Dialect(
     "nv",
-    [cls for cls in _NAMED if Operation in cls.__mro__[1:]],
+    [cls for cls in _NAMED if Operation in cls.__mro__[1:] and cls not in TILE_FORMS.values()],
     [cls for cls in _NAMED if Attribute in cls.__mro__[1:]],
 )

@@ -15,6 +15,7 @@ from xdsl.ir import Operation
 
 from .. import dialect as nv
 from ..analysis.effects import is_cooperative
+from ..analysis.tiles import loads_tiles, touches_tiles
 from ..dialect import OpError, ParallelType
 from ..dialect.ops.control.structured import loops_in
 from ..dialect.ops.sync.threads import AxisOp
@@ -54,14 +55,18 @@ def _lacks_axes(kernel: nv.KernelOp) -> bool:
     return kernel.explicit_axes is None and (
         kernel.runs_once is not None
         or kernel.needs_barriers
-        or any(map(is_parallel, ops_within(kernel)))
+        or any(is_parallel(op) or touches_tiles(op) for op in ops_within(kernel))
     )
 
 
 def _has_copy_nests(kernel: nv.KernelOp) -> bool:
     return any(
         loop.binding is ParallelType.Bulk
-        or (is_block_wide(loop) and loop.stages and not any(map(is_cooperative, loop.body.ops)))
+        or (
+            is_block_wide(loop)
+            and loop.stages
+            and not (any(map(is_cooperative, loop.body.ops)) or loads_tiles(loop))
+        )
         for loop in loops_in(kernel)
     )
 

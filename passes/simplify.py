@@ -70,7 +70,8 @@ class _Simplifier:
         if isinstance(op, ConstantOp):
             result = op.results[0]
             op.check_index_width(self._index_bits)
-            self._numbers[result] = self._first_constants.setdefault(constant_of(result), result)
+            known = constant_of(result) or (op.value, result.type)
+            self._numbers[result] = self._first_constants.setdefault(known, result)
             return None
         if isinstance(op, AllocOp) and op.sizes:
             return _with_static_sizes(op)

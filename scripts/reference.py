@@ -9,6 +9,7 @@ from importlib import import_module
 from xdsl_nv.dialect import DTYPES, NV, Call, DType, Kind, NeedsArch, ScalarOp, layout_of
 from xdsl_nv.dialect.numerics.cast_rules import apply_steps, cast_steps, cast_via
 from xdsl_nv.dialect.numerics.dtypes import F32
+from xdsl_nv.dialect.ops.memory.access import TILE_FORMS
 from xdsl_nv.dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicOp
 from xdsl_nv.dialect.ops.memory.buffers import TransferOp
 
@@ -108,8 +109,8 @@ def paragraphs() -> Iterator[str]:
     for attribute in sorted(NV.attributes, key=lambda cls: cls.name):
         yield from entry(attribute, attribute.name)
     yield "## Scalar ops"
-    yield "Each is written `%r = nv.add %a, %b : f32`, and also works lane by lane on vectors."
-    operations = sorted(NV.operations, key=lambda cls: cls.name)
+    yield "Each is written `%r = nv.add %a, %b : f32`, and also works on vectors and tiles."
+    operations = sorted([*NV.operations, *TILE_FORMS.values()], key=lambda cls: cls.name)
     scalars = [op for op in operations if issubclass(op, ScalarOp)]
     yield table(["Op", "Meaning", "Types", "CUDA", "Python"], map(scalar_row, scalars))
     by_module: dict[str, list[type]] = defaultdict(list)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn, Self, TypeAlias
+from typing import ClassVar, NamedTuple, NoReturn, Self, TypeAlias
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Block, IRNode, Operation, SSAValue
@@ -18,6 +18,7 @@ from ..numerics.dtypes import dtype_of, lane_count, lane_type
 from ..positions import locating
 from ..types.axes import NO_AXES, ParallelTypeBitmap, ParallelTypeBitmapAttr
 from ..types.constants import Constant
+from ..types.elements import is_tile, scalar_type
 from ..types.layout import type_problem
 from .functions import verify_device_function
 
@@ -55,6 +56,9 @@ class NvOp(IRDLOperation):
     name starts with `nv.` is written among the attributes.
     """
 
+    TAKES_TILES: ClassVar[bool] = False
+    """Whether an operand or a result may be a tile."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if isinstance(parse := cls.__dict__.get("parse"), classmethod):
@@ -88,7 +92,13 @@ class NvOp(IRDLOperation):
 
     def verify_(self) -> None:
         for value in (*self.operands, *self.results):
-            if problem := type_problem(value.type):
+            if is_tile(value.type):
+                if not self.TAKES_TILES:
+                    self.fail(
+                        f"works on one thread's values, not on a tile ({value.type}); "
+                        "pass the elements through a shared buffer, or use nv.item"
+                    )
+            elif problem := type_problem(value.type):
                 self.fail(problem)
         self.check()
         # A func.func is not ours to extend, so its last nv op checks the whole of it.
@@ -221,6 +231,14 @@ def replicated_along(op: Operation) -> ParallelTypeBitmap:
 
 
 def _cast_advice(found: Attribute, wanted: Attribute) -> str:
+    if is_tile(wanted):
+        if not is_tile(found):
+            return "; nv.splat makes a tile of a scalar" if dtype_of(found) else ""
+        if found.shape != wanted.shape:
+            return "; nothing broadcasts silently, so write an nv.broadcast"
+        if found.element == wanted.element:
+            return "; nv.convert_layout changes a layout"
+        found, wanted = scalar_type(found), scalar_type(wanted)
     if not (dtype_of(lane_type(found)) and dtype_of(lane_type(wanted))):
         return ""
     if lane_count(found) == lane_count(wanted):

@@ -6,6 +6,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..errors import OpError, describe
 from ..traversal import ancestors
+from ..types.elements import is_tile
 from ..types.generics import generics_of, verify_each_dtype
 from ..types.layout import is_memref, type_problem
 
@@ -21,7 +22,8 @@ def verify_device_function(function: Operation) -> None:
         )
     body = blocks[0]
     for argument in body.args:
-        if problem := type_problem(argument.type):
+        is_passed_tile = is_tile(argument.type) and function.name == "func.func"
+        if not is_passed_tile and (problem := type_problem(argument.type)):
             raise OpError(function, f"argument {argument.index + 1}: {problem}")
     if (last := body.last_op) is not None and last.name == "func.return":
         reject_memrefs(last, "return")

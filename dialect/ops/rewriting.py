@@ -10,7 +10,7 @@ from ..types.compound import generics_in
 from ..types.constant_syntax import ConstantAttr
 from ..types.constants import Constant, Unspecified
 from .base import Inlined, NvOp
-from .constant import ConstantOp, constant_of
+from .constant import ConstantOp, element_constant_of
 
 
 class Replacement(NamedTuple):
@@ -30,7 +30,7 @@ def replacement_for(op: NvOp) -> Replacement | None:
         return None
     if isinstance(simpler, Constant):
         # Until the width of an index is fixed, a value past 32 bits is not known to be the result.
-        known = (constant_of(value) for value in op.operands)
+        known = (element_constant_of(value) for value in op.operands)
         if simpler.wide_index and not any(constant and constant.wide_index for constant in known):
             return None
         properties = {"value": ConstantAttr(simpler)}

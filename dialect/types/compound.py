@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..errors import either
 from ..numerics.dtypes import DTYPES, GenericType, Kind, dtype_of, lane_count, lane_type
+from .elements import is_tile, scalar_type
 
 MAX_LANES = 256
 MAX_TYPE_DEPTH = 16
@@ -216,7 +217,7 @@ def parts_of(type: Attribute) -> Sequence[Attribute]:
 
 def generics_in(type: Attribute) -> Sequence[GenericType]:
     """Those in a value's type."""
-    if (lane := lane_type(type)).__class__ is GenericType:
+    if (lane := scalar_type(type)).__class__ is GenericType:
         return (cast(GenericType, lane),)
     is_compound = type.__class__ in (PointerType, ArrayType, StructType)
     return [each for part in parts_of(type) for each in generics_in(part)] if is_compound else ()
@@ -258,6 +259,11 @@ def value_type_problem(type: Attribute) -> str | None:
         return _vector_problem(cast(VectorType, type))
     if isinstance(type, PointerType | ArrayType | StructType | OpaqueType) or dtype_of(type):
         return None
+    if is_tile(type):
+        return (
+            f"{type} belongs to a whole block, so it cannot be a kernel's argument, a buffer's "
+            "element or a part of another type; load it from a buffer of its elements"
+        )
     return (
         f"{type} is not a type that a value can have; use {either(DTYPES)}, "
         "or a vector, !nv.ptr, !nv.array, !nv.struct or !nv.opaque"

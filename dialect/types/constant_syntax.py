@@ -3,7 +3,7 @@
 import math
 from decimal import Decimal
 
-from xdsl.ir import Data
+from xdsl.ir import Attribute, Data
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -57,10 +57,8 @@ def parse_literal(parser: AttrParser, depth: int = 0) -> Plain:
     return _parse_real(parser) if items is None else list(items)
 
 
-def parse_type_of(parser: AttrParser, value: Plain, position: int) -> Constant:
-    """Parses the `: type` after a literal that began at `position`."""
-    parser.parse_punctuation(":", " and the constant's type")
-    type = parser.parse_type()
+def constant_at(parser: AttrParser, value: Plain, type: Attribute, position: int) -> Constant:
+    """The constant for a literal that began at `position`."""
     try:
         return Constant.of(value, type)
     except ValueError as error:
@@ -76,8 +74,9 @@ class ConstantAttr(Data[Constant]):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Constant:
         with parser.in_angle_brackets():
-            position = parser.pos
-            return parse_type_of(parser, parse_literal(parser), position)
+            position, literal = parser.pos, parse_literal(parser)
+            parser.parse_punctuation(":", " and the constant's type")
+            return constant_at(parser, literal, parser.parse_type(), position)
 
     def print_parameter(self, printer: Printer) -> None:
         with printer.in_angle_brackets():

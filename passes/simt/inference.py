@@ -7,7 +7,9 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue, SSAValues
 from ... import dialect as nv
 from ...analysis.axes import Axes, AxisUses
 from ...analysis.liveness import live_in, slots_of
+from ...analysis.tiles import has_tiles
 from ...dialect import ParallelType, ParallelTypeBitmap, ParallelTypeBitmapAttr
+from ...dialect.ops.tiles.base import BlockTileOp
 from ...dialect.traversal import block_of, is_terminator, ops_within
 from ...dialect.types.axes import ALL_AXES, BIDS, NO_AXES
 from ..base import DevicePass
@@ -29,8 +31,11 @@ class InferAxesPass(DevicePass):
     def run_on_kernel(self, kernel: nv.KernelOp) -> None:
         if not AXES.is_pending(kernel):
             return
-        has_parallel_loops = bool(kernel.runs_once) or any(map(is_parallel, ops_within(kernel)))
+        loops = (op for op in ops_within(kernel) if not isinstance(op, BlockTileOp))
+        has_parallel_loops = bool(kernel.runs_once) or any(map(is_parallel, loops))
         _remove_dead_code(kernel)
+        # An unused tile must not change what the rest of the kernel means.
+        has_parallel_loops = has_parallel_loops or has_tiles(kernel)
         uses = AxisUses(kernel)
         axes = Axes(stream=_axis_for_stream(kernel, uses))
         bound = axes.bitmap(uses.bound)

@@ -6,6 +6,7 @@ from xdsl.ir import Operation
 from ... import dialect as nv
 from ...analysis.call_graph import CallGraph
 from ...analysis.contents import Contents, FunctionContents
+from ...analysis.tiles import has_tiles
 from ...dialect import OpError, marks
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.copies import TileOp
@@ -33,8 +34,9 @@ class InlinePass(DevicePass):
         optional = {each for each in inlined if symbol_name(each) not in device.needed_by_host}
         for function in parallel:
             if not isinstance(function, nv.KernelOp) and function not in optional:
-                has_tiles = any(isinstance(op, TileOp) for op in ops_within(function))
-                deed = "copies a tile" if has_tiles else "spreads work over a launch"
+                copies = any(isinstance(op, TileOp) for op in ops_within(function))
+                deed = "copies a tile" if copies else "spreads work over a launch"
+                deed = "works on tiles" if has_tiles(function) else deed
                 raise OpError(function, f"{deed}, so only a kernel can call it")
         graph = CallGraph(device.all)
         kept = set(graph.reachable_from(f for f in device.all if f not in optional))

@@ -1,6 +1,7 @@
 """The passes on tile copies and Mma loops. Most kernels have none, and import nothing more."""
 
 from ... import dialect as nv
+from ...analysis.tiles import loads_tiles
 from ...dialect.ops.copies import CopyOp
 from ...dialect.traversal import ops_within
 from ..base import DevicePass
@@ -10,7 +11,8 @@ from ..preconditions import AXES, DISTRIBUTION, MMA, TILE_COPIES, require
 def _has_copies(kernel: nv.KernelOp) -> bool:
     return any(
         isinstance(op, CopyOp)
-        or (isinstance(op, nv.ForOp) and (op.stages or op.binding is nv.ParallelType.Bulk))
+        or (isinstance(op, nv.ForOp) and op.binding is nv.ParallelType.Bulk)
+        or (isinstance(op, nv.ForOp) and op.stages and not loads_tiles(op))
         for op in ops_within(kernel)
     )
 

@@ -14,6 +14,7 @@ from xdsl.printer import Printer
 from support import cuda
 from xdsl_nv import dialect as nv
 from xdsl_nv.dialect.numerics.dtypes import C32, INDEX, UI32, UI64
+from xdsl_nv.dialect.ops.memory.access import TILE_FORMS
 from xdsl_nv.runtime import compile_cubin
 from xdsl_nv.runtime.compile.source import read
 from xdsl_nv.syntax.parser import make_context
@@ -55,7 +56,7 @@ def printed(module, **options):
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("op", list(nv.NV.operations), ids=lambda op: op.name)
+@pytest.mark.parametrize("op", [*nv.NV.operations, *TILE_FORMS.values()], ids=lambda op: op.name)
 def test_the_documented_example_round_trips(op):
     module = read(program_around(op)).module
     assert any(type(inner) is op for inner in module.walk())
@@ -67,6 +68,8 @@ def test_the_documented_example_round_trips(op):
 
 def test_the_documented_examples_compile():
     ops = [op for op in nv.NV.operations if op is not nv.CudaSourceOp]
+    # A function on tiles exists only inlined in a kernel.
+    ops = [op for op in ops if "!nv.tile<" not in example_of(op)]
     assert "fill" in compile_cubin("\n".join(map(program_around, ops))).resources
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -32,8 +32,12 @@ from .structured import RegionOp
 class CombinerOp(RegionOp):
     body = region_def()
 
+    @property
+    def combined_types(self) -> Sequence[Attribute]:
+        return self.result_types
+
     def check_combiner(self) -> None:
-        types = self.result_types
+        types = self.combined_types
         self.check_region(self.body, "the combiner", [*types, *types])
         self.check_yield(self.body, "the combiner", types)
         for op in self.body.walk():

@@ -1,7 +1,7 @@
 """Structured control flow."""
 
 from collections.abc import Sequence
-from typing import Self, TypeGuard
+from typing import ClassVar, Self, TypeGuard
 
 from xdsl.dialects.builtin import I64, IntAttr, IntegerAttr, StringAttr, UnitAttr, i1, i64
 from xdsl.ir import Attribute, Block, IRNode, Operation, Region, SSAValue
@@ -49,6 +49,8 @@ _MOST_STAGES = 16
 
 
 class _TerminatorOp(NvOp):
+    TAKES_TILES: ClassVar[bool] = True
+
     traits = traits_def(IsTerminator(), Pure())
 
     def is_structurally_equivalent(
@@ -240,6 +242,7 @@ class ForOp(RegionOp):
     """
 
     name = "nv.for"
+    TAKES_TILES: ClassVar[bool] = True
 
     parallel = opt_prop_def(ParallelTypeAttr)
     stages = opt_prop_def(IntAttr)
@@ -396,6 +399,7 @@ class IfOp(RegionOp, ReplicableOp):
     """
 
     name = "nv.if"
+    TAKES_TILES: ClassVar[bool] = True
 
     predicate = opt_prop_def(StringAttr)
     condition = operand_def()
@@ -477,6 +481,7 @@ class WhileOp(RegionOp):
     """
 
     name = "nv.while"
+    TAKES_TILES: ClassVar[bool] = True
 
     initial = var_operand_def()
     before = region_def()

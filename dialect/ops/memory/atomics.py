@@ -21,7 +21,7 @@ from ...types.attributes import Memory
 from ...types.layout import memory_of
 from ..base import ReplicableOp, Value, parse_word, print_word
 from ..effects import Fence, Reads, Writes
-from .access import AccessOp, element_type_of
+from .access import AccessOp, TileableOp, element_type_of
 
 AtomicKind: TypeAlias = Literal["add", "min", "max", "and", "or", "xor", "exchange"]
 FenceScope: TypeAlias = Literal["block", "device", "system"]
@@ -58,7 +58,7 @@ class AtomicAccessOp(AccessOp):
 
 
 @irdl_op_definition
-class AtomicOp(AtomicAccessOp, ReplicableOp):
+class AtomicOp(AtomicAccessOp, TileableOp, ReplicableOp):
     """Updates an element in one step and gives its old value.
 
     The kinds are add, min, max, and, or, xor and exchange. It is relaxed, at device scope: order
@@ -93,14 +93,8 @@ class AtomicOp(AtomicAccessOp, ReplicableOp):
     def parse(cls, parser: Parser) -> Self:
         kind = parse_word(parser, cls.name, ATOMIC_DTYPES)
         operand = cls.parse_leading_operand(parser)
-        buffer, indices, attributes = cls.parse_access(parser)
-        element = element_type_of(buffer)
-        return cls.create(
-            operands=[cls.resolve_any(parser, operand, element), buffer, *indices],
-            result_types=[element],
-            properties={"kind": kind},
-            attributes=attributes,
-        )
+        access, moved = cls.parse_tileable(parser)
+        return access.create(cls, [cls.resolve_any(parser, operand, moved)], [moved], kind=kind)
 
     def print(self, printer: Printer) -> None:
         print_word(printer, self.kind)

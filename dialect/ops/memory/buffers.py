@@ -51,7 +51,7 @@ from ..base import (
 )
 from ..effects import Fills, Reads
 from ..folding import Simplifies
-from .access import AccessOp, element_type_of, require_in_bounds
+from .access import TileableOp, element_type_of, require_in_bounds
 
 LoadHint: TypeAlias = Literal["ca", "cg", "cs", "lu", "cv", "nc", "volatile"]
 StoreHint: TypeAlias = Literal["wb", "cg", "cs", "wt", "volatile"]
@@ -236,7 +236,7 @@ class DimOp(NvOp):
         self.print_syntax(printer, (), [self.buffer.type])
 
 
-class TransferOp(AccessOp):
+class TransferOp(TileableOp):
     """A load or a store, of one element or of a vector of neighbours."""
 
     HINTS: ClassVar[Mapping[str, str]]
@@ -294,12 +294,6 @@ class TransferOp(AccessOp):
 
     def check_constant_indices(self) -> None:
         require_in_bounds(self, self.accessed, self.subscripts, self.lanes or 1)
-
-    @staticmethod
-    def parse_moved_type(parser: Parser, buffer: Value) -> Attribute:
-        if parser.parse_optional_punctuation(","):
-            return parser.parse_type()
-        return element_type_of(buffer)
 
     def print(self, printer: Printer) -> None:
         print_word(printer, self.hint)
@@ -362,14 +356,8 @@ class LoadOp(TransferOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         hint = parser.parse_optional_identifier()
-        buffer, indices, attributes = cls.parse_access(parser)
-        op = cls.create(
-            operands=[buffer, *indices],
-            result_types=[cls.parse_moved_type(parser, buffer)],
-            attributes=attributes,
-        )
-        op.hint = word_property(hint)
-        return op
+        access, moved = cls.parse_tileable(parser, hint)
+        return access.create(cls, (), [moved], hint=word_property(hint))
 
 
 @irdl_op_definition
@@ -410,8 +398,6 @@ class StoreOp(TransferOp, ReplicableOp):
     def parse(cls, parser: Parser) -> Self:
         hint = parser.parse_optional_identifier()
         operand = cls.parse_leading_operand(parser)
-        buffer, indices, attributes = cls.parse_access(parser)
-        value = cls.resolve(parser, operand, cls.parse_moved_type(parser, buffer))
-        op = cls.create(operands=[value, buffer, *indices], attributes=attributes)
-        op.hint = word_property(hint)
-        return op
+        access, moved = cls.parse_tileable(parser, hint)
+        value = cls.resolve(parser, operand, moved)
+        return access.create(cls, [value], (), hint=word_property(hint))

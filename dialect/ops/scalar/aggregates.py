@@ -1,7 +1,7 @@
 """Ops on the elements of vectors, arrays and structs."""
 
 from collections.abc import Sequence
-from typing import Self, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 from xdsl.dialects.builtin import IntAttr, StringAttr, VectorType
 from xdsl.ir import Attribute, SSAValue
@@ -22,6 +22,8 @@ from ...errors import counted, describe, either
 from ...numerics.dtypes import INDEX, lane_count, lane_type
 from ...types.compound import MAX_LANES, ArrayType, StructType
 from ...types.constants import Constant
+from ...types.elements import is_tile, scalar_type
+from ...types.tile import TileType
 from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands, type_of
 from ..constant import constant_integer, constant_of
 from ..folding import Simplifies
@@ -49,32 +51,42 @@ def _element_type(type: Attribute, position: Position) -> Attribute:
 
 @irdl_op_definition
 class SplatOp(NvOp):
-    """A vector with one value in every lane. Example: %v = nv.splat %x : vector<4xf32>"""
+    """A vector or a tile with one value throughout. Example: %v = nv.splat %x : vector<4xf32>"""
 
     name = "nv.splat"
+    TAKES_TILES: ClassVar[bool] = True
 
     input = operand_def()
     result = result_def()
 
     traits = traits_def(Pure(), Simplifies())
 
-    def __init__(self, input: Value, lanes: int) -> None:
-        super().__init__(operands=[input], result_types=[VectorType(type_of(input), [lanes])])
+    def __init__(self, input: Value, lanes: int | Sequence[int]) -> None:
+        """A number of lanes makes a vector, and a shape a tile."""
+        element = type_of(input)
+        type = (
+            TileType(lanes, element)
+            if isinstance(lanes, Sequence)
+            else VectorType(element, [lanes])
+        )
+        super().__init__(operands=[input], result_types=[type])
 
     def check(self) -> None:
-        if lane_count(self.result.type) is None:
-            self.fail(f"the result must be a vector, not {self.result.type}")
-        self.require_type(self.input, lane_type(self.result.type), "the operand")
+        if lane_count(self.result.type) is None and not is_tile(self.result.type):
+            self.fail(f"the result must be a vector or a tile, not {self.result.type}")
+        self.require_type(self.input, scalar_type(self.result.type), "the operand")
 
     def simplified(self) -> Simpler:
         known, type = constant_of(self.input), self.result.type
+        if is_tile(type):
+            return known
         return known and Constant(type, known.codes * (lane_count(type) or 0))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         operand = parser.parse_unresolved_operand()
         attributes, type = parse_attributes_and_type(parser)
-        value = cls.resolve_any(parser, operand, lane_type(type))
+        value = cls.resolve_any(parser, operand, scalar_type(type))
         return cls.create(operands=[value], result_types=[type], attributes=attributes)
 
     def print(self, printer: Printer) -> None:

@@ -11,6 +11,7 @@ from ...numerics import exact
 from ...numerics.dtypes import Kind, dtype_of, dtypes_in, lane_count
 from ...numerics.exact import Functions
 from ...numerics.spelling import Call, Operator, libm
+from ...types.elements import with_elements, without_tile
 from .base import BinaryOp, Laws, PartOp, Spellings, TernaryOp, UnaryOp
 
 
@@ -283,8 +284,9 @@ class ComplexOp(BinaryOp):
 
     @classmethod
     def result_type(cls, operand: Attribute) -> Attribute:
-        part = dtype_of(operand)
-        return next((row.type for row in dtypes_in(Kind.COMPLEX) if row.part is part), operand)
+        part = dtype_of(without_tile(operand))
+        rows = (row for row in dtypes_in(Kind.COMPLEX) if row.part is part)
+        return next((with_elements(operand, row.type) for row in rows), operand)
 
     def check(self) -> None:
         if lane_count(self.lhs.type) is not None:

@@ -1,4 +1,4 @@
-"""The bases of scalar ops, which work on scalars and, lane by lane, on vectors."""
+"""The bases of scalar ops, which work on scalars and, element by element, on vectors and tiles."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -21,13 +21,13 @@ from ...numerics.dtypes import (
     lane_count,
     lane_dtype,
     lane_type,
-    shaped_like,
 )
 from ...numerics.exact import Functions
 from ...numerics.spelling import Spelling
 from ...types.constants import Constant, evaluate
+from ...types.elements import scalar_type, with_elements, without_tile
 from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands
-from ..constant import constant_of
+from ..constant import element_constant_of
 from ..folding import Simplifies
 
 Spellings: TypeAlias = Mapping[Kind, Spelling]
@@ -62,6 +62,7 @@ class ScalarOp(NvOp):
     exactly defined to the function that folds it.
     """
 
+    TAKES_TILES: ClassVar[bool] = True
     CUDA: ClassVar[Spellings]
     EXACT: ClassVar[Functions] = {}
     LAWS: ClassVar[Laws | None] = None
@@ -90,7 +91,7 @@ class ScalarOp(NvOp):
 
     def check(self) -> None:
         first, *others = self.operands
-        dtype = dtype_of(lane_type(first.type))
+        dtype = dtype_of(scalar_type(first.type))
         if dtype is None or self.spelling(dtype) is None:
             advice = _ADVICE.get(dtype.kind, "") if dtype else ""
             legal = either(_spellings_by_dtype(type(self)))
@@ -111,11 +112,11 @@ class ScalarOp(NvOp):
 
     def simplified(self) -> Simpler:
         operands = tuple(self.operands)
-        known = [constant for constant in map(constant_of, operands) if constant]
+        known = [constant for constant in map(element_constant_of, operands) if constant]
         if len(known) == len(operands):
-            return evaluate(self.EXACT, known, self.result.type)
+            return evaluate(self.EXACT, known, without_tile(self.result.type))
         laws = self.LAWS
-        if laws is None or lane_dtype(operands[0].type).kind not in _LAWFUL:
+        if laws is None or lane_dtype(without_tile(operands[0].type)).kind not in _LAWFUL:
             return None
         if len(operands) == 1:
             inner = operands[0].owner
@@ -128,7 +129,7 @@ class ScalarOp(NvOp):
         if a is b and laws.with_itself is not None:
             return (a,) if laws.with_itself == "itself" else self._filled(laws.with_itself)
         for left, right in ((a, b), (b, a)) if laws.commutes else ((a, b),):
-            if constant := constant_of(right):
+            if constant := element_constant_of(right):
                 if laws.neutral is not None and constant == self._filled(laws.neutral):
                     return (left,)
                 if laws.absorbing and constant == self._filled(laws.absorbing[0]):
@@ -146,7 +147,7 @@ class ScalarOp(NvOp):
         return outer is not None
 
     def _filled(self, number: int) -> Constant:
-        type = self.result.type
+        type = without_tile(self.result.type)
         return Constant(type, (convert(number, lane_dtype(type)) or 0,) * (lane_count(type) or 1))
 
     @classmethod
@@ -206,13 +207,13 @@ class TernaryOp(ScalarOp):
 class PredicateOp(UnaryOp):
     @classmethod
     def result_type(cls, operand: Attribute) -> Attribute:
-        return shaped_like(operand, i1)
+        return with_elements(operand, i1)
 
 
 class ComparisonOp(BinaryOp):
     @classmethod
     def result_type(cls, operand: Attribute) -> Attribute:
-        return shaped_like(operand, i1)
+        return with_elements(operand, i1)
 
 
 class PartOp(UnaryOp):
@@ -220,5 +221,5 @@ class PartOp(UnaryOp):
 
     @classmethod
     def result_type(cls, operand: Attribute) -> Attribute:
-        dtype = dtype_of(operand)
-        return dtype.part.type if dtype and dtype.part else operand
+        dtype = dtype_of(without_tile(operand))
+        return with_elements(operand, dtype.part.type) if dtype and dtype.part else operand

@@ -1,5 +1,6 @@
 """Random numbers from Philox4x32-10, as pure functions of a seed, an offset and an element."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from xdsl.ir import Attribute
@@ -12,14 +13,18 @@ from ...errors import either
 from ...numerics.dtypes import I64, INDEX, UI64, Kind, dtype_of, dtypes_in, lane_dtype
 from ...numerics.philox import uniform
 from ...types.constants import Constant
+from ...types.elements import is_tile, with_elements, without_tile
 from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands, type_of
 from ..constant import constant_of
 from ..folding import Simplifies
 
 
 class RandomOp(NvOp):
+    """With a tile of `index` as the element, it gives a tile."""
+
+    TAKES_TILES: ClassVar[bool] = True
     PARAMETERS: ClassVar[tuple[str, ...]] = ()
-    """What each of `parameters` is; they have the result's type."""
+    """What each of `parameters` is; they have the result's type, or its elements'."""
 
     seed = operand_def()
     offset = operand_def()
@@ -29,19 +34,25 @@ class RandomOp(NvOp):
 
     traits = traits_def(Pure(), Simplifies())
 
+    def __init__(self, operands: Sequence[Value], type: Attribute) -> None:
+        seed, offset, element, *parameters = operands
+        if is_tile(positions := type_of(element)):
+            type = with_elements(positions, without_tile(type))
+        super().__init__(operands=[seed, offset, element, parameters], result_types=[type])
+
     def check(self) -> None:
         type = self.result.type
-        dtype = dtype_of(type)
+        dtype = dtype_of(without_tile(type))
         if dtype is None or dtype.kind not in Kind.FLOAT:
             self.fail(f"gives {either(dtypes_in(Kind.FLOAT))}, not {type}")
         for value, role in ((self.seed, "the seed"), (self.offset, "the offset")):
             if dtype_of(value.type) not in (UI64, I64):
                 self.fail(f"{role} must be ui64 or i64, not {value.type}")
-        self.require_type(self.element, INDEX.type, "the element")
+        self.require_type(self.element, with_elements(type, INDEX.type), "the element")
         if len(self.parameters) != len(self.PARAMETERS):
             self.fail(self._usage())
         for value, role in zip(self.parameters, self.PARAMETERS, strict=True):
-            self.require_type(value, type, role)
+            self.require_type(value, type if is_tile(value.type) else without_tile(type), role)
 
     def folded_uniform(self) -> Simpler:
         known = [constant for constant in map(constant_of, self.operands) if constant]
@@ -72,12 +83,14 @@ class RandomOp(NvOp):
 
 class _StandardOp(RandomOp):
     def __init__(self, seed: Value, offset: Value, element: Value, type: Attribute) -> None:
-        super().__init__(operands=[seed, offset, element, ()], result_types=[type])
+        super().__init__([seed, offset, element], type)
 
 
 @irdl_op_definition
 class RngUniformOp(_StandardOp):
     """A uniform number from 0 up to, not including, 1. The seed and offset are `ui64` or `i64`.
+
+    Like the ops below, it gives a tile if the element is a tile of `index`.
 
     Example: %r = nv.rng_uniform %seed, %offset, %i : f32
     """
@@ -109,7 +122,7 @@ class RngUniformRangeOp(RandomOp):
     PARAMETERS: ClassVar[tuple[str, ...]] = ("the low end", "the high end")
 
     def __init__(self, seed: Value, offset: Value, element: Value, low: Value, high: Value) -> None:
-        super().__init__(operands=[seed, offset, element, (low, high)], result_types=[type_of(low)])
+        super().__init__([seed, offset, element, low, high], type_of(low))
 
     def simplified(self) -> Simpler:
         return self.folded_uniform()
@@ -128,6 +141,4 @@ class RngNormalGeneralOp(RandomOp):
     def __init__(
         self, seed: Value, offset: Value, element: Value, mean: Value, deviation: Value
     ) -> None:
-        super().__init__(
-            operands=[seed, offset, element, (mean, deviation)], result_types=[type_of(mean)]
-        )
+        super().__init__([seed, offset, element, mean, deviation], type_of(mean))

@@ -1,6 +1,6 @@
 """Ops that make, convert and choose values."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import StringAttr, i1
 from xdsl.ir import Attribute
@@ -23,10 +23,9 @@ from ...numerics.dtypes import (
     dtype_of,
     lane_count,
     lane_dtype,
-    lane_type,
-    shaped_like,
 )
 from ...types.constants import Constant, constant_type_problem
+from ...types.elements import is_tile, scalar_type, with_elements, without_tile
 from ...types.layout import bitcast_problem, is_memref
 from ..base import (
     NvOp,
@@ -38,16 +37,25 @@ from ..base import (
     type_of,
     word_property,
 )
-from ..constant import constant_of
+from ..constant import element_constant_of
 from ..folding import Simplifies
 from ..functions import reject_memrefs
 
 
 class ConversionOp(NvOp):
+    TAKES_TILES: ClassVar[bool] = True
+
     input = operand_def()
     result = result_def()
 
     traits = traits_def(Pure(), Simplifies())
+
+    def check_tiles(self) -> None:
+        before, after = self.input.type, self.result.type
+        if is_tile(before) != is_tile(after):
+            self.fail(f"cannot turn {before} into {after}; use nv.splat or nv.item")
+        if is_tile(before):
+            self.require_result(with_elements(before, without_tile(after)))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -85,16 +93,18 @@ class CastOp(ConversionOp):
     mode = opt_prop_def(StringAttr)
 
     def __init__(self, input: Value, type: Attribute, mode: CastMode | None = None) -> None:
-        """For a vector, `type` may be just the type of the result's lanes."""
-        result = shaped_like(type_of(input), type) if lane_count(type) is None else type
+        """For a vector or a tile, `type` may be just the type of the result's elements."""
+        is_whole = is_tile(type) or lane_count(type) is not None
+        result = type if is_whole else with_elements(type_of(input), type)
         super().__init__(
             operands=[input], result_types=[result], properties={"mode": word_property(mode)}
         )
 
     def check(self) -> None:
         self.require_word(self.mode, CAST_MODES, "the mode")
+        self.check_tiles()
         before, after = self.input.type, self.result.type
-        source, target = dtype_of(lane_type(before)), dtype_of(lane_type(after))
+        source, target = dtype_of(scalar_type(before)), dtype_of(scalar_type(after))
         if source is None or target is None:
             self.fail(
                 f"converts scalars and vectors, not {after if source else before}; "
@@ -103,7 +113,7 @@ class CastOp(ConversionOp):
         if lane_count(before) != lane_count(after):
             self.fail(f"{before} and {after} must have the same number of lanes")
         if via := cast_via(source, target):
-            middle = shaped_like(before, via.type)
+            middle = with_elements(before, via.type)
             self.fail(
                 f"there is no cast from {before} to {after}; "
                 f"cast {before} to {middle}, then {middle} to {after}"
@@ -117,11 +127,12 @@ class CastOp(ConversionOp):
         mode = self.mode and self.mode.data
         if value.type == type:
             return (value,)
-        if known := constant_of(value):
-            return known.cast(type, mode)
+        if known := element_constant_of(value):
+            return known.cast(without_tile(type), mode)
         if not isinstance(first := value.owner, CastOp):
             return None
-        source, middle, target = (lane_dtype(v.type) for v in (first.input, value, self.result))
+        chain = first.input, value, self.result
+        source, middle, target = (lane_dtype(without_tile(each.type)) for each in chain)
         # The second cast would take infinity to the largest value, but no cast at all would not.
         saturates = source is target and source.kind is Kind.STORAGE and mode != "ieee"
         if saturates and source.format and source.format.has_infinity:
@@ -144,7 +155,7 @@ class CastOp(ConversionOp):
 
 @irdl_op_definition
 class BitcastOp(ConversionOp):
-    """Reads a value's bits as another type of the same size.
+    """Reads a value's bits as another type of the same size; a tile's, element by element.
 
     Example:
         %bits = nv.bitcast %half : f16 to ui16
@@ -154,32 +165,37 @@ class BitcastOp(ConversionOp):
     name = "nv.bitcast"
 
     def __init__(self, input: Value, type: Attribute) -> None:
+        """For a tile, `type` may be just the type of the result's elements."""
+        if is_tile(source := type_of(input)) and dtype_of(type):
+            type = with_elements(source, type)
         super().__init__(operands=[input], result_types=[type])
 
     def check(self) -> None:
         reject_memrefs(self, "reinterpret")
         if is_memref(self.result.type):
             self.fail(f"cannot make a memref ({self.result.type}); use !nv.ptr")
-        if problem := bitcast_problem(self.input.type, self.result.type):
+        self.check_tiles()
+        if problem := bitcast_problem(*map(without_tile, (self.input.type, self.result.type))):
             self.fail(problem)
 
     def simplified(self) -> Simpler:
         value, type = self.input, self.result.type
         if value.type == type:
             return (value,)
-        if (known := constant_of(value)) and not constant_type_problem(type):
-            return known.bitcast(type)
+        if (known := element_constant_of(value)) and not constant_type_problem(without_tile(type)):
+            return known.bitcast(without_tile(type))
         return BitcastOp(value.owner.input, type) if isinstance(value.owner, BitcastOp) else None
 
 
 @irdl_op_definition
 class WhereOp(NvOp):
-    """Chooses between two values of any type. A vector of `i1` chooses lane by lane.
+    """Chooses between two values of any type. A vector or tile of `i1` chooses each element.
 
     Example: %r = nv.where %condition, %a, %b : f32
     """
 
     name = "nv.where"
+    TAKES_TILES: ClassVar[bool] = True
 
     condition = operand_def()
     if_true = operand_def()
@@ -195,12 +211,12 @@ class WhereOp(NvOp):
         reject_memrefs(self, "choose")
         type = self.if_true.type
         if self.condition.type != i1:
-            self.require_type(self.condition, shaped_like(type, i1), "the condition")
+            self.require_type(self.condition, with_elements(type, i1), "the condition")
         self.require_type(self.if_false, type, "operand 3")
         self.require_result(type)
 
     def simplified(self) -> Simpler:
-        condition, a, b = map(constant_of, self.operands)
+        condition, a, b = map(element_constant_of, self.operands)
         if self.if_true is self.if_false or (a and a == b):
             return (self.if_true,)
         if condition and condition.is_splat:
@@ -217,7 +233,7 @@ class WhereOp(NvOp):
         if len(operands) != 3:
             parser.raise_error(f"{cls.name}: takes 3 operands, not {len(operands)}", position)
         attributes, type = parse_attributes_and_type(parser)
-        condition = cls.resolve_any(parser, operands[0], shaped_like(type, i1))
+        condition = cls.resolve_any(parser, operands[0], with_elements(type, i1))
         choices = [cls.resolve(parser, operand, type) for operand in operands[1:]]
         return cls(condition, *choices).with_attributes(attributes)
 
