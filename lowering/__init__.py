@@ -24,3 +24,4 @@ __all__ = [
 
 for _group in ("aggregates", "control", "copies", "memory", "random", "scalar", "text", "threads"):
     import_module(f".rules_{_group}", __name__)
+import_module(".rules_wgmma", __name__)

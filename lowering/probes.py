@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from xdsl.ir import Operation
 
+from ..dialect import WgmmaOp
 from ..dialect.positions import location_of
 from .expr import Expr, call
 from .literals import string_literal
@@ -88,6 +89,7 @@ class SiteLines(_Numbering):
 
 class CpuProbes(_Numbering):
     is_cpu = True
+    _has_wgmma: bool | None = None
 
     def call(self, probe: str, op: Operation, *arguments: object) -> Expr:
         texts = (a if isinstance(a, Expr) else str(a) for a in (self._site(op), *arguments))
@@ -99,7 +101,16 @@ class CpuProbes(_Numbering):
         return self.call("within", op, index.plain, size.plain, dimension, lanes)
 
     def place(self, op: Operation, lvalue: Expr, route: Route, use: Use) -> Expr:
-        return self.call(f"{route}<__cpu::{use}>", op, lvalue)
+        checked = self.call(f"{route}<__cpu::{use}>", op, lvalue)
+        if route != "access" and self._is_beside_wgmma(op):
+            return self.call(f"watch<__cpu::{use}>", op, checked)
+        return checked
+
+    def _is_beside_wgmma(self, op: Operation) -> bool:
+        if self._has_wgmma is None:
+            module = op.get_toplevel_object()
+            self._has_wgmma = any(isinstance(each, WgmmaOp) for each in module.walk())
+        return self._has_wgmma
 
     def whole_bytes(self, op: Operation, element: Expr, bits: int) -> Expr:
         return self.call("wholeBytes", op, element, bits)

@@ -124,3 +124,103 @@ __device__ inline C mma(A a, B b, C c) {
 #endif
   return c;
 }
+
+//@ own tensorCore::Descriptor
+// Where a wgmma finds a matrix in shared memory. Only the low word varies.
+struct Descriptor {
+  uint32_t low, high;
+#if NV_CPU
+  const void* origin;
+#endif
+};
+
+//@ own tensorCore::describe
+// The matrix starts `chunks` of 16 bytes into a buffer that has rows of `Span` bytes. If it is
+// transposed and wider than a row, it goes on `Tile` bytes further.
+template <int Span, int Tile = 16>
+__device__ inline tensorCore::Descriptor describe(const void* buffer, uint32_t chunks) {
+  constexpr uint32_t swizzle = Span == 128 ? 1 : Span == 64 ? 2 : 3;
+  constexpr uint32_t leading = Tile / 16 << 16, high = swizzle << 30 | 8 * Span / 16;
+#if NV_CPU
+  return {leading + chunks, high, buffer};
+#else
+  return {(toSmem(buffer) & 0x3ffff) / 16 + leading + chunks, high};
+#endif
+}
+
+//@ own tensorCore::Flag
+// One of the immediates that end a wgmma, of which some types have fewer.
+template <bool IsThere, bool IsSet = true>
+struct Flag {
+  static constexpr char text[] = {IsThere ? ',' : ' ', !IsThere ? ' ' : IsSet ? '1' : '0', '\0'};
+};
+
+//@ own tensorCore::pin
+// Keeps the compiler from moving the uses of these registers across a fence or a wait.
+template <int Words>
+__device__ inline void pin(float* words) {
+#pragma unroll
+  for (int n = 0; n < Words; ++n) asm volatile("" : "+f"(words[n]));
+}
+
+template <int Words>
+__device__ inline void pin(void* words) {
+#pragma unroll
+  for (int n = 0; n < Words; ++n) asm volatile("" : "+r"(((uint32_t*)words)[n]));
+}
+
+//@ own tensorCore::fence
+__device__ inline void fence() {
+#if NV_CPU
+  ++__cpu::machine->running->wgmma.fences;
+#else
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#endif
+}
+
+//@ own tensorCore::commit
+__device__ inline void commit() {
+#if NV_CPU
+  __cpu::machine->commitWgmma();
+#else
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+#endif
+}
+
+//@ own tensorCore::wait
+template <int Pending>
+__device__ inline void wait() {
+#if NV_CPU
+  __cpu::machine->waitForWgmma(Pending);
+#else
+  asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(Pending) : "memory");
+#endif
+}
+
+//@ own tensorCore::setMaxRegisters
+template <int Count, bool Increases, int AtLaunch>
+__device__ inline void setMaxRegisters() {
+#if NV_CPU
+  __cpu::machine->setMaxRegisters(Count, Increases, AtLaunch);
+#else
+  if constexpr (Increases) {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(Count));
+  } else {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(Count));
+  }
+#endif
+}
+
+//@ own tensorCore::namedBarrier
+template <int Number, int Threads, bool Waits>
+__device__ inline void namedBarrier() {
+#if NV_CPU
+  __cpu::machine->namedBarrier(Number, Threads, Waits, false, false);
+#else
+  if constexpr (Waits) {
+    asm volatile("bar.sync %0, %1;" :: "n"(Number), "n"(Threads) : "memory");
+  } else {
+    asm volatile("bar.arrive %0, %1;" :: "n"(Number), "n"(Threads) : "memory");
+  }
+#endif
+}

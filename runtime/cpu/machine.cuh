@@ -32,6 +32,7 @@ struct OwnBuffer {
   const void* begin;
   u64 bytes;
   const OwnBuffer* outer;
+  u32 fences;  // How many wgmma fences came before it.
 };
 
 // As runtime/launch/tensor_maps.py packs it, with the innermost dimension first.
@@ -59,6 +60,8 @@ struct Wgmma : Mma {
   u32 columns;
   u64 descriptorA, descriptorB;
   bool transposesA, transposesB, negates;
+  // What the descriptors count from, if not the start of shared memory.
+  const void *originA, *originB;
 };
 
 // How many of each a thread has come to.
@@ -155,6 +158,11 @@ struct Machine {
   virtual void waitForWgmma(u32 pending) = 0;
   virtual void registerInFlight(int site, int wgmmaSite) = 0;
   virtual void unfencedRegister(int site) = 0;
+  // For registers that are a thread's own buffers: an ordinary access, and that of a wgmma.
+  virtual void useRegisters(int site, const void* address, u64 bytes, Use use) = 0;
+  virtual void holdRegisters(const void* address, u32 words, bool isAccumulator, u32 shape) = 0;
+  virtual void badWgmmaIndex(int site, const char* buffer, int dimension, long long index,
+                             long long size, int length, int multiple) = 0;
 
   virtual int print(const char* format, __builtin_va_list values) = 0;
 

@@ -1,4 +1,4 @@
-// What ldmatrix and stmatrix do to a warp's fragments.
+// The CPU's twins of ldmatrix, stmatrix, mma and wgmma.
 #pragma once
 #include <string.h>
 
@@ -43,6 +43,36 @@ __attribute__((noinline)) inline void moveMatrices(void* fragment, int blocks, c
 __attribute__((noinline)) inline void multiplyMatrices(int depth, Fragment a, Fragment b,
                                                        Fragment c) {
   machine->mma({depth, a, b, c});
+}
+
+inline void wgmmaIndex(int site, const char* buffer, int dimension, long long index, long long size,
+                       int length, int multiple) {
+  index = unknown(index);
+  if (index < 0 || index > size - length || index % multiple) {
+    machine->badWgmmaIndex(site, buffer, dimension, index, size, length, multiple);
+  }
+}
+
+// For memory that may be the registers of a wgmma.
+template <Use use, typename T>
+inline T& watch(int site, T& place) {
+  machine->useRegisters(site, &place, sizeof(T), use);
+  return place;
+}
+
+// `a` is a descriptor like `b`, or the address of a fragment.
+template <typename A, typename Descriptor>
+__attribute__((noinline)) void startWgmma(Wgmma own, A a, Descriptor b, u32 words, bool adds) {
+  const u32 shape = own.columns << 16 | own.depth;
+  if constexpr (sizeof a == sizeof b) {
+    own.descriptorA = (u64)a.high << 32 | a.low, own.originA = a.origin;
+  } else {
+    machine->holdRegisters(own.a.lanes = a, 4, false, shape);
+  }
+  own.descriptorB = (u64)b.high << 32 | b.low, own.originB = b.origin;
+  machine->holdRegisters(own.c.lanes, words, true, shape);
+  if (!adds) memset(own.c.lanes, 0, 4 * words);
+  machine->wgmma(own);
 }
 
 }  // namespace __cpu

@@ -108,7 +108,8 @@ inline u64 mix(u64 hash, u64 value) {
 
 struct Own : OwnBuffer {
   Own(int site, const void* begin, u64 bytes)
-      : OwnBuffer{site, begin, bytes, machine->running->ownBuffers} {
+      : OwnBuffer{site, begin, bytes, machine->running->ownBuffers,
+                  machine->running->wgmma.fences} {
     machine->running->ownBuffers = this;
   }
   ~Own() { machine->running->ownBuffers = outer; }

@@ -15,7 +15,13 @@ from ..base import NeedsArch, NvOp, parse_word
 from ..effects import Convergent, Scope
 
 WARPGROUP_SIZE = 4 * WARP_SIZE
+_REGISTERS_PER_MULTIPROCESSOR = 64 * 1024
 _DIRECTIONS = ("decrease", "increase")
+
+
+def registers_at_launch(threads: int, blocks: int = 1) -> int:
+    """Those of each thread in a kernel that has `nv.set_max_registers`."""
+    return min(_REGISTERS_PER_MULTIPROCESSOR // (threads * blocks) // 8 * 8, 248)
 
 
 class WarpgroupOp(NvOp):

@@ -99,6 +99,15 @@ struct DoubtNode {
   std::unique_ptr<SpeculatedRead> read;
 };
 
+// The last use of a word of a thread's own buffer.
+struct RegisterState {
+  u32 group;   // It is in flight until so many have completed; 0 if the use was no wgmma.
+  u32 fences;  // How many came before the use.
+  int site;
+  u32 shape;
+  bool isAccumulator;
+};
+
 struct Thread : ThreadState {
   Block* block;
   u32 number;
@@ -117,6 +126,7 @@ struct Thread : ThreadState {
   ParityWait lastWait;
   bool hasFailedToWait, mayTimeOut;
   u32 registers;  // Since a setmaxnreg.
+  std::map<int, std::vector<RegisterState>> wgmmaRegisters;  // By the buffer's site.
   u32 lastStep;
   std::vector<Step> trace;
 };

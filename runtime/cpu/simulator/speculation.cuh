@@ -1,13 +1,13 @@
 // Reads that a compiler may have speculated. Each is judged as of when it was made, but only once
 // its value is used. ptx/speculation.py follows the values through registers.
 #pragma once
-#include "tensor_cores.cuh"
+#include "wgmma_registers.cuh"
 
 namespace __cpu {
 
-class Speculation : public TensorCores {
+class Speculation : public WgmmaRegisters {
  public:
-  using TensorCores::TensorCores;
+  using WgmmaRegisters::WgmmaRegisters;
 
   Doubt speculate(int site, const void* address, u32 bytes) override {
     if (!checksOrder || thread().doubts.size() >= mostDoubts) return 0;

@@ -33,9 +33,9 @@ class TensorCores : public Copies {
     const NumberType& ofD = NumberType::named(own.c.type);
     std::vector<Factors> a(8), b(own.columns / 8);
     std::vector<u64> chunks;
-    if (!own.a.lanes) locate(own.descriptorA, own.transposesA, 64, chunks);
+    if (!own.a.lanes) locate(own.originA, own.descriptorA, own.transposesA, 64, chunks);
     const u64 chunksOfA = chunks.size();
-    locate(own.descriptorB, own.transposesB, own.columns, chunks);
+    locate(own.originB, own.descriptorB, own.transposesB, own.columns, chunks);
     claimOperands(chunks);
     if (!own.a.lanes) gather(a, chunks.data(), own.transposesA, ofA);
     gather(b, chunks.data() + chunksOfA, own.transposesB, ofB);
@@ -114,7 +114,7 @@ class TensorCores : public Copies {
   // The addresses of a matrix's 16-byte chunks. They come in core matrices of eight: for each
   // eight rows, the first half of K and then the second. A chunk runs along K, or, if the matrix
   // is transposed, along the rows.
-  void locate(u64 descriptor, bool isTransposed, u32 rows,
+  void locate(const void* origin, u64 descriptor, bool isTransposed, u32 rows,
               std::vector<u64>& chunks) {
     const auto field = [&](int bit) { return (u32)(descriptor >> bit & 0x3fff) * chunkBytes; };
     const u32 start = field(0), leading = field(16), stride = field(32);
@@ -124,6 +124,7 @@ class TensorCores : public Copies {
                        "the simulator takes only swizzle patterns that are aligned to their size");
     }
     const u32 inSpan = span / chunkBytes;
+    const u64 base = origin ? (u64)origin : sharedBase();
     for (u32 group = 0; group < rows / 8; ++group) {
       for (u32 half = 0; half < 2; ++half) {
         u32 core = group * stride + half * (mode ? chunkBytes : leading);
@@ -131,7 +132,7 @@ class TensorCores : public Copies {
           core = group % inSpan * chunkBytes + group / inSpan * leading + half * stride;
         }
         for (u32 n = 0; n < 8; ++n) {
-          chunks.push_back(sharedBase() + swizzled(start + core + n * span, span));
+          chunks.push_back(base + swizzled(start + core + n * span, span));
         }
       }
     }
