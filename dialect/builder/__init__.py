@@ -3,6 +3,21 @@
 from .kernels import KernelBuilder, Variable
 from .op_builder import OpBuilder
 from .terms import Term, apply, constant, extent, maximum, minimum, thread_id, vector, where
+from .tiles import (
+    arange,
+    atomic,
+    broadcast_to,
+    concatenate,
+    dot,
+    full,
+    gather,
+    load,
+    reduce,
+    scan,
+    scatter,
+    store,
+    zeros,
+)
 
 __all__ = [
     "KernelBuilder",
@@ -10,11 +25,24 @@ __all__ = [
     "Term",
     "Variable",
     "apply",
+    "arange",
+    "atomic",
+    "broadcast_to",
+    "concatenate",
     "constant",
+    "dot",
     "extent",
+    "full",
+    "gather",
+    "load",
     "maximum",
     "minimum",
+    "reduce",
+    "scan",
+    "scatter",
+    "store",
     "thread_id",
     "vector",
     "where",
+    "zeros",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from operator import index
 from typing import NamedTuple, Self, cast
 
@@ -19,11 +20,22 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ... import dialect as nv
 from .. import marks
-from ..numerics.dtypes import INDEX, dtype_of, lane_type
+from ..numerics.dtypes import INDEX, dtype_of
 from ..numerics.promotion import category
 from ..ops.kernel.op import Synchronization
+from ..types.elements import is_tile, scalar_type
 from .op_builder import OpBuilder
-from .terms import Operand, Term, as_indices, as_term, as_type, checked, placed, require_type
+from .terms import (
+    Operand,
+    Term,
+    as_indices,
+    as_term,
+    as_type,
+    checked,
+    placed,
+    require_type,
+    tile_shape_of,
+)
 
 # Every other keyword of KernelBuilder is an argument's name, so these properties have methods.
 _SETTERS = {"block_size": "require_block", "synchronization": "set_synchronization"}
@@ -52,7 +64,7 @@ class Variable(Term):
         if self.has_ended:
             raise RuntimeError("this variable ended with its `with` block; make it outside")
         if not self._has_given_type:
-            before, after = (dtype_of(lane_type(t)) for t in (self.type, as_term(value).type))
+            before, after = (dtype_of(scalar_type(t)) for t in (self.type, as_term(value).type))
             if before and after and category(after) > category(before):
                 raise TypeError(
                     f"this variable is {before}, like its first value, and cannot hold {after}; "
@@ -137,8 +149,14 @@ class KernelBuilder:
         """With "auto", the compiler inserts barriers; with "manual", you do."""
         self.op.synchronization = StringAttr(str(mode))
 
+    def set_schedule(self, **fields: int | bool | None) -> None:
+        """Overrides the compiler's choices for tiles, as in `set_schedule(warps=8, stages=4)`."""
+        self.op.schedule = nv.ScheduleAttr(replace(self.op.choices, **fields))
+
     def variable(self, initial: Operand, type: Attribute | None = None) -> Variable:
         """It lives until the end of the enclosing `with` block."""
+        if type is not None and not is_tile(type) and (shape := tile_shape_of([initial])):
+            type = nv.TileType(shape, type)
         term = as_term(initial) if type is None else as_type(initial, type)
         self._variables.append(Variable(term.value, type is not None))
         return self._variables[-1]

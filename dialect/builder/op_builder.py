@@ -13,6 +13,7 @@ from ... import dialect as nv
 from ..numerics.dtypes import INDEX
 from ..traversal import block_of, body_of, is_terminator
 from ..types.constants import Plain, constant_type_problem
+from ..types.elements import without_tile
 from ..xdsl_internals import implicit_builder, implicitly
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -93,7 +94,7 @@ class OpBuilder:
         return result
 
     def constant(self, value: Plain, type: Attribute = INDEX.type) -> SSAValue:
-        properties = {"value": nv.ConstantAttr(nv.Constant.of(value, type))}
+        properties = {"value": nv.ConstantAttr(nv.Constant.of(value, without_tile(type)))}
         return self.value(nv.ConstantOp.create(result_types=[type], properties=properties))
 
     def apply(
@@ -123,7 +124,7 @@ class OpBuilder:
 
     def undefined(self, type: Attribute) -> SSAValue:
         """A value that nothing depends on."""
-        if not constant_type_problem(type):
+        if not constant_type_problem(without_tile(type)):
             return self.constant(nv.Bits(0), type)
         space = nv.MemoryAttr(nv.Memory.REGISTER)
         buffer = self.value(nv.AllocOp(MemRefType(type, [], memory_space=space)))
@@ -132,6 +133,15 @@ class OpBuilder:
     def yield_(self, values: Sequence[SSAValue]) -> None:
         if values:
             self.insert(nv.YieldOp(*values))
+
+
+def placed(op: Operation) -> None:
+    """Verifying at once puts the faulty line of Python in the traceback."""
+    if op.parent is None:
+        raise RuntimeError(
+            "there is nothing to build into; do this inside `with KernelBuilder(...)`"
+        )
+    op.verify()
 
 
 def _python_line() -> LocationAttr:

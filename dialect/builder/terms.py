@@ -1,6 +1,6 @@
 """Values with Python's operators. Their ops go to the active builder."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, NoReturn, Self, TypeAlias, cast
 
@@ -16,6 +16,7 @@ from ..numerics.dtypes import (
     F64,
     I1,
     I8,
+    I32,
     I64,
     INDEX,
     DType,
@@ -23,15 +24,17 @@ from ..numerics.dtypes import (
     dtype_of,
     lane_count,
     lane_dtype,
-    lane_type,
-    shaped_like,
 )
 from ..numerics.promotion import category
 from ..ops.memory.access import element_type_of
 from ..ops.memory.buffers import LoadHint, StoreHint
 from ..ops.scalar.aggregates import element_count
 from ..types.constants import Plain
-from ..types.layout import is_memref
+from ..types.elements import is_tile, scalar_type, with_elements, without_tile
+from ..types.layout import is_memref, sizes_of
+from . import tile_shapes
+from .op_builder import placed as placed
+from .tile_shapes import Axes, Shape, Subscript, as_shape, shape_of
 
 Number: TypeAlias = bool | int | float | complex
 Operand: TypeAlias = "Term | SSAValue | Operation | Number"
@@ -53,11 +56,11 @@ def _applying(op: type[nv.ScalarOp]) -> Callable[[Operand, Operand], "Term"]:
 
 
 def _true_divide(a: Operand, b: Operand) -> "Term":
-    type = _common_type((a, b))
-    if _least_category(type) < category(F32):
+    type = common_type((a, b))
+    if least_category(type) < category(F32):
         if _is_generic(type):
             raise TypeError(f"/ differs between the options of {type}; cast the operands")
-        a, b = (as_type(operand, shaped_like(type, F32.type)) for operand in (a, b))
+        a, b = (as_type(operand, with_elements(type, F32.type)) for operand in (a, b))
     return apply(nv.DivOp, a, b)
 
 
@@ -65,8 +68,10 @@ def _floor_divide(a: Operand, b: Operand) -> "Term":
     type = _working_type(nv.DivOp, (a, b))
     if _is_generic(type):
         raise TypeError(f"// differs between the options of {type}; cast the operands")
-    kind = lane_dtype(type).kind
-    a, b = (as_type(x, shaped_like(type, F32.type) if kind is Kind.HALF else type) for x in (a, b))
+    kind = _element_dtype(type).kind
+    a, b = (
+        as_type(x, with_elements(type, F32.type) if kind is Kind.HALF else type) for x in (a, b)
+    )
     quotient = a / b if kind in Kind.FLOAT else apply(nv.DivOp, a, b)
     if kind is Kind.UNSIGNED:
         return quotient
@@ -96,16 +101,29 @@ class Term:
     def type(self) -> Attribute:
         return self.value.type
 
+    @property
+    def dtype(self) -> Attribute:
+        """The type of the elements of a tile, a vector or an array; a scalar's own."""
+        return element_type_of(self.value) if is_memref(self.type) else scalar_type(self.type)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Integers, but for each `?` of an array a term."""
+        if is_memref(type := self.type):
+            return tuple(self.dim(n) if s is None else s for n, s in enumerate(sizes_of(type)))
+        lanes = lane_count(type)
+        return type.shape if is_tile(type) else () if lanes is None else (lanes,)
+
     def named(self, name: str) -> Self:
         """Gives it the name that it has in the IR and in CUDA."""
         self.value.name_hint = name
         return self
 
     def to(self, type: Attribute, mode: CastMode | None = None) -> "Term":
-        """Casts it, in two steps where there is no direct cast. A vector takes its lanes' type."""
+        """Casts it, in two steps where there is no direct cast. `type` may be just the elements'."""
         require_type(type)
-        source, target = dtype_of(lane_type(self.type)), dtype_of(lane_type(type))
-        if self.type == type or (source and self.type == shaped_like(self.type, type)):
+        source, target = dtype_of(scalar_type(self.type)), dtype_of(scalar_type(type))
+        if self.type == type or (source and self.type == with_elements(self.type, type)):
             return Term(self.value)
         if source and target and (via := cast_via(source, target)):
             return self.to(via.type).to(type, mode)
@@ -121,14 +139,20 @@ class Term:
         return checked(nv.LoadOp(self.value, as_indices(at), lanes, hint))
 
     def store(self, at: Indices, value: Operand, hint: StoreHint | None = None) -> None:
-        """Casts the value to the buffer's element type. A vector fills neighbours."""
+        """Casts the value to the buffer's element type. A vector or tile fills neighbours."""
         type, value = element_type_of(self.value), _plain(value)
         if not isinstance(value, Number) and lane_count(type) is None:
-            type = shaped_like(as_term(value).type, type)
-        placed(nv.StoreOp(as_type(value, type).value, self.value, as_indices(at), hint))
+            type = with_elements(as_term(value).type, type)
+        operands = as_type(value, type).value, self.value, as_indices(at)
+        if is_tile(type) and hint:
+            raise TypeError(f"a tile takes no hint, not '{hint}'")
+        placed(nv.TileStoreOp(*operands) if is_tile(type) else nv.StoreOp(*operands, hint))
 
-    def __getitem__(self, at: "Indices | str") -> "Term":
-        """An element of a memref, a vector, an array or a struct."""
+    def __getitem__(self, at: "Indices | str | Subscript | tuple[Subscript, ...]") -> "Term":
+        """An element of a memref, a vector, an array or a struct; or a constant part of a tile."""
+        if is_tile(self.type):
+            return Term(tile_shapes.subscripted(self.value, at if isinstance(at, tuple) else [at]))
+        at = cast("Indices | str", at)
         if is_memref(self.type) and not isinstance(at, str):
             return self.load(at)
         position, *others = [at] if isinstance(at, int | str) else as_indices(at)
@@ -138,6 +162,57 @@ class Term:
 
     def __setitem__(self, at: Indices, value: Operand) -> None:
         self.store(at, value)
+
+    # These are for tiles, and do what NumPy's do. With no axis left, the result is a scalar.
+
+    def reshape(self, *shape: Shape) -> "Term":
+        return Term(tile_shapes.reshaped(self.value, [n for s in shape for n in as_shape(s)]))
+
+    def transpose(self, *order: Shape) -> "Term":
+        return Term(tile_shapes.transposed(self.value, [n for s in order for n in as_shape(s)]))
+
+    @property
+    def T(self) -> "Term":
+        return self.transpose()
+
+    def item(self) -> "Term":
+        return self.reshape()
+
+    def sum(self, axis: Axes = None, keepdims: bool = False) -> "Term":
+        """Narrow floats are summed in f32 and rounded once. Narrow integers give i32."""
+        return _accumulated(self, lambda wide: _reduced(wide, nv.AddOp, axis, keepdims))
+
+    def prod(self, axis: Axes = None, keepdims: bool = False) -> "Term":
+        """In the types of `sum`."""
+        return _accumulated(self, lambda wide: _reduced(wide, nv.MulOp, axis, keepdims))
+
+    def cumsum(self, axis: int | None = None, reverse: bool = False) -> "Term":
+        """In the types of `sum`."""
+
+        def scan(wide: Term) -> Term:
+            return Term(tile_shapes.scanned([wide.value], axis, _combiner(nv.AddOp), reverse)[0])
+
+        return _accumulated(self, scan)
+
+    def max(self, axis: Axes = None, keepdims: bool = False) -> "Term":
+        return _reduced(self, nv.MaxOp, axis, keepdims)
+
+    def min(self, axis: Axes = None, keepdims: bool = False) -> "Term":
+        return _reduced(self, nv.MinOp, axis, keepdims)
+
+    def any(self, axis: Axes = None, keepdims: bool = False) -> "Term":
+        return _reduced(_truth(self), nv.LogicalOrOp, axis, keepdims)
+
+    def all(self, axis: Axes = None, keepdims: bool = False) -> "Term":
+        return _reduced(_truth(self), nv.LogicalAndOp, axis, keepdims)
+
+    def argmax(self, axis: int | None = None, keepdims: bool = False) -> "Term":
+        """The `index` of the first NaN, or else of the first largest element."""
+        return _position_of_best(self, nv.GtOp, axis, keepdims)
+
+    def argmin(self, axis: int | None = None, keepdims: bool = False) -> "Term":
+        """The `index` of the first NaN, or else of the first smallest element."""
+        return _position_of_best(self, nv.LtOp, axis, keepdims)
 
     def __iter__(self) -> Iterator["Term"]:
         if (count := element_count(self.type)) is None:
@@ -186,13 +261,50 @@ class Term:
         return apply(nv.AbsOp, self)
 
 
-def placed(op: Operation) -> None:
-    """Verifying at once puts the faulty line of Python in the traceback."""
-    if op.parent is None:
-        raise RuntimeError(
-            "there is nothing to build into; do this inside `with KernelBuilder(...)`"
-        )
-    op.verify()
+def _combiner(op: type[nv.ScalarOp]) -> tile_shapes.Combiner:
+    return lambda left, right: [checked(op(left[0], right[0])).value]
+
+
+def _reduced(tile: Term, op: type[nv.ScalarOp], axis: Axes, keepdims: bool) -> Term:
+    working = tile.to(_working_type(op, [tile])).value
+    return Term(tile_shapes.reduced([working], axis, _combiner(op), keepdims)[0]).to(tile.dtype)
+
+
+def _truth(tile: Term) -> Term:
+    return tile if tile.dtype == I1.type else tile != 0
+
+
+def _accumulated(tile: Term, accumulate: Callable[[Term], Term]) -> Term:
+    rows = _options(tile.type)
+    if all(row.width() >= 32 for row in rows):
+        return accumulate(tile)
+    wide = F32 if least_category(tile.type) > category(I32) else I32
+    result = accumulate(tile.to(nv.promote_types(tile.dtype, wide.type)))
+    return result.to(tile.dtype) if all(row.kind in Kind.FLOAT for row in rows) else result
+
+
+def _position_of_best(
+    tile: Term, is_better: type[nv.ScalarOp], axis: int | None, keepdims: bool
+) -> Term:
+    if axis is None:
+        position = _position_of_best(tile.reshape(-1), is_better, 0, keepdims)
+        return position.reshape([1] * len(tile.shape)) if keepdims else position
+    may_be_nan = any(row.format for row in _options(tile.type))
+
+    def better(left: Sequence[SSAValue], right: Sequence[SSAValue]) -> list[SSAValue]:
+        a, i, b, j = map(Term, (*left, *right))
+        wins, ties = apply(is_better, b, a), a == b
+        if may_be_nan:
+            a_is_nan, b_is_nan = apply(nv.IsNanOp, a), apply(nv.IsNanOp, b)
+            wins, ties = wins | (b_is_nan & ~a_is_nan), ties | (a_is_nan & b_is_nan)
+        wins = wins | (ties & (j < i))
+        return [where(wins, b, a).value, where(wins, j, i).value]
+
+    shape = shape_of(tile.value)
+    # An i32 takes one shuffle, where an index may take two.
+    positions = checked(nv.IotaOp(shape, tile_shapes.axis_in(shape, axis), I32.type))
+    tiles = tile.to(_working_type(is_better, [tile])).value, positions.value
+    return Term(tile_shapes.reduced(tiles, axis, better, keepdims)[1]).to(INDEX.type)
 
 
 def checked(op: Operation) -> Term:
@@ -202,7 +314,8 @@ def checked(op: Operation) -> Term:
 
 def _plain(operand: Any) -> Operand:
     """NumPy's scalars count as Python's numbers."""
-    return operand.item() if getattr(operand, "shape", None) == () else operand
+    is_numpys = not isinstance(operand, Term) and getattr(operand, "shape", None) == ()
+    return operand.item() if is_numpys else operand
 
 
 def require_type(type: object) -> None:
@@ -215,33 +328,59 @@ def as_term(operand: Operand) -> Term:
         return operand
     if isinstance(operand, SSAValue | Operation):
         return Term(operand)
-    return as_type(operand, _common_type((operand,)))
+    return as_type(operand, common_type((operand,)))
 
 
 def as_type(operand: Operand, type: Attribute) -> Term:
-    """Casts an operand, and puts a scalar in every lane of a vector."""
+    """Casts an operand, and broadcasts it to a vector or a tile."""
     if isinstance(operand := _plain(operand), Number):
         if _is_generic(type):
             return constant(operand, type)
         # As a cast would, but an integer out of an integer type's range is an error.
-        is_cast = isinstance(operand, float) or lane_dtype(type).format is not None
-        return constant(nv.Constant.of(operand).cast(lane_type(type)) if is_cast else operand, type)
+        is_cast = isinstance(operand, float) or _element_dtype(type).format is not None
+        return constant(
+            nv.Constant.of(operand).cast(scalar_type(type)) if is_cast else operand, type
+        )
     term, lanes = as_term(operand), lane_count(type)
+    if is_tile(type):
+        return Term(tile_shapes.broadcast(term.to(type.element).value, type.shape))
+    if is_tile(term.type):
+        raise TypeError(
+            f"expected {type}, not {term.type}; reduce it, or use `where`, `gather` or `scatter`"
+        )
     if lanes is None or lane_count(term.type) is not None:
         return term.to(type)
-    return checked(nv.SplatOp(term.to(lane_type(type)).value, lanes))
+    return checked(nv.SplatOp(term.to(scalar_type(type)).value, lanes))
 
 
 def _is_generic(type: Attribute) -> bool:
-    return isinstance(lane_type(type), nv.GenericType)
+    return isinstance(scalar_type(type), nv.GenericType)
 
 
-def _least_category(type: Attribute) -> int:
-    lane = lane_type(type)
-    return min(
-        category(lane_dtype(t))
-        for t in (lane.options if isinstance(lane, nv.GenericType) else [lane])
-    )
+def _element_dtype(type: Attribute) -> DType:
+    return lane_dtype(without_tile(type))
+
+
+def _options(type: Attribute) -> list[DType]:
+    """The dtypes that its elements may have."""
+    lane = scalar_type(type)
+    return [lane_dtype(t) for t in (lane.options if isinstance(lane, nv.GenericType) else [lane])]
+
+
+def least_category(type: Attribute) -> int:
+    return min(map(category, _options(type)))
+
+
+def tile_shape_of(operands: Iterable[object]) -> tuple[int, ...]:
+    """That to which the tiles among them broadcast; () if there are none."""
+    types = (as_term(o).type for o in operands if isinstance(o, Term | SSAValue | Operation))
+    return tile_shapes.broadcast_shapes(type.shape for type in types if is_tile(type))
+
+
+def _tiled(type: Attribute, shape: Sequence[int]) -> Attribute:
+    if shape and dtype_of(type) is None:
+        raise TypeError(f"a tile holds scalars, so it cannot be combined with {type}")
+    return nv.TileType(shape, type) if shape else type
 
 
 def as_indices(at: Indices) -> list[SSAValue]:
@@ -249,12 +388,13 @@ def as_indices(at: Indices) -> list[SSAValue]:
     for index in map(_plain, at if isinstance(at, tuple) else (at,)):
         dtype = None if isinstance(index, Number) else dtype_of(as_term(index).type)
         if not isinstance(index, int) and (dtype is None or category(dtype) != category(INDEX)):
-            raise TypeError(f"an index must be an integer, not {index!r}")
+            advice = "; `gather` and `scatter` take tiles" if tile_shape_of([index]) else ""
+            raise TypeError(f"an index must be an integer, not {index!r}{advice}")
         values.append(as_type(index, INDEX.type).value)
     return values
 
 
-def _common_type(operands: Sequence[Operand]) -> Attribute:
+def common_type(operands: Sequence[Operand]) -> Attribute:
     """As in PyTorch, a Python number counts only if it is of a higher category than the rest."""
     types: list[Attribute] = []
     weak = I1
@@ -270,20 +410,20 @@ def _common_type(operands: Sequence[Operand]) -> Attribute:
         return weak.type
     if len(types) == len(operands) and all(type == types[0] for type in types):
         return types[0]
-    type = reduce(nv.promote_types, types, I1.type)
-    if category(weak) <= _least_category(type):
-        return type
-    return nv.promote_types(type, (C64 if lane_dtype(type) is F64 else weak).type)
+    type = reduce(nv.promote_types, map(without_tile, types), I1.type)
+    if category(weak) > least_category(type):
+        type = nv.promote_types(type, (C64 if lane_dtype(type) is F64 else weak).type)
+    return _tiled(type, tile_shape_of(operands)) if any(map(is_tile, types)) else type
 
 
 def _working_type(op: type[nv.ScalarOp], operands: Sequence[Operand]) -> Attribute:
-    type = _common_type(operands)
-    dtype = dtype_of(lane_type(type))
+    type = common_type(operands)
+    dtype = dtype_of(scalar_type(type))
     if dtype is not None and op.spelling(dtype) is None and not _is_generic(type):
         # A type without this op computes in the first of these that has it.
         wider = (I8, F32) if dtype.kind in Kind.BOOL | Kind.SMALL else (F32,)
         working = next((w for w in wider if op.spelling(w) and not dtype.part), dtype)
-        type = shaped_like(type, working.type)
+        type = with_elements(type, working.type)
     return type
 
 
@@ -293,7 +433,7 @@ def apply(op: type[nv.ScalarOp], *operands: Operand) -> Term:
         raise TypeError(f"apply takes a scalar op, not {op.__name__}; construct that one directly")
     operands = tuple(map(_plain, operands))
     wanted = working = _working_type(op, operands)
-    dtype = dtype_of(lane_type(wanted))
+    dtype = dtype_of(scalar_type(wanted))
     if (
         dtype
         and dtype.kind is Kind.HALF
@@ -303,7 +443,7 @@ def apply(op: type[nv.ScalarOp], *operands: Operand) -> Term:
         # As in PyTorch, a number that the type cannot hold is not rounded to it first.
         numbers = (nv.Constant.of(n, F64.type) for n in operands if isinstance(n, Number))
         if any(number.cast(dtype.type).value != number.value for number in numbers):
-            working = shaped_like(wanted, F32.type)
+            working = with_elements(wanted, F32.type)
     result = checked(op(*(as_type(operand, working).value for operand in operands)))
     return result if working is wanted else result.to(wanted)
 
@@ -317,8 +457,12 @@ def minimum(a: Operand, b: Operand) -> Term:
 
 
 def where(condition: Operand, if_true: Operand, if_false: Operand) -> Term:
-    test, type = as_term(condition), _common_type((if_true, if_false))
-    type = type if lane_count(type) else shaped_like(test.type, type)
+    test, type = as_term(condition), common_type((if_true, if_false))
+    if is_tile(test.type):
+        shape = tile_shape_of((test, if_true, if_false))
+        test, type = as_type(test, _tiled(test.dtype, shape)), _tiled(without_tile(type), shape)
+    elif not (lane_count(type) or is_tile(type)):
+        type = with_elements(test.type, type)
     choices = (as_type(operand, type).value for operand in (if_true, if_false))
     return checked(nv.WhereOp(test.value, *choices))
 
@@ -328,7 +472,7 @@ def constant(value: Plain, type: Attribute | None = None) -> Term:
 
 
 def vector(lanes: Sequence[Operand]) -> Term:
-    type = _common_type(lanes)
+    type = common_type(lanes)
     if all(lane is lanes[0] for lane in lanes) and lanes:
         return as_type(lanes[0], VectorType(type, [len(lanes)]))
     values = [as_type(lane, type).value for lane in lanes]
