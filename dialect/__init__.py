@@ -51,6 +51,7 @@ from .ops.host.buffers import (
     HostViewOp,
     WorkspaceOp,
 )
+from .ops.host.conditions import IsAlignedOp, IsDisjointOp
 from .ops.host.functions import HostFuncOp, HostReturnOp
 from .ops.host.launches import AssertEqualOp, EnqueueOp, LaunchOp, OptionOp, PowerOfTwoOp
 from .ops.inline_ptx import InlinePtxOp
@@ -350,6 +351,8 @@ __all__ = [
     "InlinePtxOp",
     "InsertOp",
     "IotaOp",
+    "IsAlignedOp",
+    "IsDisjointOp",
     "IsFiniteOp",
     "IsInfOp",
     "IsNanOp",

@@ -1,11 +1,14 @@
 """Works out a kernel's ABI."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.ir import Attribute
 
+from ..analysis.buffer_uses import BufferUses
 from ..dialect import Arch, ArgumentAbi, KernelAbi, KernelOp, PointerType, layout_of, marks
-from ..dialect.arch import PARAMETER_LIMIT
+from ..dialect.abi.alignment import ALIGNMENT
+from ..dialect.arch import OLDEST_ARCH, PARAMETER_LIMIT
 from ..dialect.marks import numbers_in, texts_in
 from ..dialect.numerics.dtypes import INDEX
 from ..dialect.ops.base import axes_in
@@ -22,7 +25,29 @@ def kernel_abi(
     lowest_arch: Arch,
     ignores: tuple[bool, bool],
 ) -> KernelAbi:
-    index_bits = module.options.index_bits
+    block = tuple(map(str, kernel.required_block or ()))
+    required = (text for n, size in enumerate(block) for text in (size, f"threads({n})"))
+    return replace(
+        signature_of(kernel, module.buffers, module.options.index_bits),
+        lowest_arch=lowest_arch.name,
+        max_threads=kernel.thread_limit or 0,
+        min_blocks=kernel.min_blocks.data if kernel.min_blocks else 0,
+        static_shared_bytes=shared.static_bytes,
+        dynamic_shared_bytes=shared.dynamic_bytes,
+        takes_more_shared=shared.rest is not None,
+        ignores_grid=ignores[0],
+        ignores_block=ignores[1],
+        grid=texts_in(kernel.grid_formulas),
+        block=block or texts_in(kernel.block_formulas),
+        idle=tuple(axis.value for axis in axes_in(kernel.idle_axes)),
+        streams="".join(texts_in(kernel.streams_formula)),
+        then=texts_in(kernel.next_kernels),
+        equal=(*required, *texts_in(kernel.equal_formulas)),
+    )
+
+
+def signature_of(kernel: KernelOp, buffers: BufferUses, index_bits: int) -> KernelAbi:
+    """The part of its ABI that is known before it is lowered."""
     layouts = _parameter_layouts(kernel.body.block.arg_types, index_bits)
     offsets, size = pack(layouts)
     if size > PARAMETER_LIMIT:
@@ -35,38 +60,30 @@ def kernel_abi(
             argument.name_hint or f"arg{argument.index}",
             argument.type,
             offset,
-            module.buffers.alignment.get(argument, layout.alignment),
+            max(
+                buffers.alignment.get(argument, layout.alignment),
+                ALIGNMENT * kernel.is_aligned(argument),
+            ),
             kernel.is_restrict(argument),
-            bool(module.buffers.written.get(argument)) or holds_pointer(argument.type),
+            bool(buffers.written.get(argument)) or holds_pointer(argument.type),
             "".join(texts_in(kernel.marks_of(argument).get(marks.COMPUTED))),
             numbers_in(kernel.marks_of(argument).get(marks.APART)),
             numbers_in(kernel.marks_of(argument).get(marks.FIXED)),
             "".join(texts_in(kernel.marks_of(argument).get(marks.DECIDES))),
             numbers_in(kernel.marks_of(argument).get(marks.TENSOR_MAP)),
+            kernel.is_aligned(argument),
         )
         for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
     )
-    block = tuple(map(str, kernel.required_block or ()))
-    required = (text for n, size in enumerate(block) for text in (size, f"threads({n})"))
     return KernelAbi(
         kernel.sym_name.data,
-        lowest_arch.name,
+        OLDEST_ARCH.name,
         size,
         arguments,
-        kernel.thread_limit or 0,
-        kernel.min_blocks.data if kernel.min_blocks else 0,
-        shared.static_bytes,
-        shared.dynamic_bytes,
-        shared.rest is not None,
-        *ignores,
-        texts_in(kernel.grid_formulas),
-        block or texts_in(kernel.block_formulas),
-        tuple(axis.value for axis in axes_in(kernel.idle_axes)),
-        "".join(texts_in(kernel.streams_formula)),
-        texts_in(kernel.next_kernels),
-        "".join(texts_in(kernel.variant_of)),
-        (*required, *texts_in(kernel.equal_formulas)),
-        kernel.private is not None,
+        family="".join(texts_in(kernel.variant_of)),
+        private=kernel.private is not None,
+        variants=texts_in(kernel.fast_variants),
+        stands_for="".join(texts_in(kernel.stands_for)),
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.ir import Operation
 
@@ -74,7 +75,7 @@ class Unit:
 
     def abi(self) -> list[KernelAbi]:
         blocks, threads = self._mentioning(_BLOCK_IDS), self._mentioning(_THREAD_IDS)
-        return [
+        kernels = [
             kernel_abi(
                 op,
                 self._module,
@@ -85,6 +86,9 @@ class Unit:
             for name, op in self._module.functions.items()
             if isinstance(op, KernelOp)
         ]
+        # The later launches of a split kernel have copies of its properties, but are never chosen.
+        later = {name for kernel in kernels for name in kernel.then}
+        return [replace(k, variants=(), stands_for="") if k.name in later else k for k in kernels]
 
     def _mentioning(self, pattern: re.Pattern[str]) -> dict[Operation, bool]:
         """Goes by the text, since users' own rules, helpers and PTX can read ids too."""

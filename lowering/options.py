@@ -21,6 +21,8 @@ class CudaOptions:
     """False keeps every op as it is written."""
     lineinfo: bool = False
     """Gives each statement the file and line of its op, for profilers and sanitizers."""
+    variants: bool = False
+    """Gives every kernel fast variants for aligned arrays, as kernels of tiles always get."""
 
     def __post_init__(self) -> None:
         Arch.named(self.arch)

@@ -25,6 +25,7 @@ from .pipeline import (
     VectorizePass,
 )
 from .specialize import SpecializePass
+from .variants import MakeVariantsPass
 
 __all__ = [
     "AddPredicatesPass",
@@ -40,6 +41,7 @@ __all__ = [
     "LegalizePass",
     "LowerNvToCudaPass",
     "MakeHostProgramsPass",
+    "MakeVariantsPass",
     "MapLoopsPass",
     "MergeKernelsPass",
     "OutlineKernelsPass",

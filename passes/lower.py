@@ -41,7 +41,7 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
         functions.append(function.clone() if function in device.needed_by_host else function)
     for_host = [symbol_name(function) for function in device.needed_by_host]
     work = DeviceFunctions(functions, for_host)
-    run_pipeline(work, options.index_bits, options.arch, options.fold)
+    run_pipeline(work, options.index_bits, options.arch, options.fold, variants=options.variants)
     return work.all
 
 

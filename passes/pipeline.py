@@ -11,6 +11,7 @@ from .check_barriers import CheckBarriersPass, check_barriers
 from .legalize import legalize
 from .simplify import SimplifyPass, simplify
 from .specialize import Specializer
+from .variants import FastVariants
 
 
 def loop_passes() -> Sequence[type[DevicePass]]:
@@ -63,12 +64,18 @@ def pass_named(name: str) -> type[DevicePass]:
 
 
 def run_pipeline(
-    device: DeviceFunctions, index_bits: int, arch: str, fold: bool, last: str | None = None
+    device: DeviceFunctions,
+    index_bits: int,
+    arch: str,
+    fold: bool,
+    last: str | None = None,
+    variants: bool = False,
 ) -> None:
     """Makes device code legal for the emitter, unless `last` names a pass on loops to stop after.
 
     An empty name stops after all of those."""
     device.all = Specializer(device.all, index_bits).all_variants(device.needed_by_host)
+    device.all = FastVariants(device.all, index_bits, variants).with_all()
     for function in device.all if fold and last is None else ():
         if not (isinstance(function, KernelOp) and function.variant_of):
             simplify(function, index_bits)

@@ -1,6 +1,6 @@
 """A program's host functions and globals, as the executor takes them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from ..dialect import GlobalOp, KernelAbi
 from ..dialect.types.layout import round_up
@@ -29,18 +29,24 @@ def global_data(program: ParsedProgram, index_bits: int) -> Iterator[tuple[str, 
 
 
 def host_codes(
-    program: ParsedProgram, abi: Mapping[str, KernelAbi], index_bits: int
+    program: ParsedProgram, abi: Mapping[str, KernelAbi], index_bits: int, deferred: Collection[str]
 ) -> Iterator[HostCode]:
-    """`abi` has the program's kernels, as they were lowered."""
+    """`abi` has the program's kernels, as they were lowered unless they are `deferred`."""
     types = {name: op.type for name, op in _globals(program).items()}
     with program.locating_errors():
         for function in host_functions_in(program.module):
-            expand_launches(function, abi)
+            expand_launches(function, abi, deferred)
             own = abi_of(function, abi, index_bits)
             yield host_code(function, own, types, index_bits, program.position_of)
 
 
-def launcher_code(kernel: KernelAbi, abi: Mapping[str, KernelAbi], index_bits: int) -> HostCode:
+def launcher_code(
+    kernel: KernelAbi,
+    abi: Mapping[str, KernelAbi],
+    index_bits: int,
+    deferred: Collection[str] = (),
+    takes_shape: bool = False,
+) -> HostCode:
     """The host function that only launches the kernel."""
-    function, own = launcher_of(kernel, abi), as_called(kernel, abi)
+    function, own = launcher_of(kernel, abi, deferred, takes_shape), as_called(kernel, abi)
     return host_code(function, own, {}, index_bits, lambda _: Position(""))

@@ -2,30 +2,30 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+from xdsl.dialects.builtin import MemRefType
 
 from ..dialect import KernelAbi
-from ..dialect.errors import listed
+from ..dialect.errors import either, listed
 from .errors import ArgumentError, DriverError
 from .gpu.calls import GpuCall, explained
 from .gpu.module import GpuModule
 from .gpu.repeats import Repeats
 from .gpu.replays import Replays
 from .launch.arguments import Arguments, Signature
-from .launch.devices import DeviceCall, DeviceModule, Work
+from .launch.buffers import alignment_problem, overlap
+from .launch.devices import DeviceCall, Work
 from .launch.executor import Execution
-from .launch.launcher import Launcher
 from .launch.shape import Request, Size
 from .launch.steps import HostCode
 from .launch.views import ArrayView
+from .library import Library
 
 if TYPE_CHECKING:
     from .profile.report import Profile
-
-
-def _launcher(module: DeviceModule, kernel: str) -> Launcher:
-    return Launcher(module.abi[kernel], module.index_bits, module.shared_limit)
 
 
 class Kernel:
@@ -33,25 +33,57 @@ class Kernel:
 
     def __init__(
         self,
-        module: DeviceModule,
-        code: KernelAbi | HostCode,
+        library: Library,
+        code: str | HostCode,
         globals: Mapping[str, ArrayView] = {},
     ) -> None:
-        if isinstance(code, KernelAbi):
-            from .host_functions import launcher_code  # A cache hit has its code already.
-
-            code = launcher_code(code, module.abi, module.index_bits)
-        self.abi = code.abi
-        """As the caller sees it: with the arguments to pass, and all its launches' writes."""
+        """`code` is a host function, or the name of a kernel."""
+        module, is_kernel = library.module, isinstance(code, str)
+        code = library.entry(code) if isinstance(code, str) else code
+        self.name, self.arguments = code.abi.name, code.abi.arguments
         self.result_types = code.result_types
-        self._module, self._code, self._globals = module, code, globals
+        self.variants = (*code.abi.variants, self.name)
+        """The names of its fast variants in order of preference, and last its own."""
+        self._library, self._module, self._code, self._globals = library, module, code, globals
         self._signature = Signature(code.abi, module.index_bits)
-        self._launcher = cache(partial(_launcher, module))
         self._repeats = self._replays = None
-        if isinstance(module, GpuModule) and (first := module.abi.get(code.abi.name)):
-            self._repeats = Repeats(module, [*map(self._launcher, (first.name, *first.then))])
+        if isinstance(module, GpuModule) and is_kernel:
+            fast = [library.abi[name] for name in code.abi.variants]
+            self._repeats = Repeats(module, self._signature, fast, library.launcher)
         elif isinstance(module, GpuModule):
-            self._replays = Replays(module, code)
+            self._replays = Replays(module, code, library.abi)
+
+    @cached_property
+    def abi(self) -> KernelAbi:
+        """As the caller sees it: with the arguments to pass, and all its launches' writes.
+
+        If there are fast variants, it is that of the general kernel, which is compiled for this.
+        """
+        if self.name not in self._library.deferred:
+            return self._code.abi
+        return replace(self._library.compile(self.name).abi, variants=self.variants[:-1])
+
+    def abi_of(self, variant: str) -> KernelAbi:
+        """That of one of its `variants`, which is compiled for this."""
+        if variant not in self.variants:
+            raise ArgumentError(f"the variant must be {either(self.variants)}, not {variant}")
+        return self.abi if variant == self.name else self._library.compile(variant).abi
+
+    def variant_for(self, *arguments: object) -> str:
+        """Which of its `variants` a call with these arguments takes. Nothing is compiled or run."""
+        bound = self._signature.bind(arguments, self._module.device, None)
+        buffers = {buffer.offset: buffer for buffer in bound.buffers}
+        for name in self.variants[:-1]:
+            aligned, restrict = (
+                [buffers[self.arguments[n].offset] for n in positions]
+                for positions in self._library.abi[name].conditions
+            )
+            if not (
+                any(alignment_problem(cast(MemRefType, b.argument.type), b) for b in aligned)
+                or any(overlap(a, b) for a in restrict for b in bound.buffers if b is not a)
+            ):
+                return name
+        return self.name
 
     def __call__(
         self,
@@ -79,7 +111,7 @@ class Kernel:
             work, results = self._execute(arguments, stream, Request(*options))
         except DriverError as error:
             # An earlier call's fault shows in whichever call of the driver comes next.
-            raise explained(error, self.abi.name) from None
+            raise explained(error, self.name) from None
         if repeats:
             repeats.remember(arguments, options, work)
         return tuple(results) if len(results) > 1 else next(iter(results), None)
@@ -106,7 +138,7 @@ class Kernel:
         from .profile.report import Profile
 
         if not isinstance(module := self._module, PtxModule):
-            raise ArgumentError(f'@{self.abi.name}: to profile it, load it with device="ptx"')
+            raise ArgumentError(f'@{self.name}: to profile it, load it with device="ptx"')
         call, request = (
             ProfiledCall(module, sample),
             Request(grid, block, shared, rank, ranks, streams),
@@ -122,20 +154,22 @@ class Kernel:
         begin: Callable[[str, Arguments], DeviceCall] | None = None,
     ) -> tuple[Sequence[Work], list[Any]]:
         """The work that the executor submitted last, and the results."""
-        module, options = self._module, request.options(self.abi.name)
+        module, options = self._module, request.options(self.name)
         bound = self._signature.bind(values, module.device, module.stream_for(values, stream))
-        replays = None if begin else self._replays
+        library, replays = self._library, None if begin else self._replays
         key = replays and replays.describe(values, bound, options)
         if replays and key and (results := replays.replay(key, values, bound)) is not None:
             return (), results
-        with closing((begin or module.begin)(self.abi.name, bound)) as call:
-            execution = Execution(self._code, module, self._launcher, self._globals, call, options)
+        with closing((begin or module.begin)(self.name, bound)) as call:
+            execution = Execution(
+                self._code, module, library.launcher, self._globals, call, options, library.compile
+            )
             results = execution.run(values, bound)
         if replays and key and isinstance(call, GpuCall) and call.is_one_batch:
             replays.remember(key, bound, execution.queue, execution.arrays, results)
         return execution.queue, results
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.abi.arguments)
+        arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.arguments)
         results = f" -> {listed(self.result_types)}" if self.result_types else ""
-        return f"<Kernel @{self.abi.name}({arguments}){results}>"
+        return f"<Kernel @{self.name}({arguments}){results}>"

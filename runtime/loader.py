@@ -1,7 +1,8 @@
 """Takes a program from the cache, or else compiles it and puts it there.
 
 An entry is keyed on the input, and holds all that a call needs. So a hit imports neither the
-reader, the passes nor the emitter, until a fault, a profile or a variant needs the IR.
+reader, the passes nor the emitter, until a fault or a profile needs the IR. Each variant is loaded
+when it is first called, as a program of its own with an entry of its own.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ from threading import RLock, get_ident
 from traceback import walk_stack
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..dialect import KernelAbi
 from ..dialect.abi.specialization import Family, Key
 from .compile.backend import Backend, Code, Lowered, merged_abi
 from .compile.cache import Cache
@@ -46,6 +48,7 @@ class Settings(NamedTuple):
     fast_math: bool
     fold: bool
     lineinfo: bool
+    variants: bool
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class Image:
     globals: Mapping[str, bytes] = field(default_factory=dict[str, bytes])
     launchers: Mapping[str, HostCode] = field(default_factory=dict[str, HostCode])
     """Of kernels that callers launch."""
+    deferred: Mapping[str, KernelAbi] = field(default_factory=dict[str, KernelAbi])
+    """The signatures of the kernels that have fast variants, and of those. None is in `codes`."""
 
 
 class _Converted(NamedTuple):
@@ -71,16 +76,35 @@ class _Converted(NamedTuple):
     is_cacheable: bool
 
 
+class _Part(NamedTuple):
+    """A deferred kernel, or with a key the member of a specialised one."""
+
+    whole: "Loader"
+    name: str
+    key: Key | None
+
+
 class Loader:
-    def __init__(self, source: Input, settings: Settings, backend: Backend, cache: Cache) -> None:
+    def __init__(
+        self,
+        source: Input,
+        settings: Settings,
+        backend: Backend,
+        cache: Cache,
+        part: _Part | None = None,
+    ) -> None:
         self._source, self._settings, self._backend, self._cache = source, settings, backend, cache
+        self._part = part
         self._lock = RLock()
         self._converted: _Converted | None = None
         self._units: list[ParsedProgram] = []
         self._lowered: dict[int, Lowered] = {}
 
-    def load(self) -> tuple[Image, DeviceModule | None]:
-        """There is no module if all the kernels are specialised."""
+    def load(self) -> tuple[Image, DeviceModule]:
+        image, units = self.load_units()
+        return image, self._backend.module(units, image.arch, image.index_bits)
+
+    def load_units(self) -> tuple[Image, list[Any]]:
         key = self._key()
         if key and (entry := self._cache.read(key)):
             image: Image = pickle.loads(entry)
@@ -90,14 +114,18 @@ class Loader:
             image, units = self._compile(records_warnings=key is not None)
             if key and self._convert().is_cacheable and key == self._key():
                 self._store(key, image)
-        return image, self._backend.module(units, image.arch, image.index_bits) if units else None
+        return image, units
 
-    def variant(self, name: str, key: Key) -> DeviceModule:
-        variants, options, _ = self._convert()
-        _, unit = self._finish(self._backend.lower(variants.only(name, key), options))
-        return self._backend.module([unit], options.arch, options.index_bits)
+    def part(self, name: str, key: Key | None = None) -> "Loader":
+        part = _Part(self, name, key)
+        return Loader(self._source, self._settings, self._backend, self._cache, part)
 
     def _key(self) -> list[str] | None:
+        if part := self._part:
+            return (key := part.whole._key()) and [
+                *key,
+                ascii((part.name, *map(str, part.key or ()))),
+            ]
         if not (self._cache.limit and isinstance(self._source, NamedText)):
             return None
         try:
@@ -113,14 +141,31 @@ class Loader:
         from .compile.compiler import options_for
 
         with self._lock:
-            if self._converted is None:
-                program, (arch, bits, fast_math, fold, lines) = parsed(self._source), self._settings
+            if self._converted is None and (part := self._part):
+                whole = part.whole._convert()
+                variants, options, name = whole.variants, whole.options, part.name
+                program = (
+                    variants.alone(name) if part.key is None else variants.only(name, part.key)
+                )
+                own = Variants(program, options.index_bits, options.variants)
+                self._converted = whole._replace(variants=own)
+            elif self._converted is None:
+                program, (arch, bits, fast_math, fold, lines, for_all) = (
+                    parsed(self._source),
+                    self._settings,
+                )
                 is_cacheable = program.lines is not None and has_only_known_dialects(program.module)
                 options = options_for(
-                    program, arch or DEFAULT_ARCH, bits, fast_math, fold=fold, lineinfo=lines
+                    program,
+                    arch or DEFAULT_ARCH,
+                    bits,
+                    fast_math,
+                    fold=fold,
+                    lineinfo=lines,
+                    variants=for_all,
                 )
                 program.convert(options.index_bits, prefers_kernels=False)
-                variants = Variants(program, options.index_bits)
+                variants = Variants(program, options.index_bits, for_all)
                 self._converted = _Converted(variants, options, is_cacheable)
             return self._converted
 
@@ -134,18 +179,20 @@ class Loader:
         with record():
             variants, options, _ = self._convert()
             program, bits, others = variants.program, options.index_bits, variants.others()
-        image = Image(options.arch, bits, variants.families, program.failures, issued)
-        if others is None:
+        failures, deferred = {} if self._part else program.failures, variants.deferred
+        image = Image(options.arch, bits, variants.families, failures, issued, deferred=deferred)
+        if others is None and not deferred:
             return image, []
-        parts = split(others, self._backend.unit_size.count_for(others), bits)
+        parts = split(others, self._backend.unit_size.count_for(others), bits) if others else []
         with closing(Jobs[tuple[Code, Any]]([*map(kernel_count, parts)])) as jobs:
             with record():
                 for part in parts:
                     jobs.add(partial(self._finish, self._backend.lower(part, options)))
-            codes, units = zip(*jobs.results(), strict=True)
+            results = jobs.results()
+        codes, units = [code for code, _ in results], [unit for _, unit in results]
         globals = dict(global_data(program, bits))
-        hosts = list(host_codes(program, merged_abi(codes), bits))
-        return replace(image, codes=codes, hosts=hosts, globals=globals), list(units)
+        hosts = list(host_codes(program, merged_abi(codes) | deferred, bits, deferred))
+        return replace(image, codes=codes, hosts=hosts, globals=globals), units
 
     def _finish(self, job: Callable[[], Lowered]) -> tuple[Code, Any]:
         lowered = job()
@@ -156,12 +203,13 @@ class Loader:
 
         if was_edited_since_import():
             return
-        abi = merged_abi(image.codes)
+        abi = {**merged_abi(image.codes), **image.deferred}
         later_parts = {name for kernel in abi.values() for name in kernel.then}
-        public = [k for k in abi.values() if not (k.private or k.family or k.name in later_parts)]
+        firsts = [kernel for kernel in abi.values() if kernel.name not in later_parts]
+        public = [k for k in firsts if not (k.private or k.family or k.stands_for)]
         launchers = {
-            kernel.name: launcher_code(kernel, abi, image.index_bits)
-            for kernel in public[:_MOST_LAUNCHERS]
+            kernel.name: launcher_code(kernel, abi, image.index_bits, image.deferred)
+            for kernel in (firsts[:1] if self._part else public[:_MOST_LAUNCHERS])
         }
         # An attribute of an unregistered dialect has a class that cannot be pickled.
         with suppress(pickle.PicklingError, AttributeError, RecursionError):

@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 
 from ..dialect import KernelAbi
@@ -17,8 +16,8 @@ from .errors import DriverError, MissingDependency, UnusableGpu
 from .gpu.driver import Gpu
 from .gpu.module import GpuBackend
 from .kernel import Kernel
-from .launch.devices import DeviceModule
-from .loader import Loader, Settings
+from .library import Library
+from .loader import Image, Loader, Settings
 
 
 class Program(Mapping[str, Kernel | SpecializedKernel]):
@@ -32,59 +31,59 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
         self.why_not_gpu = why_not_gpu
         """Why `device="auto"` took the CPU, if it did."""
         self._loader = loader
-        self._image, module = loader.load()
-        self.index_bits = self._image.index_bits
-        self._modules = [module] if module else []
+        image, module = loader.load()
+        library = Library(loader, image, module)
+        self.index_bits, self._failures = image.index_bits, image.failures
+        self._libraries = [library]
         self._kernels: dict[str, Kernel | SpecializedKernel] = {}
         # Each is made when first asked for, so that an uncallable one spoils no other.
         self._makers: dict[str, Callable[[], Kernel | SpecializedKernel]] = {}
         self._unlisted: set[str] = set()
-        for module in self._modules:
-            self._add_compiled(module)
-            self._add_host_functions(module)
-        for name, family in self._image.families.items():
+        self._add_kernels(library)
+        self._add_host_functions(library, image)
+        for name, family in image.families.items():
             self._makers[name] = partial(SpecializedKernel, family, partial(self._build, name))
 
-    def _add_compiled(self, module: DeviceModule) -> None:
-        families = lowered_families(list(module.abi.values()))
-        later_parts = {name for kernel in module.abi.values() for name in kernel.then}
-        for name, abi in module.abi.items():
+    def _add_kernels(self, library: Library) -> None:
+        families = lowered_families(list(library.abi.values()))
+        later_parts = {name for kernel in library.abi.values() for name in kernel.then}
+        for name, abi in library.abi.items():
             if abi.family in families:
                 family, members = families[abi.family]
-                build = partial(_member, module, members)
+                build = partial(_member, library, members)
                 self._makers[abi.family] = partial(SpecializedKernel, family, build)
-            elif name not in later_parts and not abi.private:
-                self._makers[name] = partial(Kernel, module, self._image.launchers.get(name, abi))
+            elif name not in later_parts and not (abi.private or abi.stands_for):
+                self._makers[name] = partial(Kernel, library, name)
 
-    def _add_host_functions(self, module: DeviceModule) -> None:
-        globals = {name: module.upload(data) for name, data in self._image.globals.items()}
-        # The device has them now, and a model's weights are large.
-        self._image = replace(self._image, globals={}, codes=())
-        for code in self._image.hosts:
-            self._makers[code.abi.name] = partial(Kernel, module, code, globals)
-            if any(not module.abi[name].private for name in code.kernels):
+    def _add_host_functions(self, library: Library, image: Image) -> None:
+        globals = {name: library.module.upload(data) for name, data in image.globals.items()}
+        for code in image.hosts:
+            self._makers[code.abi.name] = partial(Kernel, library, code, globals)
+            if any(not library.abi[name].private for name in code.kernels):
                 self._unlisted.add(code.abi.name)
 
     def _build(self, name: str, key: Key) -> Kernel:
-        module = self._loader.variant(name, key)
-        self._modules.append(module)
-        return Kernel(module, next(iter(module.abi.values())))
+        loader = self._loader.part(name, key)
+        self._libraries.append(library := Library(loader, *loader.load()))
+        return Kernel(library, next(iter(library.abi)))
 
     @property
     def source(self) -> str:
-        """The C++ that has been compiled."""
-        return "\n".join(module.source for module in self._modules)
+        """The C++ that has been compiled. A kernel that no call has chosen a fast variant of yet
+        is compiled for this, as the general one."""
+        return "\n".join(filter(None, (library.source for library in self._libraries)))
 
     def compile_all(self, progress: Callable[[int, int], None] | None = show_progress) -> None:
         """Compiles every variant now, on every core. `progress` is told how many of how many."""
         kernels = [kernel for kernel in self.values() if isinstance(kernel, SpecializedKernel)]
-        jobs = [partial(k.for_key, key) for k in kernels for key in k.family.all_keys()]
-        on_every_core(jobs, progress)
+        members = (partial(_compile_member, k, key) for k in kernels for key in k.family.all_keys())
+        own = self._libraries[0]
+        on_every_core([*members, *(partial(own.compile, name) for name in own.deferred)], progress)
 
     def __getitem__(self, name: str) -> Kernel | SpecializedKernel:
         if name not in self._kernels:
-            if name in self._image.failures:
-                raise self._image.failures[name]
+            if name in self._failures:
+                raise self._failures[name]
             if name not in self._makers:
                 known = ", ".join(self._makers) or "none, only device functions"
                 raise KeyError(f"there is no kernel named {name}; the program has {known}")
@@ -105,8 +104,14 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
         return f"<Program {', '.join(self)} on {self.device}{reason}>"
 
 
-def _member(module: DeviceModule, members: Mapping[Key, KernelAbi], key: Key) -> Kernel:
-    return Kernel(module, members[key])
+def _member(library: Library, members: Mapping[Key, KernelAbi], key: Key) -> Kernel:
+    return Kernel(library, members[key].name)
+
+
+def _compile_member(kernel: SpecializedKernel, key: Key) -> None:
+    member = kernel.for_key(key)
+    for name in member.variants:
+        member.abi_of(name)
 
 
 def load(
@@ -121,6 +126,7 @@ def load(
     checks: bool = True,
     cache: bool = True,
     lineinfo: bool = False,
+    variants: bool = False,
 ) -> Program:
     """Compiles MLIR text, a file or a module for "cpu", "ptx", "cuda", "cuda:N" or "auto".
 
@@ -128,6 +134,7 @@ def load(
     `arch` decides which ops and instructions may be used: by default the GPU's own, and on the CPU
     those of sm_90. `checks=False` stops the CPU from looking for races and unwritten reads.
     `lineinfo` lets a GPU's profilers and sanitizers show the program's own lines.
+    `variants` gives every kernel fast variants, as kernels of tiles always get.
     """
     choice = re.fullmatch(r"auto|cpu|ptx|cuda(?::([0-9]{1,4}))?", str(device))
     if choice is None:
@@ -144,7 +151,9 @@ def load(
             why_not_gpu = str(error)
             if isinstance(error, UnusableGpu | DriverError):
                 warnings.warn(f"xdsl-nv runs on the CPU, since {error}", stacklevel=2)
-    settings = Settings(arch or (gpu and gpu.arch.name), index_bits, fast_math, fold, lineinfo)
+    settings = Settings(
+        arch or (gpu and gpu.arch.name), index_bits, fast_math, fold, lineinfo, variants
+    )
     store = Cache.from_environment(cache)
     if choice[0] == "ptx":
         from .cpu.ptx.module import PtxBackend

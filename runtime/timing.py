@@ -36,7 +36,7 @@ def time_kernel(
     """
     if isinstance(kernel, SpecializedKernel):
         kernel = kernel.chosen_by(arguments)
-    name, module = kernel.abi.name, kernel._module  # pyright: ignore[reportPrivateUsage]
+    name, module = kernel.name, kernel._module  # pyright: ignore[reportPrivateUsage]
     if not isinstance(module, GpuModule):
         raise ArgumentError(
             f'@{name} is simulated on the CPU, so it cannot be timed; load it with device="cuda"'

@@ -33,6 +33,11 @@ def add_program_arguments(parser: ArgumentParser) -> None:
         help="let Nsight Compute and compute-sanitizer show the input's lines",
     )
     parser.add_argument(
+        "--variants",
+        action="store_true",
+        help="give every kernel fast variants for aligned arrays, as kernels of tiles get",
+    )
+    parser.add_argument(
         "--include",
         action="append",
         default=[],

@@ -101,7 +101,7 @@ def _is_meant_over_main(program: "Program", name: str, values: Sequence[str]) ->
     def count(name: str) -> int:
         found = program[name]
         is_family = isinstance(found, SpecializedKernel)
-        return len(found.family.arguments if is_family else found.abi.arguments)
+        return len(found.family.arguments if is_family else found.arguments)
 
     if not isinstance(found := program[name], SpecializedKernel) and found.result_types:
         return False
@@ -132,6 +132,7 @@ class Call:
                 fold=arguments.fold,
                 checks=arguments.checks,
                 lineinfo=arguments.lineinfo,
+                variants=arguments.variants,
             )
         except ValueError as error:
             raise UsageError(error) from None
@@ -140,7 +141,11 @@ class Call:
         if dtypes and not isinstance(kernel, SpecializedKernel):
             raise UsageError(f"--type is for a generic kernel, unlike @{name}")
         is_family = isinstance(kernel, SpecializedKernel)
-        abi = _outline(kernel.family, dtypes) if is_family else kernel.abi
+        abi = (
+            _outline(kernel.family, dtypes)
+            if is_family
+            else KernelAbi(name, "", 0, kernel.arguments)
+        )
         self._values = read_values(abi, arguments.values, program.index_bits)
         try:
             self.kernel = kernel.chosen_by(self._values) if is_family else kernel
@@ -157,7 +162,7 @@ class Call:
     def outputs(self, folder: Path) -> dict[Path, object]:
         """A file for each buffer that the kernel writes."""
         outputs: dict[Path, object] = {}
-        pairs = zip(self.kernel.abi.arguments, self._values, strict=True)
+        pairs = zip(self.kernel.arguments, self._values, strict=True)
         for number, (argument, value) in enumerate(pairs):
             if argument.written:
                 path = folder / f"{argument.name}.npy"

@@ -22,6 +22,7 @@ _PASSES = {
     "nv-plan-buffers": "PlanBuffersPass",
     "nv-expand-launches": "ExpandLaunchesPass",
     "nv-specialize": "SpecializePass",
+    "nv-make-variants": "MakeVariantsPass",
     "nv-split-launches": "SplitLaunchesPass",
     "nv-expand-reductions": "ExpandReductionsPass",
     "nv-add-predicates": "AddPredicatesPass",

@@ -36,7 +36,7 @@ def execute(arguments: Namespace) -> None:
     returned = call.make(call.kernel)
     count = len(call.kernel.result_types)
     # mlir-runner has a format for this one kind of function, which its tests expect.
-    is_runner_entry = [*call.kernel.result_types] == [f32] and not call.kernel.abi.arguments
+    is_runner_entry = [*call.kernel.result_types] == [f32] and not call.kernel.arguments
     for number, result in enumerate(returned if count > 1 else [returned] * count):
         if number in files:
             outputs[files[number]] = result

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, i1, i64
 from xdsl.ir import Attribute, TypeAttribute
@@ -45,6 +45,16 @@ class ArgumentAbi:
     """If the launcher passes a CUtensorMap here: the position of its memref, the bytes of its
     swizzle, whether it fills with NaN, whether it stores, and then its box, outermost dimension
     first."""
+    aligned: bool = False
+    """Whether the array must keep the promise of `{nv.aligned}`."""
+
+
+class Conditions(NamedTuple):
+    """When a fast variant may be launched. Each field holds positions of arguments."""
+
+    aligned: tuple[int, ...] = ()
+    restrict: tuple[int, ...] = ()
+    """Each overlaps no other argument."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,19 @@ class KernelAbi:
     """Formulas for sizes, in pairs. A launch is refused unless the two of each pair are equal."""
     private: bool = False
     """Whether it is a part of a host function, and not for callers."""
+    variants: tuple[str, ...] = ()
+    """Its fast variants, in order of preference. A launcher takes the first whose `conditions`
+    hold, and else this kernel."""
+    stands_for: str = ""
+    """The general kernel of which it is a fast variant."""
+
+    @property
+    def conditions(self) -> Conditions:
+        """What it asks of its arrays, beyond their types."""
+        return Conditions(
+            tuple(n for n, argument in enumerate(self.arguments) if argument.aligned),
+            tuple(n for n, argument in enumerate(self.arguments) if argument.restrict),
+        )
 
     @property
     def equal_sizes(self) -> list[tuple[str, str]]:
@@ -131,6 +154,8 @@ class KernelAbi:
             memref = types.get((map := TensorMap.from_numbers(numbers)).argument)
             if memref is None or not is_memref(memref) or map.problem(memref):
                 raise ValueError(f"{list(numbers)} is no tensor map of an argument")
+        for argument in (a for a in abi.arguments if a.aligned and not is_memref(a.type)):
+            raise ValueError(f"%{argument.name} is no memref, so it cannot be aligned")
         return abi
 
 

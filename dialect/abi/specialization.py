@@ -214,7 +214,7 @@ def lowered_families(
     later_parts = {name for kernel in kernels for name in kernel.then}
     members: dict[str, list[KernelAbi]] = {}
     for kernel in kernels:
-        if kernel.family and kernel.name not in later_parts:
+        if kernel.family and kernel.name not in later_parts and not kernel.stands_for:
             members.setdefault(kernel.family, []).append(kernel)
     return {name: _family_of(name, variants) for name, variants in members.items()}
 

@@ -2,6 +2,7 @@
 #define XDSL_NV_HOST_BUFFER
 #include <initializer_list>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,25 @@ inline std::string listed(const std::vector<int64_t>& numbers) {
   std::string text;
   for (const int64_t number : numbers) text += (text.empty() ? "" : ", ") + std::to_string(number);
   return "[" + text + "]";
+}
+
+// Why it breaks the promise of nv.aligned, or null. dialect/abi/alignment.py makes the same tests.
+inline const char* alignmentProblem(const Buffer& buffer) {
+  const size_t rank = buffer.sizes.size();
+  const int64_t unit = 128 / std::gcd(buffer.bits, INT64_C(128));  // In elements.
+  const int64_t strideLimit = ceildiv(INT64_C(8) << 40, buffer.bits);
+  if (!rank) return "has no dimension";
+  for (const int64_t size : buffer.sizes) {
+    if (size > INT32_MAX) return "has a dimension that is not below 2^31";
+  }
+  if (buffer.size(rank - 1) % unit) return "has rows that are no multiple of 16 bytes";
+  if (buffer.stride(rank - 1) != 1 && !buffer.isEmpty()) return "has a last stride other than 1";
+  for (size_t n = 0; n + 1 < rank; ++n) {
+    if (buffer.stride(n) % unit || buffer.stride(n) < 0 || buffer.stride(n) >= strideLimit) {
+      return "has a stride that is no multiple of 16 bytes from 0 to below 2^40";
+    }
+  }
+  return buffer.address % 16 ? "starts past a multiple of 16 bytes" : nullptr;
 }
 
 // Without strides it is row-major. One that is refused is left empty.

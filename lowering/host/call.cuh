@@ -1,5 +1,6 @@
 #ifndef XDSL_NV_HOST_CALL
 #define XDSL_NV_HOST_CALL
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <string>
@@ -32,6 +33,15 @@ struct Parameter {
 
 using Buffers = std::initializer_list<std::reference_wrapper<const Buffer>>;
 using Dim = std::array<int64_t, 3>;
+
+inline bool areAligned(Buffers buffers) {
+  return std::none_of(buffers.begin(), buffers.end(), alignmentProblem);
+}
+
+inline bool isDisjoint(const Buffer& one, Buffers others) {
+  const auto overlaps = [&](const Buffer& other) { return overlap(one, other); };
+  return std::none_of(others.begin(), others.end(), overlaps);
+}
 
 // One call of a launcher. `where` is the source position of an op, as a message starts with it.
 class Call : public Status {
@@ -84,6 +94,11 @@ class Call : public Status {
     for (const Buffer& buffer : buffers) {
       if (!buffer.isEmpty()) requireAligned(buffer.name, (void*)buffer.address, bytes);
     }
+  }
+
+  void requireAlignedMark(const Buffer& buffer) {
+    const char* const problem = alignmentProblem(buffer);
+    if (problem) require(false, buffer.name, " is marked nv.aligned, but ", problem);
   }
 
   void requireRestrict(Buffers restricted, Buffers others) {

@@ -14,7 +14,7 @@ from ..emitter import wrap_line
 from ..literals import string_literal
 from ..names import Names
 from .globals import Globals
-from .launches import as_called, expand_launches, launcher_of, parts_of
+from .launches import as_called, expand_launches, launcher_of, reachable_from
 from .parameters import Parameters
 from .printer import Module, Printer
 from .scalars import integer_text
@@ -107,7 +107,7 @@ def _kernel_launchers(module: Module, bits: int) -> Iterator[_Launcher]:
     abi = module.abi
     later_parts = {name for kernel in abi.values() for name in kernel.then}
     for name, kernel in abi.items():
-        if name not in later_parts and not kernel.family and not kernel.private:
+        if name not in later_parts and not (kernel.family or kernel.private or kernel.stands_for):
             yield _kernel_launcher(module, name, kernel, bits)
     for family, variants in lowered_families(list(abi.values())).values():
         by_dtypes: dict[Key, dict[Key, KernelAbi]] = {}
@@ -141,7 +141,7 @@ def _family_launcher(
     bodies: dict[tuple[str, ...], str] = {}
     runs: dict[Key, str] = {}
     for key, kernel in variants.items():
-        parts = [part.name for part in parts_of(kernel, module.abi)]
+        parts = [part.name for part in reachable_from(kernel, module.abi)]
         printer = Printer(module, Parameters(arguments, (), bits), parts)
         body = printer.print(launcher_of(kernel, module.abi), signatures[key])
         run = bodies.setdefault(tuple(body), f"run{len(bodies)}")

@@ -6,10 +6,12 @@ A kernel's ABI stores how its shape follows from its arguments. This turns that 
                             %blocks = nv.ceildiv %n, %threads
                             ...
                             nv.host.enqueue @k(%x) grid(%blocks, ...) block(%threads, ...) ...
+
+The launch of a kernel with fast variants first becomes a chain of `nv.if`, with a launch of each.
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias, cast
 
@@ -23,9 +25,10 @@ from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import listed
 from ...dialect.ops.constant import constant_integer
 from ...dialect.ops.host.arithmetic import ARITHMETIC
-from ...dialect.traversal import block_of, blocks_of
+from ...dialect.traversal import block_of, blocks_of, ops_within
 from ...dialect.types.attributes import THREAD_AXES
 from ...dialect.types.layout import is_memref, sizes_of
+from .variants import choose_variant
 
 _Number: TypeAlias = int | SSAValue
 _OPS: dict[str, type[Operation]] = {
@@ -37,6 +40,12 @@ _OPS: dict[str, type[Operation]] = {
 def parts_of(kernel: KernelAbi, abi: Mapping[str, KernelAbi]) -> list[KernelAbi]:
     """The launches of one call."""
     return [kernel, *(abi[name] for name in kernel.then)]
+
+
+def reachable_from(kernel: KernelAbi, abi: Mapping[str, KernelAbi]) -> list[KernelAbi]:
+    """All that a call may launch, whichever variant it takes."""
+    choices = (kernel, *(abi[name] for name in kernel.variants))
+    return [part for choice in choices for part in parts_of(choice, abi)]
 
 
 def as_called(kernel: KernelAbi, abi: Mapping[str, KernelAbi]) -> KernelAbi:
@@ -53,26 +62,44 @@ def as_called(kernel: KernelAbi, abi: Mapping[str, KernelAbi]) -> KernelAbi:
     return replace(kernel, arguments=tuple(arguments))
 
 
-def launcher_of(kernel: KernelAbi, abi: Mapping[str, KernelAbi]) -> nv.HostFuncOp:
-    """The host function that calls one kernel with its own arguments."""
-    function = nv.HostFuncOp(kernel.name, [argument.type for argument in kernel.given])
+def launcher_of(
+    kernel: KernelAbi,
+    abi: Mapping[str, KernelAbi],
+    deferred: Collection[str] = (),
+    takes_shape: bool = False,
+) -> nv.HostFuncOp:
+    """The host function that calls one kernel with its own arguments.
+
+    With `takes_shape`, the shape of an `nv.launch` follows those.
+    """
+    types = [argument.type for argument in kernel.given]
+    shape = [i64] * sum(nv.LaunchOp.CLAUSES.values()) * takes_shape
+    function = nv.HostFuncOp(kernel.name, [*types, *shape])
     builder = OpBuilder(function.body.block, None, function)
-    builder.insert(nv.LaunchOp(kernel.name, function.args))
+    builder.insert(
+        nv.LaunchOp(kernel.name, function.args[: len(types)], function.args[len(types) :])
+    )
     builder.insert(nv.HostReturnOp())
-    expand_launches(function, abi)
+    expand_launches(function, abi, deferred)
     return function
 
 
-def expand_launches(function: nv.HostFuncOp, abi: Mapping[str, KernelAbi]) -> None:
+def expand_launches(
+    function: nv.HostFuncOp, abi: Mapping[str, KernelAbi], deferred: Collection[str] = ()
+) -> None:
+    """The `deferred` kernels are not lowered yet, so a launch of one stays once it is chosen."""
+    for op in [op for op in ops_within(function) if isinstance(op, nv.LaunchOp)]:
+        if op.text not in abi:
+            op.fail(f"@{op.text} is no kernel that lower-nv-to-cuda has lowered")
+        if (types := tuple(a.type for a in abi[op.text].given)) != op.arguments.types:
+            op.fail(f"@{op.text} takes {listed(types)}")
+        choose_variant(op, abi)
+
     def expand(block: Block, made: ChainMap[Hashable, SSAValue]) -> None:
         for op in list(block.ops):
             for inner in blocks_of(op):
                 expand(inner, made.new_child())
-            if isinstance(op, nv.LaunchOp):
-                if op.text not in abi:
-                    op.fail(f"@{op.text} is no kernel that lower-nv-to-cuda has lowered")
-                if (types := tuple(a.type for a in abi[op.text].given)) != op.arguments.types:
-                    op.fail(f"@{op.text} takes {listed(types)}")
+            if isinstance(op, nv.LaunchOp) and op.text not in deferred:
                 for part in parts_of(abi[op.text], abi):
                     _Launch(op, part, made).enqueue()
                 block_of(op).erase_op(op)

@@ -16,6 +16,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
 from ...dialect import ArgumentAbi, KernelAbi, PointerType
+from ...dialect.abi.alignment import ALIGNMENT
 from ...dialect.arch import THREADS_PER_BLOCK_LIMIT
 from ...dialect.numerics.dtypes import BF16, F16, INDEX, dtype_of
 from ...dialect.ops.constant import constant_integer
@@ -329,6 +330,9 @@ class Printer:
         buffers = {n: self._texts[v] for n, v in enumerate(values) if is_memref(v.type)}
         by_alignment = defaultdict[int, list[str]](list)
         for n, name in buffers.items():
+            if arguments[n].aligned:
+                self._once(f"call.requireAlignedMark({name});")
+                self._checked[values[n]] = max(self._checked.get(values[n], 1), ALIGNMENT)
             if (alignment := arguments[n].alignment) > self._checked.get(values[n], 1):
                 self._checked[values[n]] = alignment
                 by_alignment[alignment].append(name)

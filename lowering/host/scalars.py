@@ -9,6 +9,7 @@ from ... import dialect as nv
 from ...dialect.numerics.dtypes import I1, INDEX, dtype_of
 from ...dialect.ops.constant import constant_of
 from ...dialect.ops.host.arithmetic import is_host_arithmetic, is_integer
+from ...dialect.ops.host.conditions import BufferTestOp
 from ...dialect.types.layout import layout_of
 from .parameters import Parameters
 
@@ -22,7 +23,8 @@ def is_expression(op: Operation) -> bool:
     """Whether it can be left out, or moved to where its value is used."""
     if isinstance(op, nv.OptionOp):
         return op.default is not None
-    return isinstance(op, nv.ConstantOp | nv.DimOp | nv.HostStrideOp) or is_host_arithmetic(op)
+    is_query = isinstance(op, nv.ConstantOp | nv.DimOp | nv.HostStrideOp | BufferTestOp)
+    return is_query or is_host_arithmetic(op)
 
 
 def name_hint(value: SSAValue) -> str:
@@ -47,6 +49,10 @@ def expression(op: Operation, operands: Sequence[str], parameters: Parameters) -
         return (
             f"{operands[0]}.{'size' if isinstance(op, nv.DimOp) else 'stride'}({op.dimension.data})"
         )
+    if isinstance(op, nv.IsAlignedOp):
+        return f"host::areAligned({{{', '.join(operands)}}})"
+    if isinstance(op, nv.IsDisjointOp):
+        return f"host::isDisjoint({operands[0]}, {{{', '.join(operands[1:])}}})"
     if isinstance(op, nv.OptionOp):
         option, _, axis = op.text.partition(".")
         given = [str("xyz".index(axis)), *operands] if axis else operands

@@ -13,7 +13,7 @@ from ...dialect.ops.host.launches import KernelCallOp
 from ...dialect.traversal import ops_within
 from ...dialect.types.layout import is_memref, layout_of
 from ..abi import holds_pointer, parameter_offsets
-from .launches import parts_of
+from .launches import parts_of, reachable_from
 
 
 def abi_of(function: nv.HostFuncOp, abi: Mapping[str, KernelAbi], index_bits: int) -> KernelAbi:
@@ -32,7 +32,7 @@ def abi_of(function: nv.HostFuncOp, abi: Mapping[str, KernelAbi], index_bits: in
         )
         for argument, offset in zip(function.args, offsets, strict=True)
     )
-    archs = (ARCHS[part.lowest_arch] for op in calls for part in parts_of(abi[op.text], abi))
+    archs = (ARCHS[part.lowest_arch] for op in calls for part in reachable_from(abi[op.text], abi))
     return KernelAbi(function.sym_name.data, max(archs, default=OLDEST_ARCH).name, size, arguments)
 
 

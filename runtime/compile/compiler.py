@@ -75,13 +75,14 @@ def options_for(
     helpers: bool = True,
     fold: bool = True,
     lineinfo: bool = False,
+    variants: bool = False,
 ) -> CudaOptions:
     """What is left out follows the program's stored source, which no option can change."""
     stored = next(iter(sources_in(program.module)), None)
     if stored is None:
         bits = 64 if index_bits is None else index_bits
         return CudaOptions(
-            arch or DEFAULT_ARCH, bits, fast_math, namespace, helpers, fold, lineinfo
+            arch or DEFAULT_ARCH, bits, fast_math, namespace, helpers, fold, lineinfo, variants
         )
     changes = {
         "index-bits": index_bits not in (None, stored.index_bits.data),
@@ -90,6 +91,7 @@ def options_for(
         "helpers": not helpers,
         "fold": not fold,
         "lineinfo": lineinfo and not has_line_directives(stored.text.data),
+        "variants": variants and not any(kernel.variants for kernel in stored.abi.values()),
     }
     for name in filter(changes.get, changes):
         message = f"nv.cuda_source: is already lowered, so {name} cannot apply; use the original"
@@ -185,6 +187,8 @@ def compile_cubin(
     specialize: Mapping[str, object] | None = None,
     kernel: str | None = None,
     lineinfo: bool = False,
+    variants: bool = False,
+    variant: str | int | None = None,
 ) -> Cubin:
     """Compiles MLIR text, a file or a module, with no need for a GPU or a driver.
 
@@ -192,13 +196,26 @@ def compile_cubin(
     `fmad=False` keeps multiplies and adds apart. `specialize` names values and dtypes, and compiles
     only the variant for them, of `kernel` if several have variants.
     `lineinfo` lets profilers and sanitizers show the program's own lines.
+    `variants` gives every kernel fast variants, as kernels of tiles always get. `variant` compiles
+    one alone: it is a name, or a place in the order of preference, with the general kernel last.
     Raises CompileError for an error in the program.
     """
     program = read(source)
     options = options_for(
-        program, arch, index_bits, fast_math, namespace, fold=fold, lineinfo=lineinfo
+        program,
+        arch,
+        index_bits,
+        fast_math,
+        namespace,
+        fold=fold,
+        lineinfo=lineinfo,
+        variants=variants,
     )
     if specialize is not None:
         program.convert(options.index_bits)
         program = Variants(program, options.index_bits).named(specialize, kernel)
+    if variant is not None:
+        program.convert(options.index_bits)
+        parts = Variants(program, options.index_bits, variants)
+        program = parts.alone(parts.name_of(variant, None if specialize else kernel))
     return compile_program(program, options, fmad)

@@ -1,29 +1,34 @@
-"""A program's specialised kernels, each of whose variants can be made on its own."""
+"""A program's specialised kernels and fast variants, each of which can be made on its own."""
 
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from functools import cached_property
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from ...dialect import KernelOp
+from xdsl.ir import Operation
+
+from ...dialect import KernelAbi, KernelOp
 from ...dialect.abi.specialization import Family, Key, TypeChoice
 from ...dialect.errors import either, listed
+from ...dialect.ops.functions import verify_device_function
 from .units import core_count
 
 if TYPE_CHECKING:
     from ...passes.specialize import Specializer
+    from ...passes.variants import FastVariants
     from .source import ParsedProgram
 
 
 class Variants:
-    def __init__(self, program: "ParsedProgram", index_bits: int) -> None:
-        """The program must have been converted."""
+    def __init__(self, program: "ParsedProgram", index_bits: int, for_all: bool = False) -> None:
+        """The program must have been converted. `for_all` is the option `variants`."""
         from ...passes.device_code import modules_in  # A cache hit imports no pass.
 
-        self.program, self._index_bits = program, index_bits
+        self.program, self._index_bits, self._for_all = program, index_bits, for_all
         self._lock = Lock()
         self.kernels = {
             op.sym_name.data: op
@@ -33,21 +38,82 @@ class Variants:
         }
         self.families = {name: family for name, op in self.kernels.items() if (family := op.family)}
 
-    def _specializer(self) -> "Specializer":
-        """A new one each time, so that a variant's source does not depend on those made before."""
+    @cached_property
+    def _functions(self) -> list[Operation]:
         from ...passes.device_code import find_device_code, modules_in
-        from ...passes.specialize import Specializer
 
         with self.program.locating_errors():
             code = [find_device_code(module) for module in modules_in(self.program.module)]
-        return Specializer([op for each in code for op in each.functions], self._index_bits)
+        return [op for each in code for op in each.functions]
+
+    def _specializer(self, functions: Sequence[Operation] = ()) -> "Specializer":
+        """A new one each time, so that a variant's source does not depend on those made before."""
+        from ...passes.specialize import Specializer
+
+        return Specializer(functions or self._functions, self._index_bits)
+
+    def _fast_variants(self) -> "FastVariants":
+        from ...passes.variants import FastVariants
+
+        return FastVariants(self._functions, self._index_bits, self._for_all)
+
+    @cached_property
+    def signatures(self) -> dict[str, KernelAbi]:
+        """Of each kernel that gets fast variants and is not specialised, and of those variants."""
+        with self.program.locating_errors():
+            return self._fast_variants().signatures
+
+    @cached_property
+    def deferred(self) -> dict[str, KernelAbi]:
+        """The signatures, if each of those kernels can be lowered alone when it is called."""
+        from ...passes.lower import sources_in
+
+        # Splitting a kernel names its parts after it, and avoids only the names that it can see.
+        may_clash = any(re.search(r"_part\d+$", name) for name in self.kernels)
+        if may_clash or sources_in(self.program.module) or not self.signatures:
+            return {}
+        with self.program.locating_errors():
+            for function in (op for op in self._functions if not isinstance(op, KernelOp)):
+                verify_device_function(function)
+        return self.signatures
 
     def others(self) -> "ParsedProgram | None":
-        """The program without its specialised kernels; None if it has no other."""
-        if not self.families:
+        """The program without its specialised and deferred kernels; None if it has no other."""
+        if not (left_out := {*self.families, *self.deferred}):
             return self.program
-        kernels = [op.clone() for name, op in self.kernels.items() if name not in self.families]
+        kernels = [op.clone() for name, op in self.kernels.items() if name not in left_out]
         return replace(self.program, module=self._specializer().alone(kernels)) if kernels else None
+
+    def alone(self, name: str) -> "ParsedProgram":
+        """One of the `signatures`, or a kernel that has no variants."""
+        with self._lock, self.program.locating_errors():
+            maker = self._fast_variants()
+            kernel = maker.kernel(name) if name in maker.signatures else self.kernels[name].clone()
+            return replace(self.program, module=self._specializer(maker.functions).alone([kernel]))
+
+    def name_of(self, variant: str | int, kernel: str | None) -> str:
+        """From its name, or its place in a kernel's order of preference."""
+        plain = [name for name in self.kernels if name not in self.families]
+        if not plain:
+            raise ValueError("variant needs a kernel that is not yet lowered, or else specialize=")
+        if isinstance(variant, int):
+            plain = (
+                plain if kernel else [name for name in plain if name in self.signatures] or plain
+            )
+            if kernel not in plain and (kernel or len(plain) > 1):
+                raise ValueError(f"variant={variant} needs kernel= to be {either(plain)}")
+        orders = (
+            (*(self.signatures[name].variants if name in self.signatures else ()), name)
+            for name in plain
+            if kernel in (None, name)
+        )
+        names = [name for order in orders for name in order]
+        if isinstance(variant, int) and -len(names) <= variant < len(names):
+            return names[variant]
+        if isinstance(variant, str) and variant in names:
+            return variant
+        legal = names if isinstance(variant, str) else range(len(names))
+        raise ValueError(f"variant must be {either(legal or plain)}, not {variant}")
 
     def only(self, name: str, key: Key) -> "ParsedProgram":
         with self._lock, self.program.locating_errors():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...dialect import Arch
+from ...dialect import Arch, KernelAbi
 from ..compile.backend import merged_abi
 from ..compile.cache import Cache
 from ..compile.units import FOR_THE_SIMULATOR
@@ -33,12 +33,18 @@ class CpuModule:
     def __init__(
         self, units: Sequence[SimulatedUnit], arch: str, index_bits: int, checks: bool
     ) -> None:
-        self.source = "\n".join(unit.code.source for unit in units)
-        self.abi = merged_abi(unit.code for unit in units)
+        self.source = ""
+        self.abi: dict[str, KernelAbi] = {}
         self.index_bits = index_bits
         self._arch, self._checks = Arch.named(arch), checks
         self.shared_limit = self._arch.shared_limit
-        self._units = {name: unit for unit in units for name in unit.code.abi}
+        self._units: dict[str, SimulatedUnit] = {}
+        self.add(units)
+
+    def add(self, units: Sequence[SimulatedUnit]) -> None:
+        self._units |= {name: unit for unit in units for name in unit.code.abi}
+        self.abi |= merged_abi(unit.code for unit in units)
+        self.source = "\n".join(filter(None, (self.source, *(u.code.source for u in units))))
 
     def stream_for(self, values: Sequence[object], stream: object) -> None:
         """A launch ends before it returns, which keeps the order of any stream."""

@@ -79,8 +79,8 @@ class GpuBackend:
 class GpuModule:
     def __init__(self, units: Sequence[GpuCode], index_bits: int, gpu: Gpu) -> None:
         self.device = gpu.number
-        self.source = "\n".join(unit.source for unit in units)
-        self.abi = merged_abi(units)
+        self.source = ""
+        self.abi: dict[str, KernelAbi] = {}
         self.index_bits = index_bits
         self.shared_limit = gpu.shared_limit
         self.gpu = gpu
@@ -88,11 +88,18 @@ class GpuModule:
         self._side_streams: dict[int, list[tuple[int, object]]] = {}
         """By thread, each with an event."""
         self._launch = bindings().cuLaunchKernel
-        self.prints = "printf(" in self.source
-        if self.prints:
-            gpu.wait_at_exit()
+        self.prints = False
         self._functions: dict[str, _Function] = {}
-        with gpu:
+        self.add(units)
+
+    def add(self, units: Sequence[GpuCode]) -> None:
+        self.abi |= merged_abi(units)
+        self.source = "\n".join(filter(None, (self.source, *(unit.source for unit in units))))
+        if not self.prints and "printf(" in self.source:
+            self.prints = True
+            self.gpu.wait_at_exit()
+        # A variant may first be needed in a call that is being captured.
+        with self.gpu, despite_capture():
             for unit in units:
                 # Never unloaded: a queued launch or a captured graph may outlive the program.
                 module = call("cuModuleLoadData", unit.cubin)

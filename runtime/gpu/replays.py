@@ -16,6 +16,7 @@ from itertools import groupby
 from threading import get_ident
 from typing import Any, NamedTuple
 
+from ...dialect import KernelAbi
 from ...dialect.types.layout import is_memref
 from ..errors import DriverError
 from ..launch.arguments import POINTER, Arguments
@@ -75,11 +76,11 @@ class _Record(NamedTuple):
 
 
 class Replays:
-    def __init__(self, module: GpuModule, code: HostCode) -> None:
+    def __init__(self, module: GpuModule, code: HostCode, abi: Mapping[str, KernelAbi]) -> None:
         self._module, self._has_graphs = module, True
         arguments = code.abi.arguments
         self._numbers = [n for n, each in enumerate(arguments) if not is_memref(each.type)]
-        kernels = (module.abi[name] for name in code.kernels)
+        kernels = (abi[name] for name in code.kernels)
         self._alignment = max([16, *(a.alignment for kernel in kernels for a in kernel.arguments)])
         self._records: dict[Hashable, _Record] = {}
 

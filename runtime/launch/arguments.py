@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
 import numpy as np
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ...dialect import (
@@ -36,7 +37,7 @@ from ...dialect.types.compound import representation
 from ...dialect.types.layout import is_memref, layout_of, pack
 from ..errors import ArgumentError
 from .array_dtypes import numpy_dtype
-from .buffers import Buffer, BufferType, Memory, overlap, overlaps_itself
+from .buffers import Buffer, BufferType, Memory, alignment_problem, overlap, overlaps_itself
 from .tensor_maps import MapArgument, Tensor
 from .views import HOST, Refusal, Stream, view_of
 
@@ -208,6 +209,11 @@ def _buffer_packer(
         extent = value.extent if isinstance(value, Memory) else wanted.extent(view.form)
         if not view.address and extent.high:
             raise Refusal("has no memory")
+        buffer = Buffer(argument, offset, view, extent, is_written)
+        if argument.aligned and (
+            problem := alignment_problem(cast(MemRefType, argument.type), buffer)
+        ):
+            raise Refusal(f"is marked nv.aligned, but {problem}; pad or copy it, or drop the mark")
         if view.address % alignment and extent.high:
             raise Refusal(
                 f"starts {view.address % alignment} bytes past a multiple of {alignment}, "
@@ -217,7 +223,7 @@ def _buffer_packer(
             raise Refusal("is read-only, but the kernel may write to it")
         data = POINTER.pack(view.address) + extent.dynamic
         bound.data[offset : offset + len(data)] = data
-        bound.buffers.append(Buffer(argument, offset, view, extent, is_written))
+        bound.buffers.append(buffer)
 
     return write
 

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ...dialect import ArgumentAbi
+from ...dialect.abi.alignment import ALIGNMENT, shape_problem
 from ...dialect.numerics.dtypes import INDEX, lane_count, packed_dtype
 from ...dialect.types.layout import element_bits, given_strides, layout_of, sizes_of
 from .array_dtypes import numpy_dtype
@@ -56,6 +57,10 @@ class Memory(NamedTuple):
     """The address of the buffer that it is a view of."""
     lease: object = None
     """Keeps a temporary from being used again."""
+
+    @property
+    def span(self) -> range:
+        return range(self.view.address + self.extent.low, self.view.address + self.extent.high)
 
 
 def row_major(shape: Sequence[int]) -> tuple[int, ...]:
@@ -179,7 +184,18 @@ class BufferType:
         return shape[:rank], tuple(stride // size for stride in strides[:rank])
 
 
-def overlap(a: Buffer, b: Buffer) -> bool:
+def alignment_problem(memref: MemRefType, buffer: Buffer | Memory) -> str | None:
+    """Why it breaks the promise of `nv.aligned`, with the strides that a kernel would get."""
+    shape, found, bits, *_ = buffer.extent
+    given = given_strides(memref)
+    strides = given and [f if g is None else g for g, f in zip(given, found, strict=True)]
+    past = buffer.view.address % ALIGNMENT
+    return shape_problem(shape, strides, bits) or (
+        f"starts {past} bytes past a multiple of {ALIGNMENT}" if past else None
+    )
+
+
+def overlap(a: Buffer | Memory, b: Buffer | Memory) -> bool:
     """Whether they share a byte. Interleaved views, as x[::2] and x[1::2], do not."""
     one, other = a.span, b.span
     if a.view.device != b.view.device or max(one.start, other.start) >= min(one.stop, other.stop):
@@ -202,7 +218,7 @@ def overlaps_itself(extent: Extent) -> bool:
     return False
 
 
-def _unread_array(buffer: Buffer) -> np.ndarray[Any, Any]:
+def _unread_array(buffer: Buffer | Memory) -> np.ndarray[Any, Any]:
     """An array over the same addresses, which may be a GPU's."""
     extent = buffer.extent
     size = extent.element_bits // 8

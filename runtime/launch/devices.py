@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from ...dialect import KernelAbi
 from .arguments import Arguments
@@ -56,6 +56,10 @@ class DeviceModule(Protocol):
     abi: dict[str, KernelAbi]
     index_bits: int
     shared_limit: int
+
+    def add(self, units: Sequence[Any]) -> None:
+        """Takes more kernels, as the backend has loaded them."""
+        ...
 
     def stream_for(self, values: Sequence[object], stream: object) -> Stream | None: ...
 

@@ -18,7 +18,7 @@ from ...dialect.types.layout import is_memref, layout_of, round_up
 from ..errors import ArgumentError, FaultKind, KernelFault, Party, Position
 from .arguments import Arguments, Raw
 from .array_dtypes import numpy_dtype
-from .buffers import Extent, Memory, extent_of, row_major
+from .buffers import Extent, Memory, alignment_problem, extent_of, overlap, row_major
 from .devices import Copy, DeviceCall, DeviceModule, Work
 from .launcher import Launcher
 from .libraries import Arrays
@@ -46,7 +46,10 @@ class Execution:
         globals: Mapping[str, ArrayView],
         call: DeviceCall,
         options: Mapping[str, int],
+        deferred: Callable[[str, bool], HostCode],
     ) -> None:
+        """`deferred` compiles a kernel, and gives the code that launches it."""
+        self._deferred = deferred
         self._code, self._module, self._launchers = code, module, launchers
         self._globals, self._call, self._options = globals, call, options
         self._name, self._bits = code.abi.name, module.index_bits
@@ -185,6 +188,12 @@ class Execution:
     def _stride(self, step: Step, buffer: Memory) -> list[int]:
         return [buffer.extent.strides[step.detail]]
 
+    def _is_aligned(self, step: Step, *buffers: Memory) -> list[bool]:
+        return [not any(map(alignment_problem, step.detail, buffers))]
+
+    def _is_disjoint(self, step: Step, buffer: Memory, *others: Memory) -> list[bool]:
+        return [not any(overlap(buffer, other) for other in others)]
+
     def _get_global(self, step: Step) -> list[Memory]:
         view = self._globals[step.detail[0]]
         return [Memory(view, self._extent(step.detail[1], ()), view.address)]
@@ -203,6 +212,12 @@ class Execution:
         return self._workspaces[label]
 
     # Work for the device
+
+    def _launch(self, step: Step, *operands: object) -> None:
+        code, outer = self._deferred(*step.detail), self._registers
+        self._registers = list(code.registers)
+        self._body(code.body, operands)
+        self._registers = outer
 
     def _enqueue(self, step: Step, *operands: object) -> None:
         launcher, device = self._launchers(step.detail), self._module.device
@@ -276,5 +291,6 @@ _HANDLERS: dict[str, Callable[..., Sequence[object] | None]] = {
         *("arithmetic", "nv.for", "nv.if", "nv.while", "nv.assert", "nv.dim", "nv.load"),
         *(f"nv.host.{name}" for name in ("option", "assert_equal", "enqueue", "copy", "print")),
         *(f"nv.host.{name}" for name in ("alloc", "view", "stride", "get_global", "workspace")),
+        *("nv.launch", "nv.host.is_aligned", "nv.host.is_disjoint"),
     )
 }

@@ -11,6 +11,7 @@ from ...dialect import KernelAbi
 from ...dialect.numerics.dtypes import lane_dtype
 from ...dialect.ops.constant import constant_of
 from ...dialect.ops.host.arithmetic import is_host_arithmetic, is_integer
+from ...dialect.ops.host.launches import KernelCallOp
 from ...dialect.traversal import blocks_of, body_of, is_terminator, ops_within
 from ...dialect.types.layout import element_bits, given_strides, layout_of, sizes_of
 from ..errors import Position
@@ -88,7 +89,7 @@ def host_code(
         return Body(arguments, tuple(steps), tuple(numbers[value] for value in passed))
 
     steps = body(function.body.block)
-    kernels = frozenset(op.text for op in ops_within(function) if isinstance(op, nv.EnqueueOp))
+    kernels = frozenset(op.text for op in ops_within(function) if isinstance(op, KernelCallOp))
     return HostCode(abi, function.function_type.outputs.data, steps, tuple(registers), kernels)
 
 
@@ -138,11 +139,15 @@ def _detail(
             return op.text, constant_of(op.expected) is None
         case nv.EnqueueOp() | nv.OptionOp():
             return op.text
+        case nv.LaunchOp():
+            return op.text, bool(op.shape)
+        case nv.IsAlignedOp():
+            return tuple(op.operand_types)
         case nv.HostPrintOp():
             return cast(MemRefType, op.buffer.type).element_type
         case nv.ForOp() if not op.binding.is_parallel:
             return position_of(op)
-        case nv.HostCopyOp() | nv.IfOp() | nv.WhileOp():
+        case nv.HostCopyOp() | nv.IfOp() | nv.WhileOp() | nv.IsDisjointOp():
             return None
         case _:
             raise nv.OpError(op, "is device code in a host function; run nv-outline-kernels first")

@@ -1,6 +1,6 @@
 """The result of lowering."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, StringAttr
@@ -8,6 +8,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from ...abi.alignment import variant_types
 from ...abi.records import KernelAbi
 from ...arch import ARCHS
 from ...errors import OpError, either
@@ -72,6 +73,17 @@ class CudaSourceOp(IRDLOperation):
             raise OpError(self, f"a kernel is to be followed by @{name}, which is missing")
         if self.index_bits.data not in (32, 64):
             raise OpError(self, f"index_bits must be 32 or 64, not {self.index_bits.data}")
+        self._verify_variants({kernel.name: kernel for kernel in kernels})
+
+    def _verify_variants(self, kernels: Mapping[str, KernelAbi]) -> None:
+        for general in kernels.values():
+            for name in general.variants:
+                if (fast := kernels.get(name)) is None:
+                    raise OpError(self, f"@{general.name} has a variant @{name}, which is missing")
+                types = variant_types([a.type for a in general.given], fast.conditions.aligned)
+                is_alike = types == [argument.type for argument in fast.given]
+                if not is_alike or fast.stands_for != general.name or fast.variants:
+                    raise OpError(self, f"@{name} does not stand for @{general.name}")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

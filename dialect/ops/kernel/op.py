@@ -11,6 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, SymbolOpInterface
 
+from ...abi import alignment
 from ...abi.formula import check_formula
 from ...abi.specialization import Family, family_of
 from ...arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCESSOR_LIMIT
@@ -27,7 +28,7 @@ from ...marks import (
 )
 from ...types.attributes import Memory
 from ...types.axes import ParallelTypeBitmapAttr
-from ...types.layout import is_memref, memory_of
+from ...types.layout import element_bits, is_memref, memory_of
 from ...types.schedule import Schedule, ScheduleAttr
 from ..base import NvOp, parse_word, word_property
 from ..constant import constant_of
@@ -47,10 +48,12 @@ _BLOCK_LIMITS = (1024, 1024, 64)
 class KernelOp(NvOp):
     """A function that the host launches on a grid of blocks of threads.
 
-    `{nv.restrict}` promises that a buffer overlaps no other argument. `launch_bounds` gives the
-    most threads that a block will have and, optionally, how many blocks a multiprocessor should
-    hold at once. `{nv.specialize = #nv.range<1, 4>}` on an integer asks for a variant for each
-    value, and `attributes {nv.fallback}` for one more that takes any other.
+    `{nv.restrict}` promises that a buffer overlaps no other argument. `{nv.aligned}` promises that
+    its last stride is 1, and that its address, its rows and its other strides are multiples of 16
+    bytes. Launchers check both. `launch_bounds` gives the most threads that a block will have and,
+    optionally, how many blocks a multiprocessor should hold at once.
+    `{nv.specialize = #nv.range<1, 4>}` on an integer asks for a variant for each value, and
+    `attributes {nv.fallback}` for one more that takes any other.
 
     `block_size(128, 2)` requires exactly that block of every launch. `synchronization(auto)` has
     the compiler insert the barriers that the kernel's accesses need, and `manual` leaves them to
@@ -100,6 +103,8 @@ class KernelOp(NvOp):
     streams_formula = opt_prop_def(StringAttr, prop_name="nv.streams")
     equal_formulas = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.equal")
     next_kernels = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.then")
+    fast_variants = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.variants")
+    stands_for = opt_prop_def(StringAttr, prop_name="nv.stands_for")
 
     traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
 
@@ -280,13 +285,21 @@ class KernelOp(NvOp):
                 if mark.startswith("nv.") and mark not in ARGUMENT_TYPES:
                     self.fail(
                         f"{describe(argument)} has an unknown mark {mark}; "
-                        f"use {RESTRICT} or {SPECIALIZE}"
+                        f"use {RESTRICT}, {ALIGNED} or {SPECIALIZE}"
                     )
             if RESTRICT in marks and not (is_memref(type) and marks[RESTRICT] == UnitAttr()):
                 self.fail(
                     f"{{{RESTRICT}}} takes no value and marks a memref, "
                     f"unlike on {describe(argument)}"
                 )
+            if ALIGNED in marks:
+                self._check_aligned(argument)
+
+    def _check_aligned(self, argument: BlockArgument) -> None:
+        if not is_memref(type := argument.type):
+            self.fail(f"{{{ALIGNED}}} marks a memref, unlike {describe(argument)}")
+        if problem := alignment.type_problem(type, element_bits(type.element_type)):
+            self.fail(f"{describe(argument)} is marked {ALIGNED}, but {type} {problem}")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

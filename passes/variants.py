@@ -1,0 +1,191 @@
+"""Makes a kernel's fast variants: copies that assume what a launcher can check of its arrays."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FunctionType,
+    ModuleOp,
+    StringAttr,
+    SymbolRefAttr,
+    UnitAttr,
+)
+from xdsl.ir import Attribute, Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ..analysis.buffer_uses import BufferUses
+from ..analysis.call_graph import CallGraph
+from ..dialect import KernelAbi, KernelOp, marks
+from ..dialect.abi.alignment import ALIGNMENT, variant_types
+from ..dialect.abi.records import Conditions
+from ..dialect.traversal import arguments_of, callee_name, ops_within, symbol_name
+from ..dialect.types.tile import TileType
+from ..lowering.abi import parameter_offsets, signature_of
+from ..lowering.options import CudaOptions
+from .device_code import rewrite_device_code
+
+
+class FastVariants:
+    def __init__(self, functions: Sequence[Operation], index_bits: int, for_all: bool) -> None:
+        """Without `for_all`, only kernels of tiles get any."""
+        self._functions = {symbol_name(function): function for function in functions}
+        self._index_bits, self._for_all = index_bits, for_all
+        self._graph = CallGraph(functions)
+        self._names = set(self._functions)
+        self._retyped: dict[tuple[str, tuple[Attribute, ...]], Operation] = {}
+
+    @cached_property
+    def candidates(self) -> list[KernelOp]:
+        """The kernels that ask for variants, and whose lowering has not begun."""
+        functions = self._functions.values()
+        kernels = [op for op in functions if isinstance(op, KernelOp)]
+        later_parts = {name for op in kernels for name in marks.texts_in(op.next_kernels)}
+        is_asked = self._graph.with_callees(
+            {op: self._for_all or _makes_tiles(op) for op in functions}, max
+        )
+        return [
+            op
+            for op in kernels
+            if is_asked[op] and op.sym_name.data not in later_parts and _is_original(op)
+        ]
+
+    @cached_property
+    def signatures(self) -> dict[str, KernelAbi]:
+        """Of each kernel that gets variants, and of those. A specialised kernel is left out."""
+        found: dict[str, KernelAbi] = {}
+        if not (kernels := [op for op in self.candidates if op.family is None]):
+            return found
+        from ..analysis.variants import worthwhile_conditions  # Most programs have no use for it.
+
+        buffers = BufferUses(self._functions, self._index_bits)
+        for kernel in kernels:
+            general = signature_of(kernel, buffers, self._index_bits)
+            wanted = worthwhile_conditions(kernel, general, self._graph, self._index_bits)
+            fast = [*map(partial(self._signature, general), wanted, ("fast", "aligned"))]
+            if fast:
+                general = replace(general, variants=tuple(each.name for each in fast))
+                found |= {each.name: each for each in (general, *fast)}
+        return found
+
+    def _signature(self, general: KernelAbi, conditions: Conditions, suffix: str) -> KernelAbi:
+        types = variant_types([argument.type for argument in general.arguments], conditions.aligned)
+        offsets, size = parameter_offsets(types, self._index_bits)
+        arguments = tuple(
+            replace(
+                argument,
+                type=types[n],
+                offset=offsets[n],
+                alignment=max(argument.alignment, ALIGNMENT * (n in conditions.aligned)),
+                aligned=n in conditions.aligned,
+                restrict=n in conditions.restrict,
+            )
+            for n, argument in enumerate(general.arguments)
+        )
+        name = self._fresh(f"{general.name}_{suffix}")
+        return replace(
+            general, name=name, parameter_bytes=size, arguments=arguments, stands_for=general.name
+        )
+
+    def _fresh(self, name: str) -> str:
+        while name in self._names:
+            name += "x"
+        self._names.add(name)
+        return name
+
+    def kernel(self, name: str) -> KernelOp:
+        """One of the `signatures`, in no module, which will get no variants of its own."""
+        abi = self.signatures[name]
+        kernel = cast(KernelOp, self._functions[abi.stands_for or name]).clone()
+        if not abi.stands_for:
+            kernel.fast_variants = ArrayAttr(())
+            return kernel
+        kernel.sym_name, kernel.stands_for = StringAttr(name), StringAttr(abi.stands_for)
+        for mark, positions in zip((marks.ALIGNED, marks.RESTRICT), abi.conditions, strict=True):
+            for position in positions:
+                kernel.mark(kernel.args[position], mark, UnitAttr())
+        self._retype(kernel, [argument.type for argument in abi.arguments])
+        return kernel
+
+    def _retype(self, function: Operation, types: Sequence[Attribute]) -> None:
+        """Callees are copied for the new types, since a cast would hide what is known."""
+        calls: dict[Operation, None] = {}
+        for argument, type in zip(arguments_of(function), types, strict=True):
+            if type != argument.type:
+                calls |= {u.operation: None for u in argument.uses if callee_name(u.operation)}
+                Rewriter.replace_value_with_new_type(argument, type)
+        for call in calls:
+            name, inputs = callee_name(call) or "", tuple(call.operand_types)
+            if (name, inputs) not in self._retyped:
+                copy = self._retyped[name, inputs] = self._functions[name].clone()
+                outputs = cast(FunctionType, copy.properties["function_type"]).outputs.data
+                copy.properties["function_type"] = FunctionType.from_lists(inputs, outputs)
+                copy.properties["sym_name"] = StringAttr(self._fresh(f"{name}_contiguous"))
+                self._retype(copy, inputs)
+            call.properties["callee"] = SymbolRefAttr(symbol_name(self._retyped[name, inputs]))
+
+    @property
+    def functions(self) -> list[Operation]:
+        """All that the kernels made so far may call."""
+        return [*self._functions.values(), *self._retyped.values()]
+
+    def with_all(self) -> list[Operation]:
+        """The device code, with each kernel's variants after it."""
+        added = {
+            name: [*map(self.kernel, abi.variants)]
+            for name, abi in self.signatures.items()
+            if abi.variants
+        }
+        for name, variants in added.items():
+            general = cast(KernelOp, self._functions[name])
+            general.fast_variants = ArrayAttr(variant.sym_name for variant in variants)
+        copies = defaultdict[str, list[Operation]](list)
+        for (name, _), copy in self._retyped.items():
+            copies[name].append(copy)
+        return [
+            each
+            for name, function in self._functions.items()
+            for each in (function, *added.get(name, copies[name]))
+        ]
+
+
+def _makes_tiles(function: Operation) -> bool:
+    return any(r.type.__class__ is TileType for op in ops_within(function) for r in op.results)
+
+
+def _is_original(kernel: KernelOp) -> bool:
+    made_by_passes = (
+        *(kernel.fast_variants, kernel.stands_for, kernel.explicit_axes, kernel.next_kernels),
+        *(
+            kernel.marks_of(a).get(m)
+            for a in kernel.args
+            for m in (marks.COMPUTED, marks.TENSOR_MAP)
+        ),
+    )
+    return all(each is None for each in made_by_passes)
+
+
+@dataclass(frozen=True)
+class MakeVariantsPass(ModulePass):
+    """Puts fast variants beside each kernel of tiles, and with `variants=true` beside any other."""
+
+    name = "nv-make-variants"
+
+    index_bits: int = 64
+    variants: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        CudaOptions(index_bits=self.index_bits)  # Checks it.
+
+        def rewrite(functions: list[Operation], for_host: list[str]) -> list[Operation]:
+            maker = FastVariants(functions, self.index_bits, self.variants)
+            for kernel in (kernel for kernel in maker.candidates if kernel.family):
+                kernel.fail(f"is not ready for {self.name}; run nv-specialize first")
+            return maker.with_all()
+
+        rewrite_device_code(op, rewrite)
