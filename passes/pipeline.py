@@ -31,6 +31,7 @@ def loop_passes() -> Sequence[type[DevicePass]]:
     from .simt.splitting import SplitKernelsPass
     from .simt.unroll import UnrollLoopsPass
     from .simt.vectorize import VectorizeLoopsPass
+    from .tile.block_order import OrderBlocksPass
     from .tile.passes import ExpandMmaPass, FindTileCopiesPass, PipelineCopiesPass
 
     return (
@@ -49,6 +50,7 @@ def loop_passes() -> Sequence[type[DevicePass]]:
         ScheduleIterationsPass,
         PlaceBarriersPass,
         VectorizeLoopsPass,
+        OrderBlocksPass,
         PlanLaunchPass,
         DistributeLoopsPass,
         PassLaunchIdsPass,

@@ -7,7 +7,7 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from ... import dialect as nv
 from ...dialect import ParallelType, marks
-from ...dialect.numerics.dtypes import dtype_of
+from ...dialect.numerics.dtypes import INDEX, dtype_of
 from ...dialect.ops.constant import constant_integer
 from ...dialect.types.attributes import THREAD_AXES
 from ..aliasing import is_marked, kernel_of, root_of
@@ -40,8 +40,9 @@ def nested(function: str, formulas: Iterable[str]) -> str:
 
 
 class Formulas:
-    def __init__(self, known_extents: Iterable[ParallelType]) -> None:
-        self._extents = set(known_extents)
+    def __init__(self, known_extents: Iterable[ParallelType], only_indices: bool = False) -> None:
+        """`only_indices` refuses arithmetic in other integer types, which could wrap."""
+        self._extents, self._only_indices = set(known_extents), only_indices
         self._indices = IndexAnalysis()
         self._formulas: dict[SSAValue, str | None] = {}
         self._upper_bounds: dict[Polynomial, str | None] = {}
@@ -49,6 +50,12 @@ class Formulas:
     def trip_count_bound(self, loop: nv.ForOp) -> str | None:
         span, step = self._upper_bound(self._indices.span(loop), 0), self._exact(loop.step, 0)
         return span if span is None or step in (None, "1") else f"ceildiv({span}, {step})"
+
+    def trip_count(self, loop: nv.ForOp) -> str | None:
+        span, step = self._spelled(self._indices.span(loop)), self._exact(loop.step, 0)
+        if span is None or step is None or len(span + step) > _LONGEST:
+            return None
+        return f"max({span}, 0)" if step == "1" else f"max(ceildiv({span}, {step}), 0)"
 
     def formula(self, value: SSAValue) -> str | None:
         return self._exact(value, 0)
@@ -106,6 +113,8 @@ class Formulas:
             )
         # Narrow arithmetic wraps, which a formula does not.
         if form is None or dtype.width() < 32 or not isinstance(op, nv.NvOp):
+            return None
+        if self._only_indices and dtype is not INDEX:
             return None
         operands = [self._exact(operand, depth + 1) for operand in op.operands]
         return None if None in operands else form.format(*operands)

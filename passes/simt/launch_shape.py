@@ -78,8 +78,16 @@ def _grid(
         most = str(limit if index_bits == 64 else min(limit, _NARROW_GRID_LIMIT))
         if axis in reduced:
             most, left = left, f"quotient({left}, {extent_formula(axis)})"
+        elif _is_persistent(kernel, axes):
+            most = "multiprocessors()" + (f" * {n.data}" if (n := kernel.min_blocks) else "")
         is_used = wanted[axis] and axis not in axes.stream
         yield f"max(min({wanted[axis]}, {most}), 1)" if is_used else "1"
+
+
+def _is_persistent(kernel: nv.KernelOp, axes: Axes) -> bool:
+    """Only if all its tiles are on BIDx, where nv-order-blocks puts them if it can."""
+    is_one_axis = list(axes.live & BIDS) == [ParallelType.BIDx]
+    return bool(kernel.choices.persistent) and is_one_axis and not axes.explicit.has_bid()
 
 
 def _wanted_extents(kernel: nv.KernelOp, axes: Axes, threads: int) -> ParallelTypeMap[str]:
