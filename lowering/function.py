@@ -148,6 +148,8 @@ def _print(
 def _head(function: Operation, out: Emitter) -> str:
     if isinstance(function, KernelOp):
         blocks = function.min_blocks and function.min_blocks.data
+        if not blocks and ("tensorCore::setMaxRegisters", None) in out.requests:
+            blocks = 1  # Or else ptxas does not know the registers at entry, and ignores it.
         bounds = ", ".join(str(n) for n in (function.thread_limit, blocks) if n)
         return 'extern "C" __global__ void' + (f" __launch_bounds__({bounds})" if bounds else "")
     results = cast(FunctionType, function.properties["function_type"]).outputs.data

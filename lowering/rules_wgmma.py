@@ -14,9 +14,9 @@ from ..analysis.wgmma_registers import WgmmaRegisters
 from ..dialect.errors import describe
 from ..dialect.numerics.dtypes import F32, lane_dtype
 from ..dialect.ops.constant import constant_integer
-from ..dialect.ops.sync.warpgroups import WARPGROUP_SIZE, registers_at_launch
+from ..dialect.ops.sync.warpgroups import WARPGROUP_SIZE, register_share
 from ..dialect.ops.wgmma import K_BYTES, Matrix
-from ..dialect.traversal import ancestors
+from ..dialect.traversal import ancestors, ops_within
 from ..dialect.types.swizzle import CHUNK, swizzle_of
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, atom, c_cast, infix
@@ -149,8 +149,8 @@ def named_barrier(op: nv.NamedBarrierOp, out: Emitter) -> Expr:
     return convergent_call(op, out, f"tensorCore::namedBarrier<{form}>", ())
 
 
-@lowers(nv.SetMaxRegistersOp)
-def set_max_registers(op: nv.SetMaxRegistersOp, out: Emitter) -> Expr:
+def _registers_at_launch(op: nv.SetMaxRegistersOp) -> int:
+    """As ptxas settles them. A count that could never be granted is refused."""
     kernel = _kernel_of(op)
     threads = kernel.thread_limit
     if threads is None or threads % WARPGROUP_SIZE:
@@ -158,6 +158,22 @@ def set_max_registers(op: nv.SetMaxRegistersOp, out: Emitter) -> Expr:
             "takes effect only where the registers at the start are known; give the kernel a "
             f"block_size that is a multiple of {WARPGROUP_SIZE}"
         )
-    at_launch = registers_at_launch(threads, kernel.min_blocks.data if kernel.min_blocks else 1)
-    form = f"{op.count.data}, {'true' if op.increase else 'false'}, {at_launch}"
+    changes = [each for each in ops_within(kernel) if isinstance(each, nv.SetMaxRegistersOp)]
+    increases = [each.count.data for each in changes if each.increase]
+    share = register_share(threads, kernel.min_blocks.data if kernel.min_blocks else 1)
+    start = min(share, max(increases, default=share))
+    least = min(start, *(each.count.data for each in changes))
+    pool = start * threads - least * (threads - WARPGROUP_SIZE)
+    most = pool // WARPGROUP_SIZE if op.increase else max(increases, default=start)
+    if op.count.data > most:
+        op.fail(
+            f"cannot {'increase' if op.increase else 'decrease'} to {op.count.data}: the "
+            f"{threads} threads start with {start} registers each, and can have at most {most}"
+        )
+    return start
+
+
+@lowers(nv.SetMaxRegistersOp)
+def set_max_registers(op: nv.SetMaxRegistersOp, out: Emitter) -> Expr:
+    form = f"{op.count.data}, {'true' if op.increase else 'false'}, {_registers_at_launch(op)}"
     return convergent_call(op, out, f"tensorCore::setMaxRegisters<{form}>", ())

@@ -38,6 +38,7 @@ class Cause(StrEnum):
     BARRIERS = "too many barriers"
     FENCES = "fence in a loop"
     TENSOR_CORES = "idle tensor cores"
+    SERIALISED_WGMMA = "serialised wgmma"
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class _Finder:
             )
             if not mma[1]:
                 self.mmas[line] = ptx.executions(line)
+        self.tensor_work = tensor_work
         self.memory_work = self.total.global_sectors * _SECTOR
         self.unit_work = (
             self.memory_work,
@@ -294,6 +296,28 @@ class _Finder:
         position = self._position(self.mmas.most_common(1)[0][0])
         yield issue_work / self.work, Finding(Cause.TENSOR_CORES, position, message, advice)
 
+    def serialised_wgmma(self) -> _Ranked:
+        """Where ptxas cannot prove that a wgmma's registers are left alone, it waits for it."""
+        ptx = self.launch.ptx
+        asked, wgmmas = ptx.matching(r"\bwgmma\.wait_group"), ptx.matching(r"\bwgmma\.mma_async")
+        waits = (each for each in self.launch.code if each.opcode.startswith("WARPGROUP.DEPBAR"))
+        added = self._executions(each for each in waits if each.ptx_line not in asked)
+        if not added:
+            return
+        started, warps = sum(map(ptx.executions, wgmmas)), self.launch.blocks * self.launch.warps
+        message = (
+            f"ptxas added {amount(added.total() / warps, 'wait')} to a warp's "
+            f"{amount(started / warps, 'wgmma')}, which keeps them from overlapping other work"
+        )
+        advice = (
+            "index accumulators and fragments only by constants, keep them out of local memory, "
+            "and make no call, such as a print or an assertion, while a wgmma is in flight"
+        )
+        # It is never too small to mention: ptxas itself only notes it in a log.
+        serialised = min(added.total() / max(started, 1), 1)
+        share = max(serialised * self.tensor_work / self.work, _SMALLEST_SHARE)
+        yield share, Finding(Cause.SERIALISED_WGMMA, added.most_common(1)[0][0], message, advice)
+
 
 def findings_of(launch: Launch) -> tuple[Finding, ...]:
     """The largest waste first."""
@@ -307,6 +331,7 @@ def findings_of(launch: Launch) -> tuple[Finding, ...]:
         *finder.barriers(),
         *finder.fences(),
         *finder.tensor_cores(),
+        *finder.serialised_wgmma(),
     ]
     ranked.sort(key=lambda pair: -pair[0])
     return tuple(finding for share, finding in ranked if share >= _SMALLEST_SHARE)

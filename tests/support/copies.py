@@ -9,6 +9,7 @@ MMA_FORMS = [
     *((a, a, c, k) for a, c in (("f16", "f32"), ("f16", "f16"), ("bf16", "f32")) for k in (8, 16)),
     *((a, b, "i32", k) for a, b, k in product(("i8", "ui8"), ("i8", "ui8"), (16, 32))),
     *((a, b, "f32", 32) for a, b in product(("f8E4M3FN", "f8E5M2"), repeat=2)),
+    *(("f32", "f32", "f32", k) for k in (4, 8)),
 ]
 MATRIX_FORMS = list(product((1, 2, 4), ("", "trans")))
 

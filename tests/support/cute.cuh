@@ -47,6 +47,8 @@ int main() {
   fragments<SM80_16x8x16_F32F16F16F32_TN>("f16k16");
   fragments<SM80_16x8x8_F32BF16BF16F32_TN>("bf16k8");
   fragments<SM80_16x8x16_F32BF16BF16F32_TN>("bf16k16");
+  fragments<SM80_16x8x4_F32TF32TF32F32_TN>("f32k4");
+  fragments<SM80_16x8x8_F32TF32TF32F32_TN>("f32k8");
   fragments<SM80_16x8x16_S32S8S8S32_TN>("i8k16");
   fragments<SM80_16x8x32_S32S8S8S32_TN>("i8k32");
   fragments<SM89_16x8x32_F32E4M3E4M3F32_TN>("f8k32");

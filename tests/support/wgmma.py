@@ -1,5 +1,6 @@
 """Kernels of wgmma, and the layouts of its registers as the PTX manual draws them."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -115,3 +116,88 @@ def copy_row(name, array, held, count):
         %value = nv.load %{name}[%t, %j] : {array}
         nv.store %value, %{name}_held[%j] : {held}
       }}"""
+
+
+def tile(shape):
+    return shared(f"{shape}xf16, #nv.swizzle<128>")
+
+
+def looping(body, arguments=""):
+    """@k runs `body` for each %step below %steps, and then stores %acc, which starts as zeros.
+
+    %tiles holds the four 64 x 64 tiles of %x, and %stage counts through them.
+    """
+    return f"""!tiles = {tile("4x64x64")} !floats = {registers("32xf32")}
+    !halves = {registers("32xf16")}
+    nv.kernel @k(%x: memref<4x64x64xf16>, %y: memref<128x32xf32>, %steps: index{arguments})
+        block_size(128) synchronization(auto) {{
+      %t = nv.id TIDx {constants(0, 1, 2, 4, 8, 16, 32, 64, 128, 256)}
+      %tiles = nv.alloc : !tiles
+      nv.for %row = %t to %c256 step %c128 {{ nv.for %j = %c0 to %c64 step %c8 {{
+        %p = nv.div %row, %c64 : index
+        %i = nv.mod %row, %c64 : index
+        %eight = nv.load %x[%p, %i, %j] : memref<4x64x64xf16>, vector<8xf16>
+        nv.store %eight, %tiles[%p, %i, %j] : !tiles, vector<8xf16>
+      }} }}
+      nv.proxy_fence shared
+      nv.barrier
+      %acc = nv.alloc : !floats %scores = nv.alloc : !floats %held = nv.alloc : !halves
+      %zero = nv.constant 0.0 : f32
+      nv.for Unroll %n = %c0 to %c32 step %c1 {{ nv.store %zero, %acc[%n] : !floats }}
+      nv.for %step = %c0 to %steps step %c1 {{
+        %stage = nv.mod %step, %c4 : index
+        {body}
+      }}
+      nv.wgmma_wait 0
+      nv.for Unroll %n = %c0 to %c32 step %c1 {{
+        %sum = nv.load %acc[%n] : !floats
+        nv.store %sum, %y[%t, %n] : memref<128x32xf32>
+      }}
+    }}"""
+
+
+# As in attention: acc = acc / 2 + (x[0] * x[stage].T) * x[stage]. The second product takes A from
+# registers, and is retired only by the next iteration's wait.
+CHAINED = looping("""nv.wgmma_fence
+        nv.for Unroll %k = %c0 to %c64 step %c16 {
+          %adds = nv.gt %k, %c0 : index
+          nv.wgmma 64 %tiles[%c0, %c0, %k], %tiles[%stage, %c0, %k] to %scores[%c0] accumulate %adds
+            : !tiles, !tiles, !floats
+        }
+        nv.wgmma_commit
+        nv.wgmma_wait 0
+        %half = nv.constant 0.5 : f32
+        nv.for Unroll %n = %c0 to %c32 step %c2 {
+          %pair = nv.load %scores[%n] : !floats, vector<2xf32>
+          %narrow = nv.cast %pair : vector<2xf32> to vector<2xf16>
+          nv.store %narrow, %held[%n] : !halves, vector<2xf16>
+        }
+        nv.for Unroll %n = %c0 to %c32 step %c1 {
+          %old = nv.load %acc[%n] : !floats
+          %new = nv.mul %old, %half : f32
+          nv.store %new, %acc[%n] : !floats
+        }
+        nv.wgmma_fence
+        nv.for Unroll %k = %c0 to %c64 step %c16 {
+          %n = nv.div %k, %c2 : index
+          nv.wgmma 64 %held[%n], trans %tiles[%stage, %k, %c0] to %acc[%c0]
+            : !halves, !tiles, !floats
+        }
+        nv.wgmma_commit""")
+
+# acc += x[stage] * x[stage].T, with each fragment of A loaded while the last wgmma is in flight.
+FROM_REGISTERS = looping("""%warp = nv.div %t, %c32 : index %lane = nv.mod %t, %c32 : index
+        %top = nv.mul %warp, %c16 : index %down = nv.mod %lane, %c16 : index
+        %row = nv.add %top, %down : index
+        %side = nv.div %lane, %c16 : index %across = nv.mul %side, %c8 : index
+        nv.for Unroll %k = %c0 to %c64 step %c16 {
+          %n = nv.div %k, %c2 : index %col = nv.add %k, %across : index
+          %fragment = nv.ldmatrix %tiles[%stage, %row, %col] : !tiles, vector<8xf16>
+          nv.store %fragment, %held[%n] : !halves, vector<8xf16>
+          nv.wgmma_fence
+          nv.wgmma 64 %held[%n], %tiles[%stage, %c0, %k] to %acc[%c0] : !halves, !tiles, !floats
+          nv.wgmma_commit
+          nv.wgmma_wait 1
+        }""")
+
+GEMM = (Path(__file__).parent / "wgmma_gemm.mlir").read_text()

@@ -19,9 +19,9 @@ _REGISTERS_PER_MULTIPROCESSOR = 64 * 1024
 _DIRECTIONS = ("decrease", "increase")
 
 
-def registers_at_launch(threads: int, blocks: int = 1) -> int:
-    """Those of each thread in a kernel that has `nv.set_max_registers`."""
-    return min(_REGISTERS_PER_MULTIPROCESSOR // (threads * blocks) // 8 * 8, 248)
+def register_share(threads: int, blocks: int = 1) -> int:
+    """The most registers that each thread can start with, if so many blocks are to be resident."""
+    return min(_REGISTERS_PER_MULTIPROCESSOR // (threads * blocks) // 8 * 8, 256)
 
 
 class WarpgroupOp(NvOp):
@@ -87,7 +87,8 @@ class SetMaxRegistersOp(WarpgroupOp):
     """Gives each thread of the warpgroup this many registers from here on: PTX's `setmaxnreg`.
 
     An `increase` waits until other warpgroups have given up enough by a `decrease`. The kernel
-    needs a `block_size`, whose threads start with equal shares of a multiprocessor's registers.
+    needs a `block_size`. Its threads start with equal shares of a multiprocessor's registers, or
+    with the largest `increase` if that is less.
 
     Example:
         nv.set_max_registers decrease 40
