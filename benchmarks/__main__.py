@@ -19,6 +19,7 @@ NAMES = (
     "dispatch",
     "fusion",
     "gemm_compile_time",
+    "tile_kernels",
     "whole_programs",
 )
 

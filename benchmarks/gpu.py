@@ -30,6 +30,8 @@ _LONGEST_SECONDS = 150
 BENCHMARKS: dict[str, tuple[str, ...]] = {
     "empty_kernel": ("benchmarks.gpu:empty_kernel",),
     "quantize": ("benchmarks.gpu_kernels:bandwidth",),
+    "tiles/matmul": ("benchmarks.gpu_tiles:matmul",),
+    "tiles/attention": ("benchmarks.gpu_tiles:attention",),
     "gemm_sm90": ("benchmarks.gpu_pipelines:gemm", "gemm_sm90"),
     "gemm_sm80": ("benchmarks.gpu_pipelines:gemm", "gemm_sm80"),
     "tma_copy": ("benchmarks.gpu_pipelines:copy",),
