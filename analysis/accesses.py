@@ -86,19 +86,19 @@ def _merged(accesses: Iterable[Access], newest: Access) -> list[Access]:
             (axis, owner if owner == "first" or (axis, owner) in newest.owners else "some loop")
             for axis, owner in access.owners
         )
-        access, (indices, lanes) = access._replace(owners=owners), access.subscripts
+        access, (indices, extents) = access._replace(owners=owners), access.subscripts
         first = kinds.setdefault(
-            key := access._replace(subscripts=Subscripts((), lanes))[1:], access
+            key := access._replace(subscripts=Subscripts((), extents))[1:], access
         )
         pairs = zip(first.subscripts.indices, indices, strict=True) if indices else ()
         common = tuple(a if a == b else None for a, b in pairs) if first.subscripts.indices else ()
-        kinds[key] = first._replace(subscripts=Subscripts(common, lanes))
+        kinds[key] = first._replace(subscripts=Subscripts(common, extents))
     return list(kinds.values())
 
 
 def _commutes(op: Operation) -> str | None:
-    if isinstance(op, nv.AtomicOp) and op.result.first_use is None and op.kind.data != "exchange":
-        return op.kind.data
+    if isinstance(op, nv.AtomicOp | nv.TileAtomicOp) and op.result.first_use is None:
+        return None if op.kind.data == "exchange" else op.kind.data
     return None
 
 

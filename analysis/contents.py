@@ -12,11 +12,12 @@ from ..dialect.ops.control.structured import is_control_flow
 from ..dialect.ops.copies import TileOp
 from ..dialect.ops.effects import is_pure
 from ..dialect.ops.sync.threads import AxisOp
+from ..dialect.ops.tiles.base import touches_tiles
 from ..dialect.traversal import arguments_of, is_terminator, ops_within
 from ..dialect.types.attributes import THREAD_AXES
+from ..dialect.types.elements import is_tile
 from .call_graph import CallGraph
 from .effects import is_block_barrier, is_cooperative
-from .tiles import is_tile, touches_tiles
 
 
 class Contents(IntFlag):

@@ -31,13 +31,13 @@ class Bounds(NamedTuple):
 Box: TypeAlias = tuple[Bounds, ...]
 
 
-def box_of(indices: Sequence[Polynomial | None], lanes: int, root: Root) -> Box:
-    """All of each dimension that has no index."""
+def box_of(indices: Sequence[Polynomial | None], extents: Sequence[int], root: Root) -> Box:
+    """All of each dimension that has no index. `extents` are for the last dimensions."""
     sizes = sizes_of(root.type) if root and is_memref(root.type) else ()
     box: list[Bounds] = []
     for n in range(len(sizes)):
         index = indices[n] if n < len(indices) else None
-        extra = lanes - 1 if n == len(sizes) - 1 else 0
+        extra = extents[n - len(sizes)] - 1 if len(sizes) - n <= len(extents) else 0
         box.append(Bounds() if index is None else Bounds((index,), (index + extra,)))
     return tuple(box)
 

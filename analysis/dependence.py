@@ -5,8 +5,8 @@ subscript is an invariant part, here 0, and a *term* for each loop: what one ite
 terms of t and u are both 32, and the others can add at most 31. So the subscripts are equal only
 if t and u are in the same iteration. With that pair taken out, the same test pairs i with j.
 
-If the invariant parts differ by a constant, or an access is a vector, the largest term must exceed
-that too. If no terms are left and the invariant parts differ, the two never touch one element.
+If the invariant parts differ by a constant, or an access is a vector or a tile, the largest term must
+exceed that too: a tile of 32 at x[32 * t] pairs with x[32 * u + j] just as the write above does. If no terms are left and the invariant parts differ, the two never touch one element.
 
 A thread's id is not invariant, since the two accesses may be made by different threads. In
 x[32 * t + id], with ids from 0 to 31, the distance is anywhere from -31 to 31, and t still pairs.
@@ -21,22 +21,28 @@ from xdsl.ir import Operation, SSAValue
 from .. import dialect as nv
 from ..dialect.ops.memory.access import AccessOp
 from ..dialect.ops.memory.buffers import TransferOp
+from ..dialect.ops.tiles.shapes import RearrangeOp
+from ..dialect.types.elements import is_tile
 from ..dialect.types.layout import is_memref
 from .aliasing import Root, overlaps_itself
 from .effects import convergence
 from .indices.index_analysis import IndexAnalysis
-from .indices.polynomials import Polynomial
+from .indices.polynomials import Polynomial, lifted
 from .indices.ranges import Interval, Ranges, product_of
 
 LoopPairs: TypeAlias = list[tuple[nv.ForOp, nv.ForOp]]
-_MOST_TERMS = 5
+_MOST_TERMS, _DEEPEST_INDEX_TILE = 5, 8
 
 
 class Subscripts(NamedTuple):
     indices: tuple[Polynomial | None, ...] = ()
     """As far as they are known."""
-    lanes: int = 1
-    """The elements that it covers in the last dimension."""
+    extents: tuple[int, ...] = ()
+    """How many elements it may cover from them in the last dimensions; in the others, one."""
+
+    def extent(self, dimension: int) -> int:
+        from_end = len(self.indices) - dimension
+        return self.extents[-from_end] if 0 < from_end <= len(self.extents) else 1
 
 
 class Divergence(NamedTuple):
@@ -63,12 +69,35 @@ class DependenceTest:
 
     def subscripts_of(self, op: Operation, root: Root) -> Subscripts:
         """None are known where a warp accesses for its lanes, or the buffer overlaps itself."""
-        if not isinstance(op, AccessOp) or convergence(op):
-            return Subscripts()
         if root is not None and is_memref(root.type) and overlaps_itself(root.type):
             return Subscripts()
+        if isinstance(op, nv.TileAccessOp):
+            if op.IS_WINDOW:
+                return Subscripts(tuple(map(self._indices.of, op.indices)), op.tile_type.shape)
+            ranges = [self._range_of(index) or (None, 1) for index in op.indices]
+            return Subscripts(tuple(first for first, _ in ranges), tuple(n for _, n in ranges))
+        if not isinstance(op, AccessOp) or convergence(op):
+            return Subscripts()
         lanes = op.lanes if isinstance(op, TransferOp) else None
-        return Subscripts(tuple(map(self._indices.of, op.subscripts)), lanes or 1)
+        return Subscripts(tuple(map(self._indices.of, op.subscripts)), (lanes,) if lanes else ())
+
+    def _range_of(self, index: SSAValue, depth: int = 0) -> tuple[Polynomial, int] | None:
+        """The first of some consecutive indices that hold all of a tile's, and their number."""
+        op = index.owner
+        if not is_tile(index.type):
+            return self._indices.of(index), 1
+        if isinstance(op, nv.ConstantOp):
+            return lifted(op.element_constant.value), 1
+        if isinstance(op, nv.IotaOp):
+            return lifted(0), index.type.shape[op.axis]
+        if depth == _DEEPEST_INDEX_TILE:
+            return None
+        if isinstance(op, nv.SplatOp | RearrangeOp):
+            return self._range_of(op.input, depth + 1)
+        if isinstance(op, nv.AddOp):
+            a, b = (self._range_of(operand, depth + 1) for operand in op.operands)
+            return a and b and (a[0] + b[0], a[1] + b[1] - 1)
+        return None
 
     def same_iterations(
         self, a: Subscripts, b: Subscripts, depth: int, divergence: Divergence | None = None
@@ -78,18 +107,19 @@ class DependenceTest:
         Values that are defined at this depth of nesting, or further out, are the same for both.
         """
         pairs: LoopPairs = []
-        for n, indices in enumerate(zip(a.indices, b.indices, strict=False), 1):
+        for n, indices in enumerate(zip(a.indices, b.indices, strict=False)):
             one, other = (index and self._subscript(index, depth) for index in indices)
             if one is None or other is None:
                 continue
             if (distance := self._distance(one, other, divergence)) is None:
                 continue
-            overhang = max(a.lanes, b.lanes) - 1 if n == len(a.indices) else 0
+            # They overlap only if `a`'s terms exceed `b`'s by something in this interval.
+            overlap = Interval(1 - a.extent(n) - distance.high, b.extent(n) - 1 - distance.low)
             left, right = one.terms, other.terms
-            while top := self._largest_terms(left, right, overhang + max(map(abs, distance))):
+            while top := self._largest_terms(left, right, overlap):
                 pairs.append((top[0].loop, top[1].loop))
                 left, right = [t for t in left if t != top[0]], [t for t in right if t != top[1]]
-            if not left and not right and max(distance.low, -distance.high) > overhang:
+            if not left and not right and not overlap.has(0):
                 return None
         return pairs
 
@@ -113,12 +143,12 @@ class DependenceTest:
         return None if fixed is None else Interval(fixed + low, fixed + high)
 
     def _largest_terms(
-        self, left: Sequence[_Term], right: Sequence[_Term], slack: int
+        self, left: Sequence[_Term], right: Sequence[_Term], overlap: Interval
     ) -> tuple[_Term, _Term] | None:
         for one, other in product(left, right):
-            sides = (one, left), (other, right)
+            sides = (one, left, max(-overlap.low, 0)), (other, right, max(overlap.high, 0))
             if one.stride == other.stride and all(
-                self._passes_stride_test(*s, slack) for s in sides
+                self._passes_stride_test(*side) for side in sides
             ):
                 return one, other
         return None

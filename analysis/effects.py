@@ -26,6 +26,7 @@ from ..dialect.ops.effects import (
     is_pure,
 )
 from ..dialect.ops.scalar.aggregates import ElementOp
+from ..dialect.ops.tiles.base import touches_tiles
 from ..dialect.traversal import is_terminator, ops_within
 from ..dialect.types.elements import without_tile
 from .aliasing import Root, is_address, may_hide_address, memory_at, roots_of
@@ -167,7 +168,7 @@ def may_abort(op: Operation) -> bool:
 def may_synchronize(op: Operation) -> bool:
     """Whether it may order memory against other threads, so that no access may move across it."""
     is_plain = len(declared(op, DeclaredEffect)) == len(declared(op, OperandEffect))
-    return not is_plain or is_opaque(op)
+    return not is_plain or is_opaque(op) or touches_tiles(op)
 
 
 def is_removable(op: Operation) -> bool:

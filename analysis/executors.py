@@ -10,6 +10,7 @@ from ..dialect import OpError, ParallelTypeBitmap
 from ..dialect.ops.base import replicated_along
 from ..dialect.ops.control.structured import is_control_flow
 from ..dialect.ops.effects import Fence, MayAbort, Scope
+from ..dialect.ops.tiles.base import touches_tiles
 from ..dialect.traversal import blocks_of, is_terminator, ops_within
 from ..dialect.types.axes import ALL_AXES, NO_AXES, TIDS
 from .aliasing import memory_at, root_of
@@ -67,7 +68,7 @@ class Executors:
                     self._guards.add(op)
             if declared(op, MayAbort):
                 self._guards.add(op)
-            if convergence(op) is Scope.BLOCK:
+            if convergence(op) is Scope.BLOCK or touches_tiles(op):
                 limit -= TIDS
             if not is_control_flow(op) and not _follows_its_block(op):
                 limit &= self._skippable(op, free & limit)

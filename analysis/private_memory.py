@@ -30,6 +30,7 @@ from .coverage import Box, Coverage, box_of
 
 # The axes along which each position has a copy of its own.
 _COPIED_ALONG = {nv.Memory.SHARED: BIDS, nv.Memory.REGISTER: ALL_AXES}
+_ATOMICS = (AtomicAccessOp, nv.TileAtomicOp)
 _MOST_EPOCHS, _MOST_READS = 8, 64
 
 
@@ -80,7 +81,7 @@ class PrivateMemory:
             for buffer, summary in found.items():
                 self._append(sequences.setdefault(buffer, _Sequence()), summary, buffer, block)
         for buffer, sequence in sequences.items():
-            whole = box_of((), 1, buffer)
+            whole = box_of((), (), buffer)
             for writes, since in sequence.epochs:
                 if not self._is_covered(whole, since, buffer):
                     sequence.total.scattered.update(writes)
@@ -97,7 +98,7 @@ class PrivateMemory:
                 total.exposed.append((read, box))
         if len(total.exposed) > _MOST_READS:
             vague = AccessSet(read for read, _ in total.exposed)
-            total.exposed = [(read, box_of((), 1, buffer)) for read in vague]
+            total.exposed = [(read, box_of((), (), buffer)) for read in vague]
         if next.overwritten:
             total.overwritten = union(total.overwritten, next.overwritten)
             sequence.epochs = [(w, union(since, next.overwritten)) for w, since in sequence.epochs]
@@ -127,7 +128,7 @@ class PrivateMemory:
                 continue
             summary = found.setdefault(buffer, _Summary())
             # What an atomic with an unused result reads matters only to those that read after it.
-            is_blind = isinstance(op, AtomicAccessOp) and not any(r.first_use for r in op.results)
+            is_blind = isinstance(op, _ATOMICS) and not any(r.first_use for r in op.results)
             if effect.reads and not is_blind:
                 summary.exposed.append((access, box_of(*access.subscripts, buffer)))
             if effect.writes:
@@ -139,10 +140,13 @@ class PrivateMemory:
         op, trait = write.op, write.effect.trait
         address = trait and trait.value_in(op)
         if self._is_filled_by_hand(write.root) and not write.effect.reads:
-            yield box_of((), 1, write.root)
+            yield box_of((), (), write.root)
         elif isinstance(trait, Fills) and address and root_of(address) is write.root:
             indices = [*map(self._accesses.indices.of, getattr(op, trait.indices))]
-            yield box_of(indices, write.subscripts.lanes, write.root)
+            yield box_of(indices, write.subscripts.extents, write.root)
+        elif isinstance(op, nv.TileStoreOp) and not op.mask and root_of(op.buffer) is write.root:
+            indices = [*map(self._accesses.indices.of, op.indices)]
+            yield box_of(indices, op.tile_type.shape, write.root)
 
     def _is_filled_by_hand(self, buffer: Root) -> bool:
         return self._axes.explicit.has_tid() and memory_at(buffer) is nv.Memory.SHARED
@@ -186,7 +190,7 @@ class PrivateMemory:
             carried = ()
         elif isinstance(loop, nv.ForOp) and loop.binding.is_parallel:
             # The promise that iterations are independent does not extend to atomics.
-            carried = [w for w in (*own, *summary.scattered) if isinstance(w.op, AtomicAccessOp)]
+            carried = [w for w in (*own, *summary.scattered) if isinstance(w.op, _ATOMICS)]
         # One region of a `while` may read what the other wrote in the same iteration.
         later_in = loop if isinstance(loop, nv.ForOp) else None
         for read, _ in summary.exposed:

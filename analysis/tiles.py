@@ -7,10 +7,12 @@ from ..dialect import OpError
 from ..dialect.errors import describe
 from ..dialect.ops.control.combining import CombinerOp
 from ..dialect.ops.control.structured import is_control_flow
-from ..dialect.traversal import ancestors, is_terminator, ops_within
+from ..dialect.ops.tiles.base import touches_tiles
+from ..dialect.traversal import ancestors, blocks_of, is_terminator, ops_within
 from ..dialect.types.elements import is_tile
 from ..dialect.types.layout import is_memref, memory_of
 from .axes import Axes
+from .executors import Executors
 from .uniformity import Uniformity
 
 __all__ = ["check_placement", "has_tiles", "is_tile", "loads_tiles", "touches_tiles"]
@@ -18,13 +20,10 @@ __all__ = ["check_placement", "has_tiles", "is_tile", "loads_tiles", "touches_ti
 _THREADS_OWN = (nv.ParallelType.Mma, nv.ParallelType.Bulk)
 
 
-def touches_tiles(op: Operation) -> bool:
-    """Whether an operand or a result is a tile."""
-    return any(is_tile(value.type) for value in (*op.operands, *op.results))
-
-
 def has_tiles(function: Operation) -> bool:
-    return any(map(touches_tiles, ops_within(function)))
+    """Whether a tile is among its arguments, or is used or made anywhere in it."""
+    takes_tiles = any(is_tile(type) for block in blocks_of(function) for type in block.arg_types)
+    return takes_tiles or any(map(touches_tiles, ops_within(function)))
 
 
 def loads_tiles(loop: Operation) -> bool:
@@ -43,7 +42,9 @@ def check_placement(kernel: nv.KernelOp) -> None:
     ops = [op for op in ops_within(kernel) if touches_tiles(op) and not is_terminator(op)]
     for op in ops:
         _check_nesting(op)
-    uniformity = Uniformity(kernel, Axes.of_launch(kernel))
+    axes = Axes.of_launch(kernel)
+    # Outside thread-bound loops, one thread does an atomic, and all get its result.
+    uniformity = Uniformity(kernel, axes, Executors(kernel, axes).needs_broadcast)
     # The ops in a loop or a branch tell more than it does, so they are asked first.
     for op in sorted(ops, key=is_control_flow):
         _check_uniform(op, uniformity)
@@ -52,12 +53,7 @@ def check_placement(kernel: nv.KernelOp) -> None:
 def _check_nesting(op: Operation) -> None:
     if op.name == "func.call":
         raise OpError(op, "passes a tile, so the function must have a body that can be inlined")
-    if isinstance(op, nv.ForOp) and op.binding.is_parallel:
-        op.fail(
-            f"is bound to {op.binding}, so it cannot carry a tile; carry it in a serial loop, "
-            "or add it to a buffer with nv.atomic"
-        )
-    for outer in (op, *ancestors(op)):
+    for outer in ancestors(op):
         if isinstance(outer, nv.ForOp) and (
             outer.binding.is_thread or outer.binding in _THREADS_OWN
         ):
@@ -66,7 +62,7 @@ def _check_nesting(op: Operation) -> None:
                 f"works on a tile, which takes the whole block, so it cannot be in a loop bound "
                 f"to {outer.binding}; pass the elements through a shared buffer",
             )
-        if outer is not op and isinstance(outer, CombinerOp):
+        if isinstance(outer, CombinerOp):
             raise OpError(op, f"cannot use a tile in the region of {outer.name}")
 
 

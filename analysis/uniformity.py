@@ -1,7 +1,7 @@
 """Uniformity analysis: along which axes threads may differ in each value, or in reaching an op."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -21,7 +21,14 @@ _Node: TypeAlias = SSAValue | Block
 class Uniformity:
     """For a kernel or a device function without races, whose arguments are taken not to vary."""
 
-    def __init__(self, function: Operation, axes: Axes | None = None) -> None:
+    def __init__(
+        self,
+        function: Operation,
+        axes: Axes | None = None,
+        broadcast: Mapping[Operation, ParallelTypeBitmap] = {},
+    ) -> None:
+        """`broadcast` gives the axes along which a later pass will share an op's results."""
+        self._broadcast = broadcast
         self._axes = axes or Axes.stated_on(function)
         self._found: dict[_Node, ParallelTypeBitmap] = {}
         self._edges: dict[_Node, list[tuple[_Node, ParallelTypeBitmap]]] = defaultdict(list)
@@ -82,11 +89,9 @@ class Uniformity:
         elif isinstance(op, nv.BarrierAnyOp):
             self._edges[op.predicate].pop()
             self._seed(op.results, BIDS)
-        elif isinstance(op, nv.TileAccessOp):
-            # A block has one tile, which `check_placement` holds its threads to.
+        elif isinstance(op, nv.TileAccessOp | nv.ItemOp):
+            # A tile is one value for the whole block.
             self._seed(op.results, BIDS if isinstance(op, nv.TileAtomicOp) else NO_AXES)
-        elif isinstance(op, nv.ItemOp):
-            pass
         elif op.regions:
             self._seed(op.results, ALL_AXES)
         elif not only_computes(op):
@@ -95,7 +100,7 @@ class Uniformity:
                     self._link((*op.operands, block), [effect.root])
             # Without races, threads that load from one address get one value.
             if not isinstance(op, nv.LoadOp) or op.is_volatile:
-                self._seed(op.results, ALL_AXES)
+                self._seed(op.results, ALL_AXES - self._broadcast.get(op, NO_AXES))
 
     def _region_op(self, op: RegionOp) -> None:
         blocks = blocks_of(op)

@@ -19,7 +19,9 @@ from ..dialect import (
     WhileOp,
     YieldOp,
 )
+from ..dialect.errors import OpError
 from ..dialect.ops.effects import is_pure
+from ..dialect.types.elements import is_tile
 
 _MANY = -1
 _SOLITARY = (
@@ -40,6 +42,8 @@ class Usage:
         self.allocs: list[AllocOp] = []
         self.may_meet_others = False
         """Whether it has an op, or a call, that could make it see another thread's writes."""
+        if any(map(is_tile, body.arg_types)) and (function := body.parent_op()):
+            raise OpError(function, "takes a tile; run nv-inline and nv-lower-tiles first")
         self._scan(body)
         self.allocs.reverse()
 
@@ -53,6 +57,8 @@ class Usage:
         uses = self._stretch_of_use
         stretch = self._stretches = self._stretches + 1
         for op in reversed(block.ops):
+            if op.results and is_tile(op.results[0].type):
+                raise OpError(op, "still gives a tile; run nv-lower-tiles first")
             if op.__class__ is AllocOp:
                 self.allocs.append(cast(AllocOp, op))
             if _must_stay(op):

@@ -120,7 +120,7 @@ class Term:
         return self
 
     def to(self, type: Attribute, mode: CastMode | None = None) -> "Term":
-        """Casts it, in two steps where there is no direct cast. `type` may be just the elements'."""
+        """Casts it, in two steps where there is no direct cast. `type` may be its elements'."""
         require_type(type)
         source, target = dtype_of(scalar_type(self.type)), dtype_of(scalar_type(type))
         if self.type == type or (source and self.type == with_elements(self.type, type)):

@@ -5,7 +5,7 @@ from collections.abc import Container
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..errors import OpError, describe
-from ..traversal import ancestors
+from ..traversal import ancestors, ops_within
 from ..types.elements import is_tile
 from ..types.generics import generics_of, verify_each_dtype
 from ..types.layout import is_memref, type_problem
@@ -27,6 +27,9 @@ def verify_device_function(function: Operation) -> None:
             raise OpError(function, f"argument {argument.index + 1}: {problem}")
     if (last := body.last_op) is not None and last.name == "func.return":
         reject_memrefs(last, "return")
+    for op in ops_within(function) if function.name == "nv.host" else ():
+        if any(map(is_tile, op.result_types)):
+            raise OpError(op, "gives a tile, which only a kernel's block can hold")
     _verify_block(body, set(), 1, generics_of(body.arg_types))
     verify_each_dtype(function)
 

@@ -124,6 +124,8 @@ class _Distributor:
         for op in ops[ops.index(first) :] if first else ops:
             if op in self._convergent:
                 close()
+                if active is not None and isinstance(op, nv.TileAccessOp):
+                    op.fail("moves a tile, but threads may differ in whether they get here")
                 if is_control_flow(op):
                     self._control(op, active)
             elif not (is_speculatable(op) or isinstance(op, nv.AllocOp)) or any(

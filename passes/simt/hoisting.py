@@ -8,6 +8,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ... import dialect as nv
 from ...analysis.aliasing import memory_at
 from ...analysis.effects import is_speculatable
+from ...analysis.tiles import touches_tiles
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import INDEX
 from ...dialect.ops.scalar.values import ConversionOp
@@ -29,8 +30,13 @@ class HoistPass(DevicePass):
     def run_on_function(self, function: Operation) -> None:
         # After the split, what passes add stands where they want it.
         if not (isinstance(function, nv.KernelOp) and function.idle_axes):
-            _hoist(function, lambda op: isinstance(op, _WORTH_MOVING) and is_speculatable(op))
+            _hoist(function, _is_worth_moving)
             simplify(function, self.index_bits, folds=False)
+
+
+def _is_worth_moving(op: Operation) -> bool:
+    """A tile would take too many registers for the whole of the loop."""
+    return isinstance(op, _WORTH_MOVING) and is_speculatable(op) and not touches_tiles(op)
 
 
 class HoistSharedPass(DevicePass):

@@ -62,7 +62,8 @@ def _inline_into(kernel: nv.KernelOp, contents: FunctionContents) -> set[Operati
         if callee in outer and held & (Contents.KERNEL_ONLY | Contents.BARRIER):
             raise OpError(
                 call,
-                f"@{callee_name(call)} calls itself, so it cannot hold bound loops or barriers",
+                f"@{callee_name(call)} calls itself, so it cannot hold bound loops or barriers, "
+                "or work on tiles",
             )
         if callee is None or callee in outer or Contents.EFFECT not in held:
             continue

@@ -25,8 +25,11 @@ from ...dialect import OpError, ParallelTypeBitmapAttr, marks
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import describe
 from ...dialect.ops.effects import is_pure
+from ...dialect.ops.tiles.reductions import TileCombinerOp
+from ...dialect.positions import location_of
 from ...dialect.traversal import block_of, ops_within
 from ...dialect.types.axes import TIDS
+from ...dialect.types.elements import is_tile
 from ..base import DeviceFunctions, DevicePass
 from ..preconditions import AXES, MMA, SPLIT, TILE_COPIES, require
 from ..rewriting import add_workspace, guard, keep_apart
@@ -125,6 +128,14 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
     remade, saved = _needed_from(first, users, axes)
     start = OpBuilder(block, cut, cut)
     for value in saved:
+        if is_tile(value.type):
+            assert isinstance(value.owner, Operation)
+            raise OpError(
+                value.owner,
+                "gives a tile that is needed after a split into two launches, which only "
+                f"arguments outlive. The second begins at the {cut.name}{_line_of(cut)}; load the "
+                "tile again after that, or store it in an argument",
+            )
         if uniformity.of(value) & axes.explicit:
             raise OpError(
                 cut,
@@ -157,6 +168,11 @@ def _cut_off(first: nv.KernelOp, cut: Operation, numbers: Iterator[int]) -> nv.K
     return second
 
 
+def _line_of(op: Operation) -> str:
+    location = location_of(op)
+    return f" on line {location.line.data}" if location else ""
+
+
 def _pass_pointers(first: nv.KernelOp, second: nv.KernelOp, pointer: SSAValue) -> None:
     """In the second launch, nothing shows which buffer a saved pointer leads to."""
     for buffer in escaping_buffers(first):
@@ -187,7 +203,7 @@ def _needed_from(
     for op in reversed(first.body.block.ops):
         results = [result for result in op.results if result in wanted]
         is_reload = isinstance(op, nv.LoadOp) and is_internal_workspace(op.buffer)
-        can_repeat = is_pure(type(op)) and not op.regions
+        can_repeat = (is_pure(type(op)) and not op.regions) or isinstance(op, TileCombinerOp)
         if not can_repeat or not used_here.isdisjoint(op.results):
             used_here.update(v for each in (op, *ops_within(op)) for v in each.operands)
             # Each launch has its own shape, but one value must not mean two things.
@@ -195,7 +211,7 @@ def _needed_from(
                 can_repeat = False
         if results and (can_repeat or is_reload or isinstance(op, nv.AllocOp)):
             remade.append(op)
-            wanted.update(op.operands)
+            wanted.update(v for each in (op, *ops_within(op)) for v in each.operands)
         else:
             saved += reversed(results)
     return remade[::-1], saved[::-1]

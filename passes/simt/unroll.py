@@ -15,6 +15,7 @@ from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import lane_count, lane_dtype
 from ...dialect.ops.control.structured import loops_in
 from ...dialect.traversal import ancestors, blocks_of, ops_within
+from ...dialect.types.elements import scalar_type
 from ..base import DevicePass
 from ..preconditions import AXES, DISTRIBUTION, require
 from ..rewriting import add_result, materialize, unbind
@@ -48,7 +49,9 @@ def _weigh(op: Operation, indices: IndexAnalysis) -> int:
     if not op.regions:
         if isinstance(op, nv.ScalarOp):
             is_function = not op.EXACT or (isinstance(op, nv.DivOp | nv.PowOp | nv.SqrtOp))
-            is_costly = is_function and lane_dtype(op.result.type).kind not in nv.Kind.BOOL
+            is_costly = (
+                is_function and lane_dtype(scalar_type(op.result.type)).kind not in nv.Kind.BOOL
+            )
             return (_FUNCTION_WEIGHT if is_costly else 1) * (lane_count(op.result.type) or 1)
         is_long = op.name == "func.call" or op.name.startswith("nv.rng")
         return 4 * _FUNCTION_WEIGHT if is_long else 1

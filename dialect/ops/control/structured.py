@@ -30,6 +30,7 @@ from ...numerics.dtypes import INDEX
 from ...traversal import ancestors, ops_within
 from ...types.attributes import ParallelType, ParallelTypeAttr, Predicate, parse_choice
 from ...types.axes import ParallelTypeBitmapAttr
+from ...types.elements import is_tile
 from ..base import (
     Inlined,
     NvOp,
@@ -323,6 +324,11 @@ class ForOp(RegionOp):
             self.fail(f"the step must be positive, not {step}")
         reject_memrefs_on_device(self, "carry")
         types = self.initial.types
+        if self.binding.is_parallel and any(map(is_tile, types)):
+            self.fail(
+                f"is bound to {self.binding}, so it cannot carry a tile; carry it in a serial "
+                "loop, or add it to a buffer with nv.atomic"
+            )
         if types != self.result_types:
             self.fail(f"the results must be {listed(types)}, not {listed(self.result_types)}")
         self.check_region(self.body, "the body", [INDEX.type, *types])

@@ -73,7 +73,7 @@ class SplatOp(NvOp):
 
     def check(self) -> None:
         if lane_count(self.result.type) is None and not is_tile(self.result.type):
-            self.fail(f"the result must be a vector or a tile, not {self.result.type}")
+            self.fail(f"the result must be a vector, not {self.result.type}; it may also be a tile")
         self.require_type(self.input, scalar_type(self.result.type), "the operand")
 
     def simplified(self) -> Simpler:

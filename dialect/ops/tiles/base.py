@@ -14,7 +14,7 @@ from ...types.elements import is_tile
 from ...types.tile import TileType
 from ..base import NvOp, Value, type_of
 from ..constant import ConstantOp
-from ..effects import Convergent, Scope
+from ..effects import Convergent, Scope, is_pure
 from ..scalar.base import ScalarOp
 from ..scalar.random import RandomOp
 from ..scalar.values import ConversionOp, WhereOp
@@ -28,6 +28,14 @@ class Collective(Convergent):
 
     def get_effects(self, op: Operation) -> AbstractSet[EffectInstance]:  # pyright: ignore
         return set()
+
+
+def touches_tiles(op: Operation) -> bool:
+    """Whether an operand or a result is a tile."""
+    # Passes ask this of every op, and for a pure one its result settles it.
+    if is_pure(op.__class__) and len(results := op.results) == 1 and isinstance(op, NvOp):
+        return is_tile(results[0].type)
+    return any(is_tile(value.type) for value in (*op.operands, *op.results))
 
 
 def is_elementwise(op: Operation) -> bool:
