@@ -33,12 +33,14 @@ def loop_passes() -> Sequence[type[DevicePass]]:
     from .simt.vectorize import VectorizeLoopsPass
     from .tile.block_order import OrderBlocksPass
     from .tile.passes import ExpandMmaPass, FindTileCopiesPass, PipelineCopiesPass
+    from .tile.tile_passes import AssignLayoutsPass, LowerTilesPass, ScheduleTilesPass
 
     return (
         InlinePass,
         SimplifyPass,
         InferAxesPass,
         HoistPass,
+        ScheduleTilesPass,
         FindTileCopiesPass,
         ExpandMmaPass,
         CheckPrivateMemoryPass,
@@ -54,6 +56,8 @@ def loop_passes() -> Sequence[type[DevicePass]]:
         PlanLaunchPass,
         DistributeLoopsPass,
         PassLaunchIdsPass,
+        AssignLayoutsPass,
+        LowerTilesPass,
         PipelineCopiesPass,
         UnrollLoopsPass,
         InlineCombinersPass,

@@ -26,10 +26,11 @@ from xdsl.ir import (
 from .. import dialect as nv
 from ..analysis.indices.index_analysis import IndexAnalysis
 from ..analysis.indices.polynomials import Polynomial
+from ..analysis.liveness import live_in, slots_of
 from ..dialect import marks
 from ..dialect.builder.op_builder import OpBuilder
 from ..dialect.ops.control.structured import yielded
-from ..dialect.traversal import block_of, body_of
+from ..dialect.traversal import block_of, body_of, is_terminator, ops_within
 
 
 def replace(op: Operation, values: Sequence[SSAValue]) -> None:
@@ -129,3 +130,32 @@ def materialize(polynomial: Polynomial, indices: IndexAnalysis, builder: OpBuild
         op = nv.AddOp if factor > 0 else nv.SubOp
         total = term if total is None else builder.apply(op, total, term)
     return total or builder.constant(0)
+
+
+def remove_dead_code(kernel: nv.KernelOp) -> None:
+    live, ops = live_in(kernel), list(ops_within(kernel))
+    unused: list[SSAValue] = []
+    for slots in (slots for op in ops if op in live for slots in slots_of(op)):
+        kept = [n for n, value in enumerate(slots.receivers[0]) if value in live]
+        if len(kept) < len(slots.receivers[0]):
+            unused += (value for each in slots.receivers for value in each if value not in live)
+            for op, first in slots.senders:
+                op.operands = [*op.operands[:first], *(op.operands[first + n] for n in kept)]
+    for op in reversed(ops):
+        is_dead = not op.operands and isinstance(op, nv.YieldOp)
+        is_dead |= op not in live and not is_terminator(op)
+        if is_dead and op.parent_op() in live:
+            block_of(op).erase_op(op)
+    for value in unused:
+        if isinstance(value, BlockArgument):
+            value.block.erase_arg(value)
+    for op in dict.fromkeys(value.op for value in unused if isinstance(value, OpResult)):
+        _keep_results(op, [result for result in op.results if result in live])
+
+
+def _keep_results(op: Operation, results: list[OpResult]) -> None:
+    op.results = SSAValues(())
+    for old in results:
+        new = add_result(op, old.type)
+        new.name_hint = old.name_hint
+        old.replace_all_uses_with(new)

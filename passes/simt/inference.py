@@ -2,19 +2,17 @@
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue, SSAValues
 
 from ... import dialect as nv
 from ...analysis.axes import Axes, AxisUses
-from ...analysis.liveness import live_in, slots_of
 from ...analysis.tiles import has_tiles
 from ...dialect import ParallelType, ParallelTypeBitmap, ParallelTypeBitmapAttr
 from ...dialect.ops.tiles.base import BlockTileOp
-from ...dialect.traversal import block_of, is_terminator, ops_within
+from ...dialect.traversal import ops_within
 from ...dialect.types.axes import ALL_AXES, BIDS, NO_AXES
 from ..base import DevicePass
 from ..preconditions import AXES, is_parallel
-from ..rewriting import add_result
+from ..rewriting import remove_dead_code
 from .inlining import InlinePass
 
 
@@ -33,7 +31,7 @@ class InferAxesPass(DevicePass):
             return
         loops = (op for op in ops_within(kernel) if not isinstance(op, BlockTileOp))
         has_parallel_loops = bool(kernel.runs_once) or any(map(is_parallel, loops))
-        _remove_dead_code(kernel)
+        remove_dead_code(kernel)
         # An unused tile must not change what the rest of the kernel means.
         has_parallel_loops = has_parallel_loops or has_tiles(kernel)
         uses = AxisUses(kernel)
@@ -47,35 +45,6 @@ class InferAxesPass(DevicePass):
         kernel.runs_once = UnitAttr()
         kernel.explicit_axes, kernel.bound_axes = map(ParallelTypeBitmapAttr, (explicit, bound))
         kernel.stream_axis = ParallelTypeBitmapAttr(axes.stream) if axes.stream else None
-
-
-def _remove_dead_code(kernel: nv.KernelOp) -> None:
-    live, ops = live_in(kernel), list(ops_within(kernel))
-    unused: list[SSAValue] = []
-    for slots in (slots for op in ops if op in live for slots in slots_of(op)):
-        kept = [n for n, value in enumerate(slots.receivers[0]) if value in live]
-        if len(kept) < len(slots.receivers[0]):
-            unused += (value for each in slots.receivers for value in each if value not in live)
-            for op, first in slots.senders:
-                op.operands = [*op.operands[:first], *(op.operands[first + n] for n in kept)]
-    for op in reversed(ops):
-        is_dead = not op.operands and isinstance(op, nv.YieldOp)
-        is_dead |= op not in live and not is_terminator(op)
-        if is_dead and op.parent_op() in live:
-            block_of(op).erase_op(op)
-    for value in unused:
-        if isinstance(value, BlockArgument):
-            value.block.erase_arg(value)
-    for op in dict.fromkeys(value.op for value in unused if isinstance(value, OpResult)):
-        _keep_results(op, [result for result in op.results if result in live])
-
-
-def _keep_results(op: Operation, results: list[OpResult]) -> None:
-    op.results = SSAValues(())
-    for old in results:
-        new = add_result(op, old.type)
-        new.name_hint = old.name_hint
-        old.replace_all_uses_with(new)
 
 
 def _axis_for_stream(kernel: nv.KernelOp, uses: AxisUses) -> ParallelTypeBitmap:

@@ -38,6 +38,7 @@ def plan_shared_memory(
     static = dynamic = padded_before = padded_after = 0
     offsets: dict[AllocOp, int] = {}
     rest = None
+    scratch = {op: op.scratch.data for op in shared if op.scratch}
     for op in sorted(shared, key=lambda op: op.takes_the_rest):
         layout = layouts[op]
         if not (op.dynamic or all_dynamic):
@@ -55,9 +56,13 @@ def plan_shared_memory(
                 op.fail("only one shared buffer of a kernel can have a ? size")
             rest = op
             dynamic = offsets[op] = round_up(dynamic, layout.alignment)
-        else:
+        elif op not in scratch:
             offsets[op] = round_up(dynamic, layout.alignment)
             dynamic = offsets[op] + layout.size
+        elif op not in offsets:
+            start = round_up(dynamic, max(layouts[each].alignment for each in scratch))
+            offsets |= {each: start + offset for each, offset in scratch.items()}
+            dynamic = max(offsets[each] + layouts[each].size for each in scratch)
         if static + dynamic > limit:
             op.fail(
                 f"brings shared memory to {static + dynamic} bytes, "

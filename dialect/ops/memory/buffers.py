@@ -88,6 +88,9 @@ class AllocOp(NvOp):
     sizes = var_operand_def()
     result = result_def()
 
+    scratch = opt_prop_def(IntAttr, prop_name="nv.scratch")
+    """Its offset in a stretch of dynamic shared memory that all such buffers take turns to use."""
+
     traits = traits_def(_AllocatesResult())
 
     def __init__(
@@ -132,6 +135,13 @@ class AllocOp(NvOp):
             )
         if self.dynamic and memory_of(type) is not Memory.SHARED:
             self.fail(f"only shared memory can be dynamic, not {type}")
+        if self.scratch and (
+            not self.dynamic
+            or None in sizes_of(type)
+            or self.scratch.data < 0
+            or self.scratch.data % self.layout().alignment
+        ):
+            self.fail("nv.scratch is an aligned offset, for a dynamic buffer of static sizes")
         sizes, strides = sizes_of(type), given_strides(type)
         if 0 in sizes:
             self.fail(f"{type} is empty; every size must be at least 1")

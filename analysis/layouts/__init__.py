@@ -1,0 +1,1 @@
+"""What follows from linear layouts: coalescing, fragments, swizzles and conversions."""

@@ -1,0 +1,1 @@
+"""From tiles with layouts to the code of one thread."""

@@ -1,0 +1,155 @@
+"""Tiles in shared memory: their buffers, and moving them to and from registers."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import cast
+
+from xdsl.dialects.builtin import IntAttr, MemRefType, NoneAttr, VectorType
+from xdsl.ir import Attribute, SSAValue
+
+from .... import dialect as nv
+from ....analysis.layouts.shared import Move, Panels, best_move, unswizzled, without
+from ....dialect import Arch, LinearLayout
+from ....dialect.builder.op_builder import OpBuilder
+from ....dialect.numerics.dtypes import INDEX
+from ....dialect.types.linear_layout import Bases, coordinates, preimage
+from ....dialect.types.swizzle import swizzle_of
+from .builder import Linear
+from .values import Registers, Source, TileValues, can_be_vector, with_first
+
+_STMATRIX = Arch.named("sm_90")
+
+
+@dataclass(frozen=True)
+class Shared:
+    buffer: SSAValue
+    offsets: Bases
+    """After those of the buffer come any of rounds, which reuse it."""
+
+    @property
+    def memref(self) -> MemRefType:
+        return cast(MemRefType, self.buffer.type)
+
+    @property
+    def element(self) -> Attribute:
+        type = self.memref.element_type
+        return type.element if isinstance(type, nv.ArrayType) else type
+
+
+def stored_type(element: Attribute) -> Attribute:
+    """Elements that would share a byte get one each, so that threads can store them apart."""
+    dtype = nv.dtype_of(element)
+    return nv.ArrayType(1, element) if dtype and dtype.is_sub_byte else element
+
+
+class SharedTiles:
+    def __init__(self, values: TileValues) -> None:
+        self._values, self._build = values, values.build
+        self.held: dict[SSAValue, Shared] = {}
+
+    def size_of(self, element: Attribute) -> int:
+        return nv.layout_of(element, self._values.index_bits).size
+
+    def allocate(
+        self,
+        element: Attribute,
+        shape: list[int],
+        name: str | None,
+        swizzle: int = 0,
+        scratch: int | None = None,
+    ) -> SSAValue:
+        layout = nv.SwizzleAttr(swizzle) if swizzle else NoneAttr()
+        type = MemRefType(stored_type(element), shape, layout, nv.MemoryAttr(nv.Memory.SHARED))
+        op = nv.AllocOp(type, dynamic=True, alignment=None if swizzle else 128)
+        op.scratch = None if scratch is None else IntAttr(scratch)
+
+        def make(top: OpBuilder) -> SSAValue:
+            return OpBuilder(top.block, top.anchor, self._values.op).value(op, name)
+
+        return self._build.at_top(op, make)
+
+    def for_panels(self, panels: Panels, element: Attribute, name: str | None) -> SSAValue:
+        rows = [panels.rows] if len(panels.layout.shape) > 1 else []
+        shape = [panels.count, *rows, panels.columns]
+        return self.allocate(element, shape, f"{name or 'tile'}_shared", panels.swizzle)
+
+    def indices(self, tile: Shared, at: Linear) -> list[SSAValue]:
+        shape, span = tile.memref.get_shape(), swizzle_of(tile.memref)
+        size = self.size_of(tile.element)
+
+        def position(element: int) -> int:
+            return unswizzled((preimage(tile.offsets, element) or 0) % prod(shape), span, size)
+
+        at = at.mapped(position)
+        names = ["shared_panel", "shared_row", "shared_column"][-len(shape) :]
+        return [
+            self._build.number(at.mapped(lambda p, n=n: coordinates(shape, p)[n]), name)
+            for n, name in enumerate(names)
+        ]
+
+    def has_matrices(self, element: Attribute, is_store: bool) -> bool:
+        fits = can_be_vector(element) and nv.dtype_of(element) is not INDEX
+        is_plain = fits and stored_type(element) is element
+        return is_plain and (not is_store or self._values.arch.supports(_STMATRIX))
+
+    def move(self, tile: Shared, layout: LinearLayout, is_store: bool) -> Move:
+        element = tile.element
+        if not can_be_vector(element) or stored_type(element) is not element:
+            return Move("vector", (), layout.lane, 1)
+        matrices = self.has_matrices(element, is_store)
+        return best_move(layout, tile.offsets, self.size_of(element), matrices)
+
+    def read(
+        self, tile: Shared, layout: LinearLayout, start: Linear, name: str | None
+    ) -> Registers:
+        """The part of the tile that the layout spans from `start`."""
+        move = self.move(tile, layout, is_store=False)
+        target = self._values.allocate(tile.element, with_first(layout, move.vector), name)
+        self.read_into(target, tile, layout, move, start, Linear())
+        return target
+
+    def read_into(
+        self,
+        target: Registers,
+        tile: Shared,
+        layout: LinearLayout,
+        move: Move,
+        start: Linear,
+        part: Linear,
+    ) -> None:
+        build, lanes = self._build, 1 << len(move.vector)
+        with build.each(without(layout, move.vector).register) as step:
+            at = self.indices(tile, build.of_thread(move.addresses + layout.warp) ^ start ^ step)
+            if move.kind == "vector":
+                value = build.here.value(nv.LoadOp(tile.buffer, at, lanes if lanes > 1 else None))
+            else:
+                type = VectorType(tile.element, [lanes])
+                value = build.here.value(
+                    nv.LdMatrixOp(tile.buffer, at, type, move.kind != "matrix")
+                )
+            if isinstance(value.type, nv.ArrayType):
+                value = build.here.value(nv.ExtractOp(value, 0))
+            self._values.write(target, build.of_thread(layout.thread) ^ part ^ step, value)
+
+    def write(self, tile: Shared, source: Source, layout: LinearLayout, part: Linear) -> None:
+        build, move = self._build, self.move(tile, layout, is_store=True)
+        with (
+            build.only_if(build.is_owner(layout)),
+            build.each(without(layout, move.vector).register) as step,
+        ):
+            own = build.of_thread(layout.thread) ^ part ^ step
+            value = self._values.vector(source, own, move.vector)
+            at = self.indices(tile, build.of_thread(move.addresses + layout.warp) ^ step)
+            self.store(tile, at, value, move)
+
+    def store(self, tile: Shared, at: list[SSAValue], value: SSAValue, move: Move) -> None:
+        here = self._build.here
+        if isinstance(type := tile.memref.element_type, nv.ArrayType):
+            value = here.value(nv.ConstructOp([value], type))
+        if move.kind == "vector":
+            here.insert(nv.StoreOp(value, tile.buffer, at))
+        else:
+            here.insert(nv.StMatrixOp(value, tile.buffer, at, move.kind != "matrix"))
+
+    def view(self, source: SSAValue, result: SSAValue, layout: LinearLayout) -> None:
+        self.held[result] = replace(self.held[source], offsets=layout.offset)
