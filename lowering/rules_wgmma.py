@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from .. import dialect as nv
 from ..analysis.wgmma_registers import WgmmaRegisters
@@ -66,6 +66,26 @@ def _add_helpers() -> None:
             library().add("".join(parts))
 
 
+def _is_decided_at_run_time(index: SSAValue) -> bool:
+    """Whether it comes from an argument, an id, or the counter of a loop that stays rolled."""
+    seen = {index}
+    for value in (pending := [index]):
+        owner = value.owner
+        if isinstance(owner, Block):
+            loop = owner.parent_op()
+            if isinstance(loop, nv.KernelOp):
+                return True
+            is_rolled = isinstance(loop, nv.ForOp) and (loop.unroll_count or 1) == 1
+            sources = loop.operands[:3] if loop and is_rolled else ()
+        elif isinstance(owner, nv.IdOp):
+            return True
+        else:
+            sources = owner.operands
+        pending += (source for source in sources if source not in seen)
+        seen.update(sources)
+    return False
+
+
 def _indices(op: Operation, matrix: Matrix, out: Emitter) -> list[Expr]:
     indices, name = [*map(out.named, matrix.indices)], string_literal(describe(matrix.buffer))
     along = zip(indices, out.buffers[matrix.buffer].sizes, matrix.spans, strict=True)
@@ -74,10 +94,15 @@ def _indices(op: Operation, matrix: Matrix, out: Emitter) -> list[Expr]:
     return indices
 
 
-def _operand(op: Operation, matrix: Matrix, out: Emitter) -> Expr:
+def _operand(op: nv.WgmmaOp, matrix: Matrix, out: Emitter) -> Expr:
     """A descriptor is a sum with a term for each index, so that constants fold into one."""
     held, indices = out.buffers[matrix.buffer], _indices(op, matrix, out)
     if not matrix.is_shared:
+        if any(map(_is_decided_at_run_time, matrix.indices)):
+            op.fail(
+                f"needs {matrix.role} in registers, which have no run-time indices; index "
+                f"{describe(matrix.buffer)} by constants and the counters of Unroll loops"
+            )
         return address_of(held.element(indices))
     shape, size = matrix.memref.get_shape(), matrix.element_bytes
     terms: list[Expr] = []

@@ -300,9 +300,13 @@ class _Finder:
         """Where ptxas cannot prove that a wgmma's registers are left alone, it waits for it."""
         ptx = self.launch.ptx
         asked, wgmmas = ptx.matching(r"\bwgmma\.wait_group"), ptx.matching(r"\bwgmma\.mma_async")
-        waits = (each for each in self.launch.code if each.opcode.startswith("WARPGROUP.DEPBAR"))
-        added = self._executions(each for each in waits if each.ptx_line not in asked)
-        if not added:
+        added, latest = Counter[Position | None](), 0
+        for each in self.launch.code:
+            if each.name.endswith("GMMA"):
+                latest = each.ptx_line
+            elif each.opcode.startswith("WARPGROUP.DEPBAR") and each.ptx_line not in asked:
+                added[self._position(latest)] += ptx.executions(each.ptx_line)
+        if not added.total():
             return
         started, warps = sum(map(ptx.executions, wgmmas)), self.launch.blocks * self.launch.warps
         message = (

@@ -40,7 +40,11 @@ def test_a_gemms_step_is_four_hgmma_with_only_uniform_instructions_between():
     assert (used.stack_bytes, used.registers, used.changes_registers) == (0, 168, True)
 
 
-@pytest.mark.parametrize("source", [CHAINED, FROM_REGISTERS], ids=["chained", "from_registers"])
+@pytest.mark.parametrize(
+    "source",
+    [CHAINED, pytest.param(FROM_REGISTERS, marks=pytest.mark.long)],
+    ids=["chained", "from_registers"],
+)
 def test_ptxas_adds_nothing_to_a_group_in_flight_over_a_back_edge(source):
     result = compiled(source)
     (code,) = machine_code(result.cubin).values()
@@ -114,6 +118,8 @@ def test_a_profile_finds_the_waits_that_ptxas_adds():
     (finding,) = (each for each in launch.findings if each.cause == "serialised wgmma")
     assert "16 waits to a warp's 16 wgmmas" in finding.message
     assert "nv.wgmma 64" in finding.position.text
+    (launch,) = load(CHAINED, "ptx", arch="sm_90a")["k"].profile(x, y, 4)
+    assert "serialised wgmma" not in [each.cause for each in launch.findings]
 
 
 @pytest.mark.long

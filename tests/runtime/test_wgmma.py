@@ -28,7 +28,7 @@ EACH_TYPE = [
 EACH_LAYOUT = [
     Form("bf16", "bf16", "f32", n, span, *hows)
     for n, (span, *hows) in zip(
-        cycle((8, 72, 256, 32, 136)), product(SPANS, (*SOURCES, "trans"), ("plain", "trans"))
+        cycle((8, 72, 40, 32, 136)), product(SPANS, (*SOURCES, "trans"), ("plain", "trans"))
     )
 ]
 ON_CPU_AND_PTX = ["cpu", pytest.param("ptx", marks=pytest.mark.long)]

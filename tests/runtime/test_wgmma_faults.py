@@ -52,6 +52,7 @@ CASES = {
     "two_shapes_fenced": (f"{READY} write fence wgmma fence wide {DONE}", 7 + 2 * 16),
     "no_fence": (f"{READY} *wgmma {DONE}", UNFENCED),
     "write_after_fence": (f"{READY} fence write *wgmma {DONE}", UNFENCED),
+    "read_after_fence": (f"{READY} fence read *wgmma commit wait", UNFENCED),
     "fragment_after_fence": (f"{READY} fence hold *of_held {DONE}", UNFENCED),
     "two_shapes": (f"{READY} fence wgmma *wide {DONE}", UNFENCED),
     "no_commit": (f"{READY} fence wgmma wait *read commit wait", IN_FLIGHT),
@@ -70,8 +71,8 @@ CASES = {
     "gives_after_waiting": ("first *meet give second take_more meet end", "deadlock"),
     "anywhere": (f"{READY} fence *placed {DONE}", None),
 }
-# NVRTC gives a register that is written anew another name, which mends these.
-MENDED = {"write_after_fence", "fragment_after_fence", "write_in_flight", "fragment_in_flight"}
+# NVRTC gives each value a register of its own, which mends these.
+MENDED = {name for name in CASES if name.startswith(("read", "write", "fragment"))}
 
 
 def source():
@@ -119,8 +120,9 @@ def test_what_breaks_one_is_a_fault_at_its_line(program, name):
 @pytest.mark.parametrize(
     ("row", "kind"), [(-8, "out of bounds"), (64, "out of bounds"), (4, "misaligned access")]
 )
-def test_indices_are_checked_on_the_cpu(row, kind):
-    kernel = load(SOURCE, "cpu", arch="sm_90a")["anywhere"]
+@pytest.mark.parametrize("program", ["cpu"], indirect=True)
+def test_indices_are_checked_on_the_cpu(program, row, kind):
+    kernel = program["anywhere"]
     kernel(np.zeros(256, np.float32), 56)
     with pytest.raises(
         KernelFault, match=f"wgmma at index {row} in dimension 0 of %tile"
