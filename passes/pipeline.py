@@ -32,7 +32,8 @@ def loop_passes() -> Sequence[type[DevicePass]]:
     from .simt.unroll import UnrollLoopsPass
     from .simt.vectorize import VectorizeLoopsPass
     from .tile.block_order import OrderBlocksPass
-    from .tile.passes import ExpandMmaPass, FindTileCopiesPass, PipelineCopiesPass
+    from .tile.copies.passes import FindTileCopiesPass, PipelineCopiesPass
+    from .tile.passes import ExpandMmaPass
     from .tile.tile_passes import AssignLayoutsPass, LowerTilesPass, ScheduleTilesPass
 
     return (

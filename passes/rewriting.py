@@ -1,6 +1,6 @@
 """Changes to the IR that several passes make."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
 from xdsl.dialects.builtin import (
@@ -119,12 +119,17 @@ def keep_apart(kernel: nv.KernelOp, pairs: Iterable[tuple[BlockArgument, BlockAr
         )
 
 
-def materialize(polynomial: Polynomial, indices: IndexAnalysis, builder: OpBuilder) -> SSAValue:
-    """Its atoms must be in scope."""
+def materialize(
+    polynomial: Polynomial,
+    indices: IndexAnalysis,
+    builder: OpBuilder,
+    copies: Mapping[SSAValue, SSAValue] = {},
+) -> SSAValue:
+    """Its atoms, or their `copies`, must be in scope."""
     total: SSAValue | None = None
     for monomial, factor in sorted(polynomial.terms, key=lambda t: (t[1] < 0, not t[0])):
         size = factor if total is None else abs(factor)
-        factors = [indices.atoms[atom] for atom in monomial]
+        factors = [copies.get(indices.atoms[atom], indices.atoms[atom]) for atom in monomial]
         factors += [builder.constant(size)] if size != 1 or not factors else []
         term = reduce(lambda a, b: builder.apply(nv.MulOp, a, b), factors)
         op = nv.AddOp if factor > 0 else nv.SubOp

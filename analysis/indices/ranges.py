@@ -10,12 +10,13 @@ from functools import reduce
 from operator import add, mul, sub
 from typing import NamedTuple, TypeAlias
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ...dialect.arch import THREADS_PER_BLOCK_LIMIT
 from ...dialect.numerics.dtypes import INDEX, Kind, dtype_of, lane_type
 from ...dialect.ops.constant import constant_of
 from ...dialect.ops.control.structured import ForOp
+from ...dialect.ops.kernel.op import KernelOp
 from ...dialect.ops.memory.buffers import DimOp
 from ...dialect.ops.scalar.aggregates import SplatOp
 from ...dialect.ops.scalar.arithmetic import (
@@ -148,6 +149,13 @@ def _loop_counting_with(value: SSAValue) -> ForOp | None:
     return loop if isinstance(loop, ForOp) and loop.counter is value else None
 
 
+def _is_aligned(buffer: SSAValue) -> bool:
+    """Whether it has `{nv.aligned}`, which also promises that its sizes fit 32 bits."""
+    if not isinstance(buffer, BlockArgument):
+        return False
+    return isinstance(kernel := buffer.block.parent_op(), KernelOp) and kernel.is_aligned(buffer)
+
+
 def _inputs(value: SSAValue, of_any_op: bool) -> Sequence[SSAValue]:
     """The values whose intervals give this one's."""
     if loop := _loop_counting_with(value):
@@ -236,7 +244,7 @@ def _unwrapped(
         most = THREADS_PER_BLOCK_LIMIT if op.axis.data.is_thread else _LARGEST_EXTENT
         return Interval(0, most - 1) if isinstance(op, IdOp) else Interval(1, most)
     if isinstance(op, DimOp):
-        return Interval(0, largest)
+        return Interval(0, _LARGEST_EXTENT if _is_aligned(op.buffer) else largest)
     if not inputs:
         return None
     if isinstance(op, Block):

@@ -4,9 +4,16 @@ from collections.abc import Sequence
 from math import prod
 from typing import Self, cast
 
-from xdsl.dialects.builtin import MemRefType, i1
+from xdsl.dialects.builtin import MemRefType, UnitAttr, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, region_def, traits_def, var_operand_def
+from xdsl.irdl import (
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    region_def,
+    traits_def,
+    var_operand_def,
+)
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
@@ -29,7 +36,8 @@ class RowCopyOp(RegionOp):
     The tile is the target's dimensions after those that are given indices. The region takes the
     number of one of the tile's rows. It yields whether that row is wanted, the source's indices of
     the row's first element and, optionally, the column of the source at which to stop. Rows that
-    are not wanted, and elements that are out of bounds or past that column, become zeros.
+    are not wanted, and elements past that column, become zeros. So do elements that are out of
+    bounds, unless `inside` promises that there are no others.
 
     Example:
         nv.row_copy %x to %tile[] : memref<?x?xf32>, memref<8x32xf32, #nv.memory<shared>> (%r) {
@@ -46,6 +54,8 @@ class RowCopyOp(RegionOp):
     target_indices = var_operand_def()
     body = region_def()
 
+    inside = opt_prop_def(UnitAttr)
+
     traits = traits_def(Reads("source"), Fills("target", indices="target_indices"), Barrier())
 
     def __init__(
@@ -54,12 +64,14 @@ class RowCopyOp(RegionOp):
         target: Value,
         target_indices: Sequence[Value],
         body: Region | None = None,
+        inside: bool = False,
     ) -> None:
         """Without `body`, makes an empty one that takes the row's number."""
         super().__init__(
             operands=[source, target, target_indices],
             result_types=[[]],
             regions=[body or Region(Block(arg_types=[INDEX.type]))],
+            properties={"inside": UnitAttr() if inside else None},
         )
 
     @property
@@ -127,6 +139,7 @@ class RowCopyOp(RegionOp):
         def index() -> SSAValue:
             return cls.resolve_any(parser, parser.parse_unresolved_operand(), INDEX.type)
 
+        inside = parser.parse_optional_keyword("inside") is not None
         source = parser.parse_unresolved_operand()
         parser.parse_keyword("to", " and the target")
         target = parser.parse_unresolved_operand()
@@ -135,11 +148,14 @@ class RowCopyOp(RegionOp):
         one, other = cls.resolve_all(parser, [source, target], parse_types(parser))
         with parser.in_parens():
             row = parser.parse_argument(expect_type=False).resolve(INDEX.type)
-        op = cls(one, other, indices, parser.parse_region([row]))
+        op = cls(one, other, indices, parser.parse_region([row]), inside)
         return op.with_attributes(parser.parse_optional_attr_dict())
 
     def print(self, printer: Printer) -> None:
-        for word, buffer in ((" ", self.source), (" to ", self.target)):
+        for word, buffer in (
+            (" inside " if self.inside else " ", self.source),
+            (" to ", self.target),
+        ):
             printer.print_string(word)
             printer.print_ssa_value(buffer)
         with printer.in_square_brackets():

@@ -24,7 +24,7 @@ from ...dialect.ops.control.structured import loops_in, yielded
 from ...dialect.ops.mma import MMA_OPERANDS, mma_family
 from ...dialect.traversal import ancestors, backward_slice, block_of, body_of, ops_within
 from ...dialect.types.axes import TIDS
-from .thread_ids import LinearThreadId
+from .copies.thread_ids import LinearThreadId
 
 _ROWS, _COLUMNS = 16, 8
 

@@ -1,33 +1,8 @@
-"""The passes on tile copies and Mma loops. Most kernels have none, and import nothing more."""
+"""The pass on Mma loops. Most kernels have none, and import nothing more."""
 
 from ... import dialect as nv
-from ...analysis.tiles import loads_tiles
-from ...dialect.ops.copies import CopyOp
-from ...dialect.traversal import ops_within
 from ..base import DevicePass
-from ..preconditions import AXES, DISTRIBUTION, MMA, TILE_COPIES, require
-
-
-def _has_copies(kernel: nv.KernelOp) -> bool:
-    return any(
-        isinstance(op, CopyOp)
-        or (isinstance(op, nv.ForOp) and op.binding is nv.ParallelType.Bulk)
-        or (isinstance(op, nv.ForOp) and op.stages and not loads_tiles(op))
-        for op in ops_within(kernel)
-    )
-
-
-class FindTileCopiesPass(DevicePass):
-    """Replaces Bulk nests, and the nests that start a loop with stages, with `nv.tile_copy`."""
-
-    name = "nv-find-tile-copies"
-
-    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
-        require(kernel, self.name, AXES)
-        if kernel.idle_axes is None and _has_copies(kernel):
-            from .recognition import find_tile_copies
-
-            find_tile_copies(kernel)
+from ..preconditions import AXES, MMA, require
 
 
 class ExpandMmaPass(DevicePass):
@@ -41,16 +16,3 @@ class ExpandMmaPass(DevicePass):
 
             require(kernel, self.name, AXES)
             expand_mma_loops(kernel, nv.Arch.named(self.arch))
-
-
-class PipelineCopiesPass(DevicePass):
-    """Turns tile copies into asynchronous ones, in the stages that their loop asks for."""
-
-    name = "nv-pipeline-copies"
-
-    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
-        if _has_copies(kernel):
-            from .pipelines import pipeline_copies
-
-            require(kernel, self.name, AXES, TILE_COPIES, DISTRIBUTION)
-            pipeline_copies(kernel, nv.Arch.named(self.arch))

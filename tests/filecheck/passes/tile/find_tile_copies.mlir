@@ -92,13 +92,14 @@ nv.kernel @one_stage(%x: memref<?xf32>, %size: index)
 
 // -----
 
-// CHECK: nv.for: has stages, so it must start by copying a tile to shared memory, but an nv.load comes first
+// CHECK: nv.for: has stages, so it must start by copying a tile to shared memory, but an nv.store comes first
 nv.kernel @k(%x: memref<?xf32>, %size: index)
     attributes {nv.bound = #nv.axes<>, nv.by_hand = #nv.axes<>, nv.once} {
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index
   nv.for %k = %c0 to %size step %c1 stages(2) {
     %v = nv.load %x[%k] : memref<?xf32>
+    nv.store %v, %x[%c0] : memref<?xf32>
   }
 }
 

@@ -4,36 +4,36 @@
 // With 3 stages, a prologue starts 2 copies. Each iteration then waits for the oldest, and starts
 // one more into the stage that the previous iteration has finished reading.
 // CHECK-LABEL: @three_stages
-// CHECK: %tile = nv.alloc dynamic {{.*}}: memref<3x64xf32, #nv.memory<shared>>
 // SM90: %full = nv.alloc : memref<3xui64
 // SM90-NEXT: %empty = nv.alloc : memref<3xui64
+// SM90: nv.mbarrier_init
+// SM90-NOT: nv.proxy_fence
+// CHECK: %tile = nv.alloc dynamic {{.*}}: memref<3x64xf32, #nv.memory<shared>>
+// CHECK-NEXT: nv.barrier
 // SM80: nv.cp_async 16 %x[
 // SM80: nv.cp_async_commit
-// SM90: nv.mbarrier_init
-// SM90: nv.proxy_fence
-// SM90-NEXT: nv.barrier
 // SM90: nv.elect_sync
 // SM90: %[[BYTES:\w+]] = nv.constant 256 : ui32
 // SM90-NEXT: nv.mbarrier_arrive_expect_tx %{{\w+}}, %[[BYTES]]
 // SM90: nv.bulk_copy %x[
-// CHECK: nv.for %k = %c0 to %size step %c64 iter_args(%[[STAGE:\w+]] = %{{\w+}}, %[[AHEAD:\w+]] =
-// SM80: nv.cp_async_wait 1
+// CHECK: nv.for %k = %c0 to %size step %c64 iter_args(%[[STAGE:\w+]] =
+// CHECK-NEXT: %slot = nv.cast %[[STAGE]]
+// SM80-NEXT: nv.cp_async_wait 1
 // SM80-NEXT: nv.barrier
-// SM80: %[[FROM:\w+]] = nv.add %[[AHEAD]],
-// SM80: nv.cp_async 16 %x[%[[FROM]]] to %tile[%freed,
+// SM80: nv.cp_async 16 %x[
 // SM80: nv.cp_async_commit
-// SM90: nv.smem_address %empty[%freed]
+// SM90: nv.smem_address %empty[
+// SM90-NEXT: nv.mbarrier_arrive
+// SM90: nv.smem_address %empty[
 // SM90-NEXT: nv.mbarrier_wait_parity
-// SM90: nv.bulk_copy %x[%[[AHEAD]]] to %tile[%freed,
-// SM90: nv.smem_address %full[%[[STAGE]]]
+// SM90: nv.proxy_fence shared
+// SM90: nv.bulk_copy %x[
+// SM90: nv.smem_address %full[
 // SM90-NEXT: nv.mbarrier_wait_parity
-// CHECK-NEXT: nv.load %tile[%[[STAGE]], %c1]
-// SM90: nv.smem_address %empty[%[[STAGE]]]
-// SM90: nv.mbarrier_arrive
+// CHECK-NEXT: nv.load %tile[%slot, %c1]
 // CHECK: nv.yield
 // CHECK-NEXT: }
 // CHECK-NEXT: nv.barrier
-// SM90: nv.mbarrier_inval
 nv.kernel @three_stages(%x: memref<?xf32>, %size: index)
     attributes {nv.by_hand = #nv.axes<>, nv.idle = #nv.axes<BIDx, BIDy, BIDz, TIDy, TIDz>} {
   %c0 = nv.constant 0 : index
@@ -43,7 +43,6 @@ nv.kernel @three_stages(%x: memref<?xf32>, %size: index)
   nv.for %k = %c0 to %size step %c64 stages(3) {
     nv.tile_copy inside %x[%k] to %tile[] : memref<?xf32>, memref<64xf32, #nv.memory<shared>>
     %w = nv.load %tile[%c1] : memref<64xf32, #nv.memory<shared>>
-    nv.print %w : f32
   }
 }
 
@@ -90,7 +89,7 @@ nv.kernel @written_by_hand(%x: memref<?xf32>, %i: index) {
 // Outside a loop with stages, one thread copies between two barriers, and waits.
 // SM80: nv.tile_copy: is a bulk copy, which needs sm_90 or later, but arch is sm_80
 // SM90: @store_at_once
-// SM90: nv.proxy_fence
+// SM90: nv.proxy_fence shared
 // SM90-NEXT: nv.barrier
 // SM90: nv.if ElectSync
 // SM90: nv.tma_copy %tile[] to %y[%k]
@@ -100,6 +99,8 @@ nv.kernel @written_by_hand(%x: memref<?xf32>, %i: index) {
 nv.kernel @store_at_once(%y: memref<?xf32>, %k: index)
     attributes {nv.by_hand = #nv.axes<>, nv.idle = #nv.axes<BIDx, BIDy, BIDz, TIDy, TIDz>} {
   %tile = nv.alloc : memref<64xf32, #nv.memory<shared>>
+  %one = nv.constant 1.0 : f32
+  nv.store %one, %tile[%k] : memref<64xf32, #nv.memory<shared>>
   nv.tile_copy %tile[] to %y[%k] : memref<64xf32, #nv.memory<shared>>, memref<?xf32>
 }
 

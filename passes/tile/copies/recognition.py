@@ -1,34 +1,33 @@
-"""Replaces the loop nests that copy a tile with `nv.tile_copy`."""
+"""Replaces the loop nests that copy a tile with `nv.tile_copy` or `nv.row_copy`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import cast
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
-from ... import dialect as nv
-from ...analysis.axes import Axes
-from ...analysis.effects import is_speculatable
-from ...analysis.indices.index_analysis import IndexAnalysis
-from ...analysis.indices.polynomials import Polynomial
-from ...analysis.uniformity import Uniformity
-from ...dialect import OpError, ParallelType
-from ...dialect.builder.op_builder import OpBuilder
-from ...dialect.errors import describe
-from ...dialect.ops.constant import constant_integer, constant_of
-from ...dialect.ops.control.structured import loops_in, yielded
-from ...dialect.ops.effects import is_pure
-from ...dialect.ops.memory.buffers import TransferOp
-from ...dialect.traversal import block_of, body_of, is_terminator, ops_within
-from ...dialect.types.axes import TIDS
-from ...dialect.types.layout import memory_of, sizes_of
-from ..rewriting import materialize, replace
+from .... import dialect as nv
+from ....analysis.axes import Axes
+from ....analysis.effects import is_speculatable
+from ....analysis.indices.index_analysis import IndexAnalysis
+from ....analysis.indices.polynomials import Polynomial
+from ....analysis.tiles import loads_tiles
+from ....analysis.uniformity import Uniformity
+from ....dialect import OpError, ParallelType
+from ....dialect.builder.op_builder import OpBuilder
+from ....dialect.errors import describe
+from ....dialect.ops.constant import constant_integer
+from ....dialect.ops.control.structured import loops_in, yielded
+from ....dialect.ops.effects import is_pure
+from ....dialect.ops.memory.buffers import TransferOp
+from ....dialect.traversal import block_of, body_of, is_terminator, ops_within
+from ....dialect.types.layout import is_packed, memory_of, sizes_of
+from ...rewriting import materialize, replace
+from .nests import NoCopy, check_loops, fills_for, is_zero, refuse, tile_indices
+from .row_nests import RowNest
+from .transfers import Copy, finds_indices, is_load_copy, is_uniform
 
 _MOST_PARTS = 8
-
-
-class _NoCopy(Exception):
-    """Why a nest is not a tile copy."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,8 @@ class _Match:
 
 def find_tile_copies(kernel: nv.KernelOp) -> None:
     for loop in loops_in(kernel):
+        if loop.stages and loads_tiles(loop):
+            continue
         if loop.stages and loop.stages.data == 1:
             loop.stages = None
         if loop.stages:
@@ -65,16 +66,13 @@ def find_tile_copies(kernel: nv.KernelOp) -> None:
         elif loop.binding is ParallelType.Bulk and kernel.is_ancestor(loop):
             try:
                 _match(loop, only=ParallelType.Bulk).replace_nest()
-            except _NoCopy as why:
+            except NoCopy as why:
                 loop.fail(f"is bound to Bulk, so it must copy a tile, but {why}")
-    copies = [op for op in ops_within(kernel) if isinstance(op, nv.TileCopyOp)]
+    copies = [op for op in ops_within(kernel) if isinstance(op, Copy)]
     if copies:
         uniformity = Uniformity(kernel, Axes.of_launch(kernel))
         for op in copies:
-            indices = (*op.source_indices, *op.target_indices)
-            if any(
-                axes.has_tid() for axes in (uniformity.control(op), *map(uniformity.of, indices))
-            ):
+            if not is_uniform(op, uniformity):
                 raise OpError(
                     op,
                     "a tile is copied by a whole block, but its threads may differ here in "
@@ -83,26 +81,43 @@ def find_tile_copies(kernel: nv.KernelOp) -> None:
 
 
 def _convert_start_of(loop: nv.ForOp) -> None:
-    why: object = "it has no loop nest at its start"
+    # A loop that starts with plain copies leaves alone the nests that follow a load or gather rows.
+    # They may be ones that cannot run ahead, and would take TMA away from the others.
+    if _convert_copies(loop, is_plain=True) and (why := _convert_copies(loop, is_plain=False)):
+        loop.fail(f"has stages, so it must start by copying a tile to shared memory, but {why}")
+
+
+def _convert_copies(loop: nv.ForOp, is_plain: bool) -> str | None:
+    """Gives the reason if there is none."""
+    why = "it has no loop nest at its start"
     pending, has_copy = body_of(loop.body.block), False
     while pending:
         op = pending.pop(0)
         if isinstance(op, nv.ForOp):
             try:
-                op = _match_load(op).replace_nest()
-            except _NoCopy as error:
-                if parts := _unrolled(op):
+                op = _match_any_load(op, is_plain).replace_nest()
+            except NoCopy as error:
+                if parts := _unrolled(op, is_plain):
                     pending[:0] = parts
                     continue
-                why = error
-        elif not _is_harmless(op):
-            why = f"an {op.name} comes first"
-        if isinstance(op, nv.TileCopyOp) and op.is_load:
+                why = str(error)
+                break
+        if is_load_copy(op):
             has_copy = True
-        elif not _is_harmless(op):
+        elif not _is_harmless(op) and (is_plain or not finds_indices(op)):
+            why = f"an {op.name} comes first"
             break
-    if not has_copy:
-        loop.fail(f"has stages, so it must start by copying a tile to shared memory, but {why}")
+    return None if has_copy else why
+
+
+def _match_any_load(nest: nv.ForOp, is_plain: bool) -> "_Match | RowNest":
+    try:
+        match = _match_load(nest)
+    except NoCopy:
+        if is_plain:
+            raise
+        return RowNest(nest)
+    return RowNest(nest) if is_packed(cast(MemRefType, match.sides[0][0].type)) else match
 
 
 def _is_harmless(op: Operation) -> bool:
@@ -112,7 +127,7 @@ def _is_harmless(op: Operation) -> bool:
     )
 
 
-def _unrolled(loop: nv.ForOp) -> list[Operation]:
+def _unrolled(loop: nv.ForOp, is_plain: bool) -> list[Operation]:
     """Unrolls a short loop around a nest that copies a tile in parts, and gives the new ops."""
     lower, upper, step = (constant_integer(value) for value in loop.operands[:3])
     if lower is None or upper is None or not step or loop.binding.is_parallel or loop.results:
@@ -120,8 +135,8 @@ def _unrolled(loop: nv.ForOp) -> list[Operation]:
     if not isinstance(inner := _only_effectful_op(loop), nv.ForOp):
         return []
     try:
-        _match_load(inner)
-    except _NoCopy:
+        _match_any_load(inner, is_plain)
+    except NoCopy:
         return []
     if len(counters := range(lower, upper, step)) not in range(1, _MOST_PARTS + 1):
         return []
@@ -133,10 +148,6 @@ def _unrolled(loop: nv.ForOp) -> list[Operation]:
     return made
 
 
-def _refuse(why: str) -> NoReturn:
-    raise _NoCopy(why)
-
-
 def _only_effectful_op(loop: nv.ForOp) -> Operation | None:
     ops = [op for op in body_of(loop.body.block) if not is_speculatable(op)]
     return ops[0] if len(ops) == 1 else None
@@ -144,7 +155,7 @@ def _only_effectful_op(loop: nv.ForOp) -> Operation | None:
 
 def _match_load(nest: nv.ForOp) -> _Match:
     if not (match := _match(nest)).is_load:
-        _refuse("its first nest copies out of shared memory")
+        refuse("its first nest copies out of shared memory")
     return match
 
 
@@ -152,31 +163,26 @@ def _match(nest: nv.ForOp, only: ParallelType | None = None) -> _Match:
     loops = [nest]
     while isinstance(inner := _only_effectful_op(loops[-1]), nv.ForOp):
         loops.append(inner)
-    if any(loop.results for loop in loops):
-        _refuse("it carries values")
-    for loop in loops:
-        is_over_threads = loop.binding in tuple(TIDS) or not loop.binding.is_parallel
-        if not is_over_threads or only not in (None, loop.binding):
-            _refuse(f"a loop in it is bound to {loop.binding}")
+    check_loops(loops, only)
     load, store, guard = _accesses(loops[-1])
     is_load = memory_of(load.memref) is nv.Memory.GLOBAL
     outside, inside = (load, store) if is_load else (store, load)
     analysis = IndexAnalysis()
-    in_tile = _tile_indices(inside, loops, analysis)
+    in_tile = tile_indices(inside, loops, analysis)
     indices = [analysis.of(index) for index in outside.subscripts]
     offsets = [Polynomial()] * (len(indices) - len(in_tile)) + in_tile
     origin = [index - offset for index, offset in zip(indices, offsets, strict=False)]
     which = [analysis.of(index) for index in inside.subscripts[: -len(in_tile)]]
     is_fixed = all(analysis.is_invariant(each, nest) for each in (*origin, *which))
     if not is_fixed or len(in_tile) > len(indices) or nest.is_ancestor(inside.accessed.owner):
-        _refuse(
+        refuse(
             f"the last indices of {describe(outside.accessed)} must be those of the tile, in the "
             "same order, each plus something that the nest does not change"
         )
     for conjunct in analysis.conjuncts(guard.condition) if guard else ():
         if not (conjunct.margin and _is_bounds_check(conjunct.margin, outside, analysis)):
             name = describe(outside.accessed)
-            _refuse(
+            refuse(
                 f"its nv.if may only compare the indices of {name} with 0 and with its own sizes"
             )
     sides = [(outside.accessed, origin), (inside.accessed, which)]
@@ -190,59 +196,26 @@ def _accesses(loop: nv.ForOp) -> tuple[nv.LoadOp, nv.StoreOp, nv.IfOp | None]:
         case [nv.LoadOp() as load, nv.StoreOp() as store]:
             filler = None
         case [nv.LoadOp() as load, nv.StoreOp() as store, nv.StoreOp() as filler] if (
-            guard and _fills_for(store, filler, guard)
+            guard and fills_for(store, filler, guard)
         ):
             pass
         case _:
-            _refuse("its innermost loop must do one load and one store, and nothing else")
+            refuse("its innermost loop must do one load and one store, and nothing else")
     spaces = {memory_of(load.memref), memory_of(store.memref)}
     is_plain = not (load.lanes or load.is_volatile or store.is_volatile)
     if spaces != {nv.Memory.GLOBAL, nv.Memory.SHARED} or not is_plain:
-        _refuse("it must move plain scalars between global and shared memory")
+        refuse("it must move plain scalars between global and shared memory")
     moved: SSAValue = load.result
     if guard and memory_of(load.memref) is nv.Memory.GLOBAL and not filler:
         fills = list(yielded(guard.then_region)) == [moved]
-        if not (fills and _is_zero(yielded(guard.else_region)[0]) and load.parent_op() is guard):
-            _refuse("its nv.if must give the loaded value, and else zero")
+        if not (fills and is_zero(yielded(guard.else_region)[0]) and load.parent_op() is guard):
+            refuse("its nv.if must give the loaded value, and else zero")
         moved = guard.results[0]
     elif guard and store.parent_region() is not guard.then_region:
-        _refuse("its nv.if must hold the store")
+        refuse("its nv.if must hold the store")
     if store.value is not moved:
-        _refuse("it must store just what it loads")
+        refuse("it must store just what it loads")
     return load, store, guard
-
-
-def _is_zero(value: SSAValue) -> bool:
-    constant = constant_of(value)
-    return constant is not None and not any(constant.codes)
-
-
-def _fills_for(store: nv.StoreOp, other: nv.StoreOp, guard: nv.IfOp) -> bool:
-    """Whether the guard's other branch stores zero to the same element of a tile."""
-    analysis = IndexAnalysis()
-    one, two = ([op.accessed, *map(analysis.of, op.subscripts)] for op in (store, other))
-    is_tile = memory_of(store.memref) is nv.Memory.SHARED and not other.is_volatile
-    is_else = other.parent_region() is guard.else_region
-    return is_tile and is_else and one == two and _is_zero(other.value) and not other.lanes
-
-
-def _tile_indices(
-    access: TransferOp, loops: Sequence[nv.ForOp], analysis: IndexAnalysis
-) -> list[Polynomial]:
-    """Its last indices, one for each loop."""
-    in_tile = [analysis.of(index) for index in access.subscripts[-len(loops) :]]
-    found = set(zip(in_tile, sizes_of(access.memref)[-len(loops) :], strict=True))
-    counted = {
-        (analysis.of(loop.counter) - analysis.of(loop.lower), analysis.trip_count(loop))
-        for loop in loops
-        if constant_integer(loop.step) == 1
-    }
-    if found != counted or len(found) != len(loops):
-        _refuse(
-            f"each of its loops must go in steps of 1 through the whole of one of the last "
-            f"dimensions of {describe(access.accessed)}; pad a tile with strided<[...]>"
-        )
-    return in_tile
 
 
 def _is_bounds_check(margin: Polynomial, access: TransferOp, analysis: IndexAnalysis) -> bool:

@@ -1,0 +1,1 @@
+"""Copies of tiles between global and shared memory, and the software pipeliner."""
