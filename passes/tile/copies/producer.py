@@ -31,7 +31,7 @@ from ....dialect.ops.control.structured import yielded
 from ....dialect.ops.effects import MayAbort, Scope
 from ....dialect.ops.row_copy import only_finds_indices
 from ....dialect.ops.sync.threads import AxisOp
-from ....dialect.ops.sync.warpgroups import WARPGROUP_SIZE, registers_at_launch
+from ....dialect.ops.sync.warpgroups import WARPGROUP_SIZE, register_share
 from ....dialect.traversal import ancestors, block_of, body_of, ops_within
 from .mbarriers import SavedCursor, new_cursor
 from .pipelines import TmaPipeline
@@ -188,7 +188,7 @@ class Producer:
     def _registers(self) -> tuple[int, int] | None:
         """For a producer's thread and for a consumer's, if equal shares may be too small."""
         groups = self._consumers // WARPGROUP_SIZE
-        share = registers_at_launch(self._consumers + WARPGROUP_SIZE, self._blocks)
+        share = register_share(self._consumers + WARPGROUP_SIZE, self._blocks)
         held = {
             value.owner
             for each in self.loops
