@@ -13,7 +13,7 @@ from ....dialect import Arch, LinearLayout
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.dtypes import INDEX
 from ....dialect.types.linear_layout import Bases, coordinates, preimage
-from ....dialect.types.swizzle import swizzle_of
+from ....dialect.types.swizzle import CHUNK, swizzle_of
 from .builder import Linear
 from .values import Registers, Source, TileValues, can_be_vector, with_first
 
@@ -94,7 +94,9 @@ class SharedTiles:
 
     def move(self, tile: Shared, layout: LinearLayout, is_store: bool) -> Move:
         element = tile.element
-        if not can_be_vector(element) or stored_type(element) is not element:
+        is_short = tile.memref.get_shape()[-1] * self.size_of(element) < CHUNK
+        is_scalar = not can_be_vector(element) or stored_type(element) is not element
+        if is_scalar or (is_short and len(tile.memref.shape) > 1):
             return Move("vector", (), layout.lane, 1)
         matrices = self.has_matrices(element, is_store)
         return best_move(layout, tile.offsets, self.size_of(element), matrices)
