@@ -26,6 +26,7 @@ from .indices.index_analysis import IndexAnalysis
 from .tiles import is_tile, touches_tiles
 
 _ASKS_FOR_VECTORS = (nv.ParallelType.Vectorize, nv.ParallelType.MisalignedVectorize)
+_ONLY_ORDER = ("func.call", "func.return", "nv.segmenter_set")
 
 
 def worthwhile_conditions(
@@ -117,7 +118,7 @@ class _Flow:
             *(t for op in self._ops for t in op.result_types),
         }
         return any(map(_has_pointer, types)) or any(
-            is_opaque(op) for op in self._ops if op.name not in ("func.call", "func.return")
+            is_opaque(op) for op in self._ops if op.name not in _ONLY_ORDER
         )
 
 

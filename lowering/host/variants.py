@@ -11,10 +11,10 @@ from functools import cache
 from typing import cast
 
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
 from ... import dialect as nv
-from ...dialect import KernelAbi
+from ...dialect import ArgumentAbi, KernelAbi
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.host.conditions import BufferTestOp
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
@@ -45,14 +45,14 @@ def choose_variant(launch: nv.LaunchOp, abi: Mapping[str, KernelAbi]) -> None:
         branch = builder.insert(nv.IfOp(builder.all(conditions), [], []))
         fast, builder = (builder.inside(region.block) for region in branch.regions)
         pairs = zip(values, variant.given, strict=True)
-        arguments = [_seen_as(value, argument.type, fast) for value, argument in pairs]
+        arguments = [_seen_as(value, argument, fast) for value, argument in pairs]
         fast.insert(nv.LaunchOp(variant.name, arguments, launch.shape))
     builder.move(launch)
 
 
-def _seen_as(buffer: SSAValue, type: Attribute, builder: OpBuilder) -> SSAValue:
+def _seen_as(buffer: SSAValue, argument: ArgumentAbi, builder: OpBuilder) -> SSAValue:
     """An aligned array's last stride is no longer dynamic."""
-    if buffer.type == type:
+    if buffer.type == (type := argument.type):
         return buffer
     memref = cast(MemRefType, type)
     extents = [
@@ -62,4 +62,4 @@ def _seen_as(buffer: SSAValue, type: Attribute, builder: OpBuilder) -> SSAValue:
         if number is None
     ]
     view = nv.HostViewOp(type, buffer, builder.constant(0), extents)
-    return builder.value(view, buffer.name_hint)
+    return builder.value(view, argument.name)

@@ -1,17 +1,22 @@
 """Puts a vector loop before a loop, which stays to take the tail, or all if vectors cannot."""
 
+from math import gcd, prod
+
 from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
+from ...analysis.aliasing import is_marked
 from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
-from ...dialect import ParallelType
+from ...analysis.indices.polynomials import Polynomial
+from ...dialect import ParallelType, marks
+from ...dialect.abi.alignment import ALIGNMENT
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import INDEX, UI64
 from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.memory.access import AccessOp
 from ...dialect.traversal import block_of, ops_within
-from ...dialect.types.layout import is_memref
+from ...dialect.types.layout import element_bits, is_memref
 from ..base import DevicePass
 from ..preconditions import AXES, PREDICATES, require
 from ..rewriting import add_result, materialize, unbind
@@ -156,7 +161,7 @@ class _Vectorizer:
         if iterations is None or iterations > 4 * plan.lanes:
             loop.unroll_count = 1
         results = [add_result(branch, result.type) for result in loop.results]
-        if iterations is not None and iterations % plan.lanes == 0 and not check.bounds:
+        if _has_no_tail(loop, plan.lanes, indices) and not check.bounds:
             for old, new in zip(loop.results, results, strict=True):
                 new.name_hint, old.name_hint = old.name_hint, None
                 old.replace_all_uses_with(new)
@@ -206,12 +211,21 @@ class _Vectorizer:
         name = op.accessed.name_hint
         return self._builder.value(nv.BitAddressOp(op.accessed, at), name and f"{name}_at")
 
+    def _is_aligned(self, op: Operation, plan: VectorPlan, lower: SSAValue) -> bool:
+        """Whether it is proved. The rows of an aligned argument suit any vector."""
+        assert isinstance(op, AccessOp)
+        indices = self._indices
+        first = plan.offsets[op] + indices.of(lower)
+        return is_marked(op.accessed, marks.ALIGNED) and (
+            _divisor(first, indices) * bits_of(op) % _alignment_in_bits(op, plan) == 0
+        )
+
     def _conditions(
         self, model: nv.ForOp, plan: VectorPlan, lower: SSAValue, upper: SSAValue
     ) -> Values:
         builder, indices = self._builder, self._indices
         conditions: list[SSAValue] = []
-        for op in plan.offsets:
+        for op in (op for op in plan.offsets if not self._is_aligned(op, plan, lower)):
             address, mask = self._address(op, plan, lower), _alignment_in_bits(op, plan) - 1
             conditions.append(
                 builder.apply(nv.EqOp, builder.apply(nv.BitwiseAndOp, address, mask), 0)
@@ -252,6 +266,33 @@ class _Vectorizer:
         return start, builder.value(
             nv.BitAddressOp(root, [builder.value(nv.DimOp(root, 0)), *zeros[1:]])
         )
+
+
+def _has_no_tail(loop: nv.ForOp, lanes: int, indices: IndexAnalysis) -> bool:
+    if (iterations := indices.trip_count(loop)) is not None:
+        return iterations % lanes == 0
+    span = indices.span(loop)
+    ends_with_rows = any(_row_divisor(indices.atoms[atom]) > 1 for atom in span.atoms)
+    return ends_with_rows and _divisor(span, indices) % lanes == 0
+
+
+def _divisor(index: Polynomial, indices: IndexAnalysis) -> int:
+    """A number that it is always a multiple of; 0 if it is always 0."""
+
+    def of_atom(atom: int) -> int:
+        return _row_divisor(value := indices.atoms[atom]) * indices.divisor(value)
+
+    return gcd(*(factor * prod(map(of_atom, atoms)) for atoms, factor in index.terms))
+
+
+def _row_divisor(value: SSAValue) -> int:
+    """The last size of an aligned argument is a multiple of 16 bytes."""
+    op = value.owner
+    if not (isinstance(op, nv.DimOp) and is_marked(buffer := op.operands[0], marks.ALIGNED)):
+        return 1
+    assert is_memref(type := buffer.type)
+    is_last = op.dimension.data == len(type.shape) - 1
+    return 8 * ALIGNMENT // gcd(8 * ALIGNMENT, element_bits(type.element_type)) if is_last else 1
 
 
 def _alignment_in_bits(op: Operation, plan: VectorPlan) -> int:

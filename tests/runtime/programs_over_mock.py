@@ -36,7 +36,7 @@ SUMS = expected_sums(3, X, 2)
 def fresh(name):
     """With no memory of earlier calls."""
     known = PROGRAM[name]
-    return Kernel(known._module, known._code, known._globals)
+    return Kernel(known._library, known._code, known._globals)
 
 
 def count(log, start):

@@ -62,12 +62,14 @@ def _run(name, shape, parameters, size):
     return 0
 
 
-def load_on_both(source):
+def load_on_both(source, **options):
     """Gives the GPU's program."""
-    (twin,) = load(source, "cpu", arch="sm_90a", checks=False)._modules
+    simulated = load(source, "cpu", arch="sm_90a", checks=False, **options)
+    simulated.compile_all(None)
+    (twin,) = (library.module for library in simulated._libraries)
     _twins.update(dict.fromkeys(twin.abi, twin))
     _mock.mockOnLaunch(_run)
-    return load(source, "cuda")
+    return load(source, "cuda", **options)
 
 
 @contextmanager

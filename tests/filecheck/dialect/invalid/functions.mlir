@@ -52,7 +52,7 @@ nv.kernel @k(%x: memref<4xf32, #nv.memory<shared>>) {}
 
 // -----
 
-// CHECK: nv.kernel: %x has an unknown mark nv.noalias; use nv.restrict
+// CHECK: nv.kernel: %x has an unknown mark nv.noalias; use nv.restrict, nv.aligned or nv.specialize
 nv.kernel @k(%x: memref<?xf32> {nv.noalias}) {}
 
 // -----

@@ -1,0 +1,69 @@
+"""A kernel that has both fast variants, and arrays that each choose one."""
+
+import numpy as np
+
+MATRIX = "memref<?x?xi32, strided<[?, ?]>>"
+TWICE = f"""
+nv.kernel @twice(%x: {MATRIX}, %y: {MATRIX}) {{
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %rows = nv.dim %y, 0 : {MATRIX}
+  %cols = nv.dim %y, 1 : {MATRIX}
+  nv.for BIDx %r = %c0 to %rows step %c1 {{
+    nv.for TIDx %c = %c0 to %cols step %c1 {{
+      %value = nv.load %x[%r, %c] : {MATRIX}
+      %sum = nv.add %value, %value : i32
+      nv.store %sum, %y[%r, %c] : {MATRIX}
+    }}
+  }}
+}}
+"""
+FOUR_TIMES = f"""
+nv.host @four_times(%x: {MATRIX}, %y: {MATRIX}) {{
+  nv.launch @twice(%x, %y) : {MATRIX}, {MATRIX}
+  %one = nv.constant 1 : i64
+  %three = nv.constant 3 : i64
+  %none = nv.constant 0 : i64
+  nv.launch @twice(%y, %y) grid(%three, %one, %one) block(%three, %one, %one) shared(%none)
+    : {MATRIX}, {MATRIX}
+  nv.host.return
+}}
+"""
+
+# The shape; the offset and the strides of x and of y, in elements; and the variant.
+CASES = {
+    "aligned": ((3, 8), (0, 8, 1), (128, 8, 1), "twice_fast"),
+    "padded rows": ((3, 8), (4, 12, 1), (128, 20, 1), "twice_fast"),
+    "one row for all": ((3, 8), (0, 0, 1), (128, 8, 1), "twice_fast"),
+    "interleaved rows": ((3, 8), (0, 16, 1), (8, 16, 1), "twice_fast"),
+    "touching": ((3, 8), (0, 8, 1), (24, 8, 1), "twice_fast"),
+    "no rows": ((0, 8), (0, 8, 1), (0, 8, 1), "twice_fast"),
+    "empty rows": ((3, 0), (0, 4, 0), (0, 4, 2), "twice_fast"),
+    "in place": ((3, 8), (0, 8, 1), (0, 8, 1), "twice_aligned"),
+    "x misaligned": ((3, 8), (1, 8, 1), (128, 8, 1), "twice"),
+    "y misaligned": ((3, 8), (0, 8, 1), (130, 8, 1), "twice"),
+    "misaligned in place": ((3, 8), (3, 8, 1), (3, 8, 1), "twice"),
+    "odd rows": ((3, 7), (0, 8, 1), (128, 8, 1), "twice"),
+    "odd rows, but none": ((0, 7), (0, 8, 1), (128, 8, 1), "twice"),
+    "odd stride": ((3, 8), (0, 10, 1), (128, 8, 1), "twice"),
+    "odd stride of one row": ((1, 8), (0, 9, 1), (128, 8, 1), "twice"),
+    "every other column": ((3, 8), (0, 16, 2), (128, 8, 1), "twice"),
+    "transposed": ((4, 4), (0, 4, 1), (128, 1, 4), "twice"),
+    "rows reversed": ((3, 8), (16, -8, 1), (128, 8, 1), "twice"),
+}
+
+
+def aligned(count, dtype="i4"):
+    """The numbers from 0, at a multiple of 64 bytes."""
+    spare = np.zeros(count * np.dtype(dtype).itemsize + 64, "u1")
+    array = spare[-spare.ctypes.data % 64 :][: -64 + spare.size].view(dtype)
+    array[:] = np.arange(count)
+    return array
+
+
+def arrays_of(case, memory):
+    shape, *layouts, _ = CASES[case]
+    return [
+        np.lib.stride_tricks.as_strided(memory[offset:], shape, [4 * step for step in strides])
+        for offset, *strides in layouts
+    ]

@@ -1,0 +1,52 @@
+"""The C++ launcher chooses the fast variant that Python does."""
+
+from pathlib import Path
+
+import pytest
+
+from support.launchers import TOOLS, build_launchers, compile_cpp, link_with_mock
+from support.toolkit import run
+from support.variants import CASES, FOUR_TIMES, MATRIX, TWICE, aligned, arrays_of
+from xdsl_nv.runtime import load
+
+pytestmark = pytest.mark.long
+
+MARKED = TWICE.replace("@twice", "@marked").replace(f"%x: {MATRIX}", f"%x: {MATRIX} {{nv.aligned}}")
+FAMILY = TWICE.replace("@twice", "@family").replace(
+    f"%y: {MATRIX})", f"%y: {MATRIX}, %n: index {{nv.specialize = #nv.range<1, 2>}})"
+)
+REFUSALS = {
+    "x misaligned": "starts past a multiple of 16 bytes",
+    "odd rows": "has rows that are no multiple of 16 bytes",
+    "rows reversed": "has a stride that is no multiple of 16 bytes from 0 to below 2^40",
+    "every other column": "has a last stride other than 1",
+}
+
+
+def call(launcher, case, *more):
+    shape, *layouts, _ = CASES[case]
+    arrays = [each for at, *strides in layouts for each in (f"memory + {at}", *shape, *strides)]
+    return f"report(launch_{launcher}({', '.join(map(str, [*arrays, *more]))}, nullptr));"
+
+
+def test_it_agrees_with_python_on_every_kind_of_array(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    build_launchers(TWICE + FOUR_TIMES + MARKED + FAMILY, "--variants")
+    assert "twice_fast" not in Path("kernels.h").read_text()
+    twice, calls, expected = load(TWICE, "cpu", variants=True)["twice"], [], []
+    for case, (*_, variant) in CASES.items():
+        assert twice.variant_for(*arrays_of(case, aligned(256))) == variant
+        calls += [call("twice", case), call("family", case, 2)]
+        expected += [variant, variant.replace("twice", "family_n2")]
+    calls += [call("four_times", "aligned"), call("four_times", "x misaligned")]
+    expected += ["twice_fast", "twice_aligned", "twice", "twice_aligned"]
+    calls += [call("marked", case) for case in ("y misaligned", *REFUSALS)]
+    expected += ["marked", *(f"%x is marked nv.aligned, but {why}" for why in REFUSALS.values())]
+    Path("main.cpp").write_text(
+        '#include <cstdio>\n#include "kernels.h"\n'
+        "void report(cudaError_t status) { if (status) puts(xdsl_nv_host::refusal()); }\n"
+        f"alignas(64) int32_t memory[256];\nint main() {{ {' '.join(calls)} }}\n"
+    )
+    link_with_mock(compile_cpp("main.cpp"), compile_cpp(TOOLS / "mock_runtime.cuh"))
+    lines = run("./program", timeout=20).stdout.splitlines()
+    assert [line if line[0] == "%" else line.split()[0] for line in lines] == expected
