@@ -32,12 +32,14 @@ def assert_shown(shown, output):
 def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
-    variables = {}
-    for language, code, shown in BLOCK.findall(page.read_text()):
+    variables = {"__name__": "__main__"}
+    for number, (language, code, shown) in enumerate(BLOCK.findall(page.read_text())):
         if language == "mlir" and (name := re.match(r"// (\S+\.mlir)\n", code)):
             Path(name[1]).write_text(code)
         elif language == "python":
-            exec(code, variables)
+            # From a file, since @nv.kernel reads its function's source.
+            (script := Path(f"example_{number}.py")).write_text(code)
+            exec(compile(code, script.resolve(), "exec"), variables)
             assert_shown(shown, capfd.readouterr().out)
         elif language == "console":
             for step in re.split(r"^\$ ", code, flags=re.MULTILINE)[1:]:

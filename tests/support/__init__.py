@@ -14,7 +14,7 @@ from xdsl_nv.runtime.compile.source import read
 from .numbers import bits, width
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["dialect", "analysis", "syntax", "lowering", "passes", "runtime", "tools"]
+LAYERS = ["dialect", "analysis", "syntax", "lowering", "passes", "runtime", "frontend", "tools"]
 # Lowering all 256 variants of the one left out would take too long.
 EXAMPLES = sorted(
     {*ROOT.glob("examples/*.mlir"), *ROOT.glob("examples/parallel/*.mlir")}

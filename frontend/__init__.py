@@ -1,0 +1,1 @@
+"""Ways to write kernels other than MLIR text."""

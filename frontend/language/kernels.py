@@ -1,0 +1,255 @@
+"""The decorator, and calling what it gives."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping
+from functools import partial, update_wrapper
+from inspect import Parameter, signature, unwrap
+from threading import RLock
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, overload
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ... import runtime
+from ...dialect import Schedule
+from ...dialect.errors import either
+from ...dialect.ops.kernel.op import Synchronization
+from ...runtime.errors import ArgumentError
+from ...runtime.launch.views import HOST, Refusal
+from .building import Built, Properties, build
+from .guards import fingerprint
+from .parameters import DESCRIBERS, is_constant
+from .source import remember
+
+if TYPE_CHECKING:
+    from ...runtime.profile.report import Profile
+
+
+class Options(TypedDict, total=False):
+    """Keywords of `kernel`, of `with_options` and of a call."""
+
+    grid: int | tuple[int, ...] | None
+    block: int | tuple[int, ...] | None
+    shared: int | None
+    stream: object
+    rank: int
+    ranks: int
+    streams: int | None
+
+    device: str | None
+    """As for `load`. By default the GPU that the arrays are on, or else "cpu"."""
+    arch: str | None
+    index_bits: int | None
+    fast_math: bool
+    fmad: bool
+    fold: bool
+    checks: bool
+    cache: bool
+    lineinfo: bool
+    variants: bool
+
+    schedule: Schedule | None
+    restrict: Collection[str]
+    """The names of the arrays that overlap no other."""
+    max_threads: int | None
+    block_size: int | tuple[int, ...] | None
+    """The only block that it may be launched with."""
+    synchronization: Synchronization | None
+
+
+_LAUNCH = frozenset(("grid", "block", "shared", "stream", "rank", "ranks", "streams"))
+_TO_CUDA = ("index_bits", "fast_math", "fmad", "fold", "lineinfo", "variants")
+_PTX_ARCH = "sm_90a"
+_MOST_KEYS, _MOST_VERSIONS = 1024, 8
+
+
+class _Compiled(NamedTuple):
+    is_current: Callable[[], bool]
+    kernel: Any
+    positions: list[int] | None
+    """Of its arguments among the parameters that are not Const, unless it takes them all."""
+    limits: list[tuple[int, str, range]]
+
+
+class PythonKernel:
+    """A function that is compiled when it is called, once for each kind of arguments."""
+
+    def __init__(self, function: Callable[..., None], options: Options) -> None:
+        if not isinstance(function, FunctionType):
+            raise TypeError(f"@nv.kernel takes a Python function, not {function!r}")
+        update_wrapper(self, function)
+        self.function = function
+        """As it was written. Without tiles and ids, Python can run it on NumPy's arrays."""
+        inner = unwrap(function)
+        remember(inner)
+        self._options = _checked(function.__name__, options)
+        self._launch = {name: value for name, value in options.items() if name in _LAUNCH}
+        self._signature = signature(function)
+        parameters = self._signature.parameters
+        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters.values()):
+            raise TypeError(f"the kernel {function.__name__} cannot take *args or **kwargs")
+        self._constants = [n for n, p in parameters.items() if is_constant(p, inner.__globals__)]
+        self._others = [name for name in parameters if name not in self._constants]
+        self._bind = _binder(function.__name__, parameters, self._constants)
+        self._compiled: dict[Hashable, list[_Compiled]] = {}
+        self._lock = RLock()
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
+        """Runs it where its arrays are. Keywords that are not its parameters are `Options`."""
+        kernel, values, launch = self._prepared(arguments, keywords)
+        kernel(*values, **launch)
+
+    def with_options(self, **options: Unpack[Options]) -> "PythonKernel":
+        """The same function with other defaults. Keep it, since it compiles anew."""
+        return PythonKernel(self.function, self._options | options)
+
+    def module(self, /, *arguments: Any, **keywords: Any) -> ModuleOp:
+        """The kernel for this call, for `load` or `compile_cubin`. It takes no Const parameter."""
+        from ...runtime.compile.source import ParsedProgram
+
+        module = self._built(arguments, keywords)[0].module
+        ParsedProgram(module, "<module>").verify()
+        return module
+
+    def source(self, /, *arguments: Any, **keywords: Any) -> str:
+        """The CUDA for this call, by default for sm_90a. It needs neither NVRTC nor a GPU."""
+        from ...runtime.compile.compiler import lower, options_for
+        from ...runtime.compile.source import read
+
+        built, options = self._built(arguments, keywords)
+        given: dict[str, Any] = {n: options[n] for n in _TO_CUDA if n in options and n != "fmad"}
+        program, bits = read(built.module), given.pop("index_bits", None)
+        return lower(
+            program, options_for(program, options.get("arch") or _PTX_ARCH, bits, **given)
+        ).text.data
+
+    def profile(self, /, *arguments: Any, **keywords: Any) -> "Profile":
+        """Runs the call on the device "ptx", and counts what it asks of a GPU.
+
+        Of a large grid only a sample of blocks is run, unless `sample=False`.
+        """
+        own = self._signature.parameters
+        sample = True if "sample" in own else keywords.pop("sample", True)
+        kernel, values, launch = self._prepared(arguments, keywords, "ptx")
+        return kernel.profile(*values, **launch, sample=sample)
+
+    def __repr__(self) -> str:
+        return f"<PythonKernel {self.function.__name__}({', '.join(self._signature.parameters)})>"
+
+    def _prepared(
+        self, arguments: Any, keywords: Any, device: str | None = None
+    ) -> tuple[Any, Any, Mapping[str, Any]]:
+        try:
+            key, values, options = self._bind(*arguments, **keywords)
+        except Refusal:
+            self._built(arguments, keywords)  # It names the argument.
+            raise
+        launch = self._launch
+        if options or device:
+            launch = launch | {n: options.pop(n) for n in _LAUNCH.intersection(options)}
+            if options or device:
+                key = key, device, *options, *map(fingerprint, options.values())
+        for compiled in self._compiled.get(key, ()):
+            if compiled.is_current():
+                break
+        else:
+            compiled = self._compile(key, arguments, keywords, device)
+        for position, name, limit in compiled.limits:
+            if not limit.start <= values[position] < limit.stop:
+                raise ArgumentError(
+                    f"@{self.function.__name__}: %{name} is {values[position]}, but takes a type "
+                    f"that holds only {limit.start} to {limit.stop - 1}; convert it or the other "
+                    "operand with .to(dtype)"
+                )
+        if compiled.positions is not None:
+            values = [values[n] for n in compiled.positions]
+        return compiled.kernel, values, launch
+
+    def _built(self, arguments: Any, keywords: Any) -> tuple[Built, dict[str, Any]]:
+        parameters = self._signature.parameters
+        given: Any = {name: value for name, value in keywords.items() if name not in parameters}
+        options: dict[str, Any] = {**self._options, **_checked(self.function.__name__, given)}
+        bound = self._signature.bind(
+            *arguments, **{n: keywords[n] for n in keywords.keys() - given}
+        )
+        bound.apply_defaults()
+        properties = Properties(**{n: options.pop(n) for n in Properties._fields if n in options})
+        built = build(self.function, self._signature, bound.arguments, self._constants, properties)
+        return built, {name: value for name, value in options.items() if name not in _LAUNCH}
+
+    def _compile(
+        self, key: Hashable, arguments: Any, keywords: Any, forced: str | None
+    ) -> _Compiled:
+        with self._lock:
+            if found := next((c for c in self._compiled.get(key, ()) if c.is_current()), None):
+                return found
+            built, options = self._built(arguments, keywords)
+            device = options.pop("device", None)
+            if forced and not str(device).startswith(forced):
+                device = forced
+            elif device is None:
+                device = {None: "auto", HOST: "cpu"}.get(built.device, f"cuda:{built.device}")
+            if device == "ptx":
+                options["arch"] = options.get("arch") or _PTX_ARCH
+            kernel = runtime.load(built.module, device, **options)[built.name]
+            positions = [*map(self._others.index, built.parameters)]
+            limits = [(self._others.index(n), n, limit) for n, limit in built.limits.items()]
+            takes_all = len(positions) == len(self._others)
+            compiled = _Compiled(built.is_current, kernel, None if takes_all else positions, limits)
+            if len(self._compiled) >= _MOST_KEYS:
+                del self._compiled[next(iter(self._compiled))]
+            self._compiled[key] = [compiled, *self._compiled.get(key, ())][:_MOST_VERSIONS]
+            return compiled
+
+
+def _checked(name: str, options: Options) -> Options:
+    if unknown := options.keys() - Options.__optional_keys__:
+        known = either(sorted(Options.__optional_keys__))
+        raise ArgumentError(
+            f"@{name} has no parameter or option {min(unknown)}; options are {known}"
+        )
+    schedule: object = options.get("schedule")
+    if schedule is not None and not isinstance(schedule, Schedule):
+        raise ArgumentError(f"@{name}: schedule takes an nv.Schedule, as in nv.Schedule(warps=8)")
+    if isinstance(options.get("restrict"), str):
+        raise ArgumentError(f"@{name}: restrict takes a list of names")
+    return options
+
+
+def _binder(
+    name: str, parameters: Mapping[str, Parameter], constants: Collection[str]
+) -> Callable[..., Any]:
+    """A function of the kernel's own signature, so that Python itself binds each call.
+
+    It gives the call's key, the arguments that are not Const, and the options.
+    """
+    names: dict[str, Any] = {"_nv_describe": DESCRIBERS, "_nv_print": fingerprint}
+    written: list[str] = []
+    previous = None
+    for n, (each, parameter) in enumerate(parameters.items()):
+        if previous is Parameter.POSITIONAL_ONLY and parameter.kind is not previous:
+            written.append("/")
+        if parameter.kind is Parameter.KEYWORD_ONLY and parameter.kind is not previous:
+            written.append("*")
+        names[f"_nv_{n}"], previous = parameter.default, parameter.kind
+        written.append(each if parameter.default is Parameter.empty else f"{each}=_nv_{n}")
+    written += ["/"] * (previous is Parameter.POSITIONAL_ONLY) + ["**_nv_options"]
+    key = "".join(
+        f"{p} if {p}.__class__ is _nv_int else _nv_print({p}), "
+        if p in constants
+        else f"_nv_describe[{p}.__class__]({p}), "
+        for p in parameters
+    )
+    values = "".join(f"{p}, " for p in parameters if p not in constants)
+    names["_nv_int"] = int
+    exec(f"def bind({', '.join(written)}): return ({key}), ({values}), _nv_options", names)
+    names["bind"].__qualname__ = name
+    return names["bind"]
+
+
+@overload
+def kernel(function: Callable[..., None], /, **options: Unpack[Options]) -> PythonKernel: ...
+@overload
+def kernel(**options: Unpack[Options]) -> Callable[[Callable[..., None]], PythonKernel]: ...
+def kernel(function: Callable[..., None] | None = None, /, **options: Unpack[Options]) -> Any:
+    """Makes a function a kernel: `@nv.kernel`, or `@nv.kernel(fast_math=True)`."""
+    return partial(kernel, **options) if function is None else PythonKernel(function, options)

@@ -1,0 +1,238 @@
+"""Python's statements."""
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ... import dialect as nv
+from ...dialect.builder import Term
+from ...dialect.builder.terms import as_type, placed
+from ...dialect.numerics.dtypes import I1
+from .branches import branch, rejoin, unless
+from .expressions import OPERATORS, Evaluator, attribute, calculate, subscript
+from .loops import for_loop, while_loop
+from .objects import constant_key, plain, special
+from .ranges import Range
+from .scopes import FLAGS, RESULT, RETURNS, SKIPS, STOPS, assigned_in, first_of, has_break
+from .text import pieces_of
+
+_EXITS = (ast.Break, ast.Continue, ast.Return)
+_KEYWORDS = {"ImportFrom": "import", "ClassDef": "class", "TryStar": "try"}
+
+
+def refusal_of(node: ast.AST) -> str:
+    name = node.__class__.__name__
+    return f"a kernel cannot use `{_KEYWORDS.get(name, name.lower().removesuffix('from'))}`"
+
+
+class Executor(Evaluator):
+    def run(self, statements: Sequence[ast.stmt]) -> None:
+        for n, node in enumerate(statements):
+            outer = self.at(node)
+            if self.scope.variables[SKIPS] is not False:
+                unless(SKIPS, partial(self.run, statements[n:]))
+            elif isinstance(node, ast.If) and isinstance(node.body[-1], _EXITS):
+                # What follows is the other side, which needs no flag at run time.
+                self._If(node, statements[n + 1 :])
+            elif method := getattr(self, f"_{node.__class__.__name__}", None):
+                method(node)
+                self.trace.site = outer
+                continue
+            else:
+                raise self.trace.error(refusal_of(node))
+            self.trace.site = outer
+            return
+
+    def _Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def _Expr(self, node: ast.Expr) -> None:
+        value = node.value
+        # The sides of `ready and store()` need no common type.
+        if isinstance(value, ast.BoolOp):
+            first = ast.copy_location(ast.BoolOp(value.op, value.values[:-1]), value)
+            sides = partial(self._Expr, ast.Expr(value.values[-1])), lambda: None
+            branch(self.test(first), *(sides if isinstance(value.op, ast.And) else sides[::-1]))
+        else:
+            self.evaluate(value)
+
+    # Assignments
+
+    def _Assign(self, node: ast.Assign) -> None:
+        value = self.evaluate(node.value)
+        for target in node.targets:
+            self.assign(target, value)
+
+    def _AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value:
+            self.assign(node.target, self.evaluate(node.value))
+
+    def _AugAssign(self, node: ast.AugAssign) -> None:
+        target, trace = node.target, self.trace
+        if isinstance(target, ast.Name):
+            self.bind(target.id, self._updated(self.evaluate(target), node))
+        elif isinstance(target, ast.Subscript):
+            holder, index = self.evaluate(target.value), self.evaluate(target.slice)
+            self.set_item(holder, index, self._updated(subscript(trace, holder, index), node))
+        else:
+            holder = self.evaluate(target.value)
+            new = self._updated(attribute(trace, holder, target.attr), node)
+            self.set_attribute(holder, target.attr, new)
+
+    def _updated(self, old: Any, node: ast.AugAssign) -> Any:
+        name, other = OPERATORS[node.op.__class__], self.evaluate(node.value)
+        if method := special(old, f"__i{name}__"):
+            return self.trace.call(method, old, other)
+        if isinstance(old, Term) or not hasattr(old, f"__i{name}__"):
+            return calculate(self.trace, name, old, other)
+        self.trace.mutate(old)
+        return getattr(old, f"__i{name}__")(plain(other))
+
+    def _Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            self.at(target)
+            if isinstance(target, ast.Name):
+                del self.scope.variables[target.id]
+            elif isinstance(target, ast.Subscript):
+                self.trace.mutate(holder := plain(self.evaluate(target.value)))
+                del holder[constant_key(self.evaluate(target.slice), holder)]
+            else:
+                raise self.trace.error("a kernel can delete only names and items")
+
+    def _FunctionDef(self, node: ast.FunctionDef) -> None:
+        decorators, function = self.items(node.decorator_list), self.define(node)
+        for decorator in reversed(decorators):
+            function = self.trace.call(decorator, function)
+        self.bind(node.name, function)
+
+    # Branches and exits
+
+    def _If(self, node: ast.If, rest: Sequence[ast.stmt] = ()) -> None:
+        sides = partial(self.run, node.body), partial(self.run, [*node.orelse, *rest])
+        branch(self.test(node.test), *sides)
+
+    def _leave(self, flag: str) -> None:
+        self.scope.variables |= dict.fromkeys(FLAGS[: FLAGS.index(flag) + 1], True)
+
+    def _Continue(self, node: ast.Continue) -> None:
+        self._leave(SKIPS)
+
+    def _Break(self, node: ast.Break) -> None:
+        self._leave(STOPS)
+
+    def _Return(self, node: ast.Return) -> None:
+        self.finish(node.value and self.evaluate(node.value))
+
+    def finish(self, result: Any) -> None:
+        self.scope.variables[RESULT] = result
+        self._leave(RETURNS)
+
+    def _Assert(self, node: ast.Assert) -> None:
+        if not __debug__ or (condition := self.test(node.test)) is True:
+            return
+        if condition is False and not (self.trace.branches and isinstance(node.test, ast.Constant)):
+            message = f": {self._message(node.msg)}" if node.msg else ""
+            raise self.trace.error(f"this assertion fails{message}")
+        message = self._message(node.msg) if node.msg else ast.unparse(node.test)
+        placed(nv.AssertOp(as_type(condition, I1.type).value, message))
+
+    def _Raise(self, node: ast.Raise) -> None:
+        exception = node.exc or ast.copy_location(ast.Constant("RuntimeError"), node)
+        if isinstance(exception, ast.Call):
+            parts = [ast.unparse(exception.func), *map(self._message, exception.args)]
+        else:
+            parts = [ast.unparse(exception)]
+        if not self.trace.branches:
+            raise self.trace.error(": ".join(parts))
+        placed(nv.AssertOp(as_type(False, I1.type).value, ": ".join(parts)))
+        if not self.scope.loops:
+            self._leave(RETURNS)
+
+    def _message(self, node: ast.expr) -> str:
+        """A message is constant, so a run-time value in it is shown as its code."""
+        if isinstance(node, ast.JoinedStr):
+            return "".join(map(self._message, node.values))
+        pieces: list[Any] = []
+        is_known = self.trace.folds(lambda: pieces.extend(pieces_of(self.evaluate(node))))
+        is_known = is_known and all(isinstance(piece, str) for piece in pieces)
+        return "".join(pieces) if is_known else ast.unparse(node)
+
+    # Loops
+
+    def _For(self, node: ast.For) -> None:
+        iterable = self.evaluate(node.iter)
+
+        def iterate(value: Any) -> None:
+            self.assign(node.target, value)
+            self.run(node.body)
+
+        def unroll(values: Any) -> None:
+            for value in self.iterate(values):
+                if self.trace.is_folding:
+                    self.trace.count_iteration()
+                unless(STOPS, partial(iterate, value))
+                rejoin(STOPS)
+                if self.scope.variables[STOPS] is True:
+                    break
+
+        if (numbers := Range.of(iterable)) is None:
+            unroll(iterable)
+            if isinstance(self.scope.variables[STOPS], Term) and iter(iterable) is iterable:
+                self.trace.freeze(iterable)
+        elif not (isinstance(iterable, range) and self.trace.folds(partial(unroll, iterable))):
+            for_loop(numbers, assigned_in([node.target, *node.body]), iterate)
+        self._end_loop(node)
+
+    def _While(self, node: ast.While) -> None:
+        trace, first_tests = self.trace, list[Any]()
+
+        def unroll() -> None:
+            while self.scope.variables[STOPS] is False:
+                first_tests.append(condition := self.test(node.test))
+                if condition is False:
+                    return
+                if condition is not True:
+                    trace.give_up_folding()
+                trace.count_iteration()
+                self.run(node.body)
+                rejoin(STOPS)
+
+        if not trace.folds(unroll):
+            names = assigned_in([node.test, *node.body])
+            if first_of([node.test], ast.NamedExpr):
+                self._while_that_assigns(node, names)
+            else:
+                runs_once = bool(first_tests) and first_tests[0] is True
+                parts = partial(self.test, node.test), names, partial(self.run, node.body)
+                if while_loop(*parts, runs_once) and not has_break(node):
+                    self._leave(RETURNS)
+        self._end_loop(node)
+
+    def _while_that_assigns(self, node: ast.While, names: list[str]) -> None:
+        """Its test is built twice: before the loop, and at the end of the body."""
+        name = f"$goes_on_{self.scope.loops}"
+
+        def test() -> None:
+            condition = self.test(node.test)
+            self.scope.variables[name] = condition
+
+        def iterate() -> None:
+            self.run(node.body)
+            rejoin(STOPS)
+            unless(STOPS, test)
+
+        test()
+        while_loop(lambda: self.scope.variables[name], [name, *names], iterate, False)
+        self.scope.variables.pop(name, None)
+
+    def _end_loop(self, node: ast.For | ast.While) -> None:
+        variables = self.scope.variables
+        stopped = variables[STOPS]
+        variables[SKIPS] = variables[STOPS] = variables[RETURNS]
+        if node.orelse:
+            branch(stopped, lambda: None, partial(self._run_else, node.orelse))
+
+    def _run_else(self, statements: Sequence[ast.stmt]) -> None:
+        self.scope.variables |= dict.fromkeys(FLAGS, False)
+        self.run(statements)
