@@ -5,8 +5,9 @@ subscript is an invariant part, here 0, and a *term* for each loop: what one ite
 terms of t and u are both 32, and the others can add at most 31. So the subscripts are equal only
 if t and u are in the same iteration. With that pair taken out, the same test pairs i with j.
 
-If the invariant parts differ by a constant, or an access is a vector or a tile, the largest term must
-exceed that too: a tile of 32 at x[32 * t] pairs with x[32 * u + j] just as the write above does. If no terms are left and the invariant parts differ, the two never touch one element.
+If the invariant parts differ by a constant, or an access is a vector or a tile, the largest term
+must exceed that too: a tile of 32 at x[32 * t] pairs with x[32 * u + j] as the write above does. If
+no terms are left and the two ranges are disjoint, the two never touch one element.
 
 A thread's id is not invariant, since the two accesses may be made by different threads. In
 x[32 * t + id], with ids from 0 to 31, the distance is anywhere from -31 to 31, and t still pairs.

@@ -109,6 +109,8 @@ class Emitter:
     """What a rule is given, to read its operands and write its results."""
 
     def __init__(self, module: ModuleContext, usage: Usage, avoided: Container[str]) -> None:
+        if usage.with_tile is not None:
+            raise OpError(usage.with_tile, "still works on tiles; run nv-lower-tiles first")
         self.module = module
         self.options = module.options
         self.probes = module.probes

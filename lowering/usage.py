@@ -19,7 +19,6 @@ from ..dialect import (
     WhileOp,
     YieldOp,
 )
-from ..dialect.errors import OpError
 from ..dialect.ops.effects import is_pure
 from ..dialect.types.elements import is_tile
 
@@ -42,8 +41,8 @@ class Usage:
         self.allocs: list[AllocOp] = []
         self.may_meet_others = False
         """Whether it has an op, or a call, that could make it see another thread's writes."""
-        if any(map(is_tile, body.arg_types)) and (function := body.parent_op()):
-            raise OpError(function, "takes a tile; run nv-inline and nv-lower-tiles first")
+        self.with_tile = body.parent_op() if any(map(is_tile, body.arg_types)) else None
+        """An op that gives a tile, or the function if it takes one."""
         self._scan(body)
         self.allocs.reverse()
 
@@ -58,7 +57,7 @@ class Usage:
         stretch = self._stretches = self._stretches + 1
         for op in reversed(block.ops):
             if op.results and is_tile(op.results[0].type):
-                raise OpError(op, "still gives a tile; run nv-lower-tiles first")
+                self.with_tile = op
             if op.__class__ is AllocOp:
                 self.allocs.append(cast(AllocOp, op))
             if _must_stay(op):

@@ -123,7 +123,7 @@ class Term:
         """Casts it, in two steps where there is no direct cast. `type` may be its elements'."""
         require_type(type)
         source, target = dtype_of(scalar_type(self.type)), dtype_of(scalar_type(type))
-        if self.type == type or (source and self.type == with_elements(self.type, type)):
+        if type in (self.type, scalar_type(self.type)):
             return Term(self.value)
         if source and target and (via := cast_via(source, target)):
             return self.to(via.type).to(type, mode)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation
 
 from ...dialect.errors import counted, name_of
+from ...dialect.types.elements import is_tile
 from ...dialect.types.layout import is_memref, type_problem
 from .properties import Unsupported
 from .vectors import flat_type
@@ -130,6 +131,8 @@ def check_signature(op: Operation) -> None:
     """Also that CUDA has its types."""
     for type in (*op.operand_types, *op.result_types):
         value = type.element_type if is_memref(type) else type
+        if is_tile(type) and op.name in ("func.call", "func.return"):
+            continue
         if value.name not in _LEFT_TO_RULES and (problem := type_problem(flat_type(value))):
             raise Unsupported(f"cannot be converted for {type}: {problem}")
     if any(len(region.blocks) > 1 for region in op.regions):
