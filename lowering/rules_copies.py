@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import SSAValue
 
 from .. import dialect as nv
+from ..analysis.aliasing import is_marked
+from ..dialect import marks
 from ..dialect.numerics.dtypes import lane_dtype
 from ..dialect.ops.copies import CopyOp, TileOp
 from ..dialect.ops.mma import MatrixAccessOp
+from ..dialect.types.swizzle import swizzle_of
 from .emitter import Emitter, lowers
-from .expr import Expr, address_of, infix
+from .expr import Expr, address_of, c_cast, infix
 from .literals import index_literal
 from .rules_threads import convergent_call
 
@@ -24,8 +29,33 @@ def _address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -> Exp
     return address_of(held.element([*map(out.value, indices), *zeros]))
 
 
+def _tile_address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -> Expr:
+    """As an element of an array of arrays, where NVVM makes a row's constant part an immediate."""
+    held = out.buffers[buffer]
+    if not held.swizzle or (rows := int(held.sizes[-2].plain)) % 8:
+        return _address(buffer, indices, out)
+    *outer, row, column = (out.value(index) for index in indices)
+    tile = replace(held, swizzle=None).offset(outer)
+    span = swizzle_of(cast(MemRefType, buffer.type))
+    return out.call(f"asyncCopy::inTile<{span}, {rows}>", [held.pointer, tile.plain, row.plain, column.plain])
+
+
+def _row_address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -> Expr:
+    """In an aligned array, a row's number and its length fit 32 bits."""
+    held = out.buffers[buffer]
+    if len(indices) < 2 or not is_marked(buffer, marks.ALIGNED):
+        return _address(buffer, indices, out)
+    *outer, row, column = map(out.value, indices)
+    start = address_of(held.element([*outer, index_literal(0), column]))
+    stride = c_cast("uint32_t", held.sizes[-1]) if held.strides is None else held.strides[-2]
+    return out.call("asyncCopy::inRow", [start, row.plain, stride.plain])
+
+
 def _ends(op: CopyOp, out: Emitter) -> list[Expr]:
     size = [infix(out.value(op.count), "*", index_literal(op.element_bytes))] if op.count else []
+    if isinstance(op, nv.CpAsyncOp):
+        target = _tile_address(op.target, op.target_indices, out)
+        return [target, _row_address(op.source, op.source_indices, out), *size]
     target = _address(op.target, op.target_indices, out)
     return [target, _address(op.source, op.source_indices, out), *size]
 
@@ -84,7 +114,7 @@ def proxy_fence(op: nv.ProxyFenceOp, out: Emitter) -> Expr:
 @lowers(MatrixAccessOp)
 def move_matrices(op: MatrixAccessOp, out: Emitter) -> Expr | None:
     form = f"tensorCore::{'trans' if op.trans else 'plain'}"
-    row = _address(op.accessed, op.subscripts, out)
+    row = _tile_address(op.accessed, op.subscripts, out)
     if isinstance(op, nv.StMatrixOp):
         return convergent_call(op, out, f"tensorCore::store<{form}>", [row, out.value(op.value)])
     return convergent_call(

@@ -7,6 +7,25 @@ __device__ inline nvfuser_index_t swizzled(uint32_t row, uint32_t column) {
   return column ^ row / (128 / Span) % (Span / 16) * (16 / ElementBytes);
 }
 
+//@ own asyncCopy::inTile
+template <int Span, int Rows, typename T>
+__device__ inline T* inTile(T* tiles, nvfuser_index_t tile, nvfuser_index_t row,
+                            nvfuser_index_t column) {
+  constexpr int columns = Span / sizeof(T);
+  return &((T(*)[Rows][columns])tiles)[tile][row][asyncCopy::swizzled<Span, sizeof(T)>(row, column)];
+}
+
+//@ own asyncCopy::inRow
+// A stride below 2^31 elements of up to 2 bytes takes one multiply-add of 32 bits.
+template <typename T, typename Stride>
+__device__ inline const T* inRow(const T* inFirstRow, uint32_t row, Stride stride) {
+  if constexpr (sizeof(T) <= 2) {
+    return (const T*)((const char*)inFirstRow + (uint64_t)row * (stride * (Stride)sizeof(T)));
+  } else {
+    return inFirstRow + (uint64_t)row * stride;
+  }
+}
+
 //@ own asyncCopy::start
 // Only copies of 16 bytes can go past the L1 cache.
 template <int Bytes>
