@@ -20,7 +20,7 @@ from ..dialect.traversal import ancestors, ops_within
 from ..dialect.types.swizzle import CHUNK, swizzle_of
 from .emitter import Emitter, lowers
 from .expr import Expr, address_of, atom, c_cast, infix
-from .helpers import library
+from .helpers import qualified
 from .literals import string_literal
 from .rules_threads import convergent_call
 
@@ -35,10 +35,6 @@ def _kernel_of(op: nv.NvOp) -> nv.KernelOp:
     op.fail("must be in the kernel itself, whose registers it acts on; move it out of the function")
 
 
-def _helper_name(words: int, is_float: bool) -> str:
-    return f"wgmmaTo{words}{'Floats' if is_float else 'Words'}"
-
-
 def _continued(items: Sequence[str], per_line: int, quote: str = "") -> str:
     """As lines of a macro."""
     lines = (", ".join(items[n : n + per_line]) for n in range(0, len(items), per_line))
@@ -46,24 +42,33 @@ def _continued(items: Sequence[str], per_line: int, quote: str = "") -> str:
 
 
 @cache
-def _add_helpers() -> None:
-    """All at once, so that their order does not depend on what was compiled before."""
+def _helper(words: int, is_float: bool) -> tuple[str, str]:
+    """The name and the definition of the function for an accumulator of this many registers."""
+    constraint = "f" if is_float else "r"
+    fields = {
+        "name": f"wgmmaTo{words}{'Floats' if is_float else 'Words'}",
+        "type": "float" if is_float else "uint32_t",
+        "list": _continued([f"%{n}" for n in range(words)], 14, '"'),
+        "operands": _continued([f'"+{constraint}"(d[{n}])' for n in range(words)], 6),
+    }
     text = (Path(__file__).parent / "cuda" / "wgmma.cuh").read_text()
-    pattern = re.split(r"\$(\d+|[a-z]+)", text[text.index("//@") :])
-    for type, constraint, step in (("float", "f", 4), ("uint32_t", "r", 2)):
-        operands = [f'"+{constraint}"(d[{n}])' for n in range(128)]
-        numbers = [f"%{n}" for n in range(128)]
-        for words in range(step, 129, step):
-            fields = {
-                "name": _helper_name(words, type == "float"),
-                "type": type,
-                "words": str(words),
-                "list": _continued(numbers[:words], 14, '"'),
-                "operands": _continued(operands[:words], 6),
-            }
-            parts = list(pattern)
-            parts[1::2] = (fields.get(key) or f"%{words + int(key)}" for key in pattern[1::2])
-            library().add("".join(parts))
+    pattern = text[text.index("namespace") :].rstrip()
+    filled = re.sub(
+        r"\$(\d+|[a-z]+)", lambda key: fields.get(key[1]) or f"%{words + int(key[1])}", pattern
+    )
+    return fields["name"], filled
+
+
+def _function_for(accumulator: Matrix, out: Emitter) -> str:
+    if out.probes.is_cpu:
+        return "wgmmaOnCpu"
+    words = accumulator.extent * accumulator.element_bytes // _WORD_BYTES
+    name, text = _helper(words, accumulator.memref.element_type == F32.type)
+    out.request("tensorCore::Flag")
+    text = text if out.options.helpers else qualified(text)
+    if text not in out.module.types.definitions:
+        out.module.types.definitions.append(text)
+    return name
 
 
 def _is_decided_at_run_time(index: SSAValue) -> bool:
@@ -125,7 +130,6 @@ def _operand(op: nv.WgmmaOp, matrix: Matrix, out: Emitter) -> Expr:
 @lowers(nv.WgmmaOp)
 def wgmma(op: nv.WgmmaOp, out: Emitter) -> Expr:
     _kernel_of(op)
-    _add_helpers()
     family, (a, b, accumulator) = op.family, op.matrices
     of_a, of_b, summed = (lane_dtype(matrix.memref.element_type) for matrix in op.matrices)
     types = family.accumulators[summed], family.operands[of_a.name], family.operands[of_b.name]
@@ -134,9 +138,7 @@ def wgmma(op: nv.WgmmaOp, out: Emitter) -> Expr:
         form += [str(matrix.is_transposed).lower() for matrix in (a, b)]
     arguments = [_operand(op, matrix, out) for matrix in (accumulator, a, b)]
     arguments += [out.value(op.accumulate)] if op.accumulate else []
-    name = _helper_name(
-        accumulator.extent * accumulator.element_bytes // _WORD_BYTES, summed is F32
-    )
+    name = _function_for(accumulator, out)
     return convergent_call(op, out, f"tensorCore::{name}<{', '.join(form)}>", arguments)
 
 
@@ -154,17 +156,18 @@ def _pin(op: nv.WgmmaFenceOp | nv.WgmmaWaitOp, out: Emitter) -> None:
 @lowers(nv.WgmmaFenceOp)
 def wgmma_fence(op: nv.WgmmaFenceOp, out: Emitter) -> Expr:
     _pin(op, out)
-    return out.call("tensorCore::fence", ())
+    return out.call("tensorCore::fenceWgmma", ())
 
 
 @lowers(nv.WgmmaCommitOp)
 def wgmma_commit(op: nv.WgmmaCommitOp, out: Emitter) -> Expr:
-    return convergent_call(op, out, "tensorCore::commit", ())
+    return convergent_call(op, out, "tensorCore::commitWgmma", ())
 
 
 @lowers(nv.WgmmaWaitOp)
 def wgmma_wait(op: nv.WgmmaWaitOp, out: Emitter) -> None:
-    out.line(f"{convergent_call(op, out, f'tensorCore::wait<{op.pending.data}>', ())};")
+    wait = convergent_call(op, out, f"tensorCore::waitWgmma<{op.pending.data}>", ())
+    out.line(f"{wait};")
     _pin(op, out)
 
 

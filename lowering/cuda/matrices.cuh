@@ -155,6 +155,17 @@ struct Flag {
   static constexpr char text[] = {IsThere ? ',' : ' ', !IsThere ? ' ' : IsSet ? '1' : '0', '\0'};
 };
 
+//@ own tensorCore::wgmmaOnCpu
+// The twin of all that are made from wgmma.cuh.
+#if NV_CPU
+template <int N, int K, const char* TypeD, const char* TypeA, const char* TypeB,
+          bool TransposesA = false, bool TransposesB = false, typename D, typename A>
+inline void wgmmaOnCpu(D* accumulator, A a, tensorCore::Descriptor b, bool adds = true) {
+  const __cpu::Mma types = {K, {TypeA}, {TypeB}, {TypeD, accumulator}};
+  __cpu::startWgmma({types, N, 0, 0, TransposesA, TransposesB}, a, b, N / 2 * sizeof(D) / 4, adds);
+}
+#endif
+
 //@ own tensorCore::pin
 // Keeps the compiler from moving the uses of these registers across a fence or a wait.
 template <int Words>
@@ -169,8 +180,8 @@ __device__ inline void pin(void* words) {
   for (int n = 0; n < Words; ++n) asm volatile("" : "+r"(((uint32_t*)words)[n]));
 }
 
-//@ own tensorCore::fence
-__device__ inline void fence() {
+//@ own tensorCore::fenceWgmma
+__device__ inline void fenceWgmma() {
 #if NV_CPU
   ++__cpu::machine->running->wgmma.fences;
 #else
@@ -178,8 +189,8 @@ __device__ inline void fence() {
 #endif
 }
 
-//@ own tensorCore::commit
-__device__ inline void commit() {
+//@ own tensorCore::commitWgmma
+__device__ inline void commitWgmma() {
 #if NV_CPU
   __cpu::machine->commitWgmma();
 #else
@@ -187,9 +198,9 @@ __device__ inline void commit() {
 #endif
 }
 
-//@ own tensorCore::wait
+//@ own tensorCore::waitWgmma
 template <int Pending>
-__device__ inline void wait() {
+__device__ inline void waitWgmma() {
 #if NV_CPU
   __cpu::machine->waitForWgmma(Pending);
 #else

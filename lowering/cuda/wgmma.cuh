@@ -1,17 +1,13 @@
-// An asm statement cannot repeat an operand, so rules_wgmma.py makes a helper of this for each size
-// of accumulator. $words is its size, and $list and $operands name each word. The operands after
-// those are numbered $0, $1 and so on.
+// An asm statement cannot repeat an operand, so this is no helper of the library: rules_wgmma.py
+// fills it in for each size of accumulator that a module uses. $list and $operands name the
+// accumulator's words, and the operands after those are numbered $0, $1 and so on.
+namespace tensorCore {
 
-//@ own tensorCore::$name
 // `a` is a Descriptor, or the address of a fragment.
 template <int N, int K, const char* TypeD, const char* TypeA, const char* TypeB,
           bool TransposesA = false, bool TransposesB = false, typename A>
 __device__ inline void $name(
     void* accumulator, A a, tensorCore::Descriptor b, bool adds = true) {
-#if NV_CPU
-  const __cpu::Mma types = {K, {TypeA}, {TypeB}, {TypeD, accumulator}};
-  __cpu::startWgmma({types, N, 0, 0, TransposesA, TransposesB}, a, b, $words, adds);
-#else
   using Sign = tensorCore::Flag<TypeD[1] == 'f'>;
   using OfA = tensorCore::Flag<K == 16, TransposesA>;
   using OfB = tensorCore::Flag<K == 16, TransposesB>;
@@ -31,5 +27,6 @@ __device__ inline void $name(
     NV_WGMMA(" mov.b64 a, {$10, $11};", "a", "$12", "r"(a.low), "r"(a.high), "C"(OfA::text));
   }
 #undef NV_WGMMA
-#endif
 }
+
+}  // namespace tensorCore

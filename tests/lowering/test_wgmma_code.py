@@ -8,8 +8,10 @@ import pytest
 from ml_dtypes import bfloat16
 
 from benchmarks.disassembly import machine_code, opcodes
-from support import cuda, shared
+from support import ROOT, cuda, shared
+from support.toolkit import nvcc
 from support.wgmma import CHAINED, FROM_REGISTERS, GEMM, dtype, registers
+from xdsl_nv.lowering.helpers import library
 from xdsl_nv.runtime import load
 from xdsl_nv.runtime.compile.nvrtc import compile_cuda
 from xdsl_nv.runtime.profile.resources import kernel_resources
@@ -131,3 +133,30 @@ def test_a_profile_counts_a_gemm_and_finds_nothing_in_it():
     assert launch.global_written_bytes == y.nbytes
     assert launch.bytes_in_flight == 4 * (128 + 256) * 64 * 2
     assert launch.findings == ()
+
+
+@pytest.mark.long
+def test_nvcc_compiles_it_without_a_warning(tmp_path):
+    sources = (
+        cuda(text, arch="sm_90a", namespace=f"in{n}") for n, text in enumerate((GEMM, CHAINED))
+    )
+    (tmp_path / "both.cu").write_text("".join(sources))
+    flags = "-gencode=arch=compute_90a,code=sm_90a", "-Werror=all-warnings"
+    result = nvcc(*flags, "-c", tmp_path / "both.cu", "-o", tmp_path / "both.o")
+    assert result.stdout + result.stderr == ""
+
+
+def test_only_the_size_in_use_gets_a_helper_and_the_library_stays_as_it_was():
+    """The library is part of the cache's key."""
+    source = cuda(GEMM, arch="sm_90a")
+    assert re.findall(r"void (wgmmaTo\w+)", source) == ["wgmmaTo128Floats"]
+    assert not any("wgmmaTo" in name for name in library().pieces)
+
+
+@pytest.mark.long
+def test_it_compiles_beside_nvfusers_runtime():
+    runtime = (ROOT / "tests/lowering/nvfuser_stand_in.cuh").read_text()
+    source = cuda(GEMM, arch="sm_90a", helpers=False, namespace="nvf")
+    options = ["-default-device", "-rdc=true"]
+    result = compile_cuda(f"namespace nvf {{\n{runtime}}}\n{source}", "sm_90a", options)
+    assert result.ptx.count("wgmma.mma_async.sync.aligned.m64n256k16") == 4

@@ -13,21 +13,16 @@
 
 // PLAIN: nv.set_max_registers: needs sm_90a, but arch is sm_90
 
-// Only the size that is used gets a helper.
-// CHECK-NOT: void wgmmaTo
-// CHECK:     void wgmmaTo64Floats(
-// CHECK-NOT: void wgmmaTo
-
 // The fence holds both buffers, and only the wait before the load holds the accumulator. A stage
 // is 512 chunks of 16 bytes, and 16 rows are 128.
 // CHECK:      __launch_bounds__(256, 1) k(
 // CHECK:      tensorCore::pin<4>(held);
 // CHECK-NEXT: tensorCore::pin<64>(acc);
-// CHECK-NEXT: tensorCore::fence();
+// CHECK-NEXT: tensorCore::fenceWgmma();
 // CHECK:      tensorCore::describe<128,{{\s+}}8192>(tiles,{{\s+}}(uint32_t)stage * 512 + 128),
-// CHECK:      tensorCore::wait<1>();
+// CHECK:      tensorCore::waitWgmma<1>();
 // CHECK-NEXT: }
-// CHECK-NEXT: tensorCore::wait<0>();
+// CHECK-NEXT: tensorCore::waitWgmma<0>();
 // CHECK-NEXT: tensorCore::pin<64>(acc);
 // CHECK-NEXT: tensorCore::namedBarrier<3, 256, false>();
 nv.kernel @k(%y: memref<1xf32>, %stages: index, %adds: i1) block_size(256) {
