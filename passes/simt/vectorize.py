@@ -290,7 +290,8 @@ def _row_divisor(value: SSAValue) -> int:
     op = value.owner
     if not (isinstance(op, nv.DimOp) and is_marked(buffer := op.operands[0], marks.ALIGNED)):
         return 1
-    assert is_memref(type := buffer.type)
+    type = buffer.type
+    assert is_memref(type)
     is_last = op.dimension.data == len(type.shape) - 1
     return 8 * ALIGNMENT // gcd(8 * ALIGNMENT, element_bits(type.element_type)) if is_last else 1
 

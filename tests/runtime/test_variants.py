@@ -12,7 +12,7 @@ from examples.parallel.check import CHECKS, FOLDER
 from support import ROOT
 from support.mock_driver import mocked
 from support.toolkit import run
-from support.variants import CASES, FOUR_TIMES, MATRIX, TWICE, aligned, arrays_of
+from support.variants import CASES, FOUR_TIMES, MATMUL, MATRIX, TWICE, aligned, arrays_of
 from xdsl_nv.lowering import CudaOptions
 from xdsl_nv.passes import ExpandLaunchesPass
 from xdsl_nv.passes.lower import lower_module
@@ -158,6 +158,25 @@ def test_the_variants_of_the_parallel_examples_match_numpy(check):
     assert len(kernel.variants) > 1
 
 
+@pytest.mark.long
+def test_a_kernel_of_tiles_gets_variants_unasked(device):
+    matmul = load(MATMUL, device)["matmul"]
+    x, w = (aligned(80 * 80, "f2").reshape(80, 80) % n for n in (3, 7))
+    for (a, b, columns), variant in [
+        ((x[:70, :72], w[:72, :40], 40), "matmul_fast"),
+        ((x[:70, :0], w[:0, :40], 40), "matmul_fast"),
+        ((x[:70, :72], w[:72, :40], 41), "matmul_aligned"),
+        ((x[:70, 1:73], w.T[:72, :40], 40), "matmul"),
+        ((x[:70, :71], w[:71, :39], 40), "matmul"),
+    ]:
+        for options in {}, {"grid": 1}:
+            y = np.full((70, columns), np.nan, "f4")[:, : b.shape[1]]
+            assert matmul.variant_for(a, b, y) == variant
+            matmul(a, b, y, **options)
+            np.testing.assert_array_equal(y, a.astype("f4") @ b.astype("f4"))
+        assert compiled(matmul)[-1] == variant
+
+
 def test_an_array_that_breaks_a_mark_is_refused_with_the_cause():
     marked = load(TWICE.replace(f"%x: {MATRIX}", f"%x: {MATRIX} {{nv.aligned}}"), "cpu")["twice"]
     assert_multiplies(marked, "y misaligned", 2)
@@ -208,7 +227,7 @@ def test_one_variant_is_compiled_alone_and_carries_no_tests():
 def test_a_repeated_call_on_a_gpu_notices_a_change_of_alignment_or_overlap():
     script = f"""{IMPORTS}
 import torch
-from xdsl_nv.runtime import Kernel, time_kernel
+from xdsl_nv.runtime import Kernel
 torch.Tensor.is_cuda, torch.Tensor.get_device = True, lambda self: 0
 torch.cuda.is_initialized, current = lambda: True, new_stream()
 torch._C._cuda_getCurrentRawStream = lambda device: current
@@ -221,7 +240,7 @@ def on_launch(name, shape, parameters, size):
 ctypes.CDLL("libcuda.so.1").mockOnLaunch(on_launch)
 Kernel._execute = lambda *given, usual=Kernel._execute: print("checked") or usual(*given)
 twice, memory = load(TWICE, variants=True)["twice"], torch.from_numpy(aligned(256))
-for x, y in [(0, 128), (4, 64), (8, 8), (12, 12), (0, 24), (0, 20), (1, 128), (5, 64), (4, 4), (0, 32)]:
+for x, y in zip([0, 4, 8, 12, 0, 0, 1, 5, 4, 0], [128, 64, 8, 12, 24, 20, 128, 64, 4, 32]):
     twice(memory[x : x + 24].view(3, 8), memory[y : y + 24].view(3, 8))
     with Gpu.open(0):
         call("cuStreamSynchronize", current)

@@ -1,4 +1,4 @@
-"""A kernel that has both fast variants, and arrays that each choose one."""
+"""Kernels that have both fast variants, and arrays that each choose one."""
 
 import numpy as np
 
@@ -29,6 +29,28 @@ nv.host @four_times(%x: {MATRIX}, %y: {MATRIX}) {{
   nv.host.return
 }}
 """
+MATMUL = """
+!in = memref<?x?xf16, strided<[?, ?]>>
+!out = memref<?x?xf32, strided<[?, ?]>>
+!factor = !nv.tile<64x64xf16>
+!sums = !nv.tile<64x64xf32>
+nv.kernel @matmul(%x: !in, %w: !in, %y: !out) {
+  %c0 = nv.constant 0 : index
+  %c64 = nv.constant 64 : index
+  %zeros = nv.constant 0.0 : !sums
+  %rows = nv.dim %y, 0 : !out
+  %depth = nv.dim %x, 1 : !in
+  nv.for BIDx %top = %c0 to %rows step %c64 {
+    %sums = nv.for %k = %c0 to %depth step %c64 iter_args(%so_far = %zeros) -> (!sums) {
+      %a = nv.load %x[%top, %k] : !in, !factor
+      %b = nv.load %w[%k, %c0] : !in, !factor
+      %more = nv.dot %a, %b, %so_far : !factor, !factor, !sums
+      nv.yield %more : !sums
+    }
+    nv.store %sums, %y[%top, %c0] : !out, !sums
+  }
+}
+"""
 
 # The shape; the offset and the strides of x and of y, in elements; and the variant.
 CASES = {
@@ -56,7 +78,7 @@ CASES = {
 def aligned(count, dtype="i4"):
     """The numbers from 0, at a multiple of 64 bytes."""
     spare = np.zeros(count * np.dtype(dtype).itemsize + 64, "u1")
-    array = spare[-spare.ctypes.data % 64 :][: -64 + spare.size].view(dtype)
+    array = spare[-spare.ctypes.data % 64 :][: spare.size - 64].view(dtype)
     array[:] = np.arange(count)
     return array
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.launchers import TOOLS, build_launchers, compile_cpp, link_with_mock
 from support.toolkit import run
-from support.variants import CASES, FOUR_TIMES, MATRIX, TWICE, aligned, arrays_of
+from support.variants import CASES, FOUR_TIMES, MATMUL, MATRIX, TWICE, aligned, arrays_of
 from xdsl_nv.runtime import load
 
 pytestmark = pytest.mark.long
@@ -31,7 +31,7 @@ def call(launcher, case, *more):
 
 def test_it_agrees_with_python_on_every_kind_of_array(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    build_launchers(TWICE + FOUR_TIMES + MARKED + FAMILY, "--variants")
+    build_launchers(TWICE + FOUR_TIMES + MARKED + FAMILY + MATMUL, "--variants")
     assert "twice_fast" not in Path("kernels.h").read_text()
     twice, calls, expected = load(TWICE, "cpu", variants=True)["twice"], [], []
     for case, (*_, variant) in CASES.items():
@@ -40,6 +40,11 @@ def test_it_agrees_with_python_on_every_kind_of_array(tmp_path, monkeypatch):
         expected += [variant, variant.replace("twice", "family_n2")]
     calls += [call("four_times", "aligned"), call("four_times", "x misaligned")]
     expected += ["twice_fast", "twice_aligned", "twice", "twice_aligned"]
+    # Its fast variants take tensor maps, and the general kernel none.
+    for start, stride, variant in (0, 8, "matmul_fast"), (0, 9, "matmul_aligned"), (1, 8, "matmul"):
+        x, y = f"memory + {start}, 8, 8, 8, 1", f"(float*)memory + 128, 8, 8, {stride}, 1"
+        calls.append(f"report(launch_matmul({x}, {x}, {y}, nullptr));")
+        expected.append(variant)
     calls += [call("marked", case) for case in ("y misaligned", *REFUSALS)]
     expected += ["marked", *(f"%x is marked nv.aligned, but {why}" for why in REFUSALS.values())]
     Path("main.cpp").write_text(
