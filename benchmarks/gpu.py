@@ -30,8 +30,11 @@ _LONGEST_SECONDS = 150
 BENCHMARKS: dict[str, tuple[str, ...]] = {
     "empty_kernel": ("benchmarks.gpu:empty_kernel",),
     "quantize": ("benchmarks.gpu_kernels:bandwidth",),
-    "tiles/matmul": ("benchmarks.gpu_tiles:matmul",),
-    "tiles/attention": ("benchmarks.gpu_tiles:attention",),
+    **{
+        f"tiles/{name}_{size}": (f"benchmarks.gpu_tiles:{name}", str(size))
+        for name, sizes in {"matmul": (8192, 4096, 2048), "attention": (16384, 4096, 1024)}.items()
+        for size in sizes
+    },
     "gemm_sm90": ("benchmarks.gpu_pipelines:gemm", "gemm_sm90"),
     "gemm_sm80": ("benchmarks.gpu_pipelines:gemm", "gemm_sm80"),
     "tma_copy": ("benchmarks.gpu_pipelines:copy",),

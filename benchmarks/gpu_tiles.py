@@ -16,8 +16,7 @@ from .measure import Figures, verdict
 from .rivals import tiles
 from .rivals.launch import Launch
 
-SIDES = (2048, 4096, 8192)
-HEADS, LENGTHS, HEAD_SIZE = 64, (1024, 4096, 16384), 128
+HEADS, HEAD_SIZE = 64, 128
 
 
 class Case(NamedTuple):
@@ -58,42 +57,33 @@ def require_close(kernel: Kernel, case: Case) -> None:
     assert error < torch.finfo(torch.bfloat16).eps, error
 
 
-def _timed(kernel: Kernel, case: Case, library: str) -> Figures:
+def _measure(kernel: Kernel, case: Case, library: str, aims: dict[str, float]) -> Figures:
     require_close(kernel, case)
     launches = {"xdsl-nv": partial(kernel, *case.arguments), library: case.in_torch}
     times = seconds_each(launches, {name: each.on_gpu() for name, each in case.in_triton.items()})
+    (_, ours), *others = times.items()
+    print(f"  fast-math: {case.flops / ours / 1e12:.0f} TFLOP/s")
+    for who, time in others:
+        print(f"  {verdict(time / ours, at_least=aims.get(who))} the speed of {who}")
     return {"flops": case.flops, "seconds": times}
 
 
-def _print(label: str, figures: Figures, aims: dict[str, float]) -> None:
-    (_, ours), *others = figures["seconds"].items()
-    shares = (f"{verdict(time / ours, at_least=aims.get(who))} of {who}" for who, time in others)
-    print(f"  {label}: {figures['flops'] / ours / 1e12:.0f} TFLOP/s, {'; '.join(shares)}")
+def _skipped() -> Figures:
+    print("  This GPU has no tensor cores for bf16.")
+    return {}
 
 
-def _has_bf16_tensor_cores() -> bool:
-    if not (found := torch.cuda.get_device_capability() >= (8, 0)):
-        print("  This GPU has no tensor cores for bf16.")
-    return found
+def matmul(side: str) -> Figures:
+    if (capability := torch.cuda.get_device_capability()) < (8, 0):
+        return _skipped()
+    kernel = load(FOLDER / "matmul.mlir", "cuda", fast_math=True)["matmul"]
+    case = matmul_case(int(side), "cuda", has_tma=capability >= (9, 0))
+    return _measure(kernel, case, "cuBLAS", {"cuBLAS": 0.95})
 
 
-def matmul() -> Figures:
-    if not _has_bf16_tensor_cores():
-        return {}
-    kernel, figures = load(FOLDER / "matmul.mlir", "cuda", fast_math=True)["matmul"], Figures()
-    for side in SIDES:
-        case = matmul_case(side, "cuda", torch.cuda.get_device_capability() >= (9, 0))
-        figures[str(side)] = _timed(kernel, case, "cuBLAS")
-        _print(f"{side} cubed", figures[str(side)], {"cuBLAS": 0.95})
-    return figures
-
-
-def attention() -> Figures:
-    if not _has_bf16_tensor_cores():
-        return {}
+def attention(length: str) -> Figures:
+    if torch.cuda.get_device_capability() < (8, 0):
+        return _skipped()
     kernel = load(example.attention(HEAD_SIZE), "cuda", fast_math=True)["attention"]
-    figures = Figures()
-    for length in LENGTHS:
-        figures[str(length)] = _timed(kernel, attention_case(HEADS, length, "cuda"), "PyTorch")
-        _print(f"{HEADS} heads of {length}", figures[str(length)], {"Triton": 1, "Triton, exp2": 1})
-    return figures
+    case = attention_case(HEADS, int(length), "cuda")
+    return _measure(kernel, case, "PyTorch", dict.fromkeys(case.in_triton, 1))

@@ -2,8 +2,8 @@
 
 The main loop is the innermost one with tensor-core instructions. Their shapes tell how many steps
 one iteration makes, so unrolling changes no figure. All of the loop counts, also the branches that
-few warps take, except for the retries of a wait on an mbarrier. Only if it has slow paths with loops
-of their own, as for the edges of an array, its longest path without those counts instead.
+few warps take, except for the retries of a wait on an mbarrier. Only if it has slow paths with
+loops of their own, as for the edges of an array, its longest path without those counts instead.
 """
 
 import re

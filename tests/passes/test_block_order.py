@@ -81,7 +81,6 @@ def test_every_iteration_runs_once_on_any_grid(axes, schedule, bounds, index_bit
         assert_each_runs_once(kernel, ranges, f"i{index_bits // 8}", grid=grid)
 
 
-@long
 def test_every_iteration_runs_once_on_each_device(device):
     kernel = load(counting(["BIDy", "BIDx"], "group = 3, persistent = true"), device)["k"]
     for ranges in product(RANGES[1::2], RANGES[::2]):
