@@ -23,7 +23,7 @@ each_alignment = pytest.mark.parametrize("alignment", GEMM_SIZES)
 
 @pytest.fixture(
     params=[
-        *(pytest.param(each, marks=pytest.mark.long) for each in SIMULATED),
+        *(pytest.param(each, marks=[pytest.mark.long, pytest.mark.sweep]) for each in SIMULATED),
         pytest.param(("cuda", None), marks=pytest.mark.gpu),
     ],
     ids=lambda each: "-".join(filter(None, each)),
