@@ -95,10 +95,13 @@ class DependenceTest:
             return None
         if isinstance(op, nv.SplatOp | RearrangeOp):
             return self._range_of(op.input, depth + 1)
-        if isinstance(op, nv.AddOp):
-            a, b = (self._range_of(operand, depth + 1) for operand in op.operands)
-            return a and b and (a[0] + b[0], a[1] + b[1] - 1)
-        return None
+        if not isinstance(op, nv.AddOp | nv.SubOp):
+            return None
+        a, b = (self._range_of(operand, depth + 1) for operand in op.operands)
+        if a is None or b is None:
+            return None
+        first = a[0] + b[0] if isinstance(op, nv.AddOp) else a[0] - (b[0] + b[1] - 1)
+        return first, a[1] + b[1] - 1
 
     def same_iterations(
         self, a: Subscripts, b: Subscripts, depth: int, divergence: Divergence | None = None

@@ -371,7 +371,7 @@ def least_category(type: Attribute) -> int:
     return min(map(category, _options(type)))
 
 
-def tile_shape_of(operands: Iterable[object]) -> tuple[int, ...]:
+def tile_shape_of(operands: Iterable["Operand | None"]) -> tuple[int, ...]:
     """That to which the tiles among them broadcast; () if there are none."""
     types = (as_term(o).type for o in operands if isinstance(o, Term | SSAValue | Operation))
     return tile_shapes.broadcast_shapes(type.shape for type in types if is_tile(type))

@@ -2,11 +2,13 @@
 
 import itertools
 
+import numpy as np
 import pytest
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, f32, i32
 from xdsl.utils.exceptions import PassFailedException
 
 from xdsl_nv import dialect as nv
+from xdsl_nv import runtime
 from xdsl_nv.analysis.dependence import DependenceTest
 from xdsl_nv.analysis.indices.index_analysis import IndexAnalysis
 from xdsl_nv.analysis.tiles import check_placement, touches_tiles
@@ -149,8 +151,9 @@ def test_blocks_keep_their_own_tiles_over_a_serial_loop(arguments):
         (16, 17),
         (32, 0, scatter_from(lambda: arange(32) + 1)),
         (32, 0, scatter_from(lambda: arange(32) * 2)),
+        (32, 0, scatter_from(lambda: 30 - arange(32))),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_tile_that_may_reach_another_blocks_is_refused(arguments):
     with pytest.raises(PassFailedException, match="may depend on another block's nv"):
@@ -370,7 +373,7 @@ def test_a_pure_tile_is_made_again_in_a_later_launch():
 
 def test_a_loaded_tile_does_not_reach_a_later_launch():
     with pytest.raises(
-        PassFailedException, match="nv.load: gives a tile that is needed after a split"
+        PassFailedException, match="load: gives a tile that is needed after a split"
     ):
         launches(across_a_split(lambda x, _: load(x, 0, 32) * 2))
 
@@ -446,3 +449,72 @@ def test_the_emitter_names_the_pass_that_lowers_tiles():
         store(k.args[1], 0, load(k.args[0], 0, 8) + 1)
     with pytest.raises(nv.OpError, match="load: still works on tiles; run nv-lower-tiles first"):
         emit_cuda([k.op], CudaOptions())
+
+
+# The simulator reports a race wherever a barrier or a split is missing.
+
+
+def random_statement(k, rng, places):
+    """Adds it to the kernel, and gives the same for NumPy. Each place has 64 elements."""
+    source, target = rng.choice(len(places), 2)
+    (a, from_a), (b, from_b) = places[source], places[target]
+    i, j = (int(n) for n in rng.choice([0, 16, 32], 2))
+    kind = rng.integers(5 if source != target else 4)
+    if kind == 0:
+        store(b, from_b + j, load(a, from_a + i, 32) + 1)
+    elif kind == 1:
+        scatter(b, from_b + j + (31 - arange(32)), gather(a, from_a + i + arange(32)))
+    elif kind == 2:
+        b[from_b + j] = load(a, from_a + i, 32).max()
+    elif kind == 3:
+        atomic("add", b, from_b + j + arange(32), a[from_a + i])
+    else:
+        with k.loop(0, 32, bind="TIDx") as t:
+            b[from_b + j + t] = a[from_a + i + t] + 1
+
+    def apply_to(arrays):
+        read, written = arrays[source][i : i + 32].copy(), arrays[target][j : j + 32]
+        first_only = np.r_[read.max(), written[1:]]
+        written[:] = [read + 1, read[::-1], first_only, written + read[0], read + 1][kind]
+
+    return apply_to
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 12))]
+)
+def test_random_mixes_of_tiles_and_threads_keep_their_serial_meaning(seed):
+    rng = np.random.default_rng(seed)
+    with KernelBuilder("k", restrict="xy", x=ROW, y=ROW) as k:
+        x, y = k.args
+        k.set_schedule(warps=2)
+        shared = k.shared(f32, 64)
+        with k.loop(0, 2), k.loop(0, x.shape[0], 64, "BIDx") as first:
+            store(shared, 0, zeros(64))
+            places = [(x, first), (y, first), (shared, 0)]
+            statements = [random_statement(k, rng, places) for _ in range(6)]
+            store(y, first, load(y, first, 64) + load(shared, 0, 64))
+    found = rng.integers(-9, 9, (2, 3 * 64)).astype(np.float32)
+    expected = found.copy()
+    for _, start in itertools.product(range(2), range(0, 3 * 64, 64)):
+        arrays = [*expected[:, start : start + 64], np.zeros(64, np.float32)]
+        for statement in statements:
+            statement(arrays)
+        arrays[1] += arrays[2]
+    runtime.load(ModuleOp([k.op]), "cpu")["k"](*found, grid=2)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.sweep
+@pytest.mark.long
+def test_tickets_and_a_sum_over_blocks():
+    with builder() as k:
+        x, y, counts, n = k.args
+        total = k.variable(0.0)
+        with k.loop(0, n, bind="BIDx"):
+            total += load(x, scalar_atomic(counts) * 32, 32).sum()
+        store(y, 0, total * arange(8))
+    x, y = np.arange(70, dtype=np.float32), np.zeros(7, np.float32)
+    runtime.load(ModuleOp([k.op]), "cpu")["k"](x, y, np.zeros(1, np.int32), 3)
+    np.testing.assert_array_equal(y, x.sum() * np.arange(7))
