@@ -39,10 +39,10 @@ def program_around(op):
         return f"nv.host @{name}({arguments}) -> (memref<8xf32>, i32) {{\n{example}\n}}"
     if issubclass(op, nv.HostOp):
         return f"nv.host @{name}({arguments}) {{\n{example}\nnv.host.return\n}}"
-    if op in (nv.TmaCopyOp, nv.TileCopyOp):
-        tile, tile_type = arguments[arguments.index("%tile") :].split(": ", 1)
-        others = arguments[: arguments.index(", %tile")]
-        return f"nv.kernel @{name}({others}) {{\n{tile} = nv.alloc : {tile_type}\n{example}\n}}"
+    if op in (nv.TmaCopyOp, nv.TileCopyOp, nv.RowCopyOp):
+        tile_type = parser.forward_ssa_references["tile"][0].type
+        others = arguments.replace(f", %tile: {tile_type}", "")
+        return f"nv.kernel @{name}({others}) {{\n%tile = nv.alloc : {tile_type}\n{example}\n}}"
     types = ", ".join(str(result.type) for result in results)
     returned = ", ".join(f"%{result.name_hint}" for result in results)
     return f"""func.func @{name}({arguments}) -> ({types}) {{
