@@ -40,9 +40,10 @@ def program_around(op):
     if issubclass(op, nv.HostOp):
         return f"nv.host @{name}({arguments}) {{\n{example}\nnv.host.return\n}}"
     if op in (nv.TmaCopyOp, nv.TileCopyOp, nv.RowCopyOp):
-        tile_type = parser.forward_ssa_references["tile"][0].type
-        others = arguments.replace(f", %tile: {tile_type}", "")
-        return f"nv.kernel @{name}({others}) {{\n%tile = nv.alloc : {tile_type}\n{example}\n}}"
+        tile = next(n for n in parser.forward_ssa_references if n.startswith("tile"))
+        tile_type = parser.forward_ssa_references[tile][0].type
+        others = arguments.replace(f", %{tile}: {tile_type}", "")
+        return f"nv.kernel @{name}({others}) {{\n%{tile} = nv.alloc : {tile_type}\n{example}\n}}"
     types = ", ".join(str(result.type) for result in results)
     returned = ", ".join(f"%{result.name_hint}" for result in results)
     return f"""func.func @{name}({arguments}) -> ({types}) {{
