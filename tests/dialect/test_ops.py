@@ -71,6 +71,8 @@ def test_the_documented_examples_compile():
     ops = [op for op in nv.NV.operations if op is not nv.CudaSourceOp]
     # A function on tiles exists only inlined in a kernel.
     ops = [op for op in ops if "!nv.tile<" not in example_of(op)]
+    # Those for sm_90a need a whole kernel around them, which their own tests have.
+    ops = [op for op in ops if not op.has_trait(nv.NeedsArch("sm_90a"))]
     assert "fill" in compile_cubin("\n".join(map(program_around, ops))).resources
 
 
