@@ -162,7 +162,8 @@ class TensorCores : public Copies {
     for (u64 first = 0, end = 1; first < chunks.size(); first = end++) {
       while (end < chunks.size() && chunks[end] == chunks[end - 1] + chunkBytes) ++end;
       const u64 begin = chunks[first], bytes = (end - first) * chunkBytes;
-      requireInside(last.site, (void*)begin, bytes, Read);
+      // A run may cross from A's buffer into B's.
+      for (u64 n = first; n < end; ++n) requireInside(last.site, (void*)chunks[n], chunkBytes, Read);
       if (!checksOrder) continue;
       for (u32 warp = 0; warp < 4; ++warp) {
         running = warpgroupOf(last) + 32 * warp;
