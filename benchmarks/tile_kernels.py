@@ -148,7 +148,7 @@ def _print_counts(case: Case, text: str, dump: bool) -> None:
 
 def _wavefronts(launch: LaunchProfile, at_most: float | None = None) -> str:
     if not launch.ideal_shared_wavefronts:
-        return "none"
+        return "no thread touches shared memory"
     return verdict(launch.shared_wavefronts / launch.ideal_shared_wavefronts, at_most)
 
 
@@ -167,6 +167,11 @@ def _print_rest(case: Case, text: str) -> None:
         (others[_BY_HAND],) = by_hand.profile(*WORKLOADS["gemm_sm80"](_SIDE, _SIDE).arguments)
     theirs = "".join(f"; {who} {_wavefronts(each)}" for who, each in others.items())
     print(f"    shared wavefronts over the ideal: {_wavefronts(launch, 1.05)}{theirs}")
+    sectors = (
+        f"{who} {verdict(each.global_sectors / each.ideal_global_sectors)}"
+        for who, each in ({_OURS: launch} | others).items()
+    )
+    print(f"    global sectors over the ideal: {'; '.join(sectors)}")
 
     compilers = {
         _OURS: partial(_compiled, case, text),

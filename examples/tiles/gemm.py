@@ -5,7 +5,6 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, bf16, f32
 from xdsl_nv.dialect import GeluOp
 from xdsl_nv.dialect.builder import KernelBuilder, Term, apply, dot, load, store, zeros
 
-M, N, K = 128, 128, 64
 MATRIX, VECTOR = MemRefType(bf16, [DYNAMIC_INDEX] * 2), MemRefType(f32, [DYNAMIC_INDEX])
 
 
@@ -13,7 +12,9 @@ def operand(array: Term, at: tuple[Term, Term], shape: tuple[int, int], transpos
     return load(array, at[::-1], shape[::-1]).T if transposed else load(array, at, shape)
 
 
-def gemm(x_transposed: bool = False, w_transposed: bool = False) -> ModuleOp:
+def gemm(
+    x_transposed: bool = False, w_transposed: bool = False, M: int = 128, N: int = 128, K: int = 64
+) -> ModuleOp:
     with KernelBuilder("gemm", restrict=["y"], x=MATRIX, w=MATRIX, bias=VECTOR, y=MATRIX) as k:
         x, w, bias, y = k.args
         (rows, cols), depth = y.shape, x.shape[0 if x_transposed else 1]

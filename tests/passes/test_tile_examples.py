@@ -68,7 +68,9 @@ def test_matmul(loaded, alignment):
 @each_alignment
 @pytest.mark.parametrize("order", check.ORDERS, ids=["nn", "nt", "tn", "tt"])
 def test_gemm(loaded, order, alignment):
-    kernel = loaded(gemm(*order))["gemm"]
+    # In PTX, a thread's GELU of each of its sums is written out, which is slow to build.
+    tile = (64, 64) if loaded.keywords["device"] == "ptx" else ()
+    kernel = loaded(gemm(*order, *tile))["gemm"]
     first, _, *small = GEMM_SIZES[alignment]
     for sizes in first, *small:
         check.check_gemm(kernel, *sizes, order)
