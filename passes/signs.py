@@ -13,6 +13,10 @@ _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp)
 
 def unsigned_division(op: Operation, ranges: Ranges, index_bits: int) -> Replacement | None:
     """A shift or a mask for a power of two; else unsigned division, which needs no fix-up."""
+    if _tests_sign_of_remainder(op, ranges):
+        never = nv.ConstantOp(False)
+        never.location = op.location
+        return Replacement([never], never.results)
     if not isinstance(op, _DIVISIONS) or dtype_of(op.result.type) is not INDEX:
         return None
     if any(ranges.of(value).low < 0 for value in op.operands):
@@ -31,3 +35,11 @@ def unsigned_division(op: Operation, ranges: Ranges, index_bits: int) -> Replace
     for new in ops:
         new.location = op.location
     return Replacement(ops, ops[-1].results)
+
+
+def _tests_sign_of_remainder(op: Operation, ranges: Ranges) -> bool:
+    """Of one that has none, as the fix-up of a division that rounds down does."""
+    if not (isinstance(op, nv.LtOp) and op.lhs.type == INDEX.type):
+        return False
+    is_remainder = isinstance(op.lhs.owner, nv.BitwiseAndOp | nv.CastOp | nv.ModOp)
+    return is_remainder and constant_integer(op.rhs) == 0 and ranges.of(op.lhs).low >= 0

@@ -239,6 +239,10 @@ class IndexAnalysis:
 
     def _of_atom(self, atom: int, depth: int) -> int:
         op, loop = self.atoms[atom].owner, self.loop_of(atom)
+        if isinstance(op, nv.DivOp | nv.RShiftOp) and (by := constant_integer(op.rhs) or 0) > 0:
+            by = by if isinstance(op, nv.DivOp) else 1 << min(by, 64)
+            quotient, rest = divmod(self.divisor(op.lhs, depth + 1), by)
+            return 1 if rest else quotient
         is_choice = isinstance(op, nv.MinOp | nv.MaxOp)
         inputs = (loop.lower, loop.step) if loop else op.operands if is_choice else ()
         return gcd(*(self.divisor(value, depth + 1) for value in inputs)) if inputs else 1

@@ -64,4 +64,4 @@ def for_access(layout: LinearLayout, width: int, contiguous: int, bits: int) -> 
     for basis in (basis for basis in wanted if basis not in layout.lane):
         if spare := [each for each in layout.lane if each and each not in wanted]:
             layout = _swapped(layout, basis, spare[-1])
-    return layout
+    return replace(layout, register=tuple(sorted(layout.register)))

@@ -81,10 +81,11 @@ def through_shared(
 ) -> ThroughShared:
     """`matrices` says whether there are `stmatrix` and `ldmatrix` for these elements."""
 
-    def cost(plan: ThroughShared) -> tuple[float, float]:
-        """Conflicts first, and then instructions."""
+    def cost(plan: ThroughShared) -> tuple[float, ...]:
+        """Too much memory is worst, then conflicts, and then instructions."""
         offsets, sides = plan.offsets + plan.rounds, ((source, plan.write), (target, plan.read))
         return (
+            max(element_bytes << len(plan.offsets), 2 * ROUND_BYTES),
             sum(conflicts(move, offsets, element_bytes) for _, move in sides),
             sum(layout.registers / 2 ** len(move.vector) for layout, move in sides),
         )

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import takewhile
 from math import prod
-from operator import or_
 from typing import Literal
 
 from ...dialect.types.linear_layout import Bases, LinearLayout, bits_of, log2, preimage
@@ -17,7 +15,7 @@ _LARGEST_BOX = 256
 
 @dataclass(frozen=True)
 class Panels:
-    """A tile cut into boxes that TMA can fill and `wgmma` can read, with rows of up to 128 bytes."""
+    """A tile cut into boxes that TMA can fill and `wgmma` can read."""
 
     count: int
     rows: int
@@ -28,8 +26,7 @@ class Panels:
     @staticmethod
     def of(shape: Sequence[int], element_bytes: int) -> "Panels":
         height, width = prod(shape[:-1]), shape[-1]
-        # The pattern of a swizzle takes 8 rows.
-        is_swizzled = height >= 8 and width * element_bytes >= SPANS[0]
+        is_swizzled = height > 1 and width * element_bytes >= SPANS[0]
         columns = min(width, SPANS[-1] // element_bytes if is_swizzled else _LARGEST_BOX)
         rows, span = min(height, _LARGEST_BOX), columns * element_bytes * is_swizzled
         plain = bits_of(columns - 1) + bits_of((height - 1) * width) + bits_of(width - columns)
@@ -76,7 +73,7 @@ def _moves(
 ) -> Iterator[Move]:
     def is_aligned(run: Bases) -> bool:
         others = (b for b in layout.register + layout.thread if b not in run)
-        return not reduce(or_, (preimage(offsets, b) or 0 for b in others), 0) % (1 << len(run))
+        return not any((preimage(offsets, b) or 0) % (1 << len(run)) for b in others)
 
     row = offsets[: log2(CHUNK // element_bytes)] if element_bytes <= CHUNK else ()
     run = tuple(takewhile(layout.register.__contains__, row))

@@ -63,8 +63,10 @@ class Strides:
     def of(self, tile: SSAValue, depth: int = 0) -> Steps:
         if tile not in self._found:
             op, unknown = tile.owner, Steps((None,) * log2(tile_of(tile).size), 1)
-            is_traced = depth < DEEPEST and isinstance(op, Operation)
-            self._found[tile] = (is_traced and self._result_of(op, depth + 1)) or unknown
+            if depth < DEEPEST and isinstance(op, Operation):
+                self._found[tile] = self._result_of(op, depth + 1) or unknown
+            else:
+                self._found[tile] = unknown
         return self._found[tile]
 
     def _result_of(self, op: Operation, depth: int) -> Steps | None:

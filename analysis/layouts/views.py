@@ -15,7 +15,6 @@ from ...dialect.types.linear_layout import (
     coordinates,
     element_number,
 )
-from .coalescing import with_registers
 
 ViewOp: TypeAlias = RearrangeOp | nv.ConcatOp
 
@@ -54,17 +53,21 @@ def _sliced_bits(op: nv.SliceOp) -> tuple[int, ...]:
 
 
 def result_layout(op: ViewOp, operand: LinearLayout) -> LinearLayout:
-    """The one that follows from the operand's. For a slice, the operand may have to be converted."""
+    """The one that follows from the operand's, with no more registers than it must have."""
     shape = op.tile_type.shape
     if isinstance(op, nv.TransposeOp):
         return operand.transposed(op.order)
     if isinstance(op, nv.SliceOp):
-        return with_registers(operand, _sliced_bits(op)).projected(shape)
+        return operand.projected(shape)
     if isinstance(op, nv.ReshapeOp | nv.ConvertLayoutOp):
         return operand.reshaped(shape)
     grown = operand.mapped(shape, _renumbering(operand.shape, shape))
-    added = bits_of(op.tile_type.size - 1 - sum(grown.register + grown.thread))
-    return replace(grown, register=grown.register + added)
+    added = list(bits_of(op.tile_type.size - 1 - sum(grown.register + grown.thread)))
+    lane, warp = (
+        tuple(basis or (added.pop() if added else 0) for basis in bases)
+        for bases in (grown.lane, grown.warp)
+    )
+    return LinearLayout(shape, (*grown.register, *added), lane, warp)
 
 
 def operand_layout(op: ViewOp, result: LinearLayout) -> LinearLayout:

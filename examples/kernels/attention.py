@@ -53,7 +53,9 @@ def backward_queries(
 
 
 @nv.kernel
-def backward_keys(q, k, v, d_out, log_sums, deltas, d_k, d_v, scale, D: nv.Const, BN: nv.Const = 128):
+def backward_keys(
+    q, k, v, d_out, log_sums, deltas, d_k, d_v, scale, D: nv.Const, BN: nv.Const = 128
+):
     """The gradients of k and v. Its scores are transposed, so that a warp has whole keys."""
     heads, length, _ = q.shape
     for head in nv.range(heads, bind="BIDy"):

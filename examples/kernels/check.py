@@ -46,7 +46,9 @@ def check_int4_gemm(run: Run, m: int, n: int, k: int) -> None:
     scales = normal(-(-k // 128), n, dtype=np.float16)
     w = rng.integers(-8, 8, (n, len(scales), 2, 64), np.int8)
     run(gemm.int4_gemm, x, (w[:, :, 0] & 15 | w[:, :, 1] << 4).reshape(n, -1), scales, y)
-    assert_near(y, x.astype(float) @ (w.reshape(n, -1) * scales.astype(float).T.repeat(128, 1))[:, :k].T)
+    assert_near(
+        y, x.astype(float) @ (w.reshape(n, -1) * scales.astype(float).T.repeat(128, 1))[:, :k].T
+    )
 
 
 def check_grouped_gemm(run: Run, sizes: list[int], n: int, k: int) -> None:

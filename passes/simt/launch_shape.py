@@ -22,6 +22,7 @@ _THREADS, _STREAMS, _MOST_FORMULAS = 256, 4, 6
 _FULL_GRID = 1024
 """About as many blocks of that size as an H100 holds. More only add to a grid reduction's work."""
 _BLOCK_LIMITS, _GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
+_WAVES = 4
 _NARROW_GRID_LIMIT = 2**20
 
 
@@ -95,9 +96,13 @@ def _wanted_extents(kernel: nv.KernelOp, axes: Axes, threads: int) -> ParallelTy
     for_block = Formulas([ParallelType.DIDx])
     for_grid = Formulas([ParallelType.DIDx, *TIDS])
     found: dict[ParallelType, dict[str, None]] = {}
+    unknown: set[ParallelType] = set()
     for loop in loops_in(kernel):
         for axis in axes.of(loop) if not loop.any_shape else ():
             iterations = (for_block if axis in TIDS else for_grid).trip_count_bound(loop)
+            if iterations is None and axis in BIDS and kernel.schedule is not None:
+                unknown.add(axis)
+                continue
             found.setdefault(axis, {})[
                 iterations or str(threads if axis in TIDS else _FULL_GRID)
             ] = None
@@ -106,4 +111,11 @@ def _wanted_extents(kernel: nv.KernelOp, axes: Axes, threads: int) -> ParallelTy
     wanted = ParallelTypeMap("")
     for axis, formulas in found.items():
         wanted[axis] = nested("max", list(formulas)[:_MOST_FORMULAS])
+    # A block of tiles is costly to start, so these take only what a few waves leave.
+    for axis in sorted(unknown):
+        others = " * ".join(
+            f"max({wanted[a]}, 1)" for a in BIDS - Axes().bitmap([axis]) if wanted[a]
+        )
+        share = f"ceildiv({_WAVES} * multiprocessors(), {others or 1})"
+        wanted[axis] = f"max({wanted[axis]}, {share})" if wanted[axis] else share
     return wanted

@@ -2,8 +2,8 @@
 
 Layouts spread from the ops that have no choice, which are dots, and then from the largest loads and
 stores. They go forward along uses before they go backward, so that a conversion falls after a
-narrowing cast or a reduction. The first layout to reach a value wins, which cannot fail. A tile that
-is a formula of its indices gets none this way: it is made again in each layout that wants it.
+narrowing cast or a reduction. The first layout to reach a value wins, which cannot fail. A tile
+that is a formula of its indices gets none this way: it is made again in each layout that wants it.
 """
 
 from collections import defaultdict, deque
@@ -27,6 +27,8 @@ from ...dialect.types.linear_layout import axis_bits, log2
 from ...dialect.types.swizzle import CHUNK
 from .dots import DotPlan, panels_of
 from .staging import ReadOp, Staging, element_bytes, feeds_dot, only_renames_axes, tile_operands
+
+_MOST_OPERAND_REGISTERS = 64
 
 
 def tiles_in(kernel: nv.KernelOp) -> Iterator[SSAValue]:
@@ -78,12 +80,15 @@ class _Propagation:
         return DotPlan.of(op, self.arch, self.warps)
 
     def a_in_registers(self, op: nv.DotOp) -> LinearLayout | None:
-        """None also where warps side by side would each compute the same rows."""
+        """None also where warps side by side would each compute the same rows, or it is large."""
         plan = self.plan(op)
         sums = plan.result_layout(op, self.warps)
         layout = plan.a_in_registers(op, sums)
         shares_rows = any(basis & axis_bits(sums.shape, 1) for basis in sums.warp)
-        return None if layout is None or shares_rows else without_copies(layout)
+        if layout is None or shares_rows:
+            return None
+        layout = without_copies(layout)
+        return layout if layout.registers * plan.bits <= 32 * _MOST_OPERAND_REGISTERS else None
 
     def _priority(self, op: nv.TileAccessOp) -> tuple[int, bool, int]:
         """A wide vector can be cut into narrow ones, but not the reverse."""
@@ -215,7 +220,9 @@ class _Rewriter:
         """The layouts of the operands and of the result."""
         source = next(filter(None, map(self._found.layouts.get, op.operands)), None)
         is_split = isinstance(op, nv.ConcatOp) and side_bit(op) not in layout.register
-        if source and (is_split or isinstance(op, nv.SliceOp)):
+        if source and isinstance(op, nv.SliceOp):
+            return source, result_layout(op, source)
+        if source and is_split:
             layout = result_layout(op, source)
         return operand_layout(op, layout), layout
 
@@ -259,7 +266,7 @@ class _Rewriter:
         return max(choices, key=lambda choice: sum(b in near for b in choice.offset[:lanes]))
 
     def _in(self, value: SSAValue, layout: LinearLayout) -> SSAValue:
-        """The value in that layout. A conversion follows the definition, and so leaves any loops."""
+        """The value in that layout. A conversion follows the definition, outside any loops."""
         held = self._actual.get(value)
         if held == layout:
             return value

@@ -99,7 +99,7 @@ def _is_transposed(operand: SSAValue) -> bool:
 
 
 def _needs_whole_rows(op: nv.DotOp) -> bool:
-    """As in attention: a warp with whole rows reduces them, and multiplies them again, by itself."""
+    """As in attention: a warp with whole rows can reduce and multiply them again by itself."""
     later, earlier = [op.results[0]], [op.a]
     for value in later:
         for use in value.uses:

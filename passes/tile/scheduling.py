@@ -16,7 +16,7 @@ from ...analysis.tiles import check_placement, is_tile, loads_tiles
 from ...dialect import Arch, Schedule
 from ...dialect.arch import WARP_SIZE
 from ...dialect.builder.op_builder import OpBuilder
-from ...dialect.ops.control.structured import loops_in
+from ...dialect.ops.control.structured import loops_in, yielded
 from ...dialect.traversal import ancestors, backward_slice, block_of, ops_within
 from ...dialect.types.linear_layout import log2
 from .dots import HOPPER, WARPGROUP_WARPS, DotPlan, widened_type
@@ -110,7 +110,8 @@ def _stated_warps(kernel: nv.KernelOp) -> int | None:
 def _default_warps(kernel: nv.KernelOp, arch: Arch, staging: Staging) -> int:
     accumulators: dict[Block, int] = defaultdict(int)
     wanted = largest = 0
-    for value in _tiles_in(kernel):
+    # Inner ops first, so that a loop finds the dots in its body.
+    for value in reversed(_tiles_in(kernel)):
         type, op = tile_of(value), value.owner
         if isinstance(op, nv.DotOp):
             kind = DotPlan.of(op, arch, WARPGROUP_WARPS).kind
@@ -118,6 +119,10 @@ def _default_warps(kernel: nv.KernelOp, arch: Arch, staging: Staging) -> int:
             accumulators[block_of(op)] += -(-words // (WARP_SIZE * _ACCUMULATORS[kind]))
             if kind == "wgmma":
                 wanted = max(wanted, type.shape[0] // WGMMA_ROWS * WARPGROUP_WARPS)
+        if isinstance(op, nv.ForOp) and op.body.block in accumulators:
+            is_dots = isinstance(yielded(op.body)[op.results.index(value)].owner, nv.DotOp)
+            words = 0 if is_dots else type.size * element_bytes(type) // 4
+            accumulators[op.body.block] += words // (WARP_SIZE * _ACCUMULATORS["mma"])
         is_stored = any(isinstance(use.operation, nv.TileAccessOp) for use in value.uses)
         if is_stored or not staging.is_formula(value):
             largest = max(largest, type.size)

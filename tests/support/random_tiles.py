@@ -8,7 +8,7 @@ from math import prod
 
 import ml_dtypes
 import numpy as np
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, UnitAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 
 from xdsl_nv import dialect as nv
 from xdsl_nv.dialect import builder as b
@@ -72,7 +72,7 @@ class Reference:
     @staticmethod
     def _inside(array, indices, mask, shape=()):
         *at, _ = np.broadcast_arrays(*indices, np.zeros(shape))
-        tests = [(0 <= each) & (each < size) for each, size in zip(at, array.shape, strict=True)]
+        tests = [(each >= 0) & (each < size) for each, size in zip(at, array.shape, strict=True)]
         keep = np.all(tests, 0) & (True if mask is None else mask)
         return tuple(each[keep] for each in at), keep
 
@@ -97,7 +97,9 @@ class Reference:
         np.add.at(array, at, value[keep])
 
     def scan_maps(self, factors, terms, axis, reverse):
-        factors, terms = (np.moveaxis(a, axis, 0)[:: -1 if reverse else 1] for a in (factors, terms))
+        factors, terms = (
+            np.moveaxis(a, axis, 0)[:: -1 if reverse else 1] for a in (factors, terms)
+        )
         so_far, results = (1, 0), []
         for pair in zip(factors, terms, strict=True):
             results.append((so_far := compose(so_far, pair))[1])
@@ -131,7 +133,9 @@ class Script:
 
     def shape(self):
         while True:
-            shape = tuple(1 << self.random.randint(0, 7) for _ in range(self.random.choice([1, 2, 2, 2, 3])))
+            shape = tuple(
+                1 << self.random.randint(0, 7) for _ in range(self.random.choice([1, 2, 2, 2, 3]))
+            )
             if prod(shape) <= self.most:
                 return shape
 
@@ -210,22 +214,31 @@ class Script:
 
     def reduced(self):
         x = self.run.cast(self.tile(), self.random.choice([np.int32, np.float32, np.float16]))
-        axis, name = self.random.randrange(len(x.shape)), self.random.choice(["sum", "max", "argmin"])
+        axis, name = (
+            self.random.randrange(len(x.shape)),
+            self.random.choice(["sum", "max", "argmin"]),
+        )
         if self.random.random() < 0.2:
             return self.small(self.wide(x) + self.wide(x).sum())
         result = getattr(self.wide(x) if name == "sum" else x, name)(axis=axis, keepdims=True)
-        return self.small(self.wide(result) + self.wide(x) if self.random.random() < 0.5 else result)
+        return self.small(
+            self.wide(result) + self.wide(x) if self.random.random() < 0.5 else result
+        )
 
     def scanned(self):
         x = self.wide(self.tile())
         axis, reverse = self.random.randrange(len(x.shape)), self.random.random() < 0.5
-        return self.small(self.run.scan_maps(x + 5, self.wide(self.tile(x.shape)) + 3, axis, reverse))
+        return self.small(
+            self.run.scan_maps(x + 5, self.wide(self.tile(x.shape)) + 3, axis, reverse)
+        )
 
     def factor(self, shape, array, dtype):
         is_turned = self.random.random() < 0.4
         shape = shape[::-1] if is_turned else shape
         is_loaded = array is not None and self.random.random() < 0.8
-        tile = self.load(shape, array=array) if is_loaded else self.run.cast(self.tile(shape), dtype)
+        tile = (
+            self.load(shape, array=array) if is_loaded else self.run.cast(self.tile(shape), dtype)
+        )
         return tile.T if is_turned else tile
 
     def product(self):
@@ -236,7 +249,9 @@ class Script:
         which, seed = self.random.randrange(INPUTS), self.random.random()
         dtype = self.dtypes[which] if self.dtypes[which] in FACTORS else self.random.choice(FACTORS)
         array = self.inputs[which] if dtype is self.dtypes[which] else None
-        total = {np.float64: np.float64, np.int8: np.int32, np.int32: np.int32}.get(dtype, np.float32)
+        total = {np.float64: np.float64, np.int8: np.int32, np.int32: np.int32}.get(
+            dtype, np.float32
+        )
         initial = self.run.cast(self.tile((m, n)), total)
 
         def body(counter, carried):
@@ -280,7 +295,9 @@ class Script:
                 self.run.store(array, tuple(at), tile, mask)
             else:
                 order = self.run.arange(prod(tile.shape)).reshape(tile.shape)
-                self.run.scatter(array, (at[0], order // 64 * 3 % 128, order % 64 + at[2]), tile, mask)
+                self.run.scatter(
+                    array, (at[0], order // 64 * 3 % 128, order % 64 + at[2]), tile, mask
+                )
         tile = self.wide(self.random.choice(self.pool))
         self.run.add_to(self.totals, (tile + self.axis_of(tile.shape, 0),), tile)
 
@@ -312,7 +329,9 @@ class RandomTileProgram:
     def arrays(self):
         rng = np.random.default_rng(self.seed)
         pairs = zip(self.shapes, self.dtypes, strict=True)
-        return [rng.integers(-3, 4, shape).astype(np.float32).astype(dtype) for shape, dtype in pairs]
+        return [
+            rng.integers(-3, 4, shape).astype(np.float32).astype(dtype) for shape, dtype in pairs
+        ]
 
     def expected(self):
         self._play(Reference(), arrays := self.arrays(), self.count)

@@ -38,7 +38,7 @@ def plan_shared_memory(
     static = dynamic = padded_before = padded_after = 0
     offsets: dict[AllocOp, int] = {}
     rest = None
-    scratch = {op: op.scratch.data for op in shared if op.scratch}
+    scratch = {op: op.scratch.data for op in shared if op.scratch is not None}
     for op in sorted(shared, key=lambda op: op.takes_the_rest):
         layout = layouts[op]
         if not (op.dynamic or all_dynamic):

@@ -135,7 +135,7 @@ class AllocOp(NvOp):
             )
         if self.dynamic and memory_of(type) is not Memory.SHARED:
             self.fail(f"only shared memory can be dynamic, not {type}")
-        if self.scratch and (
+        if self.scratch is not None and (
             not self.dynamic
             or None in sizes_of(type)
             or self.scratch.data < 0

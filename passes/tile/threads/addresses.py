@@ -25,6 +25,10 @@ from .builder import Linear, ThreadBuilder
 _LARGEST_SPAN = 1 << 28
 
 
+def _axis_name(shape: Sequence[int], axis: int) -> str:
+    return "column" if axis == len(shape) - 1 else "row"
+
+
 class Addresses:
     def __init__(
         self,
@@ -36,7 +40,7 @@ class Addresses:
         self._indices = staging.strides.indices
 
     def coordinate(self, shape: Sequence[int], axis: int, at: Linear) -> SSAValue:
-        name = "thread_column" if axis == len(shape) - 1 else "thread_row"
+        name = _axis_name(shape, axis)
         return self._build.number(at.mapped(lambda e: coordinates(shape, e)[axis]), name)
 
     def subscripts(self, op: nv.TileAccessOp, at: Linear) -> list[SSAValue]:
@@ -44,7 +48,7 @@ class Addresses:
             return [self._element(each, at) if is_tile(each.type) else each for each in op.indices]
         shape, outer = op.tile_type.shape, len(op.indices) - len(op.tile_type.shape)
         moved = (
-            self._build.add(start, self.coordinate(shape, axis, at))
+            self._build.add(start, self.coordinate(shape, axis, at), name=_axis_name(shape, axis))
             for axis, start in enumerate(op.indices[outer:])
         )
         return [*op.indices[:outer], *moved]
@@ -133,7 +137,9 @@ class Addresses:
         """`start` plus the steps of the element's bits, against `limit`."""
         build = self._build
         if not any(steps):
-            return build.hoisted((kind, start, limit), lambda: build.here.apply(kind, start, limit))
+            return build.hoisted(
+                (kind, start, limit), lambda: build.here.apply(kind, start, limit, "holds")
+            )
 
         def weight(element: int) -> int:
             return sum(steps[log2(bit)] for bit in bits_of(element))
@@ -150,15 +156,19 @@ class Addresses:
         threshold = build.hoisted((start, limit, *steps, own), room)
         parts = [build.weighted(counter, weights) for counter, weights in rest.terms]
         offset = build.add(*parts, build.here.constant(rest.constant))
-        return build.here.apply(kind, build.here.value(nv.CastOp(offset, I32.type)), threshold)
+        return build.here.apply(
+            kind, build.here.value(nv.CastOp(offset, I32.type)), threshold, "holds"
+        )
 
     def _distance(self, start: SSAValue, limit: SSAValue, most: int) -> SSAValue:
         """`limit - start`, clamped. Either may be as large as an index can be."""
         here, ranges = self._build.here, self._indices.ranges
 
         def clamped(value: SSAValue, low: SSAValue | int, high: SSAValue | int) -> SSAValue:
-            return here.apply(nv.MinOp, here.apply(nv.MaxOp, value, low), high)
+            return here.apply(nv.MinOp, here.apply(nv.MaxOp, value, low, "bound"), high, "bound")
 
+        if constant_integer(start) == 0 and ranges.of(limit).low >= 0:
+            return here.apply(nv.MinOp, limit, most, "bound")
         if constant_integer(start) == 0:
             return clamped(limit, -most, most)
         if ranges.of(limit).low < 0:
@@ -166,7 +176,7 @@ class Addresses:
             limit = clamped(
                 limit, here.apply(nv.SubOp, start, most), here.apply(nv.AddOp, start, most)
             )
-            return here.apply(nv.SubOp, limit, start)
+            return here.apply(nv.SubOp, limit, start, "distance")
         if ranges.of(start).low < 0:
             start = here.apply(nv.MaxOp, start, here.apply(nv.SubOp, limit, most))
         return clamped(here.apply(nv.SubOp, limit, start), -most, most)

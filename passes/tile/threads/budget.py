@@ -27,7 +27,8 @@ def fit_stages(
     allocs = [op for op in allocs if memory_of(op.memref) is nv.Memory.SHARED]
     layouts = {op: op.layout(index_bits) for op in allocs}
     sizes = {op: round_up(layout.size, layout.alignment) for op, layout in layouts.items()}
-    scratch = max((op.scratch.data + sizes[op] for op in allocs if op.scratch), default=0)
+    ends = (op.scratch.data + sizes[op] for op in allocs if op.scratch is not None)
+    scratch = max(ends, default=0)
     fixed = scratch + sum(size for op, size in sizes.items() if op.scratch is None)
     if fixed + _RESERVED > arch.shared_limit:
         largest = max(allocs, key=sizes.__getitem__)

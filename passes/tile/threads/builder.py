@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
-from operator import or_
 
 from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -46,11 +45,11 @@ class Linear:
 
 
 def _union(bases: Iterable[int]) -> int:
-    return reduce(or_, bases, 0)
+    return reduce(int.__or__, bases, 0)
 
 
 class ThreadBuilder:
-    """`here` is the insertion point. `outside` is before the loops of the op that is being lowered."""
+    """`here` is the insertion point, and `outside` is before the loops of the present op."""
 
     def __init__(self, kernel: nv.KernelOp) -> None:
         self._top = OpBuilder(kernel.body.block, kernel.body.block.first_op, kernel)
@@ -100,6 +99,12 @@ class ThreadBuilder:
 
     # Control flow
 
+    def _loop(self, count: int, name: str, unroll: int | None, initial: Values = ()) -> nv.ForOp:
+        lower, upper, step = map(self.here.constant, (0, count, 1))
+        loop = self.here.insert(nv.ForOp(lower, upper, step, initial))
+        loop.unroll_count, loop.counter.name_hint = min(unroll or count, count), name
+        return loop
+
     def fold(
         self,
         count: int,
@@ -114,8 +119,7 @@ class ThreadBuilder:
             saved, self.cache = self.cache, self.cache.new_child()
             results, self.cache = step(here.constant(0), initial), saved
             return results
-        loop = here.insert(nv.ForOp(*map(here.constant, (0, count, 1)), initial))
-        loop.unroll_count, loop.counter.name_hint = min(unroll or count, count), name
+        loop = self._loop(count, name, unroll, initial)
         for argument, value in zip(loop.body.block.args[1:], initial, strict=True):
             argument.name_hint = value.name_hint
         with self.inside(loop, loop.body.block):
@@ -130,9 +134,7 @@ class ThreadBuilder:
             yield Linear()
             self.cache = saved
             return
-        count = 1 << len(bases)
-        loop = self.here.insert(nv.ForOp(*map(self.here.constant, (0, count, 1))))
-        loop.unroll_count, loop.counter.name_hint = min(unroll or count, count), name
+        loop = self._loop(1 << len(bases), name, unroll)
         with self.inside(loop, loop.body.block):
             yield Linear(((loop.counter, bases),))
 
@@ -172,7 +174,7 @@ class ThreadBuilder:
         """For the bases of all bits of a thread's number, of which only the warpgroup's count."""
 
         def make(top: OpBuilder) -> SSAValue:
-            # The shuffle tells ptxas that it is the same in a warp, so it can use uniform registers.
+            # After a shuffle, ptxas knows that it can keep this in a uniform register.
             own = top.value(
                 nv.CastOp(top.apply(nv.RShiftOp, self.thread, WARPGROUP_BITS), I32.type)
             )
@@ -190,28 +192,30 @@ class ThreadBuilder:
 
         return self.at_top((mask, wanted), make)
 
-    def is_owner(self, layout: LinearLayout) -> list[SSAValue]:
-        """Of the threads that hold copies of an element, only the first writes it."""
+    def is_owner(self, layout: LinearLayout, owner: int = 0) -> list[SSAValue]:
+        """Of the threads that hold copies of an element, only the one with these bits writes it."""
         idle = sum(1 << n for n, basis in enumerate(layout.thread) if not basis)
-        return [self.has_bits(idle, 0, "is_owner")] if idle else []
+        return [self.has_bits(idle, owner & idle, "is_owner")] if idle else []
 
     def lane(self) -> SSAValue:
-        return self.weighted(self.thread, [1 << n for n in range(log2(WARP_SIZE))], "lane_id")
+        return self.weighted(self.thread, [1 << n for n in range(log2(WARP_SIZE))], "lane")
 
     # Arithmetic
 
-    def add(self, *values: SSAValue) -> SSAValue:
+    def add(self, *values: SSAValue, name: str | None = None) -> SSAValue:
         first, *others = [v for v in values if constant_integer(v) != 0] or values[:1]
-        return reduce(lambda a, b: self.here.apply(nv.AddOp, a, b), others, first)
+        return reduce(lambda a, b: self.here.apply(nv.AddOp, a, b, name), others, first)
 
-    def weighted(self, counter: SSAValue, weights: Sequence[int], name: str = "part") -> SSAValue:
+    def weighted(self, counter: SSAValue, weights: Sequence[int], name: str = "offset") -> SSAValue:
         """The sum of the weights of a counter's bits that are set."""
         if counter is self.thread:
             padded = (*weights, *[0] * (log2(WARP_SIZE * self.warps) - len(weights)))
-            return self.at_top(padded, lambda top: _weighted(top, counter, padded, name))
-        return _weighted(self.here, counter, weights, None)
+            return self.at_top(
+                padded, lambda top: _weighted(top, counter, padded, f"thread_{name}")
+            )
+        return _weighted(self.here, counter, weights, name)
 
-    def number(self, linear: Linear, name: str = "thread_part") -> SSAValue:
+    def number(self, linear: Linear, name: str = "at") -> SSAValue:
         """Bits that only one counter can set are added, so that constants end up in addresses."""
         here = self.here
         layers = [(counter, layer) for counter, bases in linear.terms for layer in _layers(bases)]
@@ -226,8 +230,10 @@ class ThreadBuilder:
             return [*found, *([here.constant(bits)] if (bits := linear.constant & mask) else [])]
 
         mixed = parts(contested)
-        mixed = [reduce(lambda a, b: here.apply(nv.BitwiseXorOp, a, b), mixed)] if mixed else []
-        return self.add(*mixed, *parts(~contested)) if seen else here.constant(0)
+        mixed = (
+            [reduce(lambda a, b: here.apply(nv.BitwiseXorOp, a, b, name), mixed)] if mixed else []
+        )
+        return self.add(*mixed, *parts(~contested), name=name) if seen else here.constant(0)
 
 
 def _layers(bases: Bases) -> list[Bases]:
@@ -243,9 +249,7 @@ def _layers(bases: Bases) -> list[Bases]:
     return [*map(tuple, layers)]
 
 
-def _weighted(
-    builder: OpBuilder, counter: SSAValue, weights: Sequence[int], name: str | None
-) -> SSAValue:
+def _weighted(builder: OpBuilder, counter: SSAValue, weights: Sequence[int], name: str) -> SSAValue:
     """Bits whose weights are in the same ratio as they are take one mask and one product."""
     masks: dict[tuple[int, int], int] = defaultdict(int)
     for n, weight in enumerate(weights):
@@ -254,11 +258,9 @@ def _weighted(
             masks[shift, weight >> n - shift] |= 1 << n
     total: SSAValue | None = None
     for (shift, factor), mask in masks.items():
-        part = builder.apply(nv.RShiftOp, counter, shift) if shift else counter
+        part = builder.apply(nv.RShiftOp, counter, shift, name) if shift else counter
         if mask >> shift != (1 << len(weights) - shift) - 1:
-            part = builder.apply(nv.BitwiseAndOp, part, mask >> shift)
-        part = part if factor == 1 else builder.apply(nv.MulOp, part, factor)
-        total = part if total is None else builder.apply(nv.AddOp, total, part)
-    if total is not None and total is not counter:
-        total.name_hint = name
+            part = builder.apply(nv.BitwiseAndOp, part, mask >> shift, name)
+        part = part if factor == 1 else builder.apply(nv.MulOp, part, factor, name)
+        total = part if total is None else builder.apply(nv.AddOp, total, part, name)
     return total or builder.constant(0)

@@ -15,14 +15,18 @@ from ....analysis.layouts.conversions import (
     through_shared,
 )
 from ....analysis.layouts.shared import without
+from ....analysis.layouts.views import offset_of, source_of
 from ....dialect import LinearLayout
+from ....dialect.arch import WARP_SIZE
 from ....dialect.numerics.dtypes import I32, lane_dtype
 from ....dialect.ops.control.structured import is_control_flow
+from ....dialect.ops.effects import is_pure
 from ....dialect.ops.sync.threads import ShuffleMode
 from ....dialect.traversal import ancestors, block_of
 from ....dialect.types.layout import round_up
 from ....dialect.types.linear_layout import Bases, log2, preimage
 from .builder import Linear
+from .reads import layout_of
 from .shared import Shared, SharedTiles
 from .values import Registers, Source, TileValues, can_be_vector, element_type, name_of, with_first
 
@@ -42,6 +46,28 @@ class Conversions:
         if plan := by_shuffles(old, new):
             return [self._shuffled(source, old, new, plan) for source in sources]
         return self.through_shared(sources, old, new)
+
+    def slice(self, op: nv.SliceOp) -> Registers:
+        """One that only some threads hold. They pass it to those that hold the other slices."""
+        values, build = self._values, self._build
+        old, new, offset = layout_of(op.input), layout_of(op.result), offset_of(op)
+        if new.thread != old.projected(new.shape).thread:
+            values.refuse_layout()
+        cut = sum(1 << n for n, basis in enumerate(old.thread) if basis and not new.thread[n])
+        owner = sum(1 << n for n, basis in enumerate(old.thread) if basis & offset)
+        tile = values.allocate(op.tile_type.element, new, op.result.name_hint)
+        with build.each(new.register) as step:
+            at = (
+                build.of_thread(old.thread)
+                ^ step.mapped(source_of(op))
+                ^ offset & sum(old.register)
+            )
+            value = values.element(op.input, at)
+            if cut < WARP_SIZE:
+                kept = build.here.apply(nv.BitwiseAndOp, build.lane(), ~cut)
+                value = self.shuffle("idx", value, build.here.apply(nv.BitwiseOrOp, kept, owner))
+            values.write(tile, build.of_thread(new.thread) ^ step, value)
+        return tile if cut < WARP_SIZE else self.through_shared([tile], new, new, owner)[0]
 
     # Barriers
 
@@ -65,14 +91,21 @@ class Conversions:
                 op for op in self._waits[block_of(guard)] if op is not own and op not in guards
             ]
             if others or not repeats:
+                self._waits[block_of(guard)].remove(guard)
                 block_of(guard).erase_op(guard)
+        for op in (op for waits in self._waits.values() for op in waits):
+            earlier = op.prev_op
+            while earlier is not None and not _may_touch_memory(earlier):
+                earlier = earlier.prev_op
+            if isinstance(earlier, nv.BarrierOp):
+                block_of(op).erase_op(op)
 
     # Shared memory
 
     def through_shared(
-        self, sources: Sequence[Source], old: LinearLayout, new: LinearLayout
+        self, sources: Sequence[Source], old: LinearLayout, new: LinearLayout, owner: int = 0
     ) -> list[Registers]:
-        """Only the first of the threads that hold copies is heard."""
+        """Of the threads that hold copies, only the one with the bits of `owner` is heard."""
         shared, elements = self._shared, [*map(element_type, sources)]
         widest = max(elements, key=shared.size_of)
         matrices = shared.has_matrices(widest, True), shared.has_matrices(widest, False)
@@ -95,7 +128,7 @@ class Conversions:
         with self._build.each(rounds, "round") as round:
             guard = self.barrier()
             for tile, source in zip(tiles, sources, strict=True):
-                shared.write(tile, source, old, round)
+                shared.write(tile, source, old, round, owner)
             written = self.barrier()
             for target, tile, move in zip(targets, tiles, moves, strict=True):
                 shared.read_into(target, tile, part, move, Linear(), round)
@@ -161,9 +194,15 @@ class Conversions:
                 received = self.shuffle("xor", sent, 1 << position)
                 received.name_hint = "received"
                 first, second = here.select(is_upper, [received, high], [low, received])
+                first.name_hint, second.name_hint = "low", "high"
                 values.write(target, at, first)
                 values.write(target, at ^ partner, second)
         return target
+
+
+def _may_touch_memory(op: Operation) -> bool:
+    """Ops on tiles count for nothing, since their code already stands before them."""
+    return not (is_pure(type(op)) or isinstance(op, nv.AllocOp | nv.TileAccessOp))
 
 
 def _packed(source: Source, old: LinearLayout, new: LinearLayout) -> Bases:

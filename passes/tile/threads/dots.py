@@ -42,7 +42,7 @@ class Dot:
         if plan.kind != "fma":
             self._check(layout)
             layout = plan.accumulator(op, layout.warp)
-        sums = values.spare(op.c, layout, is_any=True)
+        sums = next(values.spare(op.c, layout), None)
         if sums is None:
             sums = values.copy(op.c, layout, op.result.name_hint or "sums")
         elif values.held.get(op.c) is not sums:
@@ -192,7 +192,9 @@ class Dot:
                     right = fragment(b, op.b, of_b, first_b ^ self._in_b(n, none), lanes - 1)
                     at = build.of_thread(sums.layout.thread) ^ m ^ n
                     so_far = values.vector(sums, at, sums.layout.register[:2])
-                    values.write(sums, at, build.here.value(nv.MmaOp(left, right, so_far)))
+                    values.write(
+                        sums, at, build.here.value(nv.MmaOp(left, right, so_far), "updated")
+                    )
         arch, first = values.arch, op.prev_op
         would_be_wgmma = DotPlan.of(op, HOPPER, build.warps).kind == "wgmma"
         if arch.name == "sm_90" and would_be_wgmma and isinstance(first, nv.ForOp):

@@ -92,6 +92,8 @@ class _Lowering:
         old, new = layout_of(source), layout_of(result)
         if old.is_shared and new.is_shared and only_renames_axes(op):
             self._shared.view(source, result, new)
+        elif isinstance(op, nv.SliceOp) and not (old.is_shared or new.is_shared):
+            values.held[result] = self._conversions.slice(op)
         elif not isinstance(op, nv.ConvertLayoutOp) or (old.is_shared and new.is_shared):
             values.refuse_layout()
         elif new.is_shared:
@@ -110,7 +112,7 @@ class _Lowering:
                 if is_tile(made[0].type):
                     element, layout = tile_of(made[0]).element, layout_of(made[0])
                     name = made[-1].name_hint or made[0].name_hint
-                    values.carried.add(tile := values.allocate(element, layout, name))
+                    tile = values.allocate(element, layout, name)
                     values.held |= dict.fromkeys(made, tile)
                     words += values.words(element, layout)
                     for sender, first in senders:

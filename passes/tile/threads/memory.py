@@ -70,9 +70,9 @@ class Accesses:
         for index in (index for index in op.indices if is_tile(index.type)):
             steps = self._values.staging.strides.of(index).of_bits
             known = [step for step in steps if step]
-            if None not in steps and len(set(known)) == len(known):
-                if all(step > 0 and step.bit_count() == 1 for step in known):
-                    shown.update(n for n, step in enumerate(steps) if step)
+            are_bits = all(step > 0 and step.bit_count() == 1 for step in known)
+            if None not in steps and are_bits and len(set(known)) == len(known):
+                shown.update(n for n, step in enumerate(steps) if step)
         return 1 << len(shown) == op.tile_type.size
 
     def atomic(self, op: nv.TileAtomicOp) -> None:

@@ -30,7 +30,7 @@ def is_view(op: Operation) -> bool:
         return False
     source, target = layout_of(op.operands[0]), layout_of(op.results[0])
     if not isinstance(op, nv.ConvertLayoutOp):
-        return True
+        return not isinstance(op, nv.SliceOp) or source.thread.count(0) == target.thread.count(0)
     return not source.is_shared and by_shuffles(source, target) == Shuffles((), False)
 
 

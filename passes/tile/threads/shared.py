@@ -81,7 +81,7 @@ class SharedTiles:
             return unswizzled((preimage(tile.offsets, element) or 0) % prod(shape), span, size)
 
         at = at.mapped(position)
-        names = ["shared_panel", "shared_row", "shared_column"][-len(shape) :]
+        names = ["panel", "row", "column"][-len(shape) :] if len(shape) > 1 else ["slot"]
         return [
             self._build.number(at.mapped(lambda p, n=n: coordinates(shape, p)[n]), name)
             for n, name in enumerate(names)
@@ -133,10 +133,12 @@ class SharedTiles:
                 value = build.here.value(nv.ExtractOp(value, 0))
             self._values.write(target, build.of_thread(layout.thread) ^ part ^ step, value)
 
-    def write(self, tile: Shared, source: Source, layout: LinearLayout, part: Linear) -> None:
+    def write(
+        self, tile: Shared, source: Source, layout: LinearLayout, part: Linear, owner: int = 0
+    ) -> None:
         build, move = self._build, self.move(tile, layout, is_store=True)
         with (
-            build.only_if(build.is_owner(layout)),
+            build.only_if(build.is_owner(layout, owner)),
             build.each(without(layout, move.vector).register) as step,
         ):
             own = build.of_thread(layout.thread) ^ part ^ step

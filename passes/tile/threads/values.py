@@ -1,5 +1,6 @@
 """Where a thread keeps its part of each tile, and the code for one element or vector of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NoReturn, TypeAlias, cast
 
@@ -12,6 +13,7 @@ from ....analysis.tiles import is_tile
 from ....dialect import Arch, LinearLayout, OpError
 from ....dialect.arch import WARP_SIZE
 from ....dialect.numerics.dtypes import INDEX, lane_dtype
+from ....dialect.ops.control.structured import yielded
 from ....dialect.ops.tiles import is_elementwise
 from ....dialect.ops.tiles.base import sides_text
 from ....dialect.types.linear_layout import Bases, bits_of, image, log2, preimage
@@ -59,7 +61,6 @@ class TileValues:
         self.build = ThreadBuilder(kernel)
         self.addresses = Addresses(self.build, self.staging, self.element)
         self.held: dict[SSAValue, Registers] = {}
-        self.carried: set[Registers] = set()
         self.recomputes = False
         """If set, elements are computed and loaded again, so that any thread can have any."""
         self.op: Operation = kernel
@@ -71,7 +72,7 @@ class TileValues:
     def refuse_layout(self) -> NoReturn:
         raise OpError(
             self.op,
-            "cannot work on tiles in these layouts; leave some out, for nv-assign-layouts to choose",
+            "cannot work on tiles in these layouts; leave them to nv-assign-layouts",
         )
 
     # Registers
@@ -84,11 +85,11 @@ class TileValues:
         room = min(_MOST_REGISTERS, _REGISTER_FILE // (warps * WARP_SIZE)) - _OTHER_REGISTERS
         if words > room:
             more = ", or give the schedule more warps" if warps < 8 else ""
+            share = 2 << log2((words - 1) // room)
             raise OpError(
                 self.op,
                 f"{what} would take {words} registers in each thread of {warps} warps, where "
-                f"{room} are free; shrink the tile to at most 1/{1 << log2((words - 1) // room) + 1} "
-                f"of its elements{more}",
+                f"{room} are free; shrink the tile to 1/{share} of its elements{more}",
             )
 
     def allocate(self, element: Attribute, layout: LinearLayout, name: str | None) -> Registers:
@@ -134,29 +135,26 @@ class TileValues:
             self.allocate(element_type(source), layout, name or name_of(source)), source
         )
 
-    def spare(
-        self, value: SSAValue, layout: LinearLayout, is_any: bool = False
-    ) -> Registers | None:
-        """Registers that the value is computed from, and that it can replace.
-
-        Unless `is_any`, only those of a loop, which saves the copy at the end of an iteration.
-        """
+    def spare(self, value: SSAValue, layout: LinearLayout) -> Iterator[Registers]:
+        """Registers that the value is computed from, and that it can replace."""
         pending = [value]
         for each in pending:
             if held := self.held.get(each):
                 fits = held.layout == layout and element_type(held) == tile_of(value).element
-                if fits and (is_any or held in self.carried):
-                    if self.reads.may_overwrite(each, self.op):
-                        return held
+                if fits and self.reads.may_overwrite(each, self.op):
+                    yield held
             elif isinstance(op := each.owner, Operation) and is_elementwise(op):
                 pending += (v for v in tile_operands(op) if not self.staging.is_formula(v))
-        return None
 
     def materialize(self, value: SSAValue) -> None:
-        layout = layout_of(value)
-        target = self.spare(value, layout) or self.allocate(
-            tile_of(value).element, layout, value.name_hint
+        """A value that its loop carries on goes straight to those registers, if they are free."""
+        layout, loop = layout_of(value), self.op.parent_op()
+        passed = (
+            zip(yielded(loop.body), loop.results, strict=True) if isinstance(loop, nv.ForOp) else ()
         )
+        carried = [self.held[result] for each, result in passed if each is value]
+        target = next((held for held in self.spare(value, layout) if held in carried), None)
+        target = target or self.allocate(tile_of(value).element, layout, value.name_hint)
         self.held[value] = self.fill(target, value)
 
     # Elements
