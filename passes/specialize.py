@@ -23,6 +23,7 @@ from ..dialect import GenericType, OpError, marks
 from ..dialect.abi.specialization import Family, Key, generic_choices
 from ..dialect.builder.op_builder import OpBuilder
 from ..dialect.ops.effects import is_pure
+from ..dialect.ops.tiles.base import touches_tiles
 from ..dialect.traversal import arguments_of, callee_name, ops_within, symbol_name
 from ..dialect.types.generics import generics_of, instantiate
 from .device_code import rewrite_device_code
@@ -121,7 +122,10 @@ def _fix(kernel: nv.KernelOp, argument: SSAValue, value: int) -> SSAValue:
 
 
 def _unroll_what_is_fixed(kernel: nv.KernelOp, fixed: set[SSAValue]) -> None:
-    """Binds to Unroll the unbound loops whose iterations the variant's values settle."""
+    """Binds to Unroll the unbound loops whose iterations the variant's values settle.
+
+    Only a serial loop can be pipelined, so those with stages or tiles are left alone.
+    """
     constants: set[SSAValue] = set()
     for op in ops_within(kernel):
         inputs = op.operands[:3] if isinstance(op, nv.ForOp) else op.operands
@@ -129,7 +133,8 @@ def _unroll_what_is_fixed(kernel: nv.KernelOp, fixed: set[SSAValue]) -> None:
             constants.add(op.result)
         elif not fixed.isdisjoint(inputs) and all(v in fixed or v in constants for v in inputs):
             if isinstance(op, nv.ForOp):
-                op.parallel = op.parallel or nv.ParallelTypeAttr(nv.ParallelType.Unroll)
+                if not (op.parallel or op.stages or any(map(touches_tiles, ops_within(op)))):
+                    op.parallel = nv.ParallelTypeAttr(nv.ParallelType.Unroll)
             elif is_pure(type(op)) or isinstance(op, nv.AllocOp):
                 fixed.update(op.results)
 
