@@ -202,6 +202,10 @@ class Converter:
         if isinstance(op, AccessOp) and isinstance(view := self.get(op.accessed), View):
             memory, at = view.place(self.terms(op.subscripts))
             operands[op.operands.index(op.accessed) :] = [memory, *at]
+        elif isinstance(op, nv.TileAccessOp) and not (view := self.view(op.buffer)).is_plain:
+            from .tile_views import access_through  # Few programs need it.
+
+            return self.bind(op.results, access_through(view, op, self.term))
         elif isinstance(op, nv.DimOp):
             return self.bind(op.results, [self.view(op.buffer).sizes[op.dimension.data]])
         copy = op.clone_without_regions(clone_operands=False)
