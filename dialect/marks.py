@@ -9,6 +9,8 @@ from xdsl.ir import Attribute
 RESTRICT = "nv.restrict"
 ALIGNED = "nv.aligned"
 """Its address and rows suit TMA and vectors of 16 bytes."""
+TRANSPOSED = "nv.transposed"
+"""In a fast variant: the caller's dimension for each of its own, as in ArgumentAbi."""
 SPECIALIZE = "nv.specialize"
 FIXED, DECIDES = "nv.fixed", "nv.decides"
 """In a variant: the value that it is for; the generic type that its dtype determines."""
@@ -22,7 +24,7 @@ APART = "nv.apart"
 """The positions of the arguments that it must not overlap, which may include its own."""
 ARGUMENT_TYPES: dict[str, type[Attribute]] = {
     **dict.fromkeys((RESTRICT, SPECIALIZE), Attribute),
-    **dict.fromkeys((FIXED, TENSOR_MAP, APART), ArrayAttr),
+    **dict.fromkeys((FIXED, TENSOR_MAP, APART, TRANSPOSED), ArrayAttr),
     **dict.fromkeys((DECIDES, COMPUTED), StringAttr),
     **dict.fromkeys((TEMPORARY, ALIGNED), UnitAttr),
 }

@@ -72,6 +72,7 @@ def signature_of(kernel: KernelOp, buffers: BufferUses, index_bits: int) -> Kern
             "".join(texts_in(kernel.marks_of(argument).get(marks.DECIDES))),
             numbers_in(kernel.marks_of(argument).get(marks.TENSOR_MAP)),
             kernel.is_aligned(argument),
+            numbers_in(kernel.marks_of(argument).get(marks.TRANSPOSED)),
         )
         for argument, layout, offset in zip(kernel.args, layouts, offsets, strict=True)
     )

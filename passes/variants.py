@@ -21,7 +21,7 @@ from xdsl.rewriter import Rewriter
 
 from ..analysis.buffer_uses import BufferUses
 from ..analysis.call_graph import CallGraph
-from ..dialect import KernelAbi, KernelOp, marks
+from ..dialect import ArgumentAbi, KernelAbi, KernelOp, marks
 from ..dialect.abi.alignment import ALIGNMENT, variant_types
 from ..dialect.abi.records import Conditions
 from ..dialect.traversal import arguments_of, callee_name, ops_within, symbol_name
@@ -66,12 +66,23 @@ class FastVariants:
         buffers = BufferUses(self._functions, self._index_bits)
         for kernel in kernels:
             general = signature_of(kernel, buffers, self._index_bits)
-            wanted = worthwhile_conditions(kernel, general, self._graph, self._index_bits)
-            fast = [*map(partial(self._signature, general), wanted, ("fast", "aligned"))]
+            model, plain = self._model(kernel), general
+            if model is not kernel:
+                plain = replace(general, arguments=_transposed_arguments(general, model))
+            wanted = worthwhile_conditions(model, plain, self._graph, self._index_bits)
+            fast = [*map(partial(self._signature, plain), wanted, ("fast", "aligned"))]
+            if model is not kernel:
+                fast.append(self._signature(plain, general.conditions, "transposed"))
             if fast:
                 general = replace(general, variants=tuple(each.name for each in fast))
                 found |= {each.name: each for each in (general, *fast)}
         return found
+
+    def _model(self, kernel: KernelOp) -> KernelOp:
+        """What its variants are copies of."""
+        from .transposed_arrays import with_transposed_arrays
+
+        return with_transposed_arrays(kernel, self._index_bits)
 
     def _signature(self, general: KernelAbi, conditions: Conditions, suffix: str) -> KernelAbi:
         types = variant_types([argument.type for argument in general.arguments], conditions.aligned)
@@ -101,7 +112,8 @@ class FastVariants:
     def kernel(self, name: str) -> KernelOp:
         """One of the `signatures`, in no module, which will get no variants of its own."""
         abi = self.signatures[name]
-        kernel = cast(KernelOp, self._functions[abi.stands_for or name]).clone()
+        general = cast(KernelOp, self._functions[abi.stands_for or name])
+        kernel = (self._model(general) if abi.stands_for else general).clone()
         if not abi.stands_for:
             kernel.fast_variants = ArrayAttr(())
             return kernel
@@ -152,6 +164,17 @@ class FastVariants:
             for name, function in self._functions.items()
             for each in (function, *added.get(name, copies[name]))
         ]
+
+
+def _transposed_arguments(general: KernelAbi, model: KernelOp) -> tuple[ArgumentAbi, ...]:
+    return tuple(
+        replace(
+            argument,
+            type=value.type,
+            transposed=marks.numbers_in(model.marks_of(value).get(marks.TRANSPOSED)),
+        )
+        for argument, value in zip(general.arguments, model.args, strict=True)
+    )
 
 
 def _makes_tiles(function: Operation) -> bool:

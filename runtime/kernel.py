@@ -10,13 +10,14 @@ from xdsl.dialects.builtin import MemRefType
 
 from ..dialect import KernelAbi
 from ..dialect.errors import either, listed
+from ..dialect.types.layout import is_memref
 from .errors import ArgumentError, DriverError
 from .gpu.calls import GpuCall, explained
 from .gpu.module import GpuModule
 from .gpu.repeats import Repeats
 from .gpu.replays import Replays
 from .launch.arguments import Arguments, Signature
-from .launch.buffers import alignment_problem, overlap
+from .launch.buffers import alignment_problem, overlap, transposed
 from .launch.devices import DeviceCall, Work
 from .launch.executor import Execution
 from .launch.shape import Request, Size
@@ -74,13 +75,16 @@ class Kernel:
         bound = self._signature.bind(arguments, self._module.device, None)
         buffers = {buffer.offset: buffer for buffer in bound.buffers}
         for name in self.variants[:-1]:
-            aligned, restrict = (
-                [buffers[self.arguments[n].offset] for n in positions]
-                for positions in self._library.abi[name].conditions
-            )
+            variant = self._library.abi[name]
+            views = {
+                n: transposed(buffers[own.offset], variant.arguments[n].transposed)
+                for n, own in enumerate(self.arguments)
+                if is_memref(own.type)
+            }
+            aligned, restrict = ([views[n] for n in each] for each in variant.conditions)
             if not (
                 any(alignment_problem(cast(MemRefType, b.argument.type), b) for b in aligned)
-                or any(overlap(a, b) for a in restrict for b in bound.buffers if b is not a)
+                or any(overlap(a, b) for a in restrict for b in views.values() if b is not a)
             ):
                 return name
         return self.name

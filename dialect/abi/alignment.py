@@ -45,6 +45,22 @@ def type_problem(memref: MemRefType, bits: int) -> str | None:
     return shape_problem(sizes_of(memref), given_strides(memref), bits)
 
 
+def transposed_type(type: Attribute, order: Sequence[int]) -> Attribute:
+    """Of a strided memref. An empty order leaves any type as it is."""
+    if not order:
+        return type
+    assert is_memref(type)
+    assert isinstance(type.layout, StridedLayoutAttr)
+    layout = StridedLayoutAttr([type.layout.get_strides()[n] for n in order], type.layout.offset)
+    shape = [type.shape.data[n] for n in order]
+    return MemRefType(type.element_type, shape, layout, type.memory_space)
+
+
+def can_transpose(type: Attribute, order: Sequence[int]) -> bool:
+    strides = given_strides(type) if is_memref(type) else None
+    return not order or sorted(order) == list(range(len(strides or ())))
+
+
 def variant_types(types: Sequence[Attribute], aligned: Collection[int]) -> list[Attribute]:
     """The arguments' types in a variant that has the arrays at these positions aligned."""
     return [

@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, TypeAttribute
 from ..marks import numbers_in, texts_in
 from ..types.layout import is_memref
 from ..types.tensor_maps import TensorMap
+from .alignment import can_transpose
 from .formula import check_formula
 
 WHOLE_WARPS = "32 * ceildiv(threads(0), 32)", "threads(0)"
@@ -47,6 +48,9 @@ class ArgumentAbi:
     first."""
     aligned: bool = False
     """Whether the array must keep the promise of `{nv.aligned}`."""
+    transposed: tuple[int, ...] = ()
+    """If a fast variant takes a transposed view of the caller's array: the order, as in NumPy's
+    `transpose`. Its type, conditions, formulas and tensor maps are those of the view."""
 
 
 class Conditions(NamedTuple):
@@ -156,6 +160,8 @@ class KernelAbi:
                 raise ValueError(f"{list(numbers)} is no tensor map of an argument")
         for argument in (a for a in abi.arguments if a.aligned and not is_memref(a.type)):
             raise ValueError(f"%{argument.name} is no memref, so it cannot be aligned")
+        for argument in (a for a in abi.arguments if not can_transpose(a.type, a.transposed)):
+            raise ValueError(f"%{argument.name} has no transpose {list(argument.transposed)}")
         return abi
 
 

@@ -148,7 +148,7 @@ class _Launch:
                 number = self._builder.value(nv.WorkspaceOp(label, argument.type, number))
             arguments.append(number)
         numbers = [*map(self._value, (*shape, shared, self._streams))]
-        self._builder.insert(nv.EnqueueOp(abi.name, arguments, numbers))
+        self._builder.insert(nv.EnqueueOp(abi.name, arguments, numbers)).chosen = self._op.chosen
 
     def _choose(self, extents: str, option: str, formulas: Sequence[str], is_ignored: bool) -> None:
         """A formula can use the extents before it."""

@@ -8,7 +8,7 @@ import re
 from collections import ChainMap, defaultdict
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 from xdsl.dialects.builtin import MemRefType
@@ -392,11 +392,25 @@ class Printer:
         form = _braced((code, map.swizzle_code, int(map.fills_nan), int(map.stores)))
         return f"host::tensorMap(call, {self._texts[array]}, {form}, {_braced(map.box)})"
 
+    def _unchecked(self, op: nv.EnqueueOp, kernel: KernelAbi) -> Sequence[ArgumentAbi]:
+        """The choice of a variant has tested what it asks beyond the general kernel."""
+        if not (op.chosen and (general := self._module.abi.get(kernel.stands_for))):
+            return kernel.given
+        return [
+            replace(
+                own,
+                aligned=plain.aligned,
+                restrict=plain.restrict,
+                alignment=1 if own.aligned and own.alignment == ALIGNMENT else own.alignment,
+            )
+            for own, plain in zip(kernel.given, general.given, strict=True)
+        ]
+
     def _enqueue(self, op: nv.EnqueueOp) -> None:
         kernel = self._module.abi[op.text]
         if (count := sum(not each.tensor_map for each in kernel.arguments)) != len(op.arguments):
             op.fail(f"@{op.text} takes {count} arguments, not {len(op.arguments)}")
-        self._check(kernel.given, op.arguments[: len(kernel.given)])
+        self._check(self._unchecked(op, kernel), op.arguments[: len(kernel.given)])
         values, parameters = iter(op.arguments), list[str]()
         for argument in kernel.arguments:
             if argument.tensor_map:

@@ -6,15 +6,16 @@ nv.launch @k(%x, %y)   =>   %aligned = nv.host.is_aligned %x, %y
                             else { nv.launch @k(%x, %y) }
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import cast
 
-from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import MemRefType, UnitAttr
+from xdsl.ir import Attribute, SSAValue
 
 from ... import dialect as nv
-from ...dialect import ArgumentAbi, KernelAbi
+from ...dialect import KernelAbi
+from ...dialect.abi.alignment import transposed_type
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.host.conditions import BufferTestOp
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
@@ -29,37 +30,46 @@ def choose_variant(launch: nv.LaunchOp, abi: Mapping[str, KernelAbi]) -> None:
     buffers = [n for n, value in enumerate(values) if is_memref(value.type)]
 
     @cache
-    def test(op: type[BufferTestOp], name: str, *positions: int) -> SSAValue:
-        return builder.value(op(*(values[n] for n in positions)), name)
+    def test(op: type[BufferTestOp], name: str, *operands: SSAValue) -> SSAValue:
+        return builder.value(op(*operands), name)
+
+    @cache
+    def transposed(n: int, order: tuple[int, ...]) -> SSAValue:
+        type = transposed_type(values[n].type, order)
+        return _seen_as(values[n], type, general.given[n].name, builder, order)
 
     for variant in (abi[name] for name in general.variants):
+        views = [transposed(n, argument.transposed) for n, argument in enumerate(variant.given)]
         # What the general kernel needs too decides nothing. Each launch checks that for itself.
         aligned, restrict = (
             [n for n in wanted if n not in given]
             for wanted, given in zip(variant.conditions, general.conditions, strict=True)
         )
-        conditions = [test(nv.IsAlignedOp, "are_aligned", *aligned)] if aligned else []
+        tested = [views[n] for n in aligned]
+        conditions = [test(nv.IsAlignedOp, "are_aligned", *tested)] if tested else []
         for position in restrict:
-            others = (n for n in buffers if n != position)
-            conditions.append(test(nv.IsDisjointOp, "is_disjoint", position, *others))
+            others = (views[n] for n in buffers if n != position)
+            conditions.append(test(nv.IsDisjointOp, "is_disjoint", views[position], *others))
         branch = builder.insert(nv.IfOp(builder.all(conditions), [], []))
         fast, builder = (builder.inside(region.block) for region in branch.regions)
-        pairs = zip(values, variant.given, strict=True)
-        arguments = [_seen_as(value, argument, fast) for value, argument in pairs]
-        fast.insert(nv.LaunchOp(variant.name, arguments, launch.shape))
+        pairs = zip(views, variant.given, strict=True)
+        arguments = [_seen_as(view, each.type, each.name, fast) for view, each in pairs]
+        fast.insert(nv.LaunchOp(variant.name, arguments, launch.shape)).chosen = UnitAttr()
     builder.move(launch)
 
 
-def _seen_as(buffer: SSAValue, argument: ArgumentAbi, builder: OpBuilder) -> SSAValue:
-    """An aligned array's last stride is no longer dynamic."""
-    if buffer.type == (type := argument.type):
+def _seen_as(
+    buffer: SSAValue, type: Attribute, name: str, builder: OpBuilder, order: Sequence[int] = ()
+) -> SSAValue:
+    """With its dimensions in that order; or aligned, so that its last stride is not dynamic."""
+    if buffer.type == type and not order:
         return buffer
     memref = cast(MemRefType, type)
     extents = [
-        builder.value(op(buffer, n))
+        builder.value(op(buffer, order[n] if order else n))
         for op, numbers in ((nv.DimOp, sizes_of(memref)), (nv.HostStrideOp, given_strides(memref)))
         for n, number in enumerate(numbers or ())
         if number is None
     ]
     view = nv.HostViewOp(type, buffer, builder.constant(0), extents)
-    return builder.value(view, argument.name)
+    return builder.value(view, name)

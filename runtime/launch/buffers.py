@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from math import prod
@@ -14,7 +15,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ...dialect import ArgumentAbi
-from ...dialect.abi.alignment import ALIGNMENT, shape_problem
+from ...dialect.abi.alignment import ALIGNMENT, shape_problem, transposed_type
 from ...dialect.numerics.dtypes import INDEX, lane_count, packed_dtype
 from ...dialect.types.layout import element_bits, given_strides, layout_of, sizes_of
 from .array_dtypes import numpy_dtype
@@ -182,6 +183,16 @@ class BufferType:
                 f"has the strides {tuple(strides)} in bytes, not whole elements of {size}"
             )
         return shape[:rank], tuple(stride // size for stride in strides[:rank])
+
+
+def transposed(buffer: Buffer, order: Sequence[int]) -> Buffer:
+    """For the tests of alignment and overlap. An empty order leaves it as it is."""
+    if not order:
+        return buffer
+    extent, type = buffer.extent, transposed_type(buffer.argument.type, order)
+    shape, strides = (tuple(row[n] for n in order) for row in (extent.shape, extent.strides))
+    extent = extent._replace(shape=shape, strides=strides)
+    return buffer._replace(argument=replace(buffer.argument, type=type), extent=extent)
 
 
 def alignment_problem(memref: MemRefType, buffer: Buffer | Memory) -> str | None:

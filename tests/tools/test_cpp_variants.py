@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 from support.launchers import TOOLS, build_launchers, compile_cpp, link_with_mock
 from support.toolkit import run
@@ -14,6 +15,12 @@ pytestmark = pytest.mark.long
 MARKED = TWICE.replace("@twice", "@marked").replace(f"%x: {MATRIX}", f"%x: {MATRIX} {{nv.aligned}}")
 FAMILY = TWICE.replace("@twice", "@family").replace(
     f"%y: {MATRIX})", f"%y: {MATRIX}, %n: index {{nv.specialize = #nv.range<1, 2>}})"
+)
+COLUMNS = (
+    MATMUL.replace("@matmul", "@columns")
+    .replace("[?, ?]", "[1, ?]")
+    .replace("!", "!c")
+    .replace("!cnv", "!nv")
 )
 REFUSALS = {
     "x misaligned": "starts past a multiple of 16 bytes",
@@ -31,8 +38,12 @@ def call(launcher, case, *more):
 
 def test_it_agrees_with_python_on_every_kind_of_array(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    build_launchers(TWICE + FOUR_TIMES + MARKED + FAMILY + MATMUL, "--variants")
+    build_launchers(TWICE + FOUR_TIMES + MARKED + FAMILY + MATMUL + COLUMNS, "--variants")
     assert "twice_fast" not in Path("kernels.h").read_text()
+    # Only the launcher of @marked has a mark to check; the others have just chosen by theirs.
+    launchers = Path("kernels.cu").read_text().split("cudaError_t launch_")
+    checking = {each.partition("(")[0] for each in launchers if "call.requireAlignedMark" in each}
+    assert checking == {"marked"}
     twice, calls, expected = load(TWICE, "cpu", variants=True)["twice"], [], []
     for case, (*_, variant) in CASES.items():
         assert twice.variant_for(*arrays_of(case, aligned(256))) == variant
@@ -45,6 +56,14 @@ def test_it_agrees_with_python_on_every_kind_of_array(tmp_path, monkeypatch):
         x, y = f"memory + {start}, 8, 8, 8, 1", f"(float*)memory + 128, 8, 8, {stride}, 1"
         calls.append(f"report(launch_matmul({x}, {x}, {y}, nullptr));")
         expected.append(variant)
+    columns, memory = load(COLUMNS, "cpu")["columns"], aligned(256)
+    for rows, stride, variant in (8, 8, "fast"), (8, 9, "aligned"), (7, 8, "transposed"):
+        x = as_strided(memory.view("f2"), (rows, 5), (2, 16))
+        y = as_strided(memory[128:].view("f4"), (8, 3), (4, 4 * stride))
+        assert columns.variant_for(x, x, y) == f"columns_{variant}"
+        x, y = f"memory, {rows}, 5, 8", f"(float*)memory + 128, 8, 3, {stride}"
+        calls.append(f"report(launch_columns({x}, {x}, {y}, nullptr));")
+        expected.append(f"columns_{variant}")
     calls += [call("marked", case) for case in ("y misaligned", *REFUSALS)]
     expected += ["marked", *(f"%x is marked nv.aligned, but {why}" for why in REFUSALS.values())]
     Path("main.cpp").write_text(

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import StringAttr, SymbolRefAttr, i64
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr, UnitAttr, i64
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     irdl_op_definition,
     operand_def,
     opt_operand_def,
+    opt_prop_def,
     prop_def,
     result_def,
     traits_def,
@@ -37,6 +38,9 @@ class KernelCallOp(HostOp):
     label = prop_def(SymbolRefAttr)
     arguments = var_operand_def()
     shape = var_operand_def()
+
+    chosen = opt_prop_def(UnitAttr, prop_name="nv.chosen")
+    """It launches a fast variant whose conditions the host has just tested."""
 
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 

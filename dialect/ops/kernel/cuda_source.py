@@ -8,7 +8,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from ...abi.alignment import variant_types
+from ...abi.alignment import can_transpose, transposed_type, variant_types
 from ...abi.records import KernelAbi
 from ...arch import ARCHS
 from ...errors import OpError, either
@@ -80,9 +80,11 @@ class CudaSourceOp(IRDLOperation):
             for name in general.variants:
                 if (fast := kernels.get(name)) is None:
                     raise OpError(self, f"@{general.name} has a variant @{name}, which is missing")
-                types = variant_types([a.type for a in general.given], fast.conditions.aligned)
-                is_alike = types == [argument.type for argument in fast.given]
-                if not is_alike or fast.stands_for != general.name or fast.variants:
+                if (
+                    not _takes_views_of(fast, general)
+                    or fast.stands_for != general.name
+                    or fast.variants
+                ):
                     raise OpError(self, f"@{name} does not stand for @{general.name}")
 
     @classmethod
@@ -125,3 +127,11 @@ class CudaSourceOp(IRDLOperation):
                 printer.print_string(f"\n{quote(line)}")
         printer.print_string("\n}")
         printer.print_op_attributes(self.attributes)
+
+
+def _takes_views_of(fast: KernelAbi, general: KernelAbi) -> bool:
+    pairs = [(a.type, b.transposed) for a, b in zip(general.given, fast.given, strict=False)]
+    if len(general.given) != len(fast.given) or not all(can_transpose(*pair) for pair in pairs):
+        return False
+    types = variant_types([transposed_type(*pair) for pair in pairs], fast.conditions.aligned)
+    return types == [argument.type for argument in fast.given]

@@ -24,6 +24,8 @@ from ...marks import (
     RESTRICT,
     SPECIALIZE,
     STAGE,
+    TRANSPOSED,
+    numbers_in,
     texts_in,
 )
 from ...types.attributes import Memory
@@ -294,6 +296,13 @@ class KernelOp(NvOp):
                 )
             if ALIGNED in marks:
                 self._check_aligned(argument)
+            if TRANSPOSED in marks and not (
+                self.stands_for and alignment.can_transpose(type, numbers_in(marks[TRANSPOSED]))
+            ):
+                self.fail(
+                    f"{TRANSPOSED} orders the dimensions of a fast variant's strided memref, "
+                    f"unlike on {describe(argument)}"
+                )
 
     def _check_aligned(self, argument: BlockArgument) -> None:
         if not is_memref(type := argument.type):

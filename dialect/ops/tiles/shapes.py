@@ -188,6 +188,14 @@ class TransposeOp(RearrangeOp):
         sides = [before[axis] for axis in self.order]
         self.require_tile_of(self.result, sides, self.tile_type.element, "the result")
 
+    def simplified(self) -> Simpler:
+        if isinstance(first := self.input.owner, TransposeOp):
+            tiles = (first.input, self.input, self.result)
+            if not any(tile_type_of(tile, self.name).layout for tile in tiles):
+                order = [first.order[axis] for axis in self.order]
+                return (first.input,) if order == sorted(order) else TransposeOp(first.input, order)
+        return super().simplified()
+
     def _changes_nothing(self) -> bool:
         return super()._changes_nothing() and list(self.order) == sorted(self.order)
 

@@ -45,3 +45,16 @@ nv.kernel @rearranged(%x: !x, %i: index, %n: i32) {
   %all = nv.broadcast %row : !nv.tile<1x4xi32> -> !t
   nv.store %all, %x[%i, %i] : !x, !t
 }
+
+// CHECK-LABEL: nv.kernel @transposed_twice
+// CHECK:      %[[ONCE:.*]] = nv.transpose %a[1, 0, 2]
+// CHECK-NEXT: nv.store %[[ONCE]]
+// CHECK-NEXT: nv.store %a,
+nv.kernel @transposed_twice(%x: memref<?x?x?xi32>, %i: index) {
+  %a = nv.load %x[%i, %i, %i] : memref<?x?x?xi32>, !nv.tile<2x4x8xi32>
+  %b = nv.transpose %a[1, 2, 0] : !nv.tile<2x4x8xi32> -> !nv.tile<4x8x2xi32>
+  %c = nv.transpose %b[0, 2, 1] : !nv.tile<4x8x2xi32> -> !nv.tile<4x2x8xi32>
+  %d = nv.transpose %b[2, 0, 1] : !nv.tile<4x8x2xi32> -> !nv.tile<2x4x8xi32>
+  nv.store %c, %x[%i, %i, %i] : memref<?x?x?xi32>, !nv.tile<4x2x8xi32>
+  nv.store %d, %x[%i, %i, %i] : memref<?x?x?xi32>, !nv.tile<2x4x8xi32>
+}

@@ -20,6 +20,11 @@ nv.kernel @k(%x: memref<f32> {nv.aligned}) {}
 
 // -----
 
+// CHECK: nv.transposed orders the dimensions of a fast variant's strided memref, unlike on %x
+nv.kernel @k(%x: memref<?x?xf32, strided<[?, 1]>> {nv.transposed = [1, 0]}) {}
+
+// -----
+
 // CHECK: nv.host.is_aligned: needs a memref in global memory, not f32
 nv.host @main(%x: f32) {
   %fits = nv.host.is_aligned %x : f32 -> i1
