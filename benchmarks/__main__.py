@@ -21,6 +21,7 @@ NAMES = (
     "gemm_compile_time",
     "tile_kernels",
     "whole_programs",
+    "python_kernels",
 )
 
 
