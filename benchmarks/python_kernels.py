@@ -1,6 +1,7 @@
 """A softmax written with @nv.kernel, over the mock driver: its first call, and a repeated one.
 
-Times are CPU times. Each part is a process, which imports only what it needs.
+Times are CPU times. Each part is a process, which imports only what it needs. Ours and Triton's
+both import NumPy, as a stand-in for the library that the caller's arrays come from.
 """
 
 import math
@@ -36,6 +37,7 @@ def first_call() -> None:
 
 
 def triton() -> None:
+    import numpy  # noqa: F401
     from triton import compile
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
@@ -79,7 +81,9 @@ def main() -> None:
     from support.mock_driver import mock_environment
 
     with triton_without_cache() as folder:
-        environment = mock_environment() | {"XDSL_NV_CACHE_DIR": str(folder)}
+        # OpenBLAS's idle threads would spin, and count as CPU time.
+        own = {"XDSL_NV_CACHE_DIR": str(folder), "OPENBLAS_NUM_THREADS": "1"}
+        environment = mock_environment() | own
 
         def run(part: str) -> None:
             command = [sys.executable, "-m", __spec__.name, part]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from xdsl.dialects.builtin import MemRefType
@@ -119,6 +119,16 @@ class Kernel:
         if repeats:
             repeats.remember(arguments, options, work)
         return tuple(results) if len(results) > 1 else next(iter(results), None)
+
+    def repeater(self, **options: Any) -> Callable[[Sequence[object]], bool] | None:
+        """For a caller with checks of its own, which a repeated call can skip too.
+
+        The function launches, with these options of a call, only if the arguments are like an
+        earlier call's, and says whether it did. Only a GPU has one, and only without `stream`.
+        """
+        if self._repeats is None or options.pop("stream", None) is not None:
+            return None
+        return partial(self._repeats.launch, options=tuple(Request(**options)))
 
     def profile(
         self,

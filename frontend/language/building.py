@@ -160,7 +160,7 @@ def _finish(kernel: nv.KernelOp) -> None:
 def _narrow(kernel: nv.KernelOp, argument: SSAValue) -> None:
     """A float that is used only as f32 is converted on the host."""
     users = [use.operation for use in argument.uses]
-    if all(isinstance(op, nv.CastOp) and op.results[0].type == F32.type for op in users):
+    if users and all(isinstance(op, nv.CastOp) and op.results[0].type == F32.type for op in users):
         narrow = Rewriter.replace_value_with_new_type(argument, F32.type)
         for op in users:
             replace(op, [narrow])

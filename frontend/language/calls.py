@@ -1,5 +1,9 @@
 """Calls. A Python function is interpreted where it is called, so it is always inlined."""
 
+# It handles any object at all.
+# pyright: reportUnknownArgumentType=false, reportUnknownVariableType=false
+# pyright: reportUnknownMemberType=false, reportUnknownLambdaType=false
+
 import ast
 import dataclasses
 import functools
@@ -15,9 +19,20 @@ import numpy as np
 from xdsl.ir import Attribute
 
 from ...dialect.builder import Term
+from ...runtime.errors import CompileError
+from ...runtime.launch.array_dtypes import numpy_dtype
 from .branches import unless
 from .joins import name_values
-from .objects import CONTAINERS, SCALARS, constant_key, holds_run_time, is_library, plain, special
+from .objects import (
+    CONTAINERS,
+    SCALARS,
+    constant_key,
+    holds_run_time,
+    is_dtype,
+    is_library,
+    plain,
+    special,
+)
 from .python_library import ALWAYS, AT_RUN_TIME, numpy_function
 from .scalars import convert
 from .scopes import RESULT, SKIPS, Scope, Unbound, assigned_in, first_of
@@ -27,14 +42,21 @@ from .trace import Trace, current
 from .values import as_dtype, kind_of
 
 _NEVER = (ast.Global, ast.Nonlocal, ast.Yield, ast.YieldFrom)
-_ON_ANYTHING = {tuple, list, slice, iter, next, functools.partial, itertools.chain}
-_ON_ANYTHING |= {itertools.product, itertools.pairwise, itertools.combinations, itertools.islice}
-_ON_ANYTHING |= {itertools.permutations, itertools.repeat, itertools.zip_longest, dict}
+_ON_ANYTHING: set[object] = {
+    *(tuple, list, dict, slice, iter, next, functools.partial, itertools.chain, itertools.islice),
+    *(itertools.product, itertools.pairwise, itertools.combinations, itertools.permutations),
+    *(itertools.repeat, itertools.zip_longest),
+}
 _TAKE_FUNCTIONS = {map, filter, sorted, functools.reduce, itertools.accumulate, itertools.starmap}
-_ON_CONSTANTS = {str, repr, format, set, frozenset, complex, ord, chr, bin, hex, issubclass}
-_ON_CONSTANTS |= {np.finfo, np.iinfo, np.dtype, np.prod, *AT_RUN_TIME}
-_MUTATORS = {"append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "popitem"}
-_MUTATORS |= {"update", "setdefault", "add", "discard"}
+_ON_DTYPES = {np.finfo, np.iinfo, np.dtype}
+_ON_CONSTANTS: set[object] = {
+    *(str, repr, format, set, frozenset, complex, ord, chr, bin, hex, issubclass, np.prod),
+    *(*_ON_DTYPES, *AT_RUN_TIME),
+}
+_MUTATORS = {
+    *("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "popitem"),
+    *("update", "setdefault", "add", "discard"),
+}
 _TAKE_KEYS = {"get", "pop", "setdefault", "add", "remove", "discard", "index", "count", "insert"}
 
 
@@ -42,7 +64,7 @@ _TAKE_KEYS = {"get", "pop", "setdefault", "add", "remove", "discard", "index", "
 class _Function:
     source: Source
     node: Definition
-    outermost: FunctionType
+    outermost: Any
     parent: Scope | None
     signature: Signature
 
@@ -78,7 +100,10 @@ class _Interpreter(Executor):
 def _read(trace: Trace, function: FunctionType) -> _Function:
     guards = trace.guards
     guards.attribute(function, "__code__")
-    source, node = definition_of(function)
+    try:
+        source, node = definition_of(function)
+    except CompileError as error:
+        raise trace.error(error.message) from None
     # A function with no defaults hardly gains any without new code.
     defaults = guards.attribute(function, "__defaults__") if function.__defaults__ else ()
     named = guards.attribute(function, "__kwdefaults__") if function.__kwdefaults__ else {}
@@ -123,35 +148,33 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if isinstance(function, functools.partial):
         own = [trace.guards.attribute(function, name) for name in ("func", "args", "keywords")]
         return call(own[0], *own[1], *arguments, **own[2] | keywords)
-    if isinstance(function, MethodType) and isinstance(function.__self__, Term):
-        return function(*map(_with_our_dtypes, arguments), **keywords)
-    if isinstance(function, MethodType) and not is_library(function):
-        return call(function.__func__, function.__self__, *arguments, **keywords)
-    if isinstance(function, FunctionType | MethodType) and is_library(function):
-        return function(*arguments, **keywords)
-    if isinstance(function, FunctionType) and not function.__module__.startswith("numpy"):
+    if isinstance(function, MethodType):
+        return _call_bound(trace, function, arguments, keywords)
+    if is_dtype(function):
+        (value,) = arguments
+        return convert(value, function, **keywords)
+    if f"{getattr(function, '__module__', '')}.".startswith("numpy.") or isinstance(function, type):
+        return _call_built_in(trace, function, arguments, keywords)
+    if isinstance(function, FunctionType):
+        if is_library(function):
+            return function(*arguments, **keywords)
         return _interpret(trace, _read(trace, function), arguments, keywords)
-    if isinstance(function, Attribute) or (
-        isinstance(function, type) and issubclass(function, np.number | np.bool_)
-    ):
-        return convert(*arguments, function, **keywords)
-    if not isinstance(function, type) and (method := special(function, "__call__")):
+    if method := special(function, "__call__"):
         return call(method, function, *arguments, **keywords)
     # Another kernel, or a function with a cache.
-    if hasattr(function, "__wrapped__") and not function.__module__.startswith("numpy"):
+    if hasattr(function, "__wrapped__"):
         return call(function.__wrapped__, *arguments, **keywords)
     if not callable(function):
         raise TypeError(f"{kind_of(function)} cannot be called")
     return _call_built_in(trace, function, arguments, keywords)
 
 
-def _with_our_dtypes(value: Any) -> Any:
-    is_numpys = isinstance(value, type) and issubclass(value, np.generic)
-    return (
-        as_dtype(value)
-        if is_numpys or cast(object, value).__class__.__name__.lower().endswith("dtype")
-        else value
-    )
+def _call_bound(trace: Trace, method: MethodType, arguments: Any, keywords: Any) -> Any:
+    if isinstance(method.__self__, Term):
+        return method(*(as_dtype(a) if is_dtype(a) else a for a in arguments), **keywords)
+    if method.__module__ == "collections" and method.__name__ in ("_replace", "_make", "_asdict"):
+        return trace.made(method(*arguments, **keywords))
+    return call(method.__func__, method.__self__, *arguments, **keywords)
 
 
 def _call_built_in(trace: Trace, function: Any, arguments: Any, keywords: Any) -> Any:
@@ -182,6 +205,8 @@ def _call_natively(trace: Trace, function: Any, arguments: Any, keywords: Any) -
     def passed(value: Any) -> Any:
         if function in _TAKE_FUNCTIONS and (callable(value) or isinstance(value, _Function)):
             return functools.partial(call, value)
+        if function in _ON_DTYPES and isinstance(value, Attribute):
+            return numpy_dtype(value, 64)
         return value if function is functools.partial else plain(value)
 
     result = function(*map(passed, arguments), **{k: passed(v) for k, v in keywords.items()})
@@ -192,7 +217,7 @@ def _call_natively(trace: Trace, function: Any, arguments: Any, keywords: Any) -
         trace.made(result)
         if is_new and isinstance(result, list | dict | set | Iterator)
         else result
-    )  # pyright: ignore
+    )
 
 
 def _call_method(trace: Trace, method: Any, arguments: Any, keywords: Any) -> Any:
@@ -200,11 +225,11 @@ def _call_method(trace: Trace, method: Any, arguments: Any, keywords: Any) -> An
     if name.startswith("__") or "key" in keywords:
         raise TypeError(f"a kernel cannot call {name} like this; use an operator, or sorted")
     if isinstance(owner, list | dict | set) and (name in _MUTATORS or name.endswith("_update")):
-        trace.mutate(cast(object, owner))
+        trace.mutate(owner)
     if not isinstance(owner, tuple | list | dict):
-        constant_key((arguments, keywords), cast(object, owner))
+        constant_key((arguments, keywords), owner)
     elif name in _TAKE_KEYS:
-        constant_key(arguments[:1], cast(object, owner))
+        constant_key(arguments[:1], owner)
     is_kept = name in ("append", "insert", "setdefault", "get")
     result = method(*(arguments if is_kept else map(plain, arguments)), **keywords)
     return trace.made(result) if name in ("copy", "split") else result

@@ -1,5 +1,9 @@
 """Python's expressions. Constants are computed now, and the rest becomes ops."""
 
+# It handles any object at all.
+# pyright: reportUnknownArgumentType=false, reportUnknownVariableType=false
+# pyright: reportUnknownMemberType=false, reportUnknownLambdaType=false
+
 import ast
 import operator
 from abc import ABC, abstractmethod
@@ -16,12 +20,21 @@ from ...dialect.errors import counted
 from .arrays import Array
 from .branches import Condition, branch
 from .joins import name_values
-from .objects import CONTAINERS, SCALARS, constant_key, holds_run_time, is_library, plain, special
+from .objects import (
+    CONTAINERS,
+    SCALARS,
+    constant_key,
+    holds_run_time,
+    is_dtype,
+    is_library,
+    plain,
+    special,
+)
 from .scopes import Scope, Unbound, assigned_in, first_of
 from .source import Definition, Node, Site
 from .text import Field, Text, pieces_of
 from .trace import Trace
-from .values import as_value, is_number, is_tile, is_true, kind_of, negated, operate
+from .values import as_dtype, as_value, is_number, is_tile, is_true, kind_of, negated, operate
 
 OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"},
@@ -56,13 +69,14 @@ def calculate(trace: Trace, name: str, *operands: Any) -> Any:
     if any(isinstance(operand, Array) for operand in operands):
         raise TypeError("an array has no operators; index it, or take a tile of it with nv.load")
     if not any(isinstance(operand, Term) for operand in operands):
+        operands = _comparable(operands)
         if name in ("eq", "ne") and holds_run_time(operands):
             equal = _are_equal(trace, first, last)
             return equal if name == "eq" else negated(equal)
         if isinstance(first, str):
             constant_key(last, first)
         result = function(*map(plain, operands))
-        return trace.made(result) if isinstance(result, list | dict | set) else result  # pyright: ignore
+        return trace.made(result) if isinstance(result, list | dict | set) else result
     if name in ("eq", "ne") and any(each is None or isinstance(each, str) for each in operands):
         return name == "ne"
     if name == "matmul":
@@ -70,12 +84,18 @@ def calculate(trace: Trace, name: str, *operands: Any) -> Any:
     return first if name == "pos" else operate(function, *operands)
 
 
+def _comparable(operands: Sequence[Any]) -> tuple[Any, ...]:
+    """So that `x.dtype == np.float32` holds where it does in NumPy."""
+    is_ours = any(isinstance(operand, Attribute) for operand in operands)
+    return tuple(as_dtype(each) if is_ours and is_dtype(each) else each for each in operands)
+
+
 def _are_equal(trace: Trace, a: Any, b: Any) -> Condition:
     if not all(isinstance(each, tuple | list) for each in (a, b)):
         raise TypeError(f"{kind_of(a)} that holds run-time values cannot be compared")
-    if isinstance(a, list) != isinstance(b, list) or len(cast(Any, a)) != len(b):
+    if isinstance(a, list) != isinstance(b, list) or len(a) != len(b):
         return False
-    pairs = zip(cast(Any, a), b, strict=True)
+    pairs = zip(a, b, strict=True)
     return short_circuit(trace, (calculate(trace, "eq", *pair) for pair in pairs), False)
 
 
@@ -114,7 +134,7 @@ def subscript(trace: Trace, holder: Any, index: Any) -> Any:
     if isinstance(holder, Term | Array):
         return holder[index]
     result = plain(holder)[constant_key(index, holder)]
-    return trace.made(result) if isinstance(index, slice) and isinstance(result, list) else result  # pyright: ignore
+    return trace.made(result) if isinstance(index, slice) and isinstance(result, list) else result
 
 
 class Evaluator(ABC):
@@ -276,14 +296,17 @@ class Evaluator(ABC):
                 raise TypeError("`is` cannot compare run-time values; use ==")
             if trace.is_frozen(left) and isinstance(right, tuple | list):
                 raise TypeError("which object this is depends on a run-time value")
+            if isinstance(left, Attribute) or isinstance(right, Attribute):
+                return calculate(trace, "eq", left, right) == isinstance(op, ast.Is)
             return (left is right) == isinstance(op, ast.Is)
         if not isinstance(op, ast.In | ast.NotIn):
             return calculate(trace, OPERATORS[op.__class__], left, right)
-        if holds_run_time((left, right)) or isinstance(right, Iterator):
+        is_dtypes = isinstance(left, Attribute)
+        if is_dtypes or holds_run_time((left, right)) or isinstance(right, Iterator):
             equalities = (calculate(trace, "eq", left, item) for item in self.iterate(right))
             found = short_circuit(trace, equalities, True)
             if isinstance(right, Iterator):
-                trace.freeze(cast(object, right))
+                trace.freeze(right)
         else:
             found = left in plain(right)
         return found if isinstance(op, ast.In) else negated(found)

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 _VALUES = frozenset({bool, int, str, bytes, range, type(None)})
-_CHANGEABLE = (list, dict, set, bytearray, np.ndarray)
+_CHANGEABLE = (list, Mapping, set, bytearray, np.ndarray)
 
 
 class _Identity:

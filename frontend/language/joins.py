@@ -1,5 +1,9 @@
 """The one type that a variable has where paths meet, and its value as a list of IR values."""
 
+# It handles any object at all.
+# pyright: reportUnknownArgumentType=false, reportUnknownVariableType=false
+# pyright: reportUnknownMemberType=false, reportUnknownLambdaType=false
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -93,7 +97,7 @@ def join(values: Sequence[Any], is_carried: bool = False) -> Form:
 
 def _described(value: Any) -> str:
     is_sequence = isinstance(value, tuple | list)
-    return kind_of(value) + (f" of {len(cast(Any, value))}" if is_sequence else "")
+    return kind_of(value) + (f" of {len(value)}" if is_sequence else "")
 
 
 def _slot(values: Sequence[Any]) -> Slot:
@@ -128,8 +132,8 @@ def flattened(form: Form, value: Any) -> list[SSAValue]:
         return [as_type(False, slot.type).value for slot in slots_in(form)]
     if isinstance(form, Parts):
         if isinstance(value, list):
-            current().freeze(cast(object, value))
-        pairs = zip(form.forms, cast(Sequence[Any], value), strict=True)
+            current().freeze(value)
+        pairs = zip(form.forms, value, strict=True)
         return [leaf for pair in pairs for leaf in flattened(*pair)]
     if isinstance(form, Fixed):
         return []
@@ -151,7 +155,7 @@ def rebuilt(form: Form, values: Iterator[SSAValue]) -> Any:
 def name_values(value: Any, name: str) -> None:
     """A value keeps the first name that it is given."""
     if isinstance(value, tuple | list):
-        for part in cast(Sequence[Any], value):
+        for part in value:
             name_values(part, name)
         return
     term = value.buffer if isinstance(value, Array) else value

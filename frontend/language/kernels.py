@@ -1,6 +1,6 @@
 """The decorator, and calling what it gives."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial, update_wrapper
 from inspect import Parameter, signature, unwrap
 from threading import RLock
@@ -13,11 +13,12 @@ from ... import runtime
 from ...dialect import Schedule
 from ...dialect.errors import either
 from ...dialect.ops.kernel.op import Synchronization
+from ...passes.collector import without_collections
 from ...runtime.errors import ArgumentError
 from ...runtime.launch.views import HOST, Refusal
 from .building import Built, Properties, build
 from .guards import fingerprint
-from .parameters import DESCRIBERS, is_constant
+from .parameters import DESCRIBERS, QUICK_DESCRIBERS, is_constant
 from .source import remember
 
 if TYPE_CHECKING:
@@ -68,6 +69,16 @@ class _Compiled(NamedTuple):
     positions: list[int] | None
     """Of its arguments among the parameters that are not Const, unless it takes them all."""
     limits: list[tuple[int, str, range]]
+    """The position, the name and the values of each int that takes a narrower type."""
+
+    def misfit(self, values: Sequence[Any]) -> tuple[int, str, range] | None:
+        for limit in self.limits:
+            if not limit[2].start <= values[limit[0]] < limit[2].stop:
+                return limit
+        return None
+
+    def passed(self, values: Sequence[Any]) -> Sequence[Any]:
+        return values if self.positions is None else [values[n] for n in self.positions]
 
 
 class PythonKernel:
@@ -89,14 +100,29 @@ class PythonKernel:
             raise TypeError(f"the kernel {function.__name__} cannot take *args or **kwargs")
         self._constants = [n for n, p in parameters.items() if is_constant(p, inner.__globals__)]
         self._others = [name for name in parameters if name not in self._constants]
-        self._bind = _binder(function.__name__, parameters, self._constants)
+        binder = partial(_binder, function.__name__, parameters, self._constants)
+        self._bind, self._bind_quickly = binder(DESCRIBERS), binder(QUICK_DESCRIBERS)
+        self._repeats: dict[Hashable, tuple[_Compiled, Callable[[Any], bool]]] = {}
+        """The latest call for each key that leaves the arrays out, which a repeat checks itself."""
         self._compiled: dict[Hashable, list[_Compiled]] = {}
         self._lock = RLock()
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
         """Runs it where its arrays are. Keywords that are not its parameters are `Options`."""
-        kernel, values, launch = self._prepared(arguments, keywords)
-        kernel(*values, **launch)
+        key, values, options = self._bind_quickly(*arguments, **keywords)
+        if options:
+            key = key, *options, *map(fingerprint, options.values())
+        if found := self._repeats.get(key):
+            compiled, repeat = found
+            is_fit = compiled.is_current() and not (compiled.limits and compiled.misfit(values))
+            if is_fit and repeat(compiled.passed(values)):
+                return
+        compiled, values, launch = self._prepared(arguments, keywords)
+        compiled.kernel(*values, **launch)
+        if repeat := compiled.kernel.repeater(**launch):
+            if len(self._repeats) >= _MOST_KEYS:
+                self._repeats.clear()
+            self._repeats[key] = compiled, repeat
 
     def with_options(self, **options: Unpack[Options]) -> "PythonKernel":
         """The same function with other defaults. Keep it, since it compiles anew."""
@@ -129,15 +155,15 @@ class PythonKernel:
         """
         own = self._signature.parameters
         sample = True if "sample" in own else keywords.pop("sample", True)
-        kernel, values, launch = self._prepared(arguments, keywords, "ptx")
-        return kernel.profile(*values, **launch, sample=sample)
+        compiled, values, launch = self._prepared(arguments, keywords, "ptx")
+        return compiled.kernel.profile(*values, **launch, sample=sample)
 
     def __repr__(self) -> str:
         return f"<PythonKernel {self.function.__name__}({', '.join(self._signature.parameters)})>"
 
     def _prepared(
         self, arguments: Any, keywords: Any, device: str | None = None
-    ) -> tuple[Any, Any, Mapping[str, Any]]:
+    ) -> tuple[_Compiled, Any, Mapping[str, Any]]:
         try:
             key, values, options = self._bind(*arguments, **keywords)
         except Refusal:
@@ -153,16 +179,14 @@ class PythonKernel:
                 break
         else:
             compiled = self._compile(key, arguments, keywords, device)
-        for position, name, limit in compiled.limits:
-            if not limit.start <= values[position] < limit.stop:
-                raise ArgumentError(
-                    f"@{self.function.__name__}: %{name} is {values[position]}, but takes a type "
-                    f"that holds only {limit.start} to {limit.stop - 1}; convert it or the other "
-                    "operand with .to(dtype)"
-                )
-        if compiled.positions is not None:
-            values = [values[n] for n in compiled.positions]
-        return compiled.kernel, values, launch
+        if misfit := compiled.misfit(values):
+            position, name, limit = misfit
+            raise ArgumentError(
+                f"@{self.function.__name__}: %{name} is {values[position]}, but takes a type that "
+                f"holds only {limit.start} to {limit.stop - 1}; convert it or the other operand "
+                "with .to(dtype)"
+            )
+        return compiled, compiled.passed(values), launch
 
     def _built(self, arguments: Any, keywords: Any) -> tuple[Built, dict[str, Any]]:
         parameters = self._signature.parameters
@@ -179,7 +203,7 @@ class PythonKernel:
     def _compile(
         self, key: Hashable, arguments: Any, keywords: Any, forced: str | None
     ) -> _Compiled:
-        with self._lock:
+        with self._lock, without_collections():
             if found := next((c for c in self._compiled.get(key, ()) if c.is_current()), None):
                 return found
             built, options = self._built(arguments, keywords)
@@ -207,8 +231,7 @@ def _checked(name: str, options: Options) -> Options:
         raise ArgumentError(
             f"@{name} has no parameter or option {min(unknown)}; options are {known}"
         )
-    schedule: object = options.get("schedule")
-    if schedule is not None and not isinstance(schedule, Schedule):
+    if options.get("schedule").__class__ not in (Schedule, type(None)):
         raise ArgumentError(f"@{name}: schedule takes an nv.Schedule, as in nv.Schedule(warps=8)")
     if isinstance(options.get("restrict"), str):
         raise ArgumentError(f"@{name}: restrict takes a list of names")
@@ -216,13 +239,16 @@ def _checked(name: str, options: Options) -> Options:
 
 
 def _binder(
-    name: str, parameters: Mapping[str, Parameter], constants: Collection[str]
+    name: str,
+    parameters: Mapping[str, Parameter],
+    constants: Collection[str],
+    describers: Mapping[type, object],
 ) -> Callable[..., Any]:
     """A function of the kernel's own signature, so that Python itself binds each call.
 
     It gives the call's key, the arguments that are not Const, and the options.
     """
-    names: dict[str, Any] = {"_nv_describe": DESCRIBERS, "_nv_print": fingerprint}
+    names: dict[str, Any] = {"_nv_describe": describers, "_nv_print": fingerprint}
     written: list[str] = []
     previous = None
     for n, (each, parameter) in enumerate(parameters.items()):

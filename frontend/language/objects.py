@@ -3,11 +3,15 @@
 Code that the kernel's author wrote is always interpreted, so that all it reads gets a guard.
 """
 
+# It handles any object at all.
+# pyright: reportUnknownArgumentType=false, reportUnknownVariableType=false
+# pyright: reportUnknownMemberType=false, reportUnknownLambdaType=false
+
 from collections.abc import Iterator, Mapping
 from enum import Enum
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from xdsl.ir import Attribute
@@ -19,8 +23,7 @@ from .text import Text
 from .trace import current
 from .values import kind_of
 
-_PACKAGE = __name__.partition(".")[0]
-_LIBRARIES = (_PACKAGE, "xdsl", "enum", "collections")
+_LIBRARIES = (f"{__name__.partition('.')[0]}.dialect.", f"{__package__}.", "xdsl.", "enum.")
 VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
 CONTAINERS = (tuple, list, dict, set, frozenset, MappingProxyType, *VIEWS)
 SCALARS = (
@@ -45,7 +48,14 @@ _PLAIN = (
 def is_library(thing: object) -> bool:
     """Whether it is a function, class or module that can run as it is."""
     name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
-    return (name or "").partition(".")[0] in _LIBRARIES
+    return f"{name}.".startswith(_LIBRARIES)
+
+
+def is_dtype(value: object) -> bool:
+    """Ours, NumPy's or PyTorch's."""
+    if isinstance(value, type):
+        return issubclass(value, np.generic)
+    return isinstance(value, Attribute | np.dtype) or value.__class__.__name__ == "dtype"
 
 
 def special(value: object, name: str) -> FunctionType | None:
@@ -62,20 +72,20 @@ def plain(value: Any) -> Any:
     if isinstance(value, Text):
         raise TypeError("only print takes an f-string with a run-time value")
     cls: type = value.__class__
-    if not (isinstance(value, _PLAIN) or is_library(cls) or cls.__name__ == "dtype"):
+    if not (isinstance(value, _PLAIN) or is_library(cls) or is_dtype(value)):
         raise TypeError(f"a kernel cannot do this with {kind_of(value)}; read its attributes")
     if isinstance(value, Iterator):
-        current().mutate(cast(object, value))
-    return cast(Any, value)
+        current().mutate(value)
+    return value
 
 
 def holds_run_time(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return any(map(holds_run_time, cast(Any, value).values()))
+        return any(map(holds_run_time, value.values()))
     if isinstance(value, slice):
-        return holds_run_time((value.start, value.stop, value.step))  # pyright: ignore
+        return holds_run_time((value.start, value.stop, value.step))
     if isinstance(value, CONTAINERS):
-        return any(map(holds_run_time, cast(Any, value)))
+        return any(map(holds_run_time, value))
     return isinstance(value, Term | Array | Range | Text)
 
 

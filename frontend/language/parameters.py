@@ -10,19 +10,20 @@ import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr
 from xdsl.ir import Attribute
 
-from ...dialect.numerics.dtypes import C64, F64, I1, INDEX
+from ...dialect.numerics.dtypes import C64, F64, I1, INDEX, DType
 from ...runtime.launch.array_dtypes import ir_type
 from ...runtime.launch.buffers import row_major
 from ...runtime.launch.packing import PackedArray
 from ...runtime.launch.views import ArrayView, Refusal, library_of, view_of
 from .guards import fingerprint
+from .objects import is_dtype
 
 _T = TypeVar("_T")
 _CONSTANT = "known when the kernel is compiled"
 Const: TypeAlias = Annotated[_T, _CONSTANT]
 """Marks a parameter whose value is compiled in: `D: nv.Const`, or `D: nv.Const[int]`."""
 
-_NUMBERS = {bool: I1, int: INDEX, float: F64, complex: C64}
+_NUMBERS: dict[type, DType] = {bool: I1, int: INDEX, float: F64, complex: C64}
 Describer: TypeAlias = Callable[[Any], Hashable]
 
 
@@ -39,12 +40,11 @@ def is_constant(parameter: Parameter, names: dict[str, Any]) -> bool:
 
 def is_always_constant(value: object) -> bool:
     """No kernel could take it at run time."""
-    is_dtype = isinstance(value, np.dtype | Attribute) or value.__class__.__name__ == "dtype"
-    return value is None or isinstance(value, str | Enum) or callable(value) or is_dtype
+    return value is None or isinstance(value, str | Enum) or callable(value) or is_dtype(value)
 
 
 def python_number(value: object) -> Attribute | None:
-    return next((row.type for cls, row in _NUMBERS.items() if isinstance(value, cls)), None)
+    return next((_NUMBERS[cls].type for cls in value.__class__.__mro__ if cls in _NUMBERS), None)
 
 
 def _unit_stride(shape: Sequence[int], strides: Sequence[int] | None, unit: int) -> int | None:
@@ -92,15 +92,19 @@ def _describe_torch(tensor: Any) -> Hashable:
 
 
 class _Describers(dict[type, Describer]):
-    def __missing__(self, cls: type) -> Describer:
-        if issubclass(cls, (*_NUMBERS, np.generic)) and not issubclass(cls, Enum):
+    def __init__(self, sees_arrays: bool) -> None:
+        self._sees_arrays = sees_arrays
+
+    def __missing__(self, cls: Any) -> Describer:
+        if Enum not in cls.__mro__ and {*_NUMBERS, np.generic}.intersection(cls.__mro__):
             self[cls] = type
         elif hasattr(cls, "__dlpack__") or cls is PackedArray:
             known = {"numpy": _describe_numpy, "torch": _describe_torch}
-            self[cls] = known.get(library_of(cls), _describe_array)
+            self[cls] = known.get(library_of(cls), _describe_array) if self._sees_arrays else type
         else:
             self[cls] = fingerprint
         return self[cls]
 
 
-DESCRIBERS = _Describers()
+DESCRIBERS = _Describers(sees_arrays=True)
+QUICK_DESCRIBERS = _Describers(sees_arrays=False)

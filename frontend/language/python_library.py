@@ -1,5 +1,9 @@
 """Python's built-in functions, `math` and `operator`, on run-time values."""
 
+# It handles any object at all.
+# pyright: reportUnknownArgumentType=false, reportUnknownVariableType=false
+# pyright: reportUnknownMemberType=false, reportUnknownLambdaType=false
+
 import builtins
 import math
 import operator
@@ -171,7 +175,7 @@ def _hasattr(holder: Any, name: str) -> bool:
 
 
 def _calculating(name: str) -> Callable[..., Any]:
-    return lambda *operands: calculate(current(), name, *operands)  # pyright: ignore
+    return lambda *operands: calculate(current(), name, *operands)
 
 
 def _print(*values: Any, **options: Any) -> None:

@@ -2,7 +2,8 @@
 
 import builtins
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from ... import dialect as nv
@@ -55,7 +56,7 @@ class Range:
             return self.stop - self.start if self.step == 1 else self.start - self.stop
         if isinstance(self.step, Term) and not _is_positive(self.step):
             placed(nv.AssertOp((self.step != 0).value, "the step of a range must not be zero"))
-        return applied(lambda a, b: apply(nv.CeilDivOp, a, b), self.stop - self.start, self.step)
+        return applied(partial(apply, nv.CeilDivOp), self.stop - self.start, self.step)
 
     def numbered(self) -> "Range":
         """The same elements, for the numbers from 0."""
@@ -63,9 +64,7 @@ class Range:
         if isinstance(start, int) and isinstance(step, int) and (start, step) == (0, 1):
             return self
         count = self._signed_count() if self.constant is None else len(self.constant)
-        return replace(
-            self, start=0, stop=count, step=1, element=lambda n: element(start + n * step)
-        )
+        return Range(0, count, 1, self.binding, self.stages, lambda n: element(start + n * step))
 
     def ascending(self) -> "Range":
         """With a positive step, as nv.for needs."""
@@ -73,7 +72,8 @@ class Range:
 
     def reversed(self) -> "Range":
         plain = self.numbered()
-        return replace(plain, element=lambda n: plain.element(plain.stop - 1 - n))
+        count, element = plain.stop, plain.element
+        return Range(0, count, 1, self.binding, self.stages, lambda n: element(count - 1 - n))
 
     def __iter__(self) -> Iterator[Any]:
         if self.constant is None or self.binding or self.stages:

@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from .source import Site, Source
@@ -33,7 +32,7 @@ class Unbound(NamedTuple):
 @dataclass(eq=False)
 class Scope:
     source: Source
-    function: FunctionType
+    function: Any
     """The outermost one, which has the globals and the closure."""
     names: frozenset[str]
     parent: "Scope | None" = None

@@ -6,6 +6,7 @@ import linecache
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property, lru_cache
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from types import CodeType, FunctionType
 from typing import NamedTuple, TypeAlias, cast
 
@@ -25,16 +26,32 @@ class Source:
         self.file, self.lines = file, lines
 
     @cached_property
-    def definitions(self) -> dict[str, list[Definition]]:
-        found: dict[str, list[Definition]] = {}
+    def _tree(self) -> ast.Module:
         try:
-            tree = ast.parse("".join(self.lines), self.file)
+            return ast.parse("".join(self.lines), self.file)
         except (SyntaxError, ValueError):
-            return found
-        for node in ast.walk(tree):
-            if isinstance(node, ast.FunctionDef | ast.Lambda):
-                found.setdefault(getattr(node, "name", "<lambda>"), []).append(node)
-        return found
+            return ast.Module([], [])
+
+    @cached_property
+    def _lambdas(self) -> list[Definition]:
+        return [node for node in ast.walk(self._tree) if isinstance(node, ast.Lambda)]
+
+    @cached_property
+    def _functions(self) -> list[ast.FunctionDef]:
+        return [node for node in _statements(self._tree) if isinstance(node, ast.FunctionDef)]
+
+    def definitions(self, name: str) -> Sequence[Definition]:
+        return (
+            self._lambdas if name == "<lambda>" else [f for f in self._functions if f.name == name]
+        )
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Much sooner than ast.walk, which visits every expression too."""
+    for field in ("body", "orelse", "handlers", "finalbody", "cases"):
+        for inner in getattr(node, field, ()):
+            yield inner
+            yield from _statements(inner)
 
 
 class Site(NamedTuple):
@@ -69,10 +86,11 @@ def remember(function: FunctionType) -> list[Source]:
 
 def definition_of(function: FunctionType) -> tuple[Source, Definition]:
     code = function.__code__
+    if code.co_flags & (CO_COROUTINE | CO_ASYNC_GENERATOR):
+        at = Position(code.co_filename, code.co_firstlineno, 1)
+        raise CompileError("a kernel cannot use `async`", at)
     candidates = [
-        (source, node)
-        for source in remember(function)
-        for node in source.definitions.get(code.co_name, ())
+        (source, node) for source in remember(function) for node in source.definitions(code.co_name)
     ]
     candidates.sort(key=lambda pair: _first_line(pair[1]) != code.co_firstlineno)
     for source, node in candidates:

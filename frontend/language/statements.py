@@ -168,13 +168,19 @@ class Executor(Evaluator):
             self.run(node.body)
 
         def unroll(values: Any) -> None:
-            for value in self.iterate(values):
+            items, ends = self.iterate(values), list[bool]()
+
+            # A generator may load its next item, which it must not do after a `break`.
+            def step() -> None:
+                for value in items:
+                    return iterate(value)
+                ends.append(True)
+
+            while not ends and self.scope.variables[STOPS] is not True:
                 if self.trace.is_folding:
                     self.trace.count_iteration()
-                unless(STOPS, partial(iterate, value))
+                unless(STOPS, step)
                 rejoin(STOPS)
-                if self.scope.variables[STOPS] is True:
-                    break
 
         if (numbers := Range.of(iterable)) is None:
             unroll(iterable)

@@ -39,7 +39,7 @@ def pieces_of(value: Any, is_nested: bool = False) -> Iterator[str | Field]:
         for n, item in enumerate(cast(Sequence[Any], value)):
             yield ", " * bool(n)
             yield from pieces_of(item, True)
-        yield "]" if is_list else ",)" if len(cast(Any, value)) == 1 else ")"
+        yield "]" if is_list else ",)" if len(cast(Sequence[Any], value)) == 1 else ")"
     else:
         yield repr(value) if is_nested else str(value)
 

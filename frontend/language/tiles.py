@@ -1,6 +1,7 @@
 """Our functions of tiles: values that a whole block holds, whose sides are powers of two."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias, cast
 
 from xdsl.ir import Attribute
@@ -57,7 +58,7 @@ def arange(n: int, dtype: Attribute = INDEX.type) -> Term:
 def full(shape: Shape, value: Value, dtype: Attribute | None = None) -> Term:
     """A tile with one value throughout."""
     if dtype is None:
-        return applied(lambda each: tiles.full(constant_shape(shape), each), value)
+        return applied(partial(tiles.full, constant_shape(shape)), value)
     return tiles.full(constant_shape(shape), as_value(value), as_dtype(dtype))
 
 
@@ -143,7 +144,7 @@ def reduce(
 
     For a tuple of tiles, the combiner takes two tuples of scalars and gives one.
     """
-    result = tiles.reduce(cast(Any, tile), axis, interpreted(combiner), keepdims)
+    result: Any = tiles.reduce(tile, axis, interpreted(combiner), keepdims)
     return result if isinstance(tile, Term) else tuple(result)
 
 
@@ -154,5 +155,5 @@ def scan(
     reverse: bool = False,
 ) -> Any:
     """An inclusive scan. The combiner is as for `reduce`, but gets the earlier value first."""
-    result = tiles.scan(cast(Any, tile), axis, interpreted(combiner), reverse)
+    result: Any = tiles.scan(tile, axis, interpreted(combiner), reverse)
     return result if isinstance(tile, Term) else tuple(result)

@@ -26,12 +26,13 @@ Value: TypeAlias = Term | Number
 """A scalar, a tile or a Python number."""
 
 BOOL, INT, FLOAT, COMPLEX = range(4)
-CLASSES = (bool, int, float, complex)
+CLASSES: tuple[type, ...] = (bool, int, float, complex)
 PYTHON_DTYPES = (I1, INDEX, F64, C64)
 """For each category, what holds Python's number."""
 _LITERAL_DTYPES = (I1, I64, F32, C32)
 COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
-_BITWISE = (operator.and_, operator.or_, operator.xor)
+_BITWISE = ("and_", "or_", "xor")
+_DIVIDE: object = vars(operator)["truediv"]
 _OPPOSITES: dict[type, type[nv.ScalarOp]] = {
     **{nv.LtOp: nv.GeOp, nv.GeOp: nv.LtOp, nv.GtOp: nv.LeOp, nv.LeOp: nv.GtOp},
     **{nv.EqOp: nv.NeOp, nv.NeOp: nv.EqOp},
@@ -99,7 +100,7 @@ def kind_of(value: object) -> str:
 def category_of(value: Value) -> int:
     if isinstance(value, Term):
         return category(row_of(value.type))
-    return next(n for n, cls in enumerate(CLASSES) if isinstance(value, cls))
+    return next(CLASSES.index(cls) for cls in value.__class__.__mro__ if cls in CLASSES)
 
 
 def as_value(value: Any) -> Value:
@@ -142,11 +143,11 @@ def _as_in_python(function: Callable[..., Any], values: Sequence[Value]) -> Weak
     highest = max(map(category_of, values))
     if function is operator.invert and highest == BOOL:
         raise TypeError("~ of a Python bool gives -1 or -2; use `not`")
-    if function is operator.truediv:
+    if function is _DIVIDE:
         highest = max(highest, FLOAT)
-    elif function not in _BITWISE:
+    elif function.__name__ not in _BITWISE:
         highest = max(highest, INT)
-    if function is operator.pow and highest == INT:
+    if function.__name__ == "pow" and highest == INT:
         if isinstance(power := values[1], Term):
             message = "an int to a negative power is a float; make the base a float"
             placed(nv.AssertOp((power >= 0).value, message))
@@ -164,7 +165,7 @@ def _beside_typed(function: Callable[..., Any], values: Sequence[Value]) -> Any:
     highest, compares = max(map(category_of, values)), function in COMPARISONS
     if highest > category(own):
         dtype = C64 if own is F64 else _LITERAL_DTYPES[highest]
-    elif highest <= INT and function is operator.truediv:
+    elif highest <= INT and function is _DIVIDE:
         dtype = F32
     elif highest == INT and compares and own is not UI64:
         dtype = INDEX
@@ -208,8 +209,8 @@ def negated(condition: Weak | bool) -> Weak | bool:
     return Weak(checked(nv.LogicalNotOp(condition.value)).value)
 
 
-def as_index(value: object) -> Term | int:
-    value = value.item() if isinstance(value, np.generic) else value  # pyright: ignore
+def as_index(value: Any) -> Term | int:
+    value = value.item() if is_typed_constant(value) else value
     if not isinstance(value, Term | int) or category_of(value) > INT:
         raise TypeError(f"expected an integer, not {kind_of(value)}")
     if isinstance(value, int):

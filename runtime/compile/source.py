@@ -18,7 +18,6 @@ from ...dialect.ops.upstream import holds_upstream
 from ...dialect.positions import Lines
 from ...lowering.emitter import names_with_rules
 from ...passes.lower import convert_program
-from ...syntax.parser import parse
 from ..errors import CompileError, Position
 
 Source: TypeAlias = str | PathLike[str] | ModuleOp
@@ -135,6 +134,8 @@ def read(source: "Source | ParsedProgram", name: str = "<string>") -> ParsedProg
 
 
 def _parse(text: str, name: str, lines: Lines) -> ModuleOp:
+    from ...syntax.parser import parse  # A module that was built needs no reader.
+
     try:
         # A lowering that the user registered for an upstream op expects xDSL's class.
         return parse(text, name, lines, native=names_with_rules())

@@ -48,8 +48,10 @@ def test_within_a_folder_files_and_subfolders_import_one_way():
 
 @pytest.mark.parametrize(
     "package",
-    ["dialect", "dialect.builder", "lowering", "lowering.host", "passes", "runtime", "runtime.cpu"]
-    + ["frontend.language"],
+    [
+        *("dialect", "dialect.builder", "lowering", "lowering.host", "passes", "runtime"),
+        *("runtime.cpu", "frontend.language"),
+    ],
 )
 def test_every_public_name_exists(package):
     package = import_module(f"xdsl_nv.{package}")
