@@ -7,7 +7,7 @@ from xdsl.ir import Block, Region, SSAValue
 
 from ... import dialect as nv
 from .joins import ANYTHING, Form, Mismatch, flattened, is_same, join, name_values, rebuilt
-from .scopes import FLAGS, PARTIAL, RESULT, RETURNS, SKIPS, Unbound
+from .scopes import AT_BREAK, AT_EXIT, FLAGS, PARTIAL, RESULT, RETURNS, SKIPS, Unbound
 from .trace import current
 from .values import Weak, negated
 
@@ -51,11 +51,17 @@ def unless(flag: str, run: Callable[[], Any]) -> None:
 
     def go_on() -> None:
         if condition is not False:
-            scope.variables |= {**dict.fromkeys(FLAGS, False), PARTIAL: frozenset[str]()}
-            scope.variables.pop(RESULT, None)
+            resume()
         run()
 
     branch(condition, skip, go_on)
+
+
+def resume() -> None:
+    """On a path that is known not to have left."""
+    scope = current().scope
+    kept = {name: value for name, value in scope.variables.items() if not name.startswith(AT_EXIT)}
+    scope.variables = kept | dict.fromkeys(FLAGS, False) | {PARTIAL: frozenset[str]()}
 
 
 def rejoin(flag: str) -> None:
@@ -111,7 +117,7 @@ def _merged(
 
 
 def _needed(name: str, side: _Variables) -> Any:
-    if name == RESULT:
+    if name.startswith(AT_EXIT):
         return side.get(name, ANYTHING)
     if side[RETURNS] is True and name not in FLAGS:
         return ANYTHING
@@ -137,11 +143,16 @@ def _form(
         except Mismatch as mismatch:
             one, other, advice = mismatch.args
             sentence = f"is {one} on one side of this branch and {other} on the other"
+            if name == RESULT:
+                sentence = f"is {one} on some paths and {other} on others"
             if len(needed) == 1:
                 sentence = f"is {one} that was made inside this branch"
-            problem = Unbound(f"{_SUBJECTS.get(name, name)} {sentence}; {advice}", current().site)
+            problem = Unbound(
+                f"{_SUBJECTS.get(name, name.removeprefix(AT_BREAK))} {sentence}; {advice}",
+                current().site,
+            )
     skips = [side[SKIPS] is True for side in sides]
-    if len(needed) == 2 and sum(skips) == 1 and name != RESULT:
+    if len(needed) == 2 and sum(skips) == 1 and not name.startswith(AT_EXIT):
         values[skips.index(True)] = ANYTHING
         partial.add(name)
         return _form(name, values, before, sides, partial)

@@ -129,21 +129,22 @@ def _trace(trace: Trace, function: FunctionType, bound: BoundArguments) -> None:
     try:
         with trace.active():
             result = call(function, *bound.args, **bound.kwargs)
-    except CompileError:
-        raise
-    except RecursionError:
-        raise trace.error(
-            "these calls nest too deeply; helpers are inlined, so a recursion must end on constants"
-        ) from None
-    except nv.OpError as error:
-        raise trace.error(str(error)) from None
     except Exception as error:
-        is_worded = isinstance(error, TypeError | ValueError | IndexError | AttributeError)
-        raise trace.error(
-            str(error) if is_worded else f"{error.__class__.__name__}: {error}"
-        ) from error
+        # The interpreter's own frames would bury the message.
+        raise _located(trace, error).with_traceback(None) from None
     if result is not None:
         raise trace.error(f"a kernel returns nothing, not {kind_of(result)}; store it in an array")
+
+
+def _located(trace: Trace, error: Exception) -> CompileError:
+    if isinstance(error, CompileError):
+        return error
+    if isinstance(error, RecursionError):
+        return trace.error(
+            "these calls nest too deeply; helpers are inlined, so a recursion must end on constants"
+        )
+    is_worded = isinstance(error, nv.OpError | TypeError | ValueError | IndexError | AttributeError)
+    return trace.error(str(error) if is_worded else f"{error.__class__.__name__}: {error}")
 
 
 def _finish(kernel: nv.KernelOp) -> None:

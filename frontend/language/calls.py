@@ -30,6 +30,7 @@ from .objects import (
     holds_run_time,
     is_dtype,
     is_library,
+    is_numpys,
     plain,
     special,
 )
@@ -153,7 +154,7 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if is_dtype(function):
         (value,) = arguments
         return convert(value, function, **keywords)
-    if f"{getattr(function, '__module__', '')}.".startswith("numpy.") or isinstance(function, type):
+    if is_numpys(function) or isinstance(function, type):
         return _call_built_in(trace, function, arguments, keywords)
     if isinstance(function, FunctionType):
         if is_library(function):

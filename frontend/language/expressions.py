@@ -27,6 +27,7 @@ from .objects import (
     holds_run_time,
     is_dtype,
     is_library,
+    is_numpys,
     plain,
     special,
 )
@@ -68,13 +69,13 @@ def calculate(trace: Trace, name: str, *operands: Any) -> Any:
     function, first, last = getattr(operator, f"__{name}__"), operands[0], operands[-1]
     if any(isinstance(operand, Array) for operand in operands):
         raise TypeError("an array has no operators; index it, or take a tile of it with nv.load")
+    if name == "mod" and isinstance(first, str):
+        constant_key(last, first)
     if not any(isinstance(operand, Term) for operand in operands):
         operands = _comparable(operands)
         if name in ("eq", "ne") and holds_run_time(operands):
             equal = _are_equal(trace, first, last)
             return equal if name == "eq" else negated(equal)
-        if isinstance(first, str):
-            constant_key(last, first)
         result = function(*map(plain, operands))
         return trace.made(result) if isinstance(result, list | dict | set) else result
     if name in ("eq", "ne") and any(each is None or isinstance(each, str) for each in operands):
@@ -119,7 +120,7 @@ def attribute(trace: Trace, holder: Any, name: str) -> Any:
     if isinstance(holder, ModuleType) and is_library(holder):
         return getattr(holder, name)
     declared = getattr_static(cls, name, _ABSENT)
-    if isinstance(declared, property) and declared.fget and not is_library(declared.fget):
+    if isinstance(declared, property) and not (is_library(declared.fget) or is_numpys(cls)):
         return trace.call(trace.guards.attribute(cls, name).fget, holder)
     if not trace.owns(holder):
         return trace.guards.attribute(holder, name)

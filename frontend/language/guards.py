@@ -1,10 +1,12 @@
 """What a kernel has read from outside its arguments, and whether that is still the same."""
 
 from collections.abc import Callable, Hashable, Mapping
-from types import BuiltinMethodType, MethodType
+from dataclasses import fields
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, cast
 
 import numpy as np
+from xdsl.ir import Attribute
 
 _VALUES = frozenset({bool, int, str, bytes, range, type(None)})
 _CHANGEABLE = (list, Mapping, set, bytearray, np.ndarray)
@@ -26,7 +28,7 @@ class _Identity:
 def fingerprint(value: Any) -> Hashable:
     """Equal only for values that build the same kernel: not for 1 and 1.0, nor 0.0 and -0.0.
 
-    An object counts by its identity, since each attribute that is read has a guard of its own.
+    Most objects count by their identity, since each attribute that is read has a guard of its own.
     """
     cls: type = value.__class__
     if cls in _VALUES:
@@ -43,6 +45,15 @@ def fingerprint(value: Any) -> Hashable:
     if isinstance(value, MethodType | BuiltinMethodType):
         function = getattr(value, "__func__", value.__name__)
         return cls, fingerprint(function), fingerprint(value.__self__)
+    if isinstance(value, Attribute):
+        return value
+    # These two are often made anew for each call.
+    if getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
+        return cls, *(fingerprint(getattr(value, field.name)) for field in fields(value))
+    if isinstance(value, FunctionType) and not (
+        value.__closure__ or value.__defaults__ or value.__kwdefaults__ or value.__dict__
+    ):
+        return _Identity(value.__code__), _Identity(value.__globals__)
     return _Identity(value)
 
 

@@ -18,10 +18,10 @@ from xdsl.ir import Block, Region, SSAValue
 from ... import dialect as nv
 from ...dialect.builder.terms import as_indices, as_type
 from ...dialect.numerics.dtypes import I1, INDEX
-from .branches import Condition, branch, rejoin
+from .branches import Condition, branch, rejoin, resume
 from .joins import ANYTHING, Form, Mismatch, flattened, join, name_values, rebuilt, slots_in
 from .ranges import Range
-from .scopes import FLAGS, PARTIAL, RESULT, RETURNS, SKIPS, STOPS, Unbound
+from .scopes import AT_BREAK, AT_EXIT, FLAGS, RESULT, RETURNS, SKIPS, STOPS, Unbound
 from .trace import current
 from .values import Weak
 
@@ -60,7 +60,7 @@ class _Loop:
         trace, scope = self._trace, self._scope
         for _ in range(_MOST_ROUNDS):
             block = self.enter(leading)
-            scope.variables |= {**dict.fromkeys(FLAGS, False), PARTIAL: frozenset[str]()}
+            resume()
             self._entering = dict(scope.variables)
             trace.accumulators.update(self._accumulators(block.args[leading:]))
             scope.loops += 1
@@ -116,13 +116,14 @@ class _Loop:
 
     def close(self, body: Block) -> list[SSAValue]:
         """Ends the body, and gives the initial values."""
-        for name in (*self._names, RESULT):
+        exits = [name for name in self._leaving if name.startswith(AT_EXIT)]
+        for name in (*self._names, *exits):
             value = self._leaving.get(name, ANYTHING)
             if name in self._forms or value is ANYTHING:
                 continue
             if isinstance(value, Unbound):
                 self._lost[name] = value
-            elif self._runs_once or name == RESULT:
+            elif self._runs_once or name in exits:
                 self._pass_out(name, value, body)
             else:
                 self._lost.setdefault(name, self._unassigned(name))
@@ -144,7 +145,7 @@ class _Loop:
             self._forms[name] = form = join([value])
         except Mismatch as mismatch:
             kind, _, advice = mismatch.args
-            subject = "the result" if name == RESULT else name
+            subject = "the result" if name == RESULT else name.removeprefix(AT_BREAK)
             self._lost[name] = Unbound(f"{subject} is {kind} that was made in a loop; {advice}")
             return
         self._before.pop(name, None)

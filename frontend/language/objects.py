@@ -51,6 +51,10 @@ def is_library(thing: object) -> bool:
     return f"{name}.".startswith(_LIBRARIES)
 
 
+def is_numpys(thing: object) -> bool:
+    return f"{getattr(thing, '__module__', '')}.".startswith("numpy.")
+
+
 def is_dtype(value: object) -> bool:
     """Ours, NumPy's or PyTorch's."""
     if isinstance(value, type):

@@ -15,6 +15,7 @@ import numpy as np
 
 from ... import dialect as nv
 from ...dialect.builder import Term, apply, where
+from ...dialect.numerics.dtypes import INDEX
 from . import ranges, scalars
 from .arrays import Array
 from .branches import branch
@@ -81,9 +82,9 @@ def _better(name: str, a: Any, b: Any) -> Any:
         form = Slot(type, False)
     elif highest == INT and any(isinstance(value, Weak) for value in (a, b)):
         # It may not fit the other's type.
-        form = Slot(as_python(0, INT).type, True)
+        form = Slot(INDEX.type, True)
     else:
-        form = cast(Slot, join([a, b]))
+        form = cast(Slot, join([a, b], is_carried=True))
     first, second = (Term(flattened(form, value)[0]) for value in (a, b))
     is_reduced = [getattr(value, "value", None) in trace.accumulators for value in (a, b)]
     if highest <= INT:
@@ -298,7 +299,6 @@ _NUMPY_NAMES = {"absolute": "abs", "power": "pow", "rint": "round", "clip": "cla
 def numpy_function(function: Any) -> Callable[..., Any] | None:
     """Ours of the same name, as for `np.exp`."""
     name = getattr(function, "__name__", "")
-    if getattr(np, name, None) is not function or name == "round":
+    if vars(np).get(name) is not function or name == "round":
         return None
-    name = _NUMPY_NAMES.get(name, name.replace("arc", "a"))
-    return getattr(scalars, name, None) if name not in ("cast", "partial") else None
+    return getattr(scalars, _NUMPY_NAMES.get(name, name.replace("arc", "a")), None)

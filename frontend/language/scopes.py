@@ -14,7 +14,11 @@ STOPS = "$stops"
 """After `break` or `return`: so is the rest of the loop."""
 RETURNS = "$returns"
 FLAGS = (SKIPS, STOPS, RETURNS)
-RESULT = "$result"
+AT_EXIT = "$exit_"
+"""Starts the name of a value that only the paths which left have, and only they read."""
+RESULT = f"{AT_EXIT}result"
+AT_BREAK = f"{AT_EXIT}break_"
+"""Before the name of a variable that a loop is the first to assign."""
 PARTIAL = "$partial"
 """The names that have a value only on the paths that skip nothing."""
 

@@ -111,6 +111,8 @@ def _compiled(node: Definition, free: Sequence[str]) -> CodeType:
     text = f"def outer({', '.join(free)}): pass"
     module = ast.parse(text)
     outer, inner = cast(ast.FunctionDef, module.body[0]), copy(node)
+    if isinstance(inner, ast.FunctionDef):
+        inner.name = "<inner>"  # Or its own name would become a free variable.
     outer.body = [
         ast.copy_location(ast.Expr(inner), node) if isinstance(inner, ast.Lambda) else inner
     ]

@@ -9,12 +9,23 @@ from ... import dialect as nv
 from ...dialect.builder import Term
 from ...dialect.builder.terms import as_type, placed
 from ...dialect.numerics.dtypes import I1
-from .branches import branch, rejoin, unless
+from .branches import branch, rejoin, resume, unless
 from .expressions import OPERATORS, Evaluator, attribute, calculate, subscript
 from .loops import for_loop, while_loop
 from .objects import constant_key, plain, special
 from .ranges import Range
-from .scopes import FLAGS, RESULT, RETURNS, SKIPS, STOPS, assigned_in, first_of, has_break
+from .scopes import (
+    AT_BREAK,
+    FLAGS,
+    RESULT,
+    RETURNS,
+    SKIPS,
+    STOPS,
+    Unbound,
+    assigned_in,
+    first_of,
+    has_break,
+)
 from .text import pieces_of
 
 _EXITS = (ast.Break, ast.Continue, ast.Return)
@@ -27,6 +38,9 @@ def refusal_of(node: ast.AST) -> str:
 
 
 class Executor(Evaluator):
+    _first_assigned: Sequence[str] = ()
+    """The variables that have no value before the innermost loop."""
+
     def run(self, statements: Sequence[ast.stmt]) -> None:
         for n, node in enumerate(statements):
             outer = self.at(node)
@@ -119,6 +133,10 @@ class Executor(Evaluator):
         self._leave(SKIPS)
 
     def _Break(self, node: ast.Break) -> None:
+        variables = self.scope.variables
+        for name in self._first_assigned:
+            missing = Unbound(f"{name} has no value at this `break`", self.trace.site)
+            variables[AT_BREAK + name] = variables.get(name, missing)
         self._leave(STOPS)
 
     def _Return(self, node: ast.Return) -> None:
@@ -160,7 +178,38 @@ class Executor(Evaluator):
 
     # Loops
 
-    def _For(self, node: ast.For) -> None:
+    def _loop(self, node: ast.For | ast.While) -> None:
+        before, outer = self.scope.variables, self._first_assigned
+        names = assigned_in([node.target if isinstance(node, ast.For) else node.test, *node.body])
+        self._first_assigned = [n for n in names if isinstance(before.get(n, Unbound("")), Unbound)]
+        try:
+            is_endless = (
+                self._for(node, names) if isinstance(node, ast.For) else self._while(node, names)
+            )
+        finally:
+            self._first_assigned = outer
+        variables = self.scope.variables
+        stopped = True if is_endless else variables[STOPS]
+        if is_endless and not has_break(node):
+            self._leave(RETURNS)
+        at_break = {n: variables.pop(n) for n in list(variables) if n.startswith(AT_BREAK)}
+
+        def after_break() -> None:
+            rejoin(RETURNS)
+            self.scope.variables |= {n.removeprefix(AT_BREAK): v for n, v in at_break.items()}
+
+        def otherwise() -> None:
+            resume()
+            self.run(node.orelse)
+
+        if node.orelse or stopped is True:
+            branch(stopped, after_break, otherwise)
+        else:
+            rejoin(RETURNS)
+
+    _For = _While = _loop
+
+    def _for(self, node: ast.For, names: list[str]) -> bool:
         iterable = self.evaluate(node.iter)
 
         def iterate(value: Any) -> None:
@@ -187,10 +236,11 @@ class Executor(Evaluator):
             if isinstance(self.scope.variables[STOPS], Term) and iter(iterable) is iterable:
                 self.trace.freeze(iterable)
         elif not (isinstance(iterable, range) and self.trace.folds(partial(unroll, iterable))):
-            for_loop(numbers, assigned_in([node.target, *node.body]), iterate)
-        self._end_loop(node)
+            for_loop(numbers, names, iterate)
+        return False
 
-    def _While(self, node: ast.While) -> None:
+    def _while(self, node: ast.While, names: list[str]) -> bool:
+        """Gives whether only `break` or `return` can end it."""
         trace, first_tests = self.trace, list[Any]()
 
         def unroll() -> None:
@@ -204,16 +254,15 @@ class Executor(Evaluator):
                 self.run(node.body)
                 rejoin(STOPS)
 
-        if not trace.folds(unroll):
-            names = assigned_in([node.test, *node.body])
-            if first_of([node.test], ast.NamedExpr):
-                self._while_that_assigns(node, names)
-            else:
-                runs_once = bool(first_tests) and first_tests[0] is True
-                parts = partial(self.test, node.test), names, partial(self.run, node.body)
-                if while_loop(*parts, runs_once) and not has_break(node):
-                    self._leave(RETURNS)
-        self._end_loop(node)
+        if trace.folds(unroll):
+            return False
+        if first_of([node.test], ast.NamedExpr):
+            self._while_that_assigns(node, names)
+            return False
+        runs_once = bool(first_tests) and first_tests[0] is True
+        return while_loop(
+            partial(self.test, node.test), names, partial(self.run, node.body), runs_once
+        )
 
     def _while_that_assigns(self, node: ast.While, names: list[str]) -> None:
         """Its test is built twice: before the loop, and at the end of the body."""
@@ -231,14 +280,3 @@ class Executor(Evaluator):
         test()
         while_loop(lambda: self.scope.variables[name], [name, *names], iterate, False)
         self.scope.variables.pop(name, None)
-
-    def _end_loop(self, node: ast.For | ast.While) -> None:
-        variables = self.scope.variables
-        stopped = variables[STOPS]
-        variables[SKIPS] = variables[STOPS] = variables[RETURNS]
-        if node.orelse:
-            branch(stopped, lambda: None, partial(self._run_else, node.orelse))
-
-    def _run_else(self, statements: Sequence[ast.stmt]) -> None:
-        self.scope.variables |= dict.fromkeys(FLAGS, False)
-        self.run(statements)

@@ -94,7 +94,7 @@ class Trace:
 
     def error(self, message: str, site: Site | None = None) -> CompileError:
         error = CompileError(message, (site or self.site).position)
-        for caller in list(dict.fromkeys(reversed(self.callers))):
+        for caller in list(dict.fromkeys(reversed(self.callers[1:]))):
             error.add_note(caller.position.annotate("note: called from here"))
         return error
 
