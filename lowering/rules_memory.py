@@ -32,6 +32,7 @@ from ..dialect.types.layout import (
     element_bits,
     given_strides,
     is_packed,
+    layout_of,
     memory_of,
     round_up,
     sizes_of,
@@ -168,6 +169,11 @@ def _moves_as_words(op: TransferOp, out: Emitter) -> bool:
     )
 
 
+def _is_unsplit_shared(op: TransferOp) -> bool:
+    is_shared = op.unsplit is not None and memory_of(op.memref) is Memory.SHARED
+    return is_shared and layout_of(op.moved_type).size in (4, 8, 16)
+
+
 def _read(result: SSAValue, place: Expr, out: Emitter) -> Expr | None:
     if dtype_of(representation(result.type)) is not None:
         return place
@@ -182,6 +188,8 @@ def load(op: LoadOp, out: Emitter) -> Expr | None:
     place = _place(op, out, "VolatileRead" if op.is_volatile else "Read")
     if op.hint is not None:
         return out.call(f"loadWith<{_hint(op)}>", [address_of(place)])
+    if _is_unsplit_shared(op):
+        return out.constant(op.result, out.call("loadShared", [address_of(place)]))
     if _moves_as_words(op, out):
         return out.constant(op.result, out.call("loadWhole", [address_of(place)]))
     return _read(op.result, place, out)
@@ -196,6 +204,8 @@ def store(op: StoreOp, out: Emitter) -> Expr | str:
     place = _place(op, out, "VolatileWrite" if op.is_volatile else "Write")
     if op.hint is not None or (op.unsplit and memory_of(op.memref) is Memory.GLOBAL):
         return out.call(f"storeWith<{_hint(op)}>", [address_of(place), value])
+    if _is_unsplit_shared(op):
+        return out.call("storeShared", [address_of(place), value])
     if _moves_as_words(op, out):
         return out.call("storeWhole", [address_of(place), value])
     return f"{place.text} = {value.plain}"

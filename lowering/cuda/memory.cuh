@@ -93,6 +93,49 @@ __device__ inline void storeWith(T* address, T value) {
 #endif
 }
 
+//@ own loadShared
+// In one instruction, which is what a swizzle was chosen for.
+template <typename T>
+__device__ inline T loadShared(const T* address) {
+#if NV_CPU
+  return *address;
+#else
+  T value;
+  uint32_t* const word = (uint32_t*)&value;
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(word[0]), "=r"(word[1]), "=r"(word[2]), "=r"(word[3])
+                 : "r"(toSmem(address)) : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];"
+                 : "=r"(word[0]), "=r"(word[1]) : "r"(toSmem(address)) : "memory");
+  } else {
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word[0]) : "r"(toSmem(address)) : "memory");
+  }
+  return value;
+#endif
+}
+
+//@ own storeShared
+template <typename T>
+__device__ inline void storeShared(T* address, T value) {
+#if NV_CPU
+  *address = value;
+#else
+  const uint32_t* const word = (const uint32_t*)&value;
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :: "r"(toSmem(address)), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3])
+                 : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};"
+                 :: "r"(toSmem(address)), "r"(word[0]), "r"(word[1]) : "memory");
+  } else {
+    asm volatile("st.shared.b32 [%0], %1;" :: "r"(toSmem(address)), "r"(word[0]) : "memory");
+  }
+#endif
+}
+
 //@ own WordsOf
 // nvFuser's vectors copy themselves lane by lane, so beside it they move as plain words.
 template <typename T>

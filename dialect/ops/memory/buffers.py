@@ -254,6 +254,8 @@ class TransferOp(TileableOp):
     hint = opt_prop_def(StringAttr)
     guarded = opt_prop_def(UnitAttr, prop_name="nv.guarded")
     """The kernel itself checks this vector's alignment, so the launcher need not."""
+    unsplit = opt_prop_def(UnitAttr, prop_name="nv.unsplit")
+    """Move this vector by PTX, since NVRTC may split a plain access into words."""
 
     @property
     def is_volatile(self) -> bool:
@@ -391,9 +393,6 @@ class StoreOp(TransferOp, ReplicableOp):
     value = operand_def()
     buffer = operand_def()
     indices = var_operand_def()
-
-    unsplit = opt_prop_def(UnitAttr, prop_name="nv.unsplit")
-    """Store this vector by PTX, since in a strided loop NVRTC may split a store into words."""
 
     traits = traits_def(Fills("buffer"))
 

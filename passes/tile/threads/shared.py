@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import cast
 
-from xdsl.dialects.builtin import IntAttr, MemRefType, NoneAttr, VectorType
+from xdsl.dialects.builtin import IntAttr, MemRefType, NoneAttr, UnitAttr, VectorType
 from xdsl.ir import Attribute, SSAValue
 
 from .... import dialect as nv
@@ -123,7 +123,8 @@ class SharedTiles:
         with build.each(without(layout, move.vector).register) as step:
             at = self.indices(tile, build.of_thread(move.addresses + layout.warp) ^ start ^ step)
             if move.kind == "vector":
-                value = build.here.value(nv.LoadOp(tile.buffer, at, lanes if lanes > 1 else None))
+                load = build.here.insert(nv.LoadOp(tile.buffer, at, lanes if lanes > 1 else None))
+                value, load.unsplit = load.result, UnitAttr() if lanes > 1 else None
             else:
                 type = VectorType(tile.element, [lanes])
                 value = build.here.value(
@@ -151,7 +152,8 @@ class SharedTiles:
         if isinstance(type := tile.memref.element_type, nv.ArrayType):
             value = here.value(nv.ConstructOp([value], type))
         if move.kind == "vector":
-            here.insert(nv.StoreOp(value, tile.buffer, at))
+            store = here.insert(nv.StoreOp(value, tile.buffer, at))
+            store.unsplit = UnitAttr() if move.vector else None
         else:
             here.insert(nv.StMatrixOp(value, tile.buffer, at, move.kind != "matrix"))
 
