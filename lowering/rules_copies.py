@@ -37,7 +37,9 @@ def _tile_address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -
     *outer, row, column = (out.value(index) for index in indices)
     tile = replace(held, swizzle=None).offset(outer)
     span = swizzle_of(cast(MemRefType, buffer.type))
-    return out.call(f"asyncCopy::inTile<{span}, {rows}>", [held.pointer, tile.plain, row.plain, column.plain])
+    return out.call(
+        f"asyncCopy::inTile<{span}, {rows}>", [held.pointer, tile.plain, row.plain, column.plain]
+    )
 
 
 def _row_address(buffer: SSAValue, indices: Sequence[SSAValue], out: Emitter) -> Expr:

@@ -32,7 +32,7 @@ def loop_passes() -> Sequence[type[DevicePass]]:
     from .simt.unroll import UnrollLoopsPass
     from .simt.vectorize import VectorizeLoopsPass
     from .tile.block_order import OrderBlocksPass
-    from .tile.copies.passes import FindTileCopiesPass, PipelineCopiesPass
+    from .tile.copies.passes import FindTileCopiesPass, PipelineCopiesPass, WidenTileCopiesPass
     from .tile.passes import ExpandMmaPass
     from .tile.tile_passes import AssignLayoutsPass, LowerTilesPass, ScheduleTilesPass
 
@@ -55,6 +55,7 @@ def loop_passes() -> Sequence[type[DevicePass]]:
         VectorizeLoopsPass,
         OrderBlocksPass,
         PlanLaunchPass,
+        WidenTileCopiesPass,
         DistributeLoopsPass,
         PassLaunchIdsPass,
         AssignLayoutsPass,

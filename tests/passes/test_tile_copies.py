@@ -2,22 +2,13 @@
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16, float4_e2m1fn
+from ml_dtypes import bfloat16
 
-from support import cuda
-from support.staged import paged, wgmma_gemm
+from support.staged import aligned_copy, paged, wgmma_gemm
 from xdsl_nv.runtime import load
 
 long = pytest.mark.long
 FAR = (2**31, 2**32, -(2**32), 2**32 + 3, 2**58, -(2**58))
-
-
-def aligned(array):
-    """A copy at a multiple of 16 bytes."""
-    raw = np.zeros(array.nbytes + 16, "u1")
-    copy = raw[-raw.ctypes.data % 16 :][: array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 def expected_tiles(x, at, side, end):
@@ -35,7 +26,7 @@ def check_pages(kernel, widths, rows=False, dtype="i4", side=32):
     far = [*((n, 0) for n in FAR), *((0, n // 16) for n in FAR)]
     far += [] if rows else [(2**63 - 1, 0), (-(2**63), 0)]
     for count, width in zip((0, 1, 3, 9, 23), [*widths, *widths], strict=False):
-        x = aligned(rng.integers(1, 5, (37, width)).astype(dtype))
+        x = aligned_copy(rng.integers(1, 5, (37, width)).astype(dtype))
         at = np.stack([rng.integers(-18, 39, count), rng.integers(-3, 5, count)], 1)
         at = np.concatenate([at, far]) if count > 9 else at
         y, end = np.ones((len(at), 16, 2 * side), dtype), int(rng.integers(30, 80))
@@ -78,7 +69,7 @@ def test_elements_of_any_width(device, arch, element, dtype, rows):
 def check_gemm(kernel, sizes, tile=(64, 64), **options):
     rng = np.random.default_rng(0)
     for m, n, k in sizes:
-        x, w = (aligned(rng.integers(-3, 4, s).astype(bfloat16)) for s in ((m, k), (k, n)))
+        x, w = (aligned_copy(rng.integers(-3, 4, s).astype(bfloat16)) for s in ((m, k), (k, n)))
         y = np.full(
             [-(-size // side) * side for size, side in zip((m, n), tile, strict=True)], 9, "f4"
         )

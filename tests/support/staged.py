@@ -1,9 +1,19 @@
-"""Kernels as the tile level leaves them for the pipeliner: copy ops, in loops with stages or not."""
+"""Kernels as the tile level leaves them for the pipeliner, with copy ops and a schedule."""
+
+import numpy as np
 
 from . import shared
 from .copies import constants
 
 MATRIX = "memref<?x?xbf16>"
+
+
+def aligned_copy(array):
+    """At a multiple of 16 bytes."""
+    raw = np.zeros(array.nbytes + 16, "u1")
+    copy = raw[-raw.ctypes.data % 16 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def head(name, arguments, warps, producer=False):

@@ -5,7 +5,7 @@ from functools import partial, reduce
 from math import gcd, prod
 from typing import TypeAlias
 
-from xdsl.dialects.builtin import UnitAttr, VectorType
+from xdsl.dialects.builtin import MemRefType, UnitAttr, VectorType
 
 from .... import dialect as nv
 from ....dialect.builder import Term, constant, maximum, minimum, where
@@ -14,7 +14,6 @@ from ....dialect.builder.control import (
     branch,
     current,
     index,
-    known,
     loop,
     make,
     unflattened,
@@ -27,14 +26,24 @@ from .thread_ids import LinearThreadId
 from .transfers import Row, Transfer, with_parts_joined
 
 _MOST_UNROLLED, _LOADS_IN_FLIGHT = 16, 4
-_Work: TypeAlias = Callable[[Term, Term], None]
-"""Takes a row of the tile, and a column."""
+_Work: TypeAlias = Callable[[Terms, Term], None]
+"""Takes the summands of a row of the tile, and a column."""
 
 
 def load_by_threads(tiles: Sequence[Transfer], thread: LinearThreadId, has_async: bool) -> None:
     """The tiles are complete once a `cp.async` wait, if `has_async`, and a barrier have passed."""
     for tile in with_parts_joined(tiles):
         _Loader(tile, thread, has_async).load()
+
+
+def lanes_in_chunk(array: MemRefType, tile: MemRefType, bits: int) -> int | None:
+    """The elements in 16, 8 or 4 bytes: the most to which all the tile's rows are aligned."""
+    *strides, last = given_strides(tile) or [1]
+    steps = [(step or 1) * bits for step in (tile.get_shape()[-1], *strides)]
+    if last != 1 or (given_strides(array) or [1])[-1] != 1:
+        return None
+    units = (unit for unit in (128, 64, 32) if not any(step % unit for step in steps))
+    return next((unit // bits for unit in units if unit % bits == 0), None)
 
 
 def all_of(conditions: Sequence[Term]) -> Term:
@@ -47,6 +56,10 @@ def has_aligned_rows(array: Term, rank: int, bits: int) -> Term:
     return ((reduce(Term.__or__, addresses) & bits - 1) == 0).named("has_aligned_rows")
 
 
+def _sum(terms: Terms) -> Term:
+    return reduce(Term.__add__, terms)
+
+
 def _either(conditions: Sequence[Term], then: Callable[[], None], other: Callable[[], None]):
     branch(all_of(conditions), then, other) if conditions else then()
 
@@ -57,12 +70,12 @@ class _Loader:
         op, self._bits = tile.op, tile.facts.element_bits
         self._rows, self._columns = prod(op.tile[:-1]), op.tile[-1] * tile.parts
         self._element, self._rank = op.global_type.element_type, len(op.global_type.shape)
-        self._is_contiguous = (given_strides(op.global_type) or [1])[-1] == 1
         dtype = dtype_of(self._element)
         self._has_vectors = dtype is not None and dtype.kind in nv.Kind.LANE
         self._is_async = (
             has_async
-            and self._is_contiguous
+            and (given_strides(op.global_type) or [1])[-1] == 1
+            and (given_strides(op.shared_type) or [1])[-1] == 1
             and not is_packed(op.global_type)
             and dtype_of(self._element) is not INDEX
             and not isinstance(op.source.owner, nv.TableOp)
@@ -70,8 +83,9 @@ class _Loader:
         self._origin = self._clamped(tile.origin) if isinstance(op, nv.TileCopyOp) else None
 
     def load(self) -> None:
-        lanes, facts = self._lanes_in_chunk(), self._facts
-        if lanes is None:
+        op, facts = self._tile.op, self._facts
+        lanes = lanes_in_chunk(op.global_type, self._tile.shared_type, self._bits)
+        if lanes is None or not (self._is_async or self._has_vectors):
             return self._by_elements()
         aligned: list[Term] = []
         if not facts.is_aligned:
@@ -79,14 +93,6 @@ class _Loader:
         if (first := self._origin[-1] if self._origin else self._tile.first_column) is not None:
             aligned += self._starts_aligned(first, lanes)
         _either(aligned, lambda: self._by_chunks(lanes), self._by_elements)
-
-    def _lanes_in_chunk(self) -> int | None:
-        *strides, last = given_strides(self._tile.shared_type) or [1]
-        steps = [(step or 1) * self._bits for step in (self._tile.op.tile[-1], *strides)]
-        if last != 1 or not self._is_contiguous or not (self._is_async or self._has_vectors):
-            return None
-        units = (bits for bits in (128, 64, 32) if not any(step % bits for step in steps))
-        return next((bits // self._bits for bits in units if bits % self._bits == 0), None)
 
     def _starts_aligned(self, column: Term, lanes: int) -> list[Term]:
         if self._facts.column_divisor % lanes == 0:
@@ -102,8 +108,7 @@ class _Loader:
             return self._spread(lanes, partial(self._chunk, lanes), thread.count, _MOST_UNROLLED)
 
         def checked_chunks() -> None:
-            unroll = 1 if self._is_async else _LOADS_IN_FLIGHT
-            self._spread(lanes, partial(self._chunk, lanes), thread.count, unroll)
+            self._spread(lanes, partial(self._chunk, lanes), thread.count, 1)
 
         def unchecked_chunks() -> None:
             work = partial(self._chunk, lanes, is_inside=True)
@@ -116,7 +121,7 @@ class _Loader:
             return checked_chunks()
         usual = [] if thread.count else [thread.size == thread.usual_size]
         if not tile.is_inside:
-            last_row = self._row(index(self._rows - 1)).start
+            last_row = self._row([index(self._rows - 1)]).start
             last = [*last_row[:-1], last_row[-1] + (self._columns - 1)]
             usual += [each >= 0 for each in self._origin]
             usual += [each < tile.array.dim(n) for n, each in enumerate(last)]
@@ -143,7 +148,7 @@ class _Loader:
 
         def at(number: Term) -> None:
             row, run = unflattened(number.named("piece"), shape)
-            work(row.named("tile_row"), (run * lanes).named("tile_column"))
+            work([row.named("tile_row")], (run * lanes).named("tile_column"))
 
         if not threads or total % threads:
             bounds = [thread.number, index(total), thread.size]
@@ -158,7 +163,7 @@ class _Loader:
             column = (run * lanes).named("tile_column")
 
             def in_row_after(first: Terms) -> None:
-                work((first[0].named("first_row") + own_row).named("tile_row"), column)
+                work([own_row.named("own_row"), first[0].named("first_row")], column)
 
             bounds = [index(0), index(self._rows), index(threads // in_row)]
             loop(bounds, (), in_row_after, unroll=min(total // threads, unroll))
@@ -173,16 +178,18 @@ class _Loader:
             start[n] = minimum(maximum(start[n], -reach), array.dim(n)).named("start")
         return start
 
-    def _row(self, number: Term) -> Row:
+    def _row(self, number: Terms) -> Row:
         if self._origin is None:
-            row = self._tile.row_from_region(number)
+            row = self._tile.row_from_region(_sum(number))
             return row._replace(start=self._clamped(row.start))
-        *start, column = self._origin
-        offsets = unflattened(number, [*map(index, self._tile.op.tile[:-1])])
-        for n, offset in enumerate(offsets, len(start) - len(offsets)):
-            start[n] = start[n] + offset
-        if offsets and known(start[-1]) is None:
-            start[-1].named("row")
+        (*start, column), sides = self._origin, self._tile.op.tile[:-1]
+        if len(sides) == 1:
+            # What an unrolled loop adds comes last, so that its copies share the rest.
+            start[-1] = _sum([start[-1], *number]).named("row")
+        else:
+            offsets = unflattened(_sum(number), [*map(index, sides)])
+            for n, offset in enumerate(offsets, len(start) - len(offsets)):
+                start[n] = start[n] + offset
         return Row([*start, column])
 
     def _is_within(self, at: Term, size: Term) -> Term:
@@ -209,10 +216,10 @@ class _Loader:
 
     # Moving it
 
-    def _chunk(self, lanes: int, tile_row: Term, tile_column: Term, is_inside: bool = False):
+    def _chunk(self, lanes: int, tile_row: Terms, tile_column: Term, is_inside: bool = False):
         tile, row = self._tile, self._row(tile_row)
         at = [*row.start[:-1], (row.start[-1] + tile_column).named("column")]
-        place = tile.place(tile_row, tile_column)
+        place = tile.place(_sum(tile_row), tile_column)
         is_wanted = None if is_inside else self._is_wanted(row, at)
         remaining = None if is_inside else self._remaining(row, at[-1], lanes)
 
@@ -251,10 +258,10 @@ class _Loader:
         type = self._element if lanes is None else VectorType(self._element, [lanes])
         return [Term(current().constant(nv.Bits(0), type))]
 
-    def _elements_at(self, tile_row: Term, tile_column: Term) -> None:
+    def _elements_at(self, tile_row: Terms, tile_column: Term) -> None:
         self._elements(self._row(tile_row), tile_row, tile_column)
 
-    def _elements(self, row: Row, tile_row: Term, tile_column: Term) -> None:
+    def _elements(self, row: Row, tile_row: Terms, tile_column: Term) -> None:
         tile = self._tile
 
         def element(lane: int) -> Term:
@@ -267,6 +274,6 @@ class _Loader:
         lanes = [element(lane).named("value") for lane in range(self._lanes_in_bytes)]
         value, place = (
             lanes[0] if len(lanes) == 1 else vector(lanes),
-            tile.place(tile_row, tile_column),
+            tile.place(_sum(tile_row), tile_column),
         )
         placed(nv.StoreOp(value.value, tile.buffer.value, values_of(place)))

@@ -1,11 +1,14 @@
 """The passes on tile copies. Most kernels have none, and import nothing more."""
 
+from xdsl.ir import Operation
+
 from .... import dialect as nv
 from ....analysis.tiles import loads_tiles
 from ....dialect.ops.copies import CopyOp
 from ....dialect.traversal import ops_within
+from ....dialect.types.layout import memory_of
 from ...base import DevicePass
-from ...preconditions import AXES, DISTRIBUTION, TILE_COPIES, require
+from ...preconditions import AXES, BARRIERS, DISTRIBUTION, PREDICATES, SPLIT, TILE_COPIES, require
 
 
 def _has_copies(kernel: nv.KernelOp) -> bool:
@@ -15,6 +18,12 @@ def _has_copies(kernel: nv.KernelOp) -> bool:
         or (isinstance(op, nv.ForOp) and op.stages and not loads_tiles(op))
         for op in ops_within(kernel)
     )
+
+
+def _stores_a_load(op: Operation) -> bool:
+    """To shared memory, perhaps through a branch."""
+    is_shared = isinstance(op, nv.StoreOp) and memory_of(op.memref) is nv.Memory.SHARED
+    return is_shared and isinstance(op.operands[0].owner, nv.LoadOp | nv.IfOp)
 
 
 class FindTileCopiesPass(DevicePass):
@@ -28,6 +37,22 @@ class FindTileCopiesPass(DevicePass):
             from .recognition import find_tile_copies
 
             find_tile_copies(kernel)
+
+
+class WidenTileCopiesPass(DevicePass):
+    """Replaces other nests that load a tile element by element with `nv.row_copy`.
+
+    It runs once the launch is planned, so that the block is still the one that the loops ask for.
+    """
+
+    name = "nv-widen-tile-copies"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        require(kernel, self.name, AXES, SPLIT, PREDICATES, BARRIERS)
+        if DISTRIBUTION.is_pending(kernel) and any(map(_stores_a_load, ops_within(kernel))):
+            from .widening import widen_tile_copies
+
+            widen_tile_copies(kernel, self.index_bits)
 
 
 class PipelineCopiesPass(DevicePass):

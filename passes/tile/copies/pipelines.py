@@ -16,6 +16,7 @@ from contextlib import AbstractContextManager
 from xdsl.ir import Operation, SSAValue
 
 from .... import dialect as nv
+from ....analysis.indices.index_analysis import IndexAnalysis
 from ....dialect.arch import WARP_SIZE
 from ....dialect.builder import Term, maximum
 from ....dialect.builder.control import Terms, barrier, branch, index, loop, terms_of
@@ -164,6 +165,14 @@ class TmaPipeline(_Pipeline):
         if has_producer or staged.retiring_wait or not staged.shares_other_memory:
             self._empty = mbarriers.ring("empty", staged.stages, counts_warps=True)
         self._saved = mbarriers.cursor()
+        # A producer waits for its stages by itself. What comes after a loop that may have no
+        # iteration cannot rely on its copies' barriers, so only the loop's own body can.
+        self._needs_first_barrier = (
+            not has_producer
+            or IndexAnalysis().trip_count(staged.op) is not None
+            or plan.may_write([root for root in staged.others if root])
+            or None in staged.others
+        )
 
     def produce(self, values: Mapping[SSAValue, SSAValue], saved: SavedCursor) -> None:
         """What a producer does for one iteration, whose values are given."""
@@ -180,7 +189,8 @@ class TmaPipeline(_Pipeline):
         with OpBuilder.before(self._loop).active():
             if "global" in self._generic:
                 placed(nv.ProxyFenceOp("global"))
-            barrier()
+            if self._needs_first_barrier:
+                barrier()
             first = self._saved.load()
             bound = None if self._has_producer else self._fill_first_stages(first.stage)
         names = ["stage", "parity"]

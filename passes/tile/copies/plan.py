@@ -80,7 +80,8 @@ class CopyPlan:
         spaces: set[ProxySpace] = set()
         for copy in copies:
             for space, (buffer, _) in zip(("global", "shared"), sides_of(copy), strict=True):
-                if any(
+                is_overlaid = isinstance(buffer.owner, nv.AllocOp) and buffer.owner.scratch
+                if is_overlaid or any(
                     (effect.writes or buffer is copy.target)
                     and effect.queue not in (WGMMAS, BULK_COPIES)
                     and op not in self.by_tma

@@ -167,7 +167,7 @@ class Producer:
         def produce() -> None:
             if registers:
                 placed(nv.SetMaxRegistersOp(registers[0], increase=False))
-            is_first_warp = thread.number < consumers + WARP_SIZE
+            is_first_warp = thread.warp == consumers // WARP_SIZE
             branch(is_first_warp, lambda: in_one_lane(lambda: move(body_of(code.block))))
 
         def consume() -> None:
@@ -180,7 +180,7 @@ class Producer:
             ops = [named if each is op else each for each in ops]
             block_of(op).erase_op(op)
         with OpBuilder(kernel.body.block, None, kernel).active():
-            branch((thread.number >= consumers).named("is_producer"), produce, consume)
+            branch((thread.warp >= consumers // WARP_SIZE).named("is_producer"), produce, consume)
         kernel.block_size = ArrayAttr([IntAttr(threads := consumers + WARPGROUP_SIZE)])
         if kernel.max_threads:
             kernel.max_threads = IntAttr(threads)

@@ -3,8 +3,8 @@
 Whatever does not depend on the column goes into the op's region, under the same branches:
 
     for r, for c:                               nv.row_copy (r):
-      v = if r < length and c < width:            if r < length and 0 < width:
-        x[table[r], left + c]                       yield true, table[r], left, left + width
+      v = if r < length and left + c < end:       if r < length and left < end:
+        x[table[r], left + c]                       yield true, table[r], left, end
       else 0                                      else
       tile[r, c] = v                                yield false, ...
 """
@@ -16,7 +16,8 @@ from typing import cast
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from .... import dialect as nv
-from ....analysis.indices.index_analysis import Conjunct, IndexAnalysis
+from ....analysis.effects import is_speculatable
+from ....analysis.indices.index_analysis import Conjunct, IndexAnalysis, Inequality
 from ....analysis.indices.polynomials import Polynomial
 from ....dialect.builder import Term, constant, minimum
 from ....dialect.builder.control import Terms, branch, current, index, region, unflattened
@@ -75,6 +76,8 @@ class RowNest:
     def _find_load(self, value: SSAValue) -> nv.LoadOp:
         while isinstance(op := value.owner, nv.IfOp | nv.LoadOp) and op.parent is self._last_block:
             if isinstance(op, nv.LoadOp):
+                if memory_of(op.memref) is not nv.Memory.GLOBAL or op.is_volatile:
+                    refuse("it must move plain scalars between global and shared memory")
                 return op
             value, other = (yielded(each)[cast(OpResult, value).index] for each in op.regions)
             if not is_zero(other):
@@ -122,9 +125,7 @@ class RowNest:
                 refuse(_MASKS)
             if conjunct.margin == indices.of(self.load.subscripts[-1]):
                 self._is_clipped = True
-            elif conjunct.value in self._varying and not (
-                conjunct.margin and self._slope(conjunct.margin) == -1
-            ):
+            elif conjunct.value in self._varying and not self._ends_row(conjunct):
                 refuse(_MASKS)
 
     def replace_nest(self) -> nv.RowCopyOp:
@@ -165,43 +166,58 @@ class RowNest:
             if self._varying.isdisjoint((*op.results, *operands_within(op))):
                 current().clone(op, self._values)
 
-    def _under(self, guards: Sequence[nv.IfOp], widths: Sequence[Term]) -> Terms:
-        """What the region yields. Each width is a bound on how many columns are wanted."""
+    def _under(self, guards: Sequence[nv.IfOp], ends: Sequence[Inequality]) -> Terms:
+        """What the region yields. `ends` are the tests that stop a row, in the guards so far."""
         if not guards:
             start = [self._at_first_column(self._indices.of(n)) for n in self.load.subscripts]
             start[-1] = start[-1] if self._column is None else self._column
-            limit = [start[-1] + reduce(minimum, widths, index(self._sizes[-1]))] if widths else []
-            return [constant(True), *start, *limit]
-        widths, inner = list(widths), list[Term]()
-        tests = [self._test(each, widths) for each in self._indices.conjuncts(guards[0].condition)]
+            limits = [self._limit(end, start[-1]) for end in ends]
+            return [constant(True), *start, *([reduce(minimum, limits)] if limits else [])]
+        guard, inner = guards[0], list[Term]()
+        conjuncts = self._indices.conjuncts(guard.condition)
+        own_ends = [c.inequality for c in conjuncts if c.inequality and self._ends_row(c)]
 
         def then() -> Terms:
-            self._copy_row_ops(guards[0].then_region.block)
-            inner.extend(self._under(guards[1:], widths))
+            self._copy_row_ops(guard.then_region.block)
+            inner.extend(self._under(guards[1:], [*ends, *own_ends]))
             return inner
 
         def otherwise() -> Terms:
             return [constant(False), *(index(0) for _ in inner[1:])]
 
-        results = branch(all_of(tests).named("is_wanted"), then, otherwise)
+        others = (op for op in ops_within(guard) if op not in (*guards, self.load))
+        if all(is_speculatable(op) or not op.results for op in others):
+            tests = [self._holds_anywhere(c) for c in conjuncts if not self._ends_row(c)]
+            is_wanted, *rest = then()
+            return [all_of([*tests, is_wanted]).named("is_wanted"), *rest]
+        tests = [*map(self._holds_anywhere, conjuncts)]
+        results = branch(all_of(tests).named("has_row"), then, otherwise)
         # What is known outside the branch stays out of it, where analyses can see it.
         op = cast(Operation, results[0].value.owner)
         return [
-            result if n == 0 or is_inside(term.value, op) else term
+            result.named("source" if n else "is_wanted") if is_inside(term.value, op) else term
             for n, (result, term) in enumerate(zip(results, inner, strict=True))
         ]
 
-    def _test(self, conjunct: Conjunct, widths: list[Term]) -> Term:
-        """Whether it holds in any column of the row."""
+    def _ends_row(self, conjunct: Conjunct) -> bool:
+        return conjunct.margin is not None and self._slope(conjunct.margin) == -1
+
+    def _limit(self, end: Inequality, first_column: Term) -> Term:
+        if end.least and end.small == self._indices.of(self.load.subscripts[-1]):
+            return self._at_first_column(end.large)
+        # Past the tile's width it would make no difference, and could overflow.
+        room = minimum(self._at_first_column(end.margin), self._sizes[-1] - 1)
+        return (first_column + room + 1).named("limit")
+
+    def _holds_anywhere(self, conjunct: Conjunct) -> Term:
+        """In the row."""
         if conjunct.value not in self._varying:
             return Term(self._values.get(conjunct.value, conjunct.value))
         assert conjunct.inequality is not None
-        large, small, least = conjunct.inequality
-        if self._slope(conjunct.inequality.margin) == 1:
-            return self._at_first_column(large - small - least) > -self._sizes[-1]
-        large, small = map(self._at_first_column, (large, small))
-        widths.append((large - small if least else large - small + 1).named("width"))
-        return large > small if least else large >= small
+        if not self._ends_row(conjunct):
+            return self._at_first_column(conjunct.inequality.margin) > -self._sizes[-1]
+        large, small = map(self._at_first_column, conjunct.inequality[:2])
+        return large > small if conjunct.inequality.least else large >= small
 
 
 def _only_other_op(block: Block) -> Operation | None:

@@ -62,6 +62,10 @@ class StagedLoop:
         loads = (op for outer in head for op in outer.walk() if isinstance(op, nv.LoadOp))
         self.sources = [*(copy.source for copy in self.copies), *(op.buffer for op in loads)]
         """The arrays that it reads ahead."""
+        tiles = {copy.target for copy in self.copies}
+        effects = (effect for op in inner for effect in memory_effects(op))
+        self.others = {e.root for e in effects if e.memory is not nv.Memory.REGISTER} - tiles
+        """The memory that the rest of its body accesses, besides the tiles."""
         self.buffers: dict[SSAValue, SSAValue] = {}
         self.shares_other_memory = bool(self._writes) or any(map(_may_communicate, inner))
         """Whether its threads may need the barriers around its copies for more than the tiles."""

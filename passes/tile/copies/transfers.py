@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from .... import dialect as nv
-from ....analysis.aliasing import is_marked
+from ....analysis.aliasing import is_marked, may_alias, root_of
 from ....analysis.indices.index_analysis import IndexAnalysis
 from ....analysis.indices.ranges import Interval, Ranges
 from ....analysis.uniformity import Uniformity
@@ -58,7 +58,11 @@ def are_apart(one: Copy, other: Copy) -> bool:
     """Whether two loads fill different elements."""
     pairs = zip(one.target_indices, other.target_indices, strict=False)
     numbers = ({*map(constant_integer, pair)} for pair in pairs)
-    return one.target is not other.target or any(len(n - {None}) == 2 for n in numbers)
+    if one.target is other.target:
+        return any(len(n - {None}) == 2 for n in numbers)
+    roots = [root_of(op.target) for op in (one, other)]
+    are_overlaid = all(r and isinstance(r.owner, nv.AllocOp) and r.owner.scratch for r in roots)
+    return not (are_overlaid or may_alias(*roots))
 
 
 class CopyFacts(NamedTuple):

@@ -78,14 +78,17 @@ class UnstagedCopies:
         saved.store(cursor._replace(parity=cursor.parity ^ 1))
 
     def _fenced_barrier(self, tiles: list[Transfer]) -> None:
-        if spaces := self._plan.generic_spaces([tile.op for tile in tiles]):
-            placed(nv.ProxyFenceOp(spaces.pop() if len(spaces) == 1 else None))
+        # One fence for both spaces would also wait for all of the thread's stores to reach L2.
+        for space in sorted(self._plan.generic_spaces([tile.op for tile in tiles])):
+            placed(nv.ProxyFenceOp(space))
         barrier()
 
     def _load_by_threads(self, tiles: list[Transfer]) -> None:
+        # A plain loop nest asked for nothing asynchronous, and its CUDA stays fit for any GPU.
+        is_async = self._plan.has_async and self._plan.is_tile_kernel
         barrier()
-        load_by_threads(tiles, self._thread, self._plan.has_async)
-        if self._plan.has_async:
+        load_by_threads(tiles, self._thread, is_async)
+        if is_async:
             placed(nv.CpAsyncCommitOp())
             placed(nv.CpAsyncWaitOp(0))
         if self._plan.wgmma_reads(tile.op.target for tile in tiles):
