@@ -11,6 +11,8 @@ from ...analysis.effects import is_speculatable
 from ...analysis.tiles import touches_tiles
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import INDEX
+from ...dialect.ops.control.reductions import leaves_of, reductions_of
+from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.scalar.values import ConversionOp
 from ...dialect.ops.sync.threads import AxisOp
 from ...dialect.traversal import blocks_of
@@ -30,8 +32,16 @@ class HoistPass(DevicePass):
     def run_on_function(self, function: Operation) -> None:
         # After the split, what passes add stands where they want it.
         if not (isinstance(function, nv.KernelOp) and function.idle_axes):
-            _hoist(function, _is_worth_moving)
+            steps = _reduction_steps(function)
+            _hoist(function, lambda op: _is_worth_moving(op) and op not in steps)
             simplify(function, self.index_bits, folds=False)
+
+
+def _reduction_steps(function: Operation) -> set[Operation]:
+    """Outside its branch, `count + 1` would be a second use of the count, and so no reduction."""
+    loops = (loop for loop in loops_in(function) if loop.binding.is_parallel)
+    reductions = (each for loop in loops for each in reductions_of(loop, all_must_be=False))
+    return {leaf.op for each in reductions for leaf in leaves_of(each.paths[0])}
 
 
 def _is_worth_moving(op: Operation) -> bool:

@@ -73,3 +73,25 @@ nv.kernel @already_split(%n: index)
     nv.print %a : index
   }
 }
+
+// A step of a reduction stays in its branch. Other arithmetic on indices leaves it.
+// CHECK-LABEL: @counts_in_a_branch
+// CHECK: %next = nv.add %i, %c1
+// CHECK-NEXT: nv.if
+// CHECK-NEXT: %more = nv.add %count, %next
+nv.kernel @counts_in_a_branch(%x: memref<?xi1>, %y: memref<1xindex>, %n: index) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %total = nv.for TIDx %i = %c0 to %n step %c1 iter_args(%count = %c0) -> (index) {
+    %is_set = nv.load %x[%i] : memref<?xi1>
+    %new = nv.if %is_set -> (index) {
+      %next = nv.add %i, %c1 : index
+      %more = nv.add %count, %next : index
+      nv.yield %more : index
+    } else {
+      nv.yield %count : index
+    }
+    nv.yield %new : index
+  }
+  nv.store %total, %y[%c0] : memref<1xindex>
+}
