@@ -5,7 +5,6 @@ The access clips at the view's edges, which the storage lacks, so they go into i
 
 from collections.abc import Callable
 from functools import reduce
-from operator import and_
 from typing import cast
 
 from xdsl.ir import SSAValue
@@ -30,7 +29,7 @@ def access_through(view: View, op: nv.TileAccessOp, term: Callable[[SSAValue], T
     for axis in range(-len(shape), 0) if op.IS_WINDOW else ():
         indices[axis] += checked(nv.IotaOp(shape, axis + len(shape)))
     inside = [(at >= 0) & (at < size) for at, size in zip(indices, view.sizes, strict=True)]
-    mask = reduce(and_, inside + ([] if op.mask is None else [term(op.mask)]))
+    mask = reduce(Term.__and__, inside + ([] if op.mask is None else [term(op.mask)]))
     memory, (*outer, last) = view.place(indices)
     at = [*outer, tiles.broadcast_to(last, shape)]
     if isinstance(op, nv.TileLoadOp | nv.GatherOp):

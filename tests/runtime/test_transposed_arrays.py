@@ -52,17 +52,17 @@ def transposes_tiles(x, w, y, orders: nv.Const):
     ("orders", "arch"), [("ntn", "sm_90a"), ("tnn", "sm_90a"), ("ttn", "sm_80")]
 )
 def test_a_view_costs_what_transposing_the_tile_does(orders, arch):
-    x, w, y = matrices(72, 136, 200, orders)
+    # With padded rows, both kernels take the strides as parameters.
+    x, w, y = (each[:-8, :-8] for each in matrices(80, 144, 208, orders))
     stored = [each.T if order == "t" else each for each, order in zip((x, w), orders, strict=False)]
-    by_view = load(gemm.module(x, w, y, 64, 128, 32), "ptx", arch=arch)["gemm"]
-    (found,) = by_view.profile(x, w, y, sample=False)
+    by_view = load(gemm.module(x, w, y, 64, 128, 32), "ptx", arch=arch)
+    (found,) = by_view["gemm"].profile(x, w, y, sample=False)
     assert np.array_equal(y, x.astype("f4") @ w)
     by_tile = load(transposes_tiles.module(*stored, y, orders), "ptx", arch=arch)
     (wanted,) = by_tile["transposes_tiles"].profile(*stored, y, sample=False)
     for count in "global_sectors", "shared_wavefronts", "instructions", "shared_bytes":
         assert getattr(found, count) == getattr(wanted, count), count
-    maps = [argument.tensor_map for argument in by_view.abi_of("gemm_fast").arguments]
-    assert any(maps) == (arch == "sm_90a")
+    assert ("cp.async.bulk.tensor" if arch == "sm_90a" else "cp.async.cg") in by_view.source
 
 
 @long
