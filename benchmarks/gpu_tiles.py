@@ -84,6 +84,6 @@ def matmul(side: str) -> Figures:
 def attention(length: str) -> Figures:
     if torch.cuda.get_device_capability() < (8, 0):
         return _skipped()
-    kernel = load(example.attention(HEAD_SIZE), "cuda", fast_math=True)["attention"]
+    kernel = load(example.attention(HEAD_SIZE, base_2=True), "cuda", fast_math=True)["attention"]
     case = attention_case(HEADS, int(length), "cuda")
     return _measure(kernel, case, "PyTorch", dict.fromkeys(case.in_triton, 1))

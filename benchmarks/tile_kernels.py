@@ -70,7 +70,7 @@ CASES = {
         "sm_90a",
         lambda: str(attention()),
         _attention_arguments,
-        {"Triton": tiles.attention, "Triton, exp2": partial(tiles.attention, base_2=True)},
+        {"Triton": tiles.attention},
         products=2 * 128 * 64 * 128,
         copies=4,
         compile_time=1.5,
@@ -79,6 +79,10 @@ CASES = {
         arch="sm_80", rivals={"Triton": tiles.matmul_sm80}, compile_time=None
     ),
 }
+CASES["attention_exp2"] = CASES["attention"]._replace(
+    source=lambda: str(attention(base_2=True)),
+    rivals={"Triton": partial(tiles.attention, base_2=True)},
+)
 
 
 class Code(NamedTuple):

@@ -113,6 +113,18 @@ __device__ inline double reciprocal(double x) {
   return 1 / x;
 }
 
+//@ own fastExp2
+// Keeping subnormal results would take three more instructions.
+__device__ inline float fastExp2(float x) {
+#if NV_CPU
+  return x < -126 ? 0 : ::exp2f(x);
+#else
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+#endif
+}
+
 //@ own sigmoid: float
 __device__ inline float sigmoid(float x) {
 #if NV_FAST_MATH

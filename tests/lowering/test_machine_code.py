@@ -172,6 +172,16 @@ def test_sixteen_bytes_move_in_one_access(source, target, statement, hint, suffi
         assert "PRMT" not in opcodes(code)
 
 
+def test_fast_exp2_has_no_fix_up_for_subnormals():
+    kernel = """nv.kernel @k(%x: f32, %y: memref<f32>) {
+      %power = nv.exp2 %x : f32
+      nv.store %power, %y[] : memref<f32>
+    }"""
+    for is_fast in (False, True):
+        code = machine_code(compile_cubin(kernel, fast_math=is_fast).data)["k"]
+        assert ("FMUL" in opcodes(code)) != is_fast
+
+
 def test_fast_math_takes_the_approximate_instructions():
     kernel = map_kernel("k", ["f32", "f32"], "f32", "nv.div %x0, %x1 : f32")
     exact, fast = (

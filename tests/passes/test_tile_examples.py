@@ -78,7 +78,7 @@ def test_gemm(loaded, order, alignment):
 
 @pytest.mark.parametrize(("size", "is_aligned"), [(128, True), (64, True), (64, False)])
 def test_attention(loaded, size, is_aligned):
-    kernel = loaded(attention(size), fast_math=size == 128)["attention"]
+    kernel = loaded(attention(size, base_2=size == 128), fast_math=size == 128)["attention"]
     for heads, length in (2, 203), (1, 321), (5, 1), (0, 7), (1, 0):
         check.check_attention(kernel if is_aligned else shifted(kernel), heads, length, size)
 

@@ -124,7 +124,7 @@ class Exp2Op(UnaryOp):
     """2 to the power x. Example: %r = nv.exp2 %x : f32"""
 
     name = "nv.exp2"
-    CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("exp2")}
+    CUDA: ClassVar[Spellings] = {Kind.FLOAT: libm("exp2", fast="fastExp2")}
 
 
 @irdl_op_definition
