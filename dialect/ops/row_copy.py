@@ -119,7 +119,7 @@ class RowCopyOp(RegionOp):
             self.require_type(index, INDEX.type, "an index")
         self.check_region(self.body, "the region", [INDEX.type])
         found = [value.type for value in yielded(self.body)]
-        if found not in ([i1, *[INDEX.type] * count] for count in (rank, rank + 1)):
+        if found != [i1, *[INDEX.type] * (rank + (len(found) == rank + 2))]:
             self.fail(
                 f"the region must yield an i1, {counted(rank, 'index', 'indices')} and optionally "
                 f"a column limit, not {listed(found)}"

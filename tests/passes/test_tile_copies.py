@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+from support import ROOT
 from support.staged import aligned_copy, paged, wgmma_gemm
-from xdsl_nv.runtime import load
+from support.toolkit import machine_code, opcodes
+from xdsl_nv.runtime import compile_cubin, load
 
 long = pytest.mark.long
 FAR = (2**31, 2**32, -(2**32), 2**32 + 3, 2**58, -(2**58))
@@ -98,3 +100,16 @@ def test_wgmma_reads_the_stages(device, name):
     assert kernel.abi.block[0] == ("384" if name == "producer" else "256")
     sizes = [(130, 72, 8), (5, 136, 72), (9, 8, 0), (20, 72, 328)]
     check_gemm(kernel, sizes + [(7, 9, 201)] * ("threads" in name), (128, 64))
+
+
+def memory_barriers(source, arch):
+    (code,) = machine_code(compile_cubin(source, arch=arch).data).values()
+    return {opcode for opcode in opcodes(code) if opcode.startswith("MEMBAR")}
+
+
+@long
+def test_only_a_stage_that_threads_read_costs_a_memory_barrier():
+    assert memory_barriers(wgmma_gemm("k"), "sm_90a") == set()
+    assert memory_barriers(wgmma_gemm("k", producer=True), "sm_90a") == set()
+    may_alias = (ROOT / "examples/gemm_sm90.mlir").read_text().replace("{nv.restrict}", "")
+    assert memory_barriers(may_alias, "sm_90") == {"MEMBAR.ALL.CTA"}

@@ -72,6 +72,7 @@ class _Loader:
         self._element, self._rank = op.global_type.element_type, len(op.global_type.shape)
         dtype = dtype_of(self._element)
         self._has_vectors = dtype is not None and dtype.kind in nv.Kind.LANE
+        self._aligns_itself = 8 * nv.layout_of(self._element).alignment == self._bits
         self._is_async = (
             has_async
             and (given_strides(op.global_type) or [1])[-1] == 1
@@ -88,7 +89,7 @@ class _Loader:
         if lanes is None or not (self._is_async or self._has_vectors):
             return self._by_elements()
         aligned: list[Term] = []
-        if not facts.is_aligned:
+        if not (facts.is_aligned or (lanes == 1 and self._aligns_itself)):
             aligned.append(has_aligned_rows(self._tile.array, self._rank, lanes * self._bits))
         if (first := self._origin[-1] if self._origin else self._tile.first_column) is not None:
             aligned += self._starts_aligned(first, lanes)
@@ -129,7 +130,7 @@ class _Loader:
 
     def _by_elements(self) -> None:
         lanes = self._lanes_in_bytes
-        is_async = self._is_async and self._bits in (32, 64)
+        is_async = self._is_async and self._bits in (32, 64) and self._aligns_itself
         work = partial(self._chunk, 1) if is_async else self._elements_at
         self._spread(lanes, work, self._thread.count, 1 if is_async else _LOADS_IN_FLIGHT)
 
@@ -175,7 +176,10 @@ class _Loader:
         array, start = self._tile.array, list(start)
         reach = -(-max(self._rows, self._columns) // 128) * 128
         for n in sorted(self._facts.far_indices):
-            start[n] = minimum(maximum(start[n], -reach), array.dim(n)).named("start")
+            end = array.dim(n)
+            if n == self._rank - 1 and not self._facts.is_aligned:
+                end = (end + 127) & -128  # Even a chunk that reads nothing stays aligned.
+            start[n] = minimum(maximum(start[n], -reach), end).named("start")
         return start
 
     def _row(self, number: Terms) -> Row:

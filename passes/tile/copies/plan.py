@@ -1,7 +1,6 @@
 """Decides how each copy of a kernel is made, and its fences, before anything is rewritten."""
 
 from collections.abc import Iterable, Sequence
-from typing import cast
 
 from xdsl.ir import Operation, SSAValue
 
@@ -15,8 +14,8 @@ from ....dialect.ops.effects import BULK_COPIES
 from ....dialect.ops.wgmma import WGMMAS
 from ....dialect.traversal import ops_within
 from .by_tma import why_not_tma
-from .staged_loop import StagedLoop
-from .transfers import Copy, CopyFacts, is_load_copy, sides_of
+from .staged_loop import StagedLoop, drain_wgmmas, has_copies_first
+from .transfers import Copy, CopyFacts, sides_of
 
 _CP_ASYNC, _TMA = Arch.named("sm_80"), Arch.named("sm_90")
 
@@ -29,7 +28,9 @@ class CopyPlan:
         copies = [op for op in ops_within(kernel) if isinstance(op, Copy)]
         self.facts = {op: CopyFacts.of(op, self.is_tile_kernel, index_bits) for op in copies}
         self.loops = [
-            StagedLoop(op, self.facts) for op in loops_in(kernel) if self._keeps_stages(op)
+            StagedLoop(op, self.facts, self.is_tile_kernel)
+            for op in loops_in(kernel)
+            if self._keeps_stages(op)
         ]
         staged = {copy for each in self.loops for copy in each.copies}
         self.unstaged = [op for op in copies if op not in staged]
@@ -46,10 +47,10 @@ class CopyPlan:
             loop.fail(
                 f"has stages, which need {_CP_ASYNC.name} or later, but arch is {self.arch.name}"
             )
-        if loop.stages and not (
-            self.has_async and loop.stages.data > 1 and any(map(is_load_copy, loop.body.ops))
-        ):
+        if loop.stages and not (self.has_async and loop.stages.data > 1 and has_copies_first(loop)):
             loop.stages = None
+            if any(isinstance(op, nv.WgmmaOp) for op in ops_within(loop)):
+                drain_wgmmas(loop)
         return loop.stages is not None
 
     def _why_not_tma(self, op: Copy) -> str | None:
@@ -87,5 +88,5 @@ class CopyPlan:
                     and op not in self.by_tma
                     for op, effect in self._accesses([buffer])
                 ):
-                    spaces.add(cast(ProxySpace, space))
+                    spaces.add(space)
         return spaces

@@ -32,14 +32,17 @@ from .transfers import (
 
 
 class StagedLoop:
-    def __init__(self, loop: nv.ForOp, facts: Mapping[Copy, CopyFacts]) -> None:
+    def __init__(self, loop: nv.ForOp, facts: Mapping[Copy, CopyFacts], has_tiles: bool) -> None:
         assert loop.stages is not None
         self.op, self.stages, self._facts = loop, loop.stages.data, facts
         ops = body_of(loop.body.block)
-        head = list(takewhile(_may_lead, ops))
+        head = list(takewhile(lambda op: is_load_copy(op) or _is_idle(op), ops))
+        # As for loop nests: after plain copies, a Bulk copy that follows a load stays where it is.
+        if has_tiles or not any(map(is_load_copy, head)):
+            head = list(takewhile(_may_lead, ops))
         self.copies = [op for op in head if isinstance(op, Copy)]
         # The barriers that follow the copies are theirs too, up to the first op that reads.
-        start = head.index(self.copies[-1]) if self.copies else 0
+        start = head.index(self.copies[-1])
         while start < len(head) and (head[start] in self.copies or _is_idle(head[start])):
             start += 1
         head, self._rest = ops[:start], ops[start:]
@@ -89,7 +92,7 @@ class StagedLoop:
                         f"may write {describe(array)}, which a loop with stages reads "
                         f"several iterations ahead{advice * (root is not source)}",
                     )
-        if self.copies and (guard := next((op for op in inner if declared(op, MayAbort)), None)):
+        if guard := next((op for op in inner if declared(op, MayAbort)), None):
             raise OpError(
                 guard,
                 "cannot guard the copies of a loop with stages, which start several iterations "
@@ -134,17 +137,10 @@ class StagedLoop:
                 continue
             wait = _first_to_retire([*this_iteration, *body])
             if wait is None or self.stages < 3:
-                self._drain()
+                drain_wgmmas(self.op)
                 return None
             found = wait if found is None else max(found, wait, key=body.index)
         return found
-
-    def _drain(self) -> None:
-        """Ends each iteration with no wgmma in flight, where no stage is to spare for one."""
-        block = self.op.body.block
-        builder = OpBuilder(block, body_of(block)[-1].next_op, self.op)
-        builder.insert(nv.WgmmaCommitOp())
-        builder.insert(nv.WgmmaWaitOp(0))
 
     def repeat_buffers(self) -> None:
         """Allocates one tile for each stage, in dynamic shared memory, which has more room."""
@@ -186,6 +182,18 @@ class StagedLoop:
 
     def add_remark(self, text: str) -> None:
         self.op.remark = StringAttr(f"{self.op.remark.data} {text}" if self.op.remark else text)
+
+
+def drain_wgmmas(loop: nv.ForOp) -> None:
+    """Ends each iteration with no wgmma in flight, where no stage is to spare for one."""
+    block = loop.body.block
+    builder = OpBuilder(block, body_of(block)[-1].next_op, loop)
+    builder.insert(nv.WgmmaCommitOp())
+    builder.insert(nv.WgmmaWaitOp(0))
+
+
+def has_copies_first(loop: nv.ForOp) -> bool:
+    return any(map(is_load_copy, takewhile(_may_lead, loop.body.ops)))
 
 
 def _may_lead(op: Operation) -> bool:

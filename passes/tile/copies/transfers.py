@@ -117,7 +117,7 @@ class Transfer:
 
     @property
     def array(self) -> Term:
-        return Term(sides_of(self.op)[0][0])
+        return self._terms([sides_of(self.op)[0][0]])[0]
 
     @property
     def buffer(self) -> Term:
