@@ -7,7 +7,9 @@ from examples.kernels.attention import forward
 from examples.kernels.gemm import gemm
 from support.variants import aligned
 from xdsl_nv.frontend import language as nv
+from xdsl_nv.passes import LowerNvToCudaPass
 from xdsl_nv.runtime import load
+from xdsl_nv.syntax.parser import make_context
 
 long = pytest.mark.long
 
@@ -163,3 +165,22 @@ def test_tiles_are_clipped_at_the_edges_of_a_view():
     load(WINDOWS, "cpu")["windows"](x, y, z, -1)
     assert np.array_equal(y, wanted)
     assert np.array_equal(z, turned)
+
+
+@nv.kernel
+def copies(x, y):
+    nv.store(y, (0, 0), nv.load(x, (0, 0), (8, 64)))
+
+
+@long
+def test_stored_source_takes_the_views_too():
+    x, y = array((8, 64), (1, 0), "f4"), array((8, 64), (1, 0), "f4") * 0
+    module = copies.module(x, y).clone()
+    LowerNvToCudaPass().apply(make_context(), module)
+    kernel = load(str(module), "ptx")["copies"]
+    for rows, variant in (8, "copies_fast"), (7, "copies_transposed"):
+        y[:] = 0
+        assert kernel.variant_for(x[:rows], y[:rows]) == variant
+        kernel(x[:rows], y[:rows])
+        assert np.array_equal(y[:rows], x[:rows])
+        assert not y[rows:].any()

@@ -62,7 +62,7 @@ def plan_shared_memory(
         elif op not in offsets:
             start = round_up(dynamic, max(layouts[each].alignment for each in scratch))
             offsets |= {each: start + offset for each, offset in scratch.items()}
-            dynamic = max(offsets[each] + layouts[each].size for each in scratch)
+            dynamic = start + max(at + layouts[each].size for each, at in scratch.items())
         if static + dynamic > limit:
             op.fail(
                 f"brings shared memory to {static + dynamic} bytes, "
