@@ -10,14 +10,14 @@ from .. import dialect as nv
 from ..dialect import ParallelType, marks
 from ..dialect.ops.control.structured import is_control_flow
 from ..dialect.ops.copies import TileOp
-from ..dialect.ops.effects import is_pure
+from ..dialect.ops.effects import Scope, is_pure
 from ..dialect.ops.sync.threads import AxisOp
 from ..dialect.ops.tiles.base import touches_tiles
 from ..dialect.traversal import arguments_of, is_terminator, ops_within
 from ..dialect.types.attributes import THREAD_AXES
 from ..dialect.types.elements import is_tile
 from .call_graph import CallGraph
-from .effects import is_block_barrier, is_cooperative
+from .effects import convergence, is_block_barrier, is_cooperative
 
 
 class Contents(IntFlag):
@@ -50,6 +50,9 @@ def _contents_of(op: Operation) -> Contents:
     # A tensor map is made from a kernel's own argument.
     if isinstance(op, TileOp) or is_cooperative(op):
         return _PARALLEL
+    # Its checks need the block's size, and all that is done to its registers until the wait.
+    if convergence(op) is Scope.WARPGROUP:
+        return Contents.KERNEL_ONLY | Contents.EFFECT
     if is_block_barrier(op):
         return Contents.BARRIER | Contents.EFFECT
     return Contents.NONE if is_control_flow(op) or is_terminator(op) else Contents.EFFECT

@@ -13,7 +13,7 @@ from ..dialect.traversal import block_of, blocks_of
 from ..dialect.types.axes import ALL_AXES, BIDS, NO_AXES
 from .aliasing import is_noalias, memory_at
 from .axes import Axes
-from .effects import memory_effects, only_computes
+from .effects import convergence, memory_effects, only_computes
 
 _Node: TypeAlias = SSAValue | Block
 
@@ -98,6 +98,8 @@ class Uniformity:
             for effect in memory_effects(op):
                 if effect.writes and effect.root and effect.memory is nv.Memory.REGISTER:
                     self._link((*op.operands, block), [effect.root])
+                    # Threads that work together, as in a wgmma, each get a share of their own.
+                    self._seed([effect.root], ALL_AXES if convergence(op) else NO_AXES)
             # Without races, threads that load from one address get one value.
             if not isinstance(op, nv.LoadOp) or op.is_volatile:
                 self._seed(op.results, ALL_AXES - self._broadcast.get(op, NO_AXES))

@@ -20,6 +20,7 @@ NAMES = (
     "fusion",
     "gemm_compile_time",
     "tile_kernels",
+    "mma_loops",
     "whole_programs",
     "python_kernels",
 )

@@ -14,9 +14,12 @@ from ...analysis.axes import Axes
 from ...analysis.effects import convergence, is_masked, is_speculatable, memory_effects
 from ...analysis.indices.ranges import Ranges
 from ...analysis.uniformity import Uniformity
-from ...dialect import ParallelTypeBitmapAttr
+from ...dialect import ParallelTypeBitmapAttr, marks
+from ...dialect.abi.records import WHOLE_WARPS
+from ...dialect.arch import WARP_SIZE
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.base import ReplicableOp
+from ...dialect.ops.constant import constant_integer
 from ...dialect.ops.control.structured import is_control_flow, loops_in, yielded
 from ...dialect.ops.effects import Scope
 from ...dialect.traversal import blocks_of, body_of, is_inside, ops_within
@@ -79,6 +82,7 @@ def _stride_over_axis(loop: nv.ForOp) -> None:
 class _Distributor:
     def __init__(self, kernel: nv.KernelOp, axes: Axes) -> None:
         self._axes = axes
+        self._has_whole_warps = WHOLE_WARPS[0] in marks.texts_in(kernel.equal_formulas)
         self._convergent: set[Operation] = set()
         """The ops that all threads must reach, and those around them."""
         self._uniformity = Uniformity(kernel, axes) if self._find_convergent(kernel) else None
@@ -141,6 +145,9 @@ class _Distributor:
         if isinstance(op, nv.WhileOp):
             deciders = _condition_of(op).operands[:1]
         is_uniform = self._is_uniform(*deciders)
+        if active is None and isinstance(op, nv.ForOp) and self._keeps_warps_whole(op):
+            _stride_over_axis(op)
+            return
         if is_uniform and not self._axes.of(op).has_tid():
             for block in blocks_of(op):
                 self.block(block, active)
@@ -159,6 +166,21 @@ class _Distributor:
                 _stride_over_axis(op)
             self._repeat_while_any(self._as_while(op), active)
         self._flattened = outer
+
+    def _keeps_warps_whole(self, loop: nv.ForOp) -> bool:
+        """Whether a warp's lanes make the same iterations, and need no other warp in them."""
+        lower, upper, step = map(constant_integer, loop.operands[:3])
+        if not self._has_whole_warps or loop.binding is not nv.ParallelType.TIDx:
+            return False
+        if lower is None or upper is None or step != 1 or (upper - lower) % WARP_SIZE:
+            return False
+        return not any(inner.binding.is_parallel for inner in loops_in(loop)) and all(
+            self._is_uniform(*op.operands[:3])
+            if isinstance(op, nv.ForOp)
+            else isinstance(op, nv.MmaOp)
+            for op in ops_within(loop)
+            if op in self._convergent
+        )
 
     def _flatten(self, op: nv.IfOp, active: SSAValue | None) -> None:
         builder = OpBuilder.before(op)

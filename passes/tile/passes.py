@@ -6,13 +6,13 @@ from ..preconditions import AXES, MMA, require
 
 
 class ExpandMmaPass(DevicePass):
-    """Replaces nests of Mma loops with `nv.mma` on each lane's fragments."""
+    """Replaces nests of Mma loops with tensor-core instructions on tiles of registers."""
 
     name = "nv-expand-mma"
 
     def run_on_kernel(self, kernel: nv.KernelOp) -> None:
         if MMA.is_pending(kernel):
-            from .mma_loops import expand_mma_loops
+            from .mma.lowering import expand_mma_loops
 
             require(kernel, self.name, AXES)
             expand_mma_loops(kernel, nv.Arch.named(self.arch))

@@ -71,9 +71,33 @@ def test_the_documented_examples_compile():
     ops = [op for op in nv.NV.operations if op is not nv.CudaSourceOp]
     # A function on tiles exists only inlined in a kernel.
     ops = [op for op in ops if "!nv.tile<" not in example_of(op)]
-    # Those for sm_90a need a whole kernel around them, which their own tests have.
-    ops = [op for op in ops if not op.has_trait(nv.NeedsArch("sm_90a"))]
+    ops = [op for op in ops if op not in FOR_WARPGROUPS]
     assert "fill" in compile_cubin("\n".join(map(program_around, ops))).resources
+
+
+FOR_WARPGROUPS = (
+    nv.SetMaxRegistersOp,
+    nv.WgmmaFenceOp,
+    nv.WgmmaOp,
+    nv.WgmmaCommitOp,
+    nv.WgmmaWaitOp,
+)
+
+
+def test_the_documented_warpgroup_examples_compile_in_one_kernel():
+    tile = "memref<64x64xf16, #nv.swizzle<128>, #nv.memory<shared>>"
+    sums, examples = "memref<32xf32, #nv.memory<register>>", map(example_of, FOR_WARPGROUPS)
+    text = f"""nv.kernel @k(%y: memref<1xf32>, %k: index, %j: index, %is_later: i1) block_size(256) {{
+      %i = nv.constant 0 : index
+      %a = nv.alloc : {tile} %b = nv.alloc : {tile} %acc = nv.alloc : {sums}
+      {" ".join(examples)}
+      nv.wgmma_wait 0
+      %sum = nv.load %acc[%i] : {sums}
+      nv.store %sum, %y[%i] : memref<1xf32>
+    }}"""
+    ptx = compile_cubin(text, arch="sm_90a").ptx
+    for name in ("setmaxnreg", "wgmma.fence", "wgmma.mma_async", "wgmma.commit", "wgmma.wait"):
+        assert name in ptx
 
 
 @pytest.mark.parametrize("attribute", list(nv.NV.attributes), ids=lambda cls: cls.name)

@@ -34,11 +34,8 @@ nv.kernel @k(%i: index) {
 
 // -----
 
-// CHECK: nv.wgmma_wait: must be in the kernel itself
-func.func private @wait() {
+// CHECK: func.func: {{.*}}, so only a kernel can call it
+func.func @wait() {
   nv.wgmma_wait 0
   func.return
-}
-nv.kernel @k() {
-  func.call @wait() : () -> ()
 }

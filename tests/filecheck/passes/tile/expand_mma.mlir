@@ -7,7 +7,9 @@
 // CHECK: nv.for TIDx %{{\w+}} = %{{\w+}} to %[[LANES]]
 // SM80: nv.mma {{.*}} : vector<8xf16>, vector<4xf16>, vector<4xf32>
 // SM75: nv.mma {{.*}} : vector<4xf16>, vector<2xf16>, vector<4xf32>
-// CHECK-COUNT-4: nv.store
+// CHECK: %[[FOUR:\w+]] = nv.constant 4 : index
+// CHECK: nv.for %{{\w+}} = %{{\w+}} to %[[FOUR]]
+// CHECK: nv.store %{{\w+}}, %y[
 // CHECK-NOT: nv.store
 nv.kernel @all_warps(%x: memref<32x32xf16>, %y: memref<32x16xf32> {nv.restrict})
     attributes {nv.bound = #nv.axes<>, nv.by_hand = #nv.axes<>, nv.once} {

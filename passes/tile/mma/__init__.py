@@ -1,0 +1,1 @@
+"""Nests of three loops that are bound to Mma."""

@@ -1,0 +1,204 @@
+"""Mma loops on tiles in shared memory: their results, and the instructions that they get."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16, float8_e4m3fn
+
+from benchmarks.mma_loops import matmul
+from support import cuda
+from support.copies import constants
+from xdsl_nv.runtime import compile_cubin, load
+
+DTYPES = {"f16": "f2", "bf16": bfloat16, "f8E4M3FN": float8_e4m3fn, "i8": "i1"}
+DTYPES |= {"f32": "f4", "i32": "i4"}
+
+
+@dataclass(frozen=True)
+class Case:
+    """y += x * w through shared tiles. `a` and `b` name each tile's axes, outermost first."""
+
+    m: int = 32
+    n: int = 32
+    k: int = 32
+    a: str = "mk"
+    b: str = "nk"
+    factor: str = "f16"
+    total: str = "f32"
+    layout: str = "plain"
+    skip: int = 0
+    """Each tile's first columns, which the nest leaves out."""
+    stages: int = 1
+    header: str = ""
+    in_loop: str = ""
+
+    def size(self, axis):
+        return getattr(self, axis)
+
+    def tile(self, axes):
+        rows, columns = self.size(axes[0]), self.size(axes[1]) + self.skip
+        row_bytes = columns * np.dtype(DTYPES[self.factor]).itemsize
+        layout = {
+            "plain": "",
+            "swizzled": f"#nv.swizzle<{row_bytes}>,",
+            "padded": f"strided<[{columns + 16}, 1]>,",
+            "odd": f"strided<[{columns + 1}, 1]>,",
+        }[self.layout]
+        return rows, columns, f"memref<{rows}x{columns}x{self.factor}, {layout} #nv.memory<shared>>"
+
+    def text(self, name="k"):
+        m, n, factor, total = self.m, self.n, self.factor, self.total
+        y, sums = f"memref<{m}x{n}x{total}>", f"memref<{m}x{n}x{total}, #nv.memory<shared>>"
+        arguments = allocs = copies = loads = ""
+        sizes = {0, 1, m, n, self.k, self.skip}
+        for v, axes in (("a", self.a), ("b", self.b)):
+            rows, columns, tile = self.tile(axes)
+            array = f"memref<?x{rows}x{columns}x{factor}>"
+            sizes.add(columns)
+            arguments += f"%all_{v}: {array}, "
+            allocs += f"%tile_{v} = nv.alloc : {tile} "
+            copies += f"""nv.for %r = %c0 to %c{rows} step %c1 {{
+              nv.for TIDx %c = %c0 to %c{columns} step %c1 {{
+                %v = nv.load %all_{v}[%step, %r, %c] : {array}
+                nv.store %v, %tile_{v}[%r, %c] : {tile}
+            }} }} """
+            loads += f"""%at_{v} = nv.add %{axes[1]}, %c{self.skip} : index
+              %{v} = nv.load %tile_{v}[%{axes[0]}, %at_{v}] : {tile} """
+        widen = "" if factor == total else f": {factor} to {total}"
+        term = "%term = nv.mul %a, %b"
+        if widen:
+            term = f"%wa = nv.cast %a {widen} %wb = nv.cast %b {widen} %term = nv.mul %wa, %wb"
+
+        def move(source, source_type, target, target_type):
+            return f"""nv.for %r = %c0 to %c{m} step %c1 {{
+              nv.for TIDx %c = %c0 to %c{n} step %c1 {{
+                %v = nv.load {source}[%r, %c] : {source_type}
+                %w = nv.add %v, %v : {total}
+                nv.store %w, {target}[%r, %c] : {target_type}
+            }} }}"""
+
+        return f"""nv.kernel @{name}({arguments} %y: {y} {{nv.restrict}}, %steps: index)
+            {self.header} {{
+          {constants(*sorted(sizes))} {allocs} %sums = nv.alloc dynamic : {sums}
+          {move("%y", y, "%sums", sums)}
+          nv.for %step = %c0 to %steps step %c1 stages({self.stages}) {{
+            {copies}
+            nv.for Mma %m = %c0 to %c{m} step %c1 {{
+              nv.for Mma %n = %c0 to %c{n} step %c1 {{
+                %old = nv.load %sums[%m, %n] : {sums}
+                %new = nv.for Mma %k = %c0 to %c{self.k} step %c1 iter_args(%s = %old) -> ({total}) {{
+                  {loads} {term} : {total}
+                  %more = nv.add %s, %term : {total}
+                  nv.yield %more : {total}
+                }}
+                nv.store %new, %sums[%m, %n] : {sums}
+              }}
+            }}
+            {self.in_loop.format(sums=sums, total=total)}
+          }}
+          {move("%sums", sums, "%y", y)}
+        }}"""
+
+    def check(self, kernel, block, steps=5):
+        rng = np.random.default_rng(0)
+        a, b = (rng.integers(-3, 4, (5, *self.tile(axes)[:2])) for axes in (self.a, self.b))
+        y = rng.integers(-9, 10, (self.m, self.n))
+        parts = (each[:steps, :, self.skip :] for each in (a, b))
+        expected = 2 * y + np.einsum(f"s{self.a},s{self.b}->mn", *parts)
+        if self.in_loop and steps:
+            expected[0, 0] += steps
+        found, factor = y.astype(DTYPES[self.total]), DTYPES[self.factor]
+        kernel(a.astype(factor), b.astype(factor), found, steps, block=block)
+        np.testing.assert_array_equal(found, 2 * expected)
+
+
+COUNT = """%one = nv.constant 1 : i32 %step_up = nv.cast %one : i32 to {total}
+  %first = nv.load %sums[%c0, %c0] : {sums} %next = nv.add %first, %step_up : {total}
+  nv.store %next, %sums[%c0, %c0] : {sums}"""
+"""Another use of the accumulator, which keeps it in shared memory."""
+BOUNDS = "launch_bounds(128)"
+
+CASES = {
+    "k_major": (Case(64, 64, layout="swizzled", stages=3, header=BOUNDS), {"ldmatrix.x4"}),
+    "mn_major": (Case(64, 32, 16, "km", "kn", "bf16", header=BOUNDS), {"ldmatrix.x4.trans"}),
+    "in_memory": (Case(64, 48, layout="padded", in_loop=COUNT, header=BOUNDS), {"ldmatrix.x4"}),
+    "no_power_of_two": (Case(48, 24, 24, b="kn", stages=2), {"ldmatrix.x2", "ldmatrix.x1.trans"}),
+    "unbounded": (Case(128, 64, 16, skip=8), {"ldmatrix.x4"}),
+    "f16_sums": (Case(total="f16", header="launch_bounds(64)"), {"ldmatrix.x4"}),
+    "bytes": (Case(64, 32, 64, b="kn", factor="i8", total="i32", header=BOUNDS), {"ldmatrix.x4"}),
+    "fp8": (Case(64, 64, factor="f8E4M3FN", layout="swizzled", header=BOUNDS), {"ldmatrix.x4"}),
+    "words": (Case(skip=2, b="kn", header="launch_bounds(64)"), set()),
+    "eight_bytes": (Case(skip=4, a="km", header="launch_bounds(64)"), set()),
+    "odd_offset": (Case(skip=1), set()),
+    "odd_rows": (Case(layout="odd", in_loop=COUNT), set()),
+}
+
+
+def cases(names, quick=()):
+    return [pytest.param(n, marks=[] if n in quick else [pytest.mark.long]) for n in names]
+
+
+@pytest.mark.parametrize("name", cases(CASES, ["no_power_of_two"]))
+def test_any_block_of_whole_warps(name, device):
+    case = CASES[name][0]
+    kernel = load(case.text(), device)["k"]
+    most = int(re.sub(r"\D", "", case.header) or 1024)
+    for block in (None, 32, min(96, most), most):
+        case.check(kernel, block)
+    case.check(kernel, None, steps=0)
+
+
+@pytest.mark.parametrize("name", cases(CASES, ["mn_major"]))
+def test_aligned_rows_come_by_ldmatrix(name):
+    case, expected = CASES[name]
+    cubin = compile_cubin(case.text(), arch="sm_90")
+    found = re.findall(r"ldmatrix\S*", cubin.ptx)
+    assert {re.sub(r"\.(sync|aligned|m8n8|shared|b16)", "", each) for each in found} == expected
+    # 1,024 threads must be able to start.
+    assert case.header or cubin.resources["k"].registers <= 64
+
+
+WARPGROUPS = {
+    "staged": Case(128, 64, layout="swizzled", stages=3, header="block_size(256)"),
+    "two_stages": Case(128, 16, 16, layout="swizzled", stages=2, header="block_size(128)"),
+    "mn_major": Case(64, 32, 32, "km", "kn", "bf16", layout="swizzled", header="block_size(128)"),
+    "across": Case(64, 128, 48, layout="swizzled", skip=16, stages=4, header="block_size(256)"),
+}
+
+
+@pytest.mark.parametrize("name", cases(WARPGROUPS))
+@pytest.mark.parametrize("simulator", ["cpu", "ptx"])
+def test_a_fixed_block_of_warpgroups_gets_wgmma(name, simulator):
+    case = WARPGROUPS[name]
+    assert "fenceWgmma" in cuda(case.text(), arch="sm_90a")
+    kernel = load(case.text(), simulator, arch="sm_90a")["k"]
+    for steps in (0, 1, 5):
+        case.check(kernel, None, steps)
+
+
+@pytest.mark.long
+def test_what_wgmma_cannot_read_stays_with_mma():
+    for case in (
+        Case(64, 64, header="block_size(128)"),
+        Case(64, 64, layout="swizzled", header=BOUNDS),
+        Case(64, 64, 24, layout="swizzled", skip=8, header="block_size(128)"),
+        Case(64, 64, factor="f8E4M3FN", layout="swizzled", header="block_size(128)"),
+    ):
+        assert "fenceWgmma" not in cuda(case.text(), arch="sm_90a")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("side", [32, 128])
+def test_a_step_of_k_has_no_barrier_and_no_bank_conflict(side):
+    kernel, rng = load(matmul(side), "ptx", arch="sm_90")["matmul"], np.random.default_rng(0)
+    x, w = (rng.integers(-9, 10, (rows, 200)).astype("f2") for rows in (150, 70))
+    for block in (None, 96):
+        kernel(x, w, y := np.zeros((150, 70), "f4"), block=block)
+        np.testing.assert_array_equal(y, x.astype(int) @ w.astype(int).T)
+    short, long = (kernel.profile(x[:, :k].copy(), w[:, :k].copy(), y)[0] for k in (96, 192))
+    assert short.block == (256, 1, 1)
+    assert long.barriers == short.barriers
+    more = long.shared_wavefronts - short.shared_wavefronts
+    assert more == long.ideal_shared_wavefronts - short.ideal_shared_wavefronts > 0
