@@ -45,7 +45,8 @@ def _row(side: int, block: str, arch: str) -> str:
 def main() -> None:
     print("SASS instructions and shared loads for each 16 x 8 x 16; the rest for each step of K")
     print(
-        "side block          arch    instructions shared loads barriers wavefronts ideal registers stack"
+        "side block          arch    instructions shared loads barriers wavefronts ideal "
+        "registers stack"
     )
     for side in (32, 128):
         for arch in ("sm_80", "sm_90"):

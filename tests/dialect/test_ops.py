@@ -87,7 +87,8 @@ FOR_WARPGROUPS = (
 def test_the_documented_warpgroup_examples_compile_in_one_kernel():
     tile = "memref<64x64xf16, #nv.swizzle<128>, #nv.memory<shared>>"
     sums, examples = "memref<32xf32, #nv.memory<register>>", map(example_of, FOR_WARPGROUPS)
-    text = f"""nv.kernel @k(%y: memref<1xf32>, %k: index, %j: index, %is_later: i1) block_size(256) {{
+    text = f"""nv.kernel @k(%y: memref<1xf32>, %k: index, %j: index, %is_later: i1)
+        block_size(256) {{
       %i = nv.constant 0 : index
       %a = nv.alloc : {tile} %b = nv.alloc : {tile} %acc = nv.alloc : {sums}
       {" ".join(examples)}

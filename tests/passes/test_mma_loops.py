@@ -33,6 +33,7 @@ class Case:
     stages: int = 1
     header: str = ""
     in_loop: str = ""
+    is_bulk: bool = False
 
     def size(self, axis):
         return getattr(self, axis)
@@ -59,8 +60,9 @@ class Case:
             sizes.add(columns)
             arguments += f"%all_{v}: {array}, "
             allocs += f"%tile_{v} = nv.alloc : {tile} "
-            copies += f"""nv.for %r = %c0 to %c{rows} step %c1 {{
-              nv.for TIDx %c = %c0 to %c{columns} step %c1 {{
+            down, across = ("Bulk", "Bulk") if self.is_bulk else ("", "TIDx")
+            copies += f"""nv.for {down} %r = %c0 to %c{rows} step %c1 {{
+              nv.for {across} %c = %c0 to %c{columns} step %c1 {{
                 %v = nv.load %all_{v}[%step, %r, %c] : {array}
                 nv.store %v, %tile_{v}[%r, %c] : {tile}
             }} }} """
@@ -88,7 +90,8 @@ class Case:
             nv.for Mma %m = %c0 to %c{m} step %c1 {{
               nv.for Mma %n = %c0 to %c{n} step %c1 {{
                 %old = nv.load %sums[%m, %n] : {sums}
-                %new = nv.for Mma %k = %c0 to %c{self.k} step %c1 iter_args(%s = %old) -> ({total}) {{
+                %new = nv.for Mma %k = %c0 to %c{self.k} step %c1
+                    iter_args(%s = %old) -> ({total}) {{
                   {loads} {term} : {total}
                   %more = nv.add %s, %term : {total}
                   nv.yield %more : {total}
@@ -141,9 +144,10 @@ def cases(names, quick=()):
 
 
 @pytest.mark.parametrize("name", cases(CASES, ["no_power_of_two"]))
-def test_any_block_of_whole_warps(name, device):
+@pytest.mark.parametrize("where", ["cpu", "ptx", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_any_block_of_whole_warps(name, where):
     case = CASES[name][0]
-    kernel = load(case.text(), device)["k"]
+    kernel = load(case.text(), where)["k"]
     most = int(re.sub(r"\D", "", case.header) or 1024)
     for block in (None, 32, min(96, most), most):
         case.check(kernel, block)
@@ -163,7 +167,9 @@ def test_aligned_rows_come_by_ldmatrix(name):
 WARPGROUPS = {
     "staged": Case(128, 64, layout="swizzled", stages=3, header="block_size(256)"),
     "two_stages": Case(128, 16, 16, layout="swizzled", stages=2, header="block_size(128)"),
-    "mn_major": Case(64, 32, 32, "km", "kn", "bf16", layout="swizzled", header="block_size(128)"),
+    "mn_major": Case(
+        64, 32, 32, "km", "kn", "bf16", layout="swizzled", is_bulk=True, header="block_size(128)"
+    ),
     "across": Case(64, 128, 48, layout="swizzled", skip=16, stages=4, header="block_size(256)"),
 }
 
@@ -181,10 +187,11 @@ def test_a_fixed_block_of_warpgroups_gets_wgmma(name, simulator):
 @pytest.mark.long
 def test_what_wgmma_cannot_read_stays_with_mma():
     for case in (
-        Case(64, 64, header="block_size(128)"),
-        Case(64, 64, layout="swizzled", header=BOUNDS),
-        Case(64, 64, 24, layout="swizzled", skip=8, header="block_size(128)"),
-        Case(64, 64, factor="f8E4M3FN", layout="swizzled", header="block_size(128)"),
+        Case(64, 64, stages=3, header="block_size(128)"),
+        Case(64, 64, layout="swizzled", header="block_size(128)"),
+        Case(64, 64, layout="swizzled", stages=3, header=BOUNDS),
+        Case(64, 64, 24, layout="swizzled", skip=8, stages=3, header="block_size(128)"),
+        Case(64, 64, factor="f8E4M3FN", layout="swizzled", stages=3, header="block_size(128)"),
     ):
         assert "fenceWgmma" not in cuda(case.text(), arch="sm_90a")
 
@@ -202,3 +209,35 @@ def test_a_step_of_k_has_no_barrier_and_no_bank_conflict(side):
     assert long.barriers == short.barriers
     more = long.shared_wavefronts - short.shared_wavefronts
     assert more == long.ideal_shared_wavefronts - short.ideal_shared_wavefronts > 0
+
+
+@pytest.mark.long
+def test_a_tile_that_outlives_a_step_keeps_the_loop_from_being_repeated(device):
+    """Only the first step fills all rows of A. The others fill one, and keep the rest."""
+    case = Case(header=BOUNDS)
+    text = case.text().replace(
+        "nv.for  %r = %c0 to %c32",
+        "%is_first = nv.eq %step, %c0 : index %rows = nv.where %is_first, %c32, %c1 : index "
+        "nv.for %r = %c0 to %rows",
+        1,
+    )
+    assert "first_thread" in cuda(case.text())
+    assert "first_thread" not in cuda(text)
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 3, 32, 32))
+    load(text, device)["k"](
+        a.astype("f2"), b.astype("f2"), y := np.zeros((32, 32), "f4"), 3, block=32
+    )
+    a[1:, 1:] = a[0, 1:]
+    np.testing.assert_array_equal(y, 2 * np.einsum("smk,snk->mn", a, b))
+
+
+@pytest.mark.long
+def test_a_warp_that_works_alone_gets_ldmatrix(device):
+    """The kernel reads a thread id, so it has its own barriers."""
+    case, barrier = Case(b="kn", header="block_size(32)"), " nv.barrier "
+    text = case.text().replace("%sums = ", "%t = nv.id TIDx %sums = ")
+    text = text.replace("nv.for Mma %m", f"{barrier} nv.for Mma %m")
+    text = re.sub(r"nv\.for +%r", lambda found: barrier + found[0], text)
+    text = re.sub(r"TIDx %c = %c0 to (%c\d+) step %c1", r"%c = %t to \1 step %c32", text)
+    assert "ldmatrix" in compile_cubin(text).ptx
+    case.check(load(text, device)["k"], None)

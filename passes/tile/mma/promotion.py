@@ -6,20 +6,19 @@ becomes a load of `sums`, the loop, and a store. A block with too few warps to h
 runs all three again for each further share. So the loop may do nothing that it could not repeat.
 """
 
-from itertools import takewhile
+from collections.abc import Sequence
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from .... import dialect as nv
 from ....analysis.aliasing import may_alias
-from ....analysis.effects import effects_within, is_speculatable, may_synchronize
+from ....analysis.effects import effects_within, is_speculatable
 from ....analysis.indices.index_analysis import IndexAnalysis
 from ....dialect.builder.op_builder import OpBuilder
-from ....dialect.ops.constant import constant_of
-from ....dialect.traversal import backward_slice, body_of
+from ....dialect.traversal import backward_slice, body_of, ops_within
 from ..copies.transfers import Copy, is_load_copy
 from .nest import Nest, has_effects
-from .windows import is_plain
+from .windows import is_ordered, is_plain
 
 
 def accumulating_loop(nest: Nest) -> nv.ForOp | None:
@@ -59,24 +58,36 @@ def _only_accumulates(nest: Nest, load: nv.LoadOp, store: nv.StoreOp) -> bool:
     )
 
 
-def copies_before(nest: Nest) -> list[Copy]:
-    """Those in its block that fill the same part of a shared buffer each time."""
-    assert nest.op.parent is not None
-    return [
-        op
-        for op in takewhile(lambda op: op is not nest.op, nest.op.parent.ops)
-        if isinstance(op, Copy) and is_load_copy(op) and all(map(constant_of, op.target_indices))
-    ]
-
-
 def _is_repeatable(loop: nv.ForOp, nest: Nest) -> bool:
-    """Whether it only copies the tiles that the nest then reads."""
-    copies = copies_before(nest)
-    others: list[Operation] = [
-        op for op in body_of(loop.body.block) if op is not nest.op and op not in copies
-    ]
-    others += (op for copy in copies for region in copy.regions for op in body_of(region.block))
-    reads = (effect for op in others for _, effect in effects_within(op))
-    return all(effect.memory is nv.Memory.GLOBAL for effect in reads) and not any(
-        has_effects(op) or any(map(may_synchronize, op.walk())) for op in others
-    )
+    """Whether all else that it does is to fill the same shared cells, each time before the nest.
+
+    The nest then never sees what a later iteration of an earlier run has left.
+    """
+    body = body_of(loop.body.block)
+    position, inner = body.index(nest.op), list(ops_within(loop))
+
+    def is_fixed(values: Sequence[SSAValue]) -> bool:
+        sources = backward_slice(values, inner)
+        inputs = (*values, *(value for op in sources for value in op.operands))
+        return loop.counter not in inputs and all(map(is_speculatable, sources))
+
+    def fills(op: Operation) -> bool:
+        if isinstance(op, Copy):
+            rows = (each for region in op.regions for each in body_of(region.block))
+            is_same = isinstance(op.target.owner, nv.AllocOp) and is_fixed(op.target_indices)
+            return is_load_copy(op) and is_same and all(map(_only_reads_arrays, rows))
+        if isinstance(op, nv.StoreOp):
+            return is_plain(op) and is_fixed(op.indices)
+        if isinstance(op, nv.ForOp) and not op.results and is_fixed(op.operands):
+            is_in_block = not op.binding.is_parallel or op.binding.is_thread
+            return is_in_block and all(map(fills, body_of(op.body.block)))
+        return _only_reads_arrays(op)
+
+    return all(map(fills, body[:position])) and all(map(_only_reads_arrays, body[position + 1 :]))
+
+
+def _only_reads_arrays(op: Operation) -> bool:
+    if isinstance(op, nv.BarrierOp):
+        return True
+    is_global = all(effect.memory is nv.Memory.GLOBAL for _, effect in effects_within(op))
+    return is_global and not has_effects(op) and not is_ordered(op)

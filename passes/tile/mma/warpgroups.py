@@ -12,11 +12,11 @@ from ....dialect.arch import WARP_SIZE
 from ....dialect.numerics.dtypes import F32, lane_dtype
 from ....dialect.ops.wgmma import CORE_ROWS, K_BYTES
 from ....dialect.types.swizzle import swizzle_of
+from ..copies.transfers import Copy
 from ..dots import HOPPER, WARPGROUP_WARPS
 from ..threads.builder import WARPGROUP_BITS, Linear
 from .accumulators import Accumulator
 from .nest import K, M, N, Nest
-from .promotion import copies_before
 from .windows import Window, start_divisor, window_of
 
 _DEPTH = K_BYTES // 2
@@ -82,9 +82,8 @@ def _readable(nest: Nest, operand: SSAValue, axis: int) -> Window | None:
     if window is None or not swizzle_of((op := window.op).memref):
         return None
     *outer, row, column = op.indices
-    copies = [copy for copy in copies_before(nest) if copy.target is op.buffer]
-    users = (use.operation for use in op.buffer.uses)
-    if not copies or not all(user in copies or isinstance(user, nv.LoadOp) for user in users):
+    writers = [use.operation for use in op.buffer.uses if not isinstance(use.operation, nv.LoadOp)]
+    if not writers or not all(isinstance(w, Copy) and w.parent is nest.op.parent for w in writers):
         return None
     down = axis if window.axis == K else K
     counter = nest.loops[down].counter

@@ -46,7 +46,7 @@ def window_of(nest: Nest, op: Operation | Block, axes: tuple[int, int]) -> Windo
     if isinstance(layout, StridedLayoutAttr) and layout.get_offset():
         return None
     sources = backward_slice(op.indices, nest.ops)
-    if any(has_effects(each) or _is_volatile(each) for each in sources):
+    if any(has_effects(each) or is_ordered(each) for each in sources):
         return None
     if alloc in nest.ops or any(nest.uses(index, nest.result) for index in op.indices):
         return None
@@ -59,7 +59,8 @@ def window_of(nest: Nest, op: Operation | Block, axes: tuple[int, int]) -> Windo
     return None
 
 
-def _is_volatile(op: Operation) -> bool:
+def is_ordered(op: Operation) -> bool:
+    """Whether it has a volatile load, or anything else that may wait for another thread."""
     return any(
         each.is_volatile if isinstance(each, nv.LoadOp) else may_synchronize(each)
         for each in op.walk()
