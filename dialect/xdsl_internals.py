@@ -2,13 +2,14 @@
 
 # pyright: reportPrivateUsage=false
 
+import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from threading import Lock
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from xdsl import builder as xdsl_builder
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.ir.affine import AffineExpr
 from xdsl.parser import Parser, ParserState
 from xdsl.parser.affine_parser import AffineParser
@@ -62,6 +63,21 @@ def implicitly(builder: Inserter | None) -> Generator[None]:
             yield
     finally:
         state.builder = outer
+
+
+def parent_with_advice(advice: str) -> Any:
+    """As an op's `parent`, it explains a second insertion, where xDSL only says "attached"."""
+
+    def get(op: Operation) -> Block | None:
+        parent = op.__dict__.get("parent")
+        if parent is not None and sys._getframe(1).f_code is Block._attach_op.__code__:
+            raise ValueError(advice)
+        return parent
+
+    def put(op: Operation, parent: Block | None) -> None:
+        cast(dict[str, object], op.__dict__)["parent"] = parent
+
+    return property(get, put)
 
 
 class ExtensibleLexer(MLIRLexer):

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     IntAttr,
     MemRefType,
+    ModuleOp,
     NoneAttr,
     StringAttr,
     UnitAttr,
@@ -23,8 +24,11 @@ from .. import marks
 from ..numerics.dtypes import INDEX, dtype_of
 from ..numerics.promotion import category
 from ..ops.kernel.op import Synchronization
+from ..positions import location_of
 from ..types.elements import is_tile, scalar_type
-from .op_builder import OpBuilder
+from ..xdsl_internals import implicitly
+from .op_builder import OpBuilder, python_line, users_frame
+from .python_names import name_buffers, terms_in, warn_of_lost_update
 from .terms import (
     Operand,
     Term,
@@ -115,6 +119,7 @@ class KernelBuilder:
             require_type(type)
         positions = [n for n, argument in enumerate(arguments) if argument in restrict]
         self.op = nv.KernelOp(name, list(arguments.values()), positions, max_threads)
+        self.op.location = python_line()
         self.args = [Term(value).named(n) for value, n in zip(self.op.args, arguments, strict=True)]
         for argument, values in specialize.items():
             if argument not in arguments:
@@ -137,8 +142,18 @@ class KernelBuilder:
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
         self._open.close()
-        if kind is None:
-            self.op.verify()
+        try:
+            if kind is None:
+                self.op.verify()
+        except nv.OpError as error:
+            if place := location_of(error.op):
+                error.add_note(f"It was built at {place.filename.data}:{place.line.data}.")
+            raise
+
+    def module(self) -> ModuleOp:
+        """A new module with a copy of the kernel, for `load` or `compile_cubin`."""
+        with implicitly(None):
+            return ModuleOp([self.op.clone()])
 
     def require_block(self, *sizes: int | Sequence[int]) -> None:
         """Sets `block_size`, from one to three sizes or a tuple of them."""
@@ -213,7 +228,7 @@ class KernelBuilder:
         body = Block(arg_types=[INDEX.type, *(value.type for value in initial)])
         counter, *carried = body.args
         self._rebind(carried)
-        with self._inside(body):
+        with self._inside(body), self._watching_names(body):
             yield Term(counter)
         final = self._values()
         changed = self._keep_changed(initial, final, carried, [body])
@@ -236,7 +251,7 @@ class KernelBuilder:
         if any(a is not b for a, b in zip(self._values(), test.args, strict=True)):
             raise RuntimeError("the condition of while_ cannot set a variable")
         self._rebind(body.args)
-        with self._inside(body):
+        with self._inside(body), self._watching_names(body):
             yield
         final = self._values()
         changed = self._keep_changed(initial, final, body.args, [test, body])
@@ -294,8 +309,19 @@ class KernelBuilder:
                 yield
         finally:
             self._blocks.pop()
+            name_buffers(users_frame())
             while len(self._variables) > count:
                 self._variables.pop().has_ended = True
+
+    @contextmanager
+    def _watching_names(self, body: Block) -> Generator[None]:
+        frame, outer = users_frame(), set(self._variables)
+        before = terms_in(frame)
+        yield
+        # A name may be used again for a variable of the body's own.
+        own = set(self._variables) - outer
+        for name in (n for n, term in terms_in(frame).items() if n in before and term not in own):
+            warn_of_lost_update(frame, name, before[name], body, before[name] in outer)
 
     def _values(self) -> list[SSAValue]:
         return [variable.value for variable in self._variables]

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import reduce
+from types import FrameType
 from typing import TypeVar
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, MemRefType, StringAttr
@@ -64,7 +65,7 @@ class OpBuilder:
         return op
 
     def insert(self, op: _Op) -> _Op:
-        op.location = _python_line() if self.origin is None else self.origin.location
+        op.location = python_line() if self.origin is None else self.origin.location
         return self.move(op)
 
     def clone(self, op: _Op, mapping: dict[SSAValue, SSAValue] | None = None) -> _Op:
@@ -144,9 +145,15 @@ def placed(op: Operation) -> None:
     op.verify()
 
 
-def _python_line() -> LocationAttr:
+def users_frame() -> FrameType:
+    """The innermost one outside this package and xDSL."""
     frame = sys._getframe(1)  # pyright: ignore[reportPrivateUsage]
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         frame = frame.f_back
+    return frame
+
+
+def python_line() -> LocationAttr:
+    frame = users_frame()
     file, line = StringAttr(frame.f_code.co_filename), IntAttr(frame.f_lineno)
     return FileLineColLoc(file, line, IntAttr(0))

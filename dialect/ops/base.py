@@ -1,9 +1,9 @@
 """What all nv ops share: checks, the default syntax, and the lowest-architecture trait."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, NoReturn, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self, TypeAlias, cast
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Block, IRNode, Operation, SSAValue
@@ -63,6 +63,9 @@ class NvOp(IRDLOperation):
         super().__init_subclass__()
         if isinstance(parse := cls.__dict__.get("parse"), classmethod):
             cls.parse = classmethod(locating(parse.__func__))  # pyright: ignore
+
+    def __init__(self, *, operands: Sequence[object] | None = None, **others: Any) -> None:
+        super().__init__(operands=[*map(_values_of, operands or ())], **others)
 
     def __post_init__(self) -> None:
         if self.attributes:
@@ -246,8 +249,30 @@ def _cast_advice(found: Attribute, wanted: Attribute) -> str:
     return "; nv.splat makes a vector of a scalar" if lane_count(found) is None else ""
 
 
+def value_of(operand: Any) -> SSAValue:
+    """It takes the builder's terms too."""
+    if isinstance(operand, SSAValue):
+        return cast(SSAValue, operand)
+    if isinstance(operand, Operation):
+        return SSAValue.get(operand)
+    if not isinstance(value := getattr(operand, "value", None), SSAValue):
+        advice = "; `constant` makes one of a number" * isinstance(operand, int | float)
+        raise TypeError(f"an operand must be a value or a term, not {operand!r}{advice}")
+    return cast(SSAValue, value)
+
+
+def _values_of(operand: Any) -> SSAValue | list[SSAValue] | None:
+    if (
+        isinstance(operand, SSAValue)
+        or hasattr(operand, "value")
+        or not isinstance(operand, Iterable)
+    ):
+        return None if operand is None else value_of(operand)
+    return [*map(value_of, cast(Iterable[object], operand))]
+
+
 def type_of(value: Value) -> Attribute:
-    return SSAValue.get(value).type
+    return value_of(value).type
 
 
 def word_property(word: str | None) -> StringAttr | None:

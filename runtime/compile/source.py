@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 from xdsl.ir import Operation
@@ -121,6 +121,11 @@ def read(source: "Source | ParsedProgram", name: str = "<string>") -> ParsedProg
         return ParsedProgram(source.clone(), program.name)
     if isinstance(source, Operation):
         raise TypeError(f"expected a module, not {source.name}; pass ModuleOp([op])")
+    if not isinstance(cast(object, source), str | PathLike):
+        call = "module()" if hasattr(source, "op") else "module(arguments)"
+        advice = f"; pass its {call}" if hasattr(source, "module") else ""
+        kind = source.__class__.__name__
+        raise TypeError(f"expected MLIR text, a Path or a module, not a {kind}{advice}")
     if not isinstance(source, str):
         name = fspath(source)
         source = decode(Path(source).read_bytes(), name)

@@ -1,16 +1,30 @@
 import operator
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from linecache import getline
 from threading import Barrier, Event
 
 import numpy as np
 import pytest
 import torch
-from xdsl.dialects.builtin import MemRefType, ModuleOp, bf16, f8E4M3FN, f16, f32, f64, i8, i32, i64
+from xdsl.dialects.builtin import (
+    IndexType,
+    MemRefType,
+    ModuleOp,
+    bf16,
+    f8E4M3FN,
+    f16,
+    f32,
+    f64,
+    i8,
+    i32,
+    i64,
+)
 from xdsl.ir import Operation
 
-from xdsl_nv.dialect import ExpOp, OpError
-from xdsl_nv.dialect.builder import KernelBuilder, apply, thread_id, where
-from xdsl_nv.runtime import KernelFault, ir_type, load
+from xdsl_nv.dialect import ExpOp, OpError, ShuffleOp, StoreOp
+from xdsl_nv.dialect.builder import KernelBuilder, apply, maximum, thread_id, where
+from xdsl_nv.runtime import CompileError, KernelFault, ir_type, load
 
 pytestmark = pytest.mark.sweep
 
@@ -167,3 +181,60 @@ def test_a_fault_names_the_line_of_python():
         k.args[0][k.args[1]] = 1  # the fault
     with pytest.raises(KernelFault, match=r"test_builder\.py:\d+.*out of bounds.*\n.*# the fault"):
         load(ModuleOp([k.op]), "cpu")["k"](np.zeros(1, "i8"), 5)
+
+
+def test_an_update_that_a_loop_would_lose_is_warned_of_at_its_line():
+    with (
+        KernelBuilder("k", x=MemRefType(i64, [4])) as k,
+        warnings.catch_warnings(record=True) as issued,
+    ):
+        warnings.simplefilter("always")
+        x, largest, kept, again = *k.args, k.variable(0), k.variable(0), k.variable(0)
+        total = value = x[0]
+        with k.loop(0, 4) as i:
+            value, again = x[i], k.variable(1)
+            kept += value + again
+            largest = maximum(largest, value)  # lost
+            total = total + value  # lost
+            x[i] = largest + total
+    found = [(str(each.message).split()[0], getline(each.filename, each.lineno)) for each in issued]
+    assert sorted((name, line.split()[0]) for name, line in found) == [
+        ("`largest", "largest"),
+        ("`total", "total"),
+    ]
+
+
+def test_errors_name_pythons_lines_and_buffers():
+    with KernelBuilder("k", x=MemRefType(i64, [1]), i=i64) as k:
+        staged = k.shared(i64, 4)
+        staged[k.args[1]] = 1
+    assert "%staged = nv.alloc" in str(k.module())
+    with KernelBuilder("max") as k:  # a bad name
+        pass
+    with pytest.raises(CompileError, match=r"test_builder\.py:\d+.*named 'max'.*\n.*# a bad name"):
+        load(k.module(), "cpu")
+
+    def build():
+        with KernelBuilder("k") as k, k.loop(0, 4, bind="TIDx"), k.loop(0, 4, bind="TIDx"):
+            k.barrier()
+
+    with pytest.raises(OpError, match=rf"test_builder\.py:{build.__code__.co_firstlineno + 1}\."):
+        build()
+
+
+def test_likely_slips_work_or_say_what_to_write():
+    with KernelBuilder("k", x=MemRefType(f32, [4]), i=IndexType()) as k:
+        x, i = k.args
+        lanes = x.load(0, 4)
+        made = ExpOp(lanes), StoreOp(lanes, x, [i]), ShuffleOp("xor", lanes, i, mask=None)
+        with pytest.raises(TypeError, match="not 1; `constant` makes one"):
+            StoreOp(lanes, x, [1])
+    assert [list(op.operands) for op in made] == [
+        [term.value for term in terms] for terms in ([lanes], [lanes, x, i], [lanes, i])
+    ]
+    with pytest.raises(TypeError, match=r"not a KernelBuilder; pass its module\(\)"):
+        load(k, "cpu")
+    first = ModuleOp([k.op])
+    with pytest.raises(ValueError, match=r"pass its clone\(\), or call a KernelBuilder's module"):
+        ModuleOp([k.op])
+    assert str(k.module()) == str(first)

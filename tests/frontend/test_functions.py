@@ -102,7 +102,7 @@ def tiles(x, order, out, counts, n):
         nv.gather(x, (0, columns * 2), fill=n),
         nv.concatenate([largest, where.astype(np.float32)]),
         nv.scan(sums, 0, lambda earlier, later: max(earlier, later)),
-        (tile.T @ nv.broadcast_to(n, (4, 8)).to(x.dtype) + nv.dot(tile.T, tile, 1)).sum(0),
+        (tile.T @ (tile * 0 + nv.broadcast_to(n, (4, 8))) + nv.dot(tile.T, tile, 1)).sum(0),
         nv.normal(1, columns) - nv.normal(1, columns + 0 * n),
     )
     for number, row in enumerate(rows):

@@ -32,6 +32,7 @@ from ...types.attributes import Memory
 from ...types.axes import ParallelTypeBitmapAttr
 from ...types.layout import element_bits, is_memref, memory_of
 from ...types.schedule import Schedule, ScheduleAttr
+from ...xdsl_internals import parent_with_advice
 from ..base import NvOp, parse_word, word_property
 from ..constant import constant_of
 from ..functions import verify_device_function
@@ -109,6 +110,10 @@ class KernelOp(NvOp):
     stands_for = opt_prop_def(StringAttr, prop_name="nv.stands_for")
 
     traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
+
+    parent = parent_with_advice(
+        "this kernel is in a module already; pass its clone(), or call a KernelBuilder's module()"
+    )
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from functools import cache
 from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.irdl import operand_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -26,7 +26,7 @@ from ...numerics.exact import Functions
 from ...numerics.spelling import Spelling
 from ...types.constants import Constant, evaluate
 from ...types.elements import scalar_type, with_elements, without_tile
-from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands
+from ..base import NvOp, Simpler, Value, parse_attributes_and_type, parse_operands, value_of
 from ..constant import element_constant_of
 from ..folding import Simplifies
 
@@ -72,7 +72,7 @@ class ScalarOp(NvOp):
     traits = traits_def(Pure(), Simplifies())
 
     def __init__(self, *operands: Value) -> None:
-        values = [SSAValue.get(operand) for operand in operands]
+        values = [value_of(operand) for operand in operands]
         # No operand is optional or variadic, so IRDL's slow sorting of them can be skipped.
         Operation.__init__(self, operands=values, result_types=[self.result_type(values[0].type)])
 

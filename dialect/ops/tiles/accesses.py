@@ -23,7 +23,7 @@ from ...types.attributes import Memory
 from ...types.elements import is_tile
 from ...types.layout import is_memref, memory_of
 from ...types.tile import TileType
-from ..base import Value, print_word
+from ..base import Value, print_word, type_of
 from ..effects import Reads, Writes
 from ..memory.access import TILE_FORMS, AccessOp, element_type_of
 from ..memory.atomics import ATOMIC_DTYPES, AtomicKind
@@ -226,7 +226,7 @@ class GatherOp(_ReadOp):
         mask: Value | None = None,
         fill: Value | None = None,
     ) -> None:
-        types = [SSAValue.get(index).type for index in indices]
+        types = [type_of(index) for index in indices]
         if (tile := next(filter(is_tile, types), None)) is None:
             raise TypeError("nv.gather takes at least one tile of indices")
         result = TileType(tile.shape, element_type_of(buffer))
