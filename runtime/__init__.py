@@ -15,6 +15,7 @@ from .errors import (
 
 if TYPE_CHECKING:
     from .compile.compiler import Cubin, compile_cubin
+    from .compile.tile_plans import TilePlan, plan_tiles
     from .dispatch import SpecializedKernel
     from .kernel import Kernel
     from .launch.array_dtypes import ir_type, numpy_dtype, torch_dtype
@@ -38,11 +39,13 @@ __all__ = [
     "Program",
     "Resources",
     "SpecializedKernel",
+    "TilePlan",
     "compile_cubin",
     "ir_type",
     "load",
     "numpy_dtype",
     "pack",
+    "plan_tiles",
     "time_kernel",
     "torch_dtype",
     "unpack",
@@ -52,6 +55,7 @@ __all__ = [
 # Compiling does not need NumPy, and a cache hit does not need the compiler.
 _LAZY = {
     **dict.fromkeys(("Cubin", "compile_cubin"), ".compile.compiler"),
+    **dict.fromkeys(("TilePlan", "plan_tiles"), ".compile.tile_plans"),
     **dict.fromkeys(("ir_type", "numpy_dtype", "torch_dtype"), ".launch.array_dtypes"),
     **dict.fromkeys(("PackedArray", "pack", "unpack"), ".launch.packing"),
     **dict.fromkeys(("Program", "load"), ".program"),

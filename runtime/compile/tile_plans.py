@@ -1,0 +1,56 @@
+"""What the compiler chooses for a kernel of tiles, for a person to look at."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ...analysis.layouts.views import tile_of
+from ...analysis.tiles import has_tiles
+from ...dialect import KernelOp, LinearLayout, Schedule
+from ...dialect.traversal import symbol_name
+from ...passes.base import DeviceFunctions
+from ...passes.device_code import find_device_code, modules_in
+from ...passes.pipeline import loop_passes, run_pipeline
+from ...passes.tile.assignment import tiles_in
+from ...passes.tile.tile_passes import AssignLayoutsPass, ScheduleTilesPass
+from .compiler import options_for
+from .source import Source, read
+
+
+@dataclass(frozen=True)
+class TilePlan:
+    schedule: Schedule
+    layouts: dict[str, LinearLayout]
+    """By the names of the tiles that have one. Later tiles of a name get `_1`, `_2` and so on."""
+
+
+def plan_tiles(
+    source: Source, arch: str = "sm_90a", index_bits: int | None = None
+) -> dict[str, TilePlan]:
+    """The schedule and layouts of each kernel of tiles, and of each of its variants, by name."""
+    program = read(source)
+    options = options_for(program, arch, index_bits)
+    program.convert(bits := options.index_bits)
+    plans: dict[str, TilePlan] = {}
+    with program.locating_errors():
+        for code in map(find_device_code, modules_in(program.module)):
+            device = DeviceFunctions(code.functions, [*map(symbol_name, code.needed_by_host)])
+            run_pipeline(device, bits, arch, fold=True, last=ScheduleTilesPass.name)
+            # Ordering the blocks uses up some of a schedule's fields.
+            schedules = {op: op.choices for op in device.all if isinstance(op, KernelOp)}
+            passes = loop_passes()
+            first, last = map(passes.index, (ScheduleTilesPass, AssignLayoutsPass))
+            for each in passes[first + 1 : last + 1]:
+                each(bits, arch).run(device)
+            for op in device.all:
+                if isinstance(op, KernelOp) and has_tiles(op):
+                    plans[symbol_name(op)] = TilePlan(schedules.get(op, op.choices), _layouts(op))
+    return plans
+
+
+def _layouts(kernel: KernelOp) -> dict[str, LinearLayout]:
+    layouts, seen = dict[str, LinearLayout](), Counter[str]()
+    for tile in tiles_in(kernel):
+        if (name := tile.name_hint) and (layout := tile_of(tile).layout):
+            layouts[f"{name}_{seen[name]}" if seen[name] else name] = layout
+            seen[name] += 1
+    return layouts
