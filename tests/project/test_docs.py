@@ -16,7 +16,8 @@ from scripts import upstream_ops
 from support import ROOT
 from support.toolkit import run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SLOW = {"pipelining.md", "softmax.md", "matmul.md", "attention.md"}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
 
 
@@ -26,8 +27,11 @@ def assert_shown(shown, output):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if re.search("```(console|python)", page.read_text())],
-    ids=lambda page: page.name,
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.long] * (page.name in SLOW))
+        for page in PAGES
+        if re.search("```(console|python)", page.read_text())
+    ],
 )
 def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
