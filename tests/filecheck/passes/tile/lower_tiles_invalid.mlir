@@ -8,7 +8,7 @@
 // LAYOUTS: is not ready for nv-lower-tiles; run nv-assign-layouts first
 
 // 65,536 floats in 128 threads. A quarter of them would fit.
-// CHECK: nv.load: a tile of 256 x 256 x f32 would take 512 registers in each thread of 4 warps, where 239 are free; shrink the tile to at most 1/4 of its elements, or give the schedule more warps
+// CHECK: nv.load: a tile of 256 x 256 x f32 would take 512 registers in each thread of 4 warps, where 239 are free; shrink the tile to 1/4 of its elements, or give the schedule more warps
 nv.kernel @one_tile(%x: memref<?x?xf32>, %n: index) attributes {nv.schedule = #nv.schedule<warps = 4>} {
   %c1 = nv.constant 1 : index
   nv.for BIDx %i = %c1 to %n step %c1 {
@@ -21,7 +21,7 @@ nv.kernel @one_tile(%x: memref<?x?xf32>, %n: index) attributes {nv.schedule = #n
 
 !t = !nv.tile<32768xf32>
 
-// CHECK: nv.for: the tiles that it carries would take 256 registers in each thread of 8 warps, where 239 are free; shrink the tile to at most 1/2 of its elements{{ *(\|.*)?$}}
+// CHECK: nv.for: the tiles that it carries would take 256 registers in each thread of 8 warps, where 239 are free; shrink the tile to 1/2 of its elements{{ *(\|.*)?$}}
 nv.kernel @carried(%x: memref<?xf32>, %n: index) attributes {nv.schedule = #nv.schedule<warps = 8>} {
   %c1 = nv.constant 1 : index
   %t = nv.load %x[%n] : memref<?xf32>, !t
@@ -54,7 +54,7 @@ nv.kernel @shared(%x: memref<?x?xf16>, %y: memref<?x?xf32>, %n: index) {
 !one_row = !nv.tile<1x32xf32, #nv.layout<[1, 32], lane = [[0, 16], [0, 8], [0, 4], [0, 2], [0, 1]]>>
 
 // Every tile has a layout, so no conversion is inserted.
-// CHECK: cannot work on tiles in these layouts; leave some out, for nv-assign-layouts to choose
+// CHECK: cannot work on tiles in these layouts; leave them to nv-assign-layouts
 nv.kernel @layouts(%x: memref<?xf32>, %y: memref<?x?xf32>, %n: index) {
   %t = nv.load %x[%n] : memref<?xf32>, !one
   %u = nv.reshape %t : !one -> !one_row
