@@ -8,9 +8,12 @@ import math
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 
-from .measure import ROOT, cpu_seconds, medians, triton_without_cache, verdict
+import numpy as np
+
+from .measure import ROOT, cpu_seconds, medians, seconds, triton_without_cache, verdict
 
 ROWS, COLUMNS = 64, 4096
 CALLS = 2000
@@ -29,15 +32,18 @@ def kernel():
     return softmax
 
 
-def first_call() -> None:
-    import numpy as np
+def timed(compile: Callable[[], object]) -> None:
+    """Prints the seconds from the start of the process to its end, and those of its own."""
+    own = seconds(compile, cpu_seconds)
+    print(cpu_seconds(), own)
 
+
+def first_call() -> None:
     x, y = np.zeros((2, ROWS, COLUMNS), np.float16)
-    kernel()(x, y, BLOCK=COLUMNS, device="cuda", cache=False)
+    timed(partial(kernel(), x, y, BLOCK=COLUMNS, device="cuda", cache=False))
 
 
 def triton() -> None:
-    import numpy  # noqa: F401
     from triton import compile
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
@@ -47,7 +53,7 @@ def triton() -> None:
     types = {"x": "*fp16", "y": "*fp16", "cols": "i32", "BLOCK": "constexpr"}
     aligned = {(position,): [["tt.divisibility", 16]] for position in range(3)}
     source = ASTSource(softmax_kernel, types, {"BLOCK": COLUMNS}, aligned)
-    assert compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]
+    timed(lambda: compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"])
 
 
 def repeated_calls() -> None:
@@ -71,7 +77,7 @@ def repeated_calls() -> None:
             loaded(x, y)
 
     times = medians({"decorated": decorated, "direct": direct}, 25, time.process_time)
-    ours, launch = (seconds / CALLS * 1e6 for seconds in times.values())
+    ours, launch = (each / CALLS * 1e6 for each in times.values())
     print(f"  a repeated call on PyTorch's tensors {ours:.1f} us, of 10 us {verdict(ours / 10, 1)}")
     print(f"  the same kernel from load            {launch:.1f} us")
 
@@ -85,18 +91,20 @@ def main() -> None:
         own = {"XDSL_NV_CACHE_DIR": str(folder), "OPENBLAS_NUM_THREADS": "1"}
         environment = mock_environment() | own
 
-        def run(part: str) -> None:
+        def run(part: str) -> str:
             command = [sys.executable, "-m", __spec__.name, part]
-            subprocess.check_call(command, cwd=ROOT, env=environment)
+            return subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
 
-        times = medians({n: partial(run, n) for n in ("first_call", "triton")}, 5, cpu_seconds)
-        ours, theirs = times.values()
+        # They take turns, after one round of warming up.
+        rounds = [[run(part).split() for part in ("first_call", "triton")] for _ in range(8)][1:]
+        ours, theirs = np.median(np.array(rounds, float), axis=0)
         print(f"\nA softmax of {COLUMNS} columns in Python, over the mock driver")
-        print(f"  a new process, to the end of its first call {ours * 1000:.0f} ms")
-        print(
-            f"  Triton's, to a cubin {theirs * 1000:.0f} ms; ours is {verdict(ours / theirs, 0.85)}"
-        )
-        run("repeated_calls")
+        for n, what in enumerate(
+            ("from the start of a new process", "without the imports before it")
+        ):
+            times = f"{ours[n] * 1000:.0f} ms; Triton to a cubin {theirs[n] * 1000:.0f} ms"
+            print(f"  the first call, {what}: {times}; {verdict(ours[n] / theirs[n], 0.85)}")
+        print(run("repeated_calls"), end="")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ from ..dialect.abi.specialization import Key, lowered_families
 from .compile.cache import Cache
 from .compile.inputs import Input, snapshot
 from .compile.variants import on_every_core, show_progress
-from .cpu.module import CpuBackend
 from .dispatch import SpecializedKernel
 from .errors import DriverError, MissingDependency, UnusableGpu
 from .gpu.driver import Gpu
@@ -160,6 +159,8 @@ def load(
 
         kind, backend = "ptx", PtxBackend(fmad, checks, store)
     elif gpu is None:
+        from .cpu.module import CpuBackend
+
         kind, backend = "cpu", CpuBackend(checks, store)
     else:
         kind, backend = "cuda", GpuBackend(fmad, gpu, store)

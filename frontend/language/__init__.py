@@ -156,6 +156,10 @@ try:
         zeros,
     )
 finally:
+    if not gc.get_freeze_count():
+        # This moves the new objects to the oldest generation, without looking at them.
+        gc.freeze()
+        gc.unfreeze()
     if _was_collecting:
         gc.enable()
 

@@ -174,11 +174,12 @@ class PythonKernel:
             launch = launch | {n: options.pop(n) for n in _LAUNCH.intersection(options)}
             if options or device:
                 key = key, device, *options, *map(fingerprint, options.values())
-        for compiled in self._compiled.get(key, ()):
-            if compiled.is_current():
-                break
-        else:
-            compiled = self._compile(key, arguments, keywords, device)
+        if (compiled := self._current(key)) is None:
+            with self._lock, without_collections():
+                compiled = self._current(key) or self._compile(key, arguments, keywords, device)
+                if len((kernel := compiled.kernel).variants) > 1:
+                    # Now, and not in the launch, so that the collector is still paused.
+                    kernel.abi_of(kernel.variant_for(*compiled.passed(values)))
         if misfit := compiled.misfit(values):
             position, name, limit = misfit
             raise ArgumentError(
@@ -187,6 +188,9 @@ class PythonKernel:
                 "with .to(dtype)"
             )
         return compiled, compiled.passed(values), launch
+
+    def _current(self, key: Hashable) -> _Compiled | None:
+        return next((each for each in self._compiled.get(key, ()) if each.is_current()), None)
 
     def _built(self, arguments: Any, keywords: Any) -> tuple[Built, dict[str, Any]]:
         parameters = self._signature.parameters
@@ -203,26 +207,23 @@ class PythonKernel:
     def _compile(
         self, key: Hashable, arguments: Any, keywords: Any, forced: str | None
     ) -> _Compiled:
-        with self._lock, without_collections():
-            if found := next((c for c in self._compiled.get(key, ()) if c.is_current()), None):
-                return found
-            built, options = self._built(arguments, keywords)
-            device = options.pop("device", None)
-            if forced and not str(device).startswith(forced):
-                device = forced
-            elif device is None:
-                device = {None: "auto", HOST: "cpu"}.get(built.device, f"cuda:{built.device}")
-            if device == "ptx":
-                options["arch"] = options.get("arch") or _PTX_ARCH
-            kernel = runtime.load(built.module, device, **options)[built.name]
-            positions = [*map(self._others.index, built.parameters)]
-            limits = [(self._others.index(n), n, limit) for n, limit in built.limits.items()]
-            takes_all = len(positions) == len(self._others)
-            compiled = _Compiled(built.is_current, kernel, None if takes_all else positions, limits)
-            if len(self._compiled) >= _MOST_KEYS:
-                del self._compiled[next(iter(self._compiled))]
-            self._compiled[key] = [compiled, *self._compiled.get(key, ())][:_MOST_VERSIONS]
-            return compiled
+        built, options = self._built(arguments, keywords)
+        device = options.pop("device", None)
+        if forced and not str(device).startswith(forced):
+            device = forced
+        elif device is None:
+            device = {None: "auto", HOST: "cpu"}.get(built.device, f"cuda:{built.device}")
+        if device == "ptx":
+            options["arch"] = options.get("arch") or _PTX_ARCH
+        kernel = runtime.load(built.module, device, **options)[built.name]
+        positions = [*map(self._others.index, built.parameters)]
+        limits = [(self._others.index(n), n, limit) for n, limit in built.limits.items()]
+        takes_all = len(positions) == len(self._others)
+        compiled = _Compiled(built.is_current, kernel, None if takes_all else positions, limits)
+        if len(self._compiled) >= _MOST_KEYS:
+            del self._compiled[next(iter(self._compiled))]
+        self._compiled[key] = [compiled, *self._compiled.get(key, ())][:_MOST_VERSIONS]
+        return compiled
 
 
 def _checked(name: str, options: Options) -> Options:

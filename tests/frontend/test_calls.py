@@ -20,6 +20,8 @@ def loads(monkeypatch):
     loaded = []
 
     class Idle:
+        variants = ()
+
         def __call__(self, *arguments, **options):
             pass
 
