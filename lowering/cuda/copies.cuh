@@ -11,8 +11,8 @@ __device__ inline nvfuser_index_t swizzled(uint32_t row, uint32_t column) {
 template <int Span, int Rows, typename T>
 __device__ inline T* inTile(T* tiles, nvfuser_index_t tile, nvfuser_index_t row,
                             nvfuser_index_t column) {
-  constexpr int columns = Span / sizeof(T);
-  return &((T(*)[Rows][columns])tiles)[tile][row][asyncCopy::swizzled<Span, sizeof(T)>(row, column)];
+  const auto all = (T(*)[Rows][Span / sizeof(T)])tiles;
+  return &all[tile][row][asyncCopy::swizzled<Span, sizeof(T)>(row, column)];
 }
 
 //@ own asyncCopy::inRow

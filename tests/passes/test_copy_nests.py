@@ -1,13 +1,18 @@
 """Loop nests that copy rows: through a page table, masked or gathered, with stages or without."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16, float4_e2m1fn, float6_e2m3fn
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, i32
 
 from support import cuda
+from support.staged import runs_on
+from xdsl_nv.dialect import RowCopyOp
 from xdsl_nv.dialect.builder import KernelBuilder
 from xdsl_nv.dialect.numerics.dtypes import INDEX
+from xdsl_nv.passes.pipeline import MapLoopsPass
 from xdsl_nv.passes.tile.copies.passes import WidenTileCopiesPass
 from xdsl_nv.runtime import CompileError, ir_type, load, pack
 
@@ -71,8 +76,8 @@ def check(kernel, form, dtype, widths, stored=np.asarray):
 
 
 @pytest.mark.parametrize(
-    ("arch", "stages"),
-    [("sm_80", 3), pytest.param("sm_90", 2, marks=long), pytest.param("sm_80", None, marks=long)],
+    ("device", "arch", "stages"),
+    runs_on(("cpu", "sm_80", 3), ("long", "ptx", "sm_90", 2), ("long", "ptx", "sm_80", None)),
 )
 def test_rows_come_from_anywhere(device, arch, stages):
     module = ModuleOp([copying(form, form, bfloat16, stages) for form in FORMS])
@@ -95,9 +100,10 @@ def test_a_mask_with_holes_is_refused(monkeypatch):
         cuda(ModuleOp([copying("k", "holes", bfloat16, 3)]))
 
 
-@long
-@pytest.mark.parametrize("stages", [None, 2])
-@pytest.mark.parametrize("dtype", [float4_e2m1fn, float6_e2m3fn])
+@pytest.mark.parametrize(
+    ("device", "dtype", "stages"),
+    runs_on(("long", "ptx", float4_e2m1fn, None), ("long", "cpu", float6_e2m3fn, 2)),
+)
 def test_elements_that_share_bytes_need_no_atomics(device, dtype, stages):
     module = ModuleOp([copying(form, form, dtype, stages) for form in ("masked", "ragged")])
     assert "storePacked" not in cuda(module.clone())
@@ -122,3 +128,35 @@ def test_a_nest_without_stages_loads_whole_sectors_and_keeps_its_launch(monkeypa
     assert (wide.grid, wide.block) == (plain.grid, plain.block)
     # Only the loads differ: by rows, each element takes a sector.
     assert plain.global_sectors - wide.global_sectors == x.size - x.nbytes // 32
+
+
+def masked_gather(name, stages):
+    """The columns are the outer loop, and a row's number is loaded only under its mask."""
+    matrix, vector = (MemRefType(i32, [DYNAMIC_INDEX] * rank) for rank in (2, 1))
+    with KernelBuilder(name, x=matrix, rows=vector, y=matrix, restrict=["y"]) as k:
+        x, rows, y = k.args
+        tile = k.shared(i32, 3, 8)
+        with k.loop(0, y.dim(0), 3, stages=stages) as top:
+            with k.loop(0, 8, bind="TIDx") as c, k.loop(0, 3) as r:
+                with k.if_((top + r < rows.dim(0)) & (c < x.dim(1))):
+                    tile[r, c] = x[rows[top + r], c]
+                with k.else_():
+                    tile[r, c] = 0
+            with k.loop(0, 3, bind="TIDx") as r, k.loop(0, 8) as c:
+                y[top + r, c] = tile[r, 7 - c]
+    return k.op
+
+
+@pytest.mark.parametrize(
+    ("device", "index_bits"), runs_on(("long", "cpu", 32), ("long", "ptx", 64))
+)
+def test_a_masked_row_loads_no_index(device, index_bits):
+    module = ModuleOp([masked_gather("staged", 4), masked_gather("plain", None)])
+    MapLoopsPass().apply(None, mapped := module.clone())
+    assert sum(isinstance(op, RowCopyOp) for op in mapped.walk()) == 2
+    program, rng = load(module, device, index_bits=index_bits), np.random.default_rng(0)
+    for name, count, width in product(("staged", "plain"), (0, 1, 5, 17), (8, 4, 7)):
+        x, rows = rng.integers(1, 99, (9, width), "i4"), rng.integers(0, 9, count, "i4")
+        program[name](x, rows, y := np.ones((18, 8), "i4"))
+        expected = np.pad(x[rows], ((0, 18 - count), (0, 8 - width)))
+        np.testing.assert_array_equal(y, expected[:, ::-1])

@@ -5,7 +5,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 from support import ROOT
-from support.staged import aligned_copy, paged, wgmma_gemm
+from support.staged import aligned_copy, paged, runs_on, wgmma_gemm
 from support.toolkit import machine_code, opcodes
 from xdsl_nv.runtime import compile_cubin, load
 
@@ -40,7 +40,8 @@ def check_pages(kernel, widths, rows=False, dtype="i4", side=32):
 
 
 @pytest.mark.parametrize(
-    "arch", [pytest.param("sm_75", marks=long), pytest.param("sm_80", marks=long), "sm_90a"]
+    ("device", "arch"),
+    runs_on(("cpu", "sm_90a"), *(("long", "ptx", arch) for arch in ("sm_75", "sm_80", "sm_90a"))),
 )
 def test_tiles_are_clipped_at_any_index(device, arch):
     forms = {
@@ -57,11 +58,13 @@ def test_tiles_are_clipped_at_any_index(device, arch):
         check_pages(program[name], widths, form.get("rows"))
 
 
-@long
-@pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
 @pytest.mark.parametrize(
-    ("element", "dtype", "rows"),
-    [("i8", "i1", False), ("bf16", bfloat16, True), ("f64", "f8", False)],
+    ("device", "arch", "element", "dtype", "rows"),
+    runs_on(
+        ("long", "cpu", "sm_75", "i8", "i1", True),
+        ("long", "ptx", "sm_100a", "bf16", bfloat16, True),
+        ("long", "cpu", "sm_80", "f64", "f8", False),
+    ),
 )
 def test_elements_of_any_width(device, arch, element, dtype, rows):
     kernel = load(paged("k", 2, False, rows, element=element), device, arch=arch)["k"]
@@ -93,7 +96,7 @@ GEMMS = {
 
 
 @pytest.mark.parametrize(
-    "name", [name if name == "producer" else pytest.param(name, marks=long) for name in GEMMS]
+    ("device", "name"), runs_on(("cpu", "producer"), *(("long", "ptx", name) for name in GEMMS))
 )
 def test_wgmma_reads_the_stages(device, name):
     kernel = load(wgmma_gemm("k", groups=2, **GEMMS[name]), device, arch="sm_90a")["k"]

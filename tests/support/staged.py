@@ -1,11 +1,25 @@
 """Kernels as the tile level leaves them for the pipeliner, with copy ops and a schedule."""
 
 import numpy as np
+import pytest
 
 from . import shared
 from .copies import constants
 
 MATRIX = "memref<?x?xbf16>"
+
+
+def runs_on(*cases):
+    """Each case is a device, or "long" and one, then the values of the test's other parameters.
+
+    These tests name their architecture, so the `device` fixture would only repeat them.
+    """
+    found = []
+    for case in cases:
+        is_long = case[0] == "long"
+        found.append(pytest.param(*case[is_long:], marks=[pytest.mark.long] * is_long))
+    on_gpu = dict.fromkeys(each.values[1:] for each in found)
+    return [*found, *(pytest.param("cuda", *values, marks=pytest.mark.gpu) for values in on_gpu)]
 
 
 def aligned_copy(array):
