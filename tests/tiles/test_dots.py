@@ -36,7 +36,7 @@ FAMILIES = {
     "tf32": ("f32", "f32", "f32", [None, TF32, TF32, TF32, "m64n16k8 f32.tf32.tf32"]),
     **{name: (name, name, name, [None] * 5) for name in ("f32", "f64", "i32", "i64")},
 }
-ONLY_ON = {"f64": "sm_90a", "i32": "sm_80", "i64": "sm_75"}
+ONLY_ON = {"f32": "sm_90a", "f64": "sm_89", "i32": "sm_80", "i64": "sm_75"}
 
 
 def matmul(a, b, c, flag="", schedule="", k=K):
