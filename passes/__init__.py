@@ -11,6 +11,7 @@ from .host.passes import (
     MergeKernelsPass,
     OutlineKernelsPass,
     PlanBuffersPass,
+    RaiseContractionsPass,
 )
 from .legalize import LegalizePass
 from .lower import CudaTarget, LowerNvToCudaPass
@@ -47,6 +48,7 @@ __all__ = [
     "OutlineKernelsPass",
     "PipelinePass",
     "PlanBuffersPass",
+    "RaiseContractionsPass",
     "SpecializePass",
     "SplitLaunchesPass",
     "UnrollPass",

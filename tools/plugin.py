@@ -19,6 +19,7 @@ _PASSES = {
     "convert-to-nv-host": "ConvertToHostPass",
     "nv-outline-kernels": "OutlineKernelsPass",
     "nv-merge-kernels": "MergeKernelsPass",
+    "nv-raise-contractions": "RaiseContractionsPass",
     "nv-plan-buffers": "PlanBuffersPass",
     "nv-expand-launches": "ExpandLaunchesPass",
     "nv-specialize": "SpecializePass",

@@ -10,16 +10,21 @@ from ..convert.converter import Converter, on_behalf_of
 from ..convert.indices import Indices, materialize, substituted
 from ..convert.kinds import accumulated, joined
 from . import tiles
+from .contractions import contraction_of
 from .groups import Group, Schedule, innermost_axes
 from .sharing import Sharing
 from .statements import Footprint, MemoryRead, Read, Statement, Write
 
 
-def emit_group(group: Group, c: Converter) -> None:
-    leader = group.leader
+def emit_group(group: Group, c: Converter, for_tiles: bool) -> None:
+    """With `for_tiles`, a matmul gets the plain nest that nv-raise-contractions takes."""
+    contraction = contraction_of(group) if for_tiles else None
+    leader = contraction.statement if contraction else group.leader
     axes = group.row_axes(leader)
     sizes = {axis: leader.nest.sizes[axis] for axis in sorted(axes)}
-    if group.schedule is Schedule.POINTS:
+    if contraction:
+        rows = tiles.for_contraction(*contraction[1:])
+    elif group.schedule is Schedule.POINTS:
         loops_in_thread = any(group.inner_axes(each) for each in group.sharing.members)
         chunk = tiles.NARROW if loops_in_thread else tiles.WIDE
         innermost = [axis for axis in innermost_axes(leader) if axis in sizes]
@@ -31,7 +36,7 @@ def emit_group(group: Group, c: Converter) -> None:
     def row(counters: Mapping[int, Term], _: Terms) -> Terms:
         scope = _Scope(group, c, [counters[axis] for axis in axes], {})
         for loop in group.loops:
-            scope.run(loop)
+            scope.run(loop, as_one=contraction is not None)
         return ()
 
     with on_behalf_of(leader.nest.op):
@@ -53,7 +58,7 @@ class _Scope:
         order = {axis: n for n, axis in enumerate([*self._group.row_axes(statement), *inner])}
         return tuple(order.get(axis) for axis in range(len(statement.kinds)))
 
-    def run(self, loop: Sharing) -> None:
+    def run(self, loop: Sharing, as_one: bool) -> None:
         inner = self._group.inner_axes(loop.first)
         if not inner:
             self._step(loop, inner, ())
@@ -72,6 +77,7 @@ class _Scope:
 
         sizes = {axis: loop.first.nest.sizes[axis] for axis in inner}
         nest = tiles.within_a_row(self._group.schedule, sizes, innermost_axes(loop.first))
+        nest = [tiles.LoopTile(inner)] if as_one else nest
         totals = iter(tiles.run_tiles(nest, sizes, initial, element))
         for each in reductions:
             self._keep(each, self._position(each), list(islice(totals, len(each.writes))))

@@ -189,7 +189,7 @@ class Planner(Converter, ABC):
                 for group in groups:
                     with on_behalf_of(group.leader.nest.op):
                         nv.SegmenterSetOp()
-                    emit_group(group, self)
+                    emit_group(group, self, for_host)
             block_of(end).erase_op(end)
             apart += run.needs_to_be_apart(groups)
         buffers = {storage.memory.value for storage in apart if not storage.is_temporary}

@@ -67,6 +67,12 @@ def for_points(sizes: Sizes, innermost: Sequence[int], chunk: int = WIDE) -> lis
     return [_rows(outer, BIDX, length), LoopTile([dense], BIDY, TIDX, chunk)]
 
 
+def for_contraction(
+    batch: Sequence[int], rows: Sequence[int], columns: Sequence[int]
+) -> list[LoopTile]:
+    return [LoopTile(batch, BIDY), LoopTile(rows, BIDX), LoopTile(columns, None, TIDX)]
+
+
 def for_rows(
     schedule: Schedule, sizes: Sizes, innermost: Sequence[int], length: float
 ) -> list[LoopTile]:

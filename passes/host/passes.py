@@ -9,8 +9,9 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ...dialect import CudaSourceOp, HostFuncOp, OpError
+from ...dialect import CudaSourceOp, HostFuncOp, KernelOp, OpError
 from ...dialect.builder.op_builder import OpBuilder
+from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.upstream import holds_upstream
 from ...dialect.traversal import symbol_name
 from ...dialect.types.layout import is_memref
@@ -38,6 +39,7 @@ def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
             failures = {name: why for name, why in failures.items() if name in left}
     if any(host_functions_in(root)):
         MergeKernelsPass().run(root)
+        RaiseContractionsPass().run(root)
         PlanBuffersPass(index_bits).run(root)
     return failures
 
@@ -126,6 +128,20 @@ class MergeKernelsPass(HostPass):
 
         for module in modules_in(root):
             merge_kernels(module)
+
+
+class RaiseContractionsPass(HostPass):
+    """Rewrites with tiles each private kernel that is one matmul in bound loops."""
+
+    name = "nv-raise-contractions"
+
+    def run(self, root: ModuleOp) -> None:
+        for module in modules_in(root):
+            for kernel in (op for op in module.ops if isinstance(op, KernelOp) and op.private):
+                if any(loop.results and not loop.parallel for loop in loops_in(kernel)):
+                    from ..tile.raising import raise_contraction
+
+                    raise_contraction(kernel)
 
 
 class PlanBuffersPass(HostPass):

@@ -1,0 +1,86 @@
+// RUN: xdsl-opt -p nv-raise-contractions %s | filecheck %s
+
+!x = memref<256x200xf16>
+!w = memref<512x208xf16>
+!y = memref<256x512xf32>
+
+// x ends where K does, and so clips itself. w goes on, and is transposed.
+// CHECK-LABEL: @matmul
+// CHECK: nv.for BIDy %top
+// CHECK: nv.for BIDx %left
+// CHECK: nv.for %k
+// CHECK-NEXT: %[[A:.*]] = nv.load %x[%top, %k] : memref<256x200xf16>, !nv.tile<64x64xf16>
+// CHECK-NEXT: nv.load %w[%left, %k]
+// CHECK-NEXT: nv.transpose
+// CHECK: %[[B:.*]] = nv.where
+// CHECK-NEXT: nv.dot %[[A]], %[[B]]
+// CHECK: nv.relu %sums : !nv.tile<64x64xf32>
+// CHECK-NEXT: nv.store %{{.*}}, %y[%top, %left] : memref
+nv.kernel @matmul(%x: !x, %w: !w, %y: !y) attributes {nv.private} {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %rows = nv.constant 256 : index
+  %columns = nv.constant 512 : index
+  %depth = nv.constant 200 : index
+  %zero = nv.constant 0.0 : f32
+  nv.for BIDx %m = %c0 to %rows step %c1 {
+    nv.for TIDx %n = %c0 to %columns step %c1 {
+      %sum = nv.for %j = %c0 to %depth step %c1 iter_args(%so_far = %zero) -> (f32) {
+        %a = nv.load %x[%m, %j] : !x
+        %b = nv.load %w[%n, %j] : !w
+        %wide_a = nv.cast %a : f16 to f32
+        %wide_b = nv.cast %b : f16 to f32
+        %product = nv.mul %wide_a, %wide_b : f32
+        %more = nv.add %so_far, %product : f32
+        nv.yield %more : f32
+      }
+      %result = nv.relu %sum : f32
+      nv.store %result, %y[%m, %n] : !y
+    }
+  }
+}
+
+// The sum so far enters the product.
+// CHECK-LABEL: @recurrence
+// CHECK-NOT: nv.tile
+nv.kernel @recurrence(%x: !y, %y: !y) attributes {nv.private} {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %side = nv.constant 256 : index
+  %one = nv.constant 1.0 : f32
+  nv.for BIDx %m = %c0 to %side step %c1 {
+    nv.for TIDx %n = %c0 to %side step %c1 {
+      %sum = nv.for %j = %c0 to %side step %c1 iter_args(%so_far = %one) -> (f32) {
+        %a = nv.load %x[%m, %j] : !y
+        %b = nv.load %x[%j, %n] : !y
+        %scaled = nv.mul %a, %so_far : f32
+        %product = nv.mul %scaled, %b : f32
+        %more = nv.add %so_far, %product : f32
+        nv.yield %more : f32
+      }
+      nv.store %sum, %y[%m, %n] : !y
+    }
+  }
+}
+
+// Its callers may choose its block.
+// CHECK-LABEL: @public
+// CHECK-NOT: nv.tile
+nv.kernel @public(%x: !y, %y: !y) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %side = nv.constant 256 : index
+  %zero = nv.constant 0.0 : f32
+  nv.for BIDx %m = %c0 to %side step %c1 {
+    nv.for TIDx %n = %c0 to %side step %c1 {
+      %sum = nv.for %j = %c0 to %side step %c1 iter_args(%so_far = %zero) -> (f32) {
+        %a = nv.load %x[%m, %j] : !y
+        %b = nv.load %x[%j, %n] : !y
+        %product = nv.mul %a, %b : f32
+        %more = nv.add %so_far, %product : f32
+        nv.yield %more : f32
+      }
+      nv.store %sum, %y[%m, %n] : !y
+    }
+  }
+}
