@@ -29,6 +29,9 @@ def lower_tiles(kernel: nv.KernelOp, arch: Arch, index_bits: int) -> None:
     lowering = _Lowering(TileValues(kernel, arch, index_bits))
     for op in ops:
         lowering.lower(op)
+        # Its body is long already, and unrolling it would only cost registers.
+        if isinstance(loop := op.parent_op(), nv.ForOp) and not (loop.unroll or loop.parallel):
+            loop.unroll_count = 1
     lowering.finish()
     for op in ops:
         if isinstance(op, nv.TileAtomicOp):
