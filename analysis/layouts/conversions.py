@@ -11,6 +11,7 @@ from .shared import Move, best_move, conflict_free, conflicts, without
 
 _MOST_SWAPS, _FEW_REGISTERS = 2, 8
 """A swap takes two instructions a word, and shared memory about four with its barriers."""
+_MOST_SWIZZLES = 3
 ROUND_BYTES = 8192
 """A larger tile goes through shared memory in rounds, if its layouts have registers in common."""
 
@@ -127,5 +128,10 @@ def _planned(
         sides = zip((source, target), matrices, strict=True)
         return [best_move(without(side, rounds), offsets, element_bytes, m) for side, m in sides]
 
-    offsets = conflict_free(first, rest, moves(first + rest), element_bytes)
-    return ThroughShared(offsets, tuple(rounds), *moves(offsets))
+    found = moves(offsets := first + rest)
+    # A swizzle can narrow a move, which then has more lanes in a wavefront, and needs another.
+    for _ in range(_MOST_SWIZZLES):
+        found = moves(offsets := conflict_free(first, rest, found, element_bytes))
+        if all(conflicts(move, offsets, element_bytes) == 1 for move in found):
+            break
+    return ThroughShared(offsets, tuple(rounds), *found)

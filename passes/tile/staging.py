@@ -75,7 +75,7 @@ class Staging:
         return self._depths.get(tile, DEEPEST) < DEEPEST
 
     def is_never_written(self, buffer: SSAValue) -> bool:
-        return not self._may_write([self._kernel], buffer)
+        return not self._may_write(self._kernel.body.block.ops, buffer)
 
     def _may_write(self, ops: Iterable[Operation], buffer: SSAValue) -> bool:
         root = root_of(buffer)

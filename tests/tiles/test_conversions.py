@@ -97,8 +97,6 @@ def test_each_kind_of_conversion_keeps_every_element():
 @pytest.mark.parametrize("device", ["cpu", "ptx"])
 @pytest.mark.parametrize("element", DTYPES)
 def test_conversions_between_random_layouts_keep_every_element(element, device):
-    if (element, device) == ("i32", "ptx"):
-        pytest.xfail("a swizzle that narrows a move can leave a conflict")
     number = [*DTYPES].index(element) + (device == "ptx")
     seed, warps = f"{element} {device}", [2, 4, 8][number % 3]
     pairs = random_pairs(seed, warps, ["renaming", *["shuffles", "shared"] * 2])

@@ -186,7 +186,6 @@ def checked_plan(source, target, element_bytes, matrices):
 
 @pytest.mark.parametrize("element_bytes", [1, 2, 4, 8, 16])
 @pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.long)])
-@pytest.mark.xfail(reason="a swizzle that narrows a move can leave a conflict", strict=False)
 def test_the_planned_shared_layout_is_a_bijection_without_bank_conflicts(element_bytes, count):
     rng = Random(element_bytes + count)
     for _ in range(count):

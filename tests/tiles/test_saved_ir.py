@@ -35,8 +35,6 @@ def calls(text, arch):
 @pytest.mark.long
 @pytest.mark.parametrize(("name", "arch"), [("matmul", "sm_90a"), ("cumsum", "sm_80")])
 def test_lowering_can_resume_after_any_pass(name, arch):
-    if name == "matmul":
-        pytest.xfail("a second nv-schedule-tiles drops the producer")
     source = SOURCES[name]()
     text, expected = after(MakeVariantsPass(), source), calls(source, arch)
     for each in loop_passes():

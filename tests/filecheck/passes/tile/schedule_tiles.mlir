@@ -1,4 +1,4 @@
-// RUN: %errors -p 'nv-infer-axes,nv-schedule-tiles{arch=sm_90a}' %s | filecheck %s --check-prefixes=CHECK,HOPPER
+// RUN: %errors -p 'nv-infer-axes,nv-schedule-tiles{arch=sm_90a},nv-schedule-tiles{arch=sm_90a}' %s | filecheck %s --check-prefixes=CHECK,HOPPER
 // RUN: %errors -p 'nv-infer-axes,nv-schedule-tiles{arch=sm_80}' %s | filecheck %s --check-prefixes=CHECK,AMPERE
 // RUN: %errors -p nv-schedule-tiles %s | filecheck %s --check-prefix=EARLY
 
@@ -128,6 +128,16 @@ nv.kernel @small(%x: !row {nv.aligned}, %y: !row {nv.restrict}, %n: index) {
     %t = nv.load %x[%i] : !row, !nv.tile<64xf32>
     nv.store %t, %y[%i] : !row, !nv.tile<64xf32>
   }
+}
+
+// A mask that differs from element to element would keep the load from moving vectors.
+// CHECK-LABEL: nv.kernel @masked
+// CHECK: %[[WHOLE:.*]] = nv.load %x[%n] :
+// CHECK: nv.where %mask, %[[WHOLE]],
+nv.kernel @masked(%x: !row, %m: memref<?xi1>, %y: !row {nv.restrict}, %n: index) {
+  %mask = nv.load %m[%n] : memref<?xi1>, !nv.tile<1024xi1>
+  %t = nv.load %x[%n] mask %mask : !row, !t
+  nv.store %t, %y[%n] : !row, !t
 }
 
 // Another block may be writing what is masked off.
