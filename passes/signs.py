@@ -12,7 +12,7 @@ _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp)
 
 
 def unsigned_division(op: Operation, ranges: Ranges, index_bits: int) -> Replacement | None:
-    """A shift or a mask for a power of two; else unsigned division, which needs no fix-up."""
+    """A shift or a mask for a power of two; else unsigned division, in 32 bits if they are enough."""
     if _tests_sign_of_remainder(op, ranges):
         never = nv.ConstantOp(False)
         never.location = op.location
@@ -28,7 +28,8 @@ def unsigned_division(op: Operation, ranges: Ranges, index_bits: int) -> Replace
         ops = [nv.ConstantOp(number, INDEX.type)]
         ops.append((nv.RShiftOp if is_quotient else nv.BitwiseAndOp)(op.lhs, ops[0]))
     else:
-        unsigned = (UI64 if index_bits == 64 else UI32).type
+        is_wide = index_bits == 64 and any(ranges.of(v).high >> 32 for v in op.operands)
+        unsigned = (UI64 if is_wide else UI32).type
         ops = [nv.CastOp(value, unsigned) for value in op.operands]
         ops.append((nv.DivOp if is_quotient else nv.ModOp)(*ops))
         ops.append(nv.CastOp(ops[-1], INDEX.type))

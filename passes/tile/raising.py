@@ -79,7 +79,7 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     are_parallel = all(op.binding in THREAD_AXES and not op.results for op in loops)
     if not (is_nested and counts_up and are_parallel and inner.binding is ParallelType.Serial):
         return None
-    counts = [inf if (n := constant_integer(op.upper)) is None else n for op in all_loops]
+    counts = [inf if (n := _count(op)) is None else n for op in all_loops]
     if not is_worth_tiles(prod(counts[:-3]), *counts[-3:]):
         return None
     ops = [op for op in ops_within(kernel) if op not in all_loops and not is_terminator(op)]
@@ -101,6 +101,10 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
             fitting = [(x, y) for x, y in pairs if accumulator_of(x.type, y.type) is total]
             return _Nest(loops, inner, *fitting[-1], total.type, uses) if fitting else None
     return None
+
+
+def _count(loop: nv.ForOp) -> int | None:
+    return IndexAnalysis().trip_count(loop)
 
 
 def _can_raise(op: Operation, innermost: nv.ForOp) -> bool:
@@ -196,7 +200,7 @@ class _Raiser:
     def _tile_sizes(self, element_bytes: int) -> tuple[int, int, int]:
         """The largest tile that still gives each of an H100's multiprocessors a block."""
         loops = (*self._nest.loops, self._nest.inner)
-        *batch, rows, columns, depth = (constant_integer(loop.upper) for loop in loops)
+        *batch, rows, columns, depth = map(_count, loops)
         choices = _NARROW_TILES if element_bytes <= 2 else _WIDE_TILES[element_bytes // 8 :]
         row_bytes = _ROW_BYTES
         if any(isinstance(v.owner, nv.DivOp | nv.ModOp) and c for v, c in self._nest.uses.items()):
@@ -310,7 +314,7 @@ class _Raiser:
         for n, (index, size) in enumerate(zip(op.subscripts, sizes_of(op.memref), strict=True)):
             dim = upper.owner
             ends = isinstance(dim, nv.DimOp) and (dim.buffer, dim.dimension.data) == (op.buffer, n)
-            if index is side.loop.counter and (ends or (size and size == constant_integer(upper))):
+            if index is side.loop.counter and (ends or (size and size == _count(side.loop))):
                 return True
         return False
 
@@ -397,5 +401,5 @@ class _Raiser:
 
 
 def _divides(side: _Side) -> bool:
-    count = constant_integer(side.loop.upper)
+    count = _count(side.loop)
     return count is not None and count % side.length == 0
