@@ -29,7 +29,9 @@ class Panels:
         is_swizzled = height > 1 and width * element_bytes >= SPANS[0]
         columns = min(width, SPANS[-1] // element_bytes if is_swizzled else _LARGEST_BOX)
         rows, span = min(height, _LARGEST_BOX), columns * element_bytes * is_swizzled
-        plain = bits_of(columns - 1) + bits_of((height - 1) * width) + bits_of(width - columns)
+        # The panels go across first, since wgmma looks for the rest of a row in the next one.
+        plain = bits_of(columns - 1) + bits_of((rows - 1) * width)
+        plain += bits_of(width - columns) + bits_of((height - rows) * width)
         bases = (
             sum(plain[log2(bit)] for bit in bits_of(unswizzled(1 << n, span, element_bytes)))
             for n in range(len(plain))

@@ -43,9 +43,9 @@ def schedule_tiles(kernel: nv.KernelOp, arch: Arch, index_bits: int) -> None:
     )
     fits_producer = arch == HOPPER and bool(loads) and _can_add_threads(kernel, warps)
     is_by_tma = all(is_aligned_argument(load.buffer) for load in loads)
-    producer = fits_producer and (
-        has_wgmma and is_by_tma if given.producer is None else given.producer
-    )
+    # A producer would load without waiting for the flag of a kernel that runs beside this one.
+    pays = has_wgmma and is_by_tma and not staging.may_wait_for_others
+    producer = fits_producer and (pays if given.producer is None else given.producer)
     is_matmul = _shares_operands(kernel, [load for load in loads if feeds_dot(load.result)])
     # With fewer warps, several blocks share a multiprocessor, and overlap by themselves.
     persistent = producer and is_matmul and warps >= _MOST_DOT_WARPS

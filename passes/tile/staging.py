@@ -1,21 +1,23 @@
 """Which tile loads can go straight to shared memory, and which of those can start early."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from ... import dialect as nv
 from ...analysis.aliasing import Root, may_alias, root_of
-from ...analysis.effects import effects_within, is_opaque, may_abort
+from ...analysis.effects import declared, effects_within, is_opaque, may_abort
 from ...analysis.layouts.strides import DEEPEST, Strides, is_aligned_argument
 from ...analysis.layouts.views import ViewOp
 from ...analysis.tiles import is_tile
 from ...dialect.numerics.dtypes import INDEX, lane_dtype
 from ...dialect.ops.constant import constant_of
-from ...dialect.ops.effects import is_pure
+from ...dialect.ops.effects import Fence, is_pure
+from ...dialect.ops.memory.atomics import AtomicAccessOp
+from ...dialect.ops.memory.buffers import TransferOp
 from ...dialect.ops.tiles import is_elementwise
-from ...dialect.traversal import block_of, is_inside, ops_within
+from ...dialect.traversal import ancestors, block_of, is_inside, ops_within
 from ...dialect.types.layout import given_strides, memory_of
 from ...dialect.types.swizzle import CHUNK
 
@@ -63,10 +65,13 @@ def feeds_dot(tile: SSAValue) -> bool:
 class Staging:
     def __init__(self, kernel: nv.KernelOp, index_bits: int) -> None:
         self.strides, self._kernel = Strides(index_bits), kernel
-        self._written = cache(_written_within)
+        self._written, self._may_abort = cache(_written_within), cache(may_abort)
+        ordering = (op for op in ops_within(kernel) if _orders_other_blocks(op))
+        self._ordering = {outer for op in ordering for outer in (op, *ancestors(op))}
         self._depths: dict[SSAValue, int] = {}
         for op in ops_within(kernel):
-            if op.results and is_tile(op.results[0].type) and is_pointwise(op):
+            is_made = op.results and is_tile(op.results[0].type) and is_pointwise(op)
+            if is_made and not _stores_to_shared(op):
                 depths = (self._depths.get(value, DEEPEST) for value in tile_operands(op))
                 self._depths[op.results[0]] = 1 + max(depths, default=0)
 
@@ -81,6 +86,14 @@ class Staging:
         root = root_of(buffer)
         return any(may_alias(written, root) for op in ops for written in self._written(op))
 
+    @property
+    def may_wait_for_others(self) -> bool:
+        return bool(self._ordering)
+
+    def _may_change(self, ops: Sequence[Operation], buffer: SSAValue) -> bool:
+        """While these ops run, also at the hands of another block."""
+        return not self._ordering.isdisjoint(ops) or self._may_write(ops, buffer)
+
     def is_recomputable(self, user: ReadOp) -> bool:
         """Whether any thread can find its indices and mask, if need be by loading again."""
 
@@ -90,8 +103,10 @@ class Staging:
             if self.is_formula(tile) or isinstance(op, Block) or depth == DEEPEST:
                 return self.is_formula(tile)
             is_reload = isinstance(op, ReadOp) and self._is_unchanged(op, user)
+            # The answer must be the same once conversions have been inserted.
+            depth += not isinstance(op, nv.ConvertLayoutOp)
             return (is_reload or is_pointwise(op)) and all(
-                can_find(value, depth + 1) for value in tile_operands(op)
+                can_find(value, depth) for value in tile_operands(op)
             )
 
         return all(can_find(tile, 0) for tile in tile_operands(user))
@@ -101,7 +116,7 @@ class Staging:
         while between[-1] is not last and (following := between[-1].next_op):
             between.append(following)
         is_global = memory_of(load.memref) is nv.Memory.GLOBAL
-        return is_global and not self._may_write(between, load.buffer)
+        return is_global and not self._may_change(between, load.buffer)
 
     def can_copy(self, load: ReadOp) -> bool:
         """Whether `nv.tile_copy` or `nv.row_copy` can do it."""
@@ -126,8 +141,8 @@ class Staging:
             isinstance(loop, nv.ForOp)
             and loop.binding is nv.ParallelType.Serial
             and self.can_copy(load)
-            and not self._may_write([loop], load.buffer)
-            and not may_abort(loop)
+            and not self._may_change([loop], load.buffer)
+            and not self._may_abort(loop)
             and self._follows_from_counter(load, loop)
         )
 
@@ -159,6 +174,18 @@ class Staging:
                 return False
             pending += op.operands
         return True
+
+
+def _stores_to_shared(op: Operation) -> bool:
+    layout = op.tile_type.layout if isinstance(op, nv.ConvertLayoutOp) else None
+    return layout is not None and layout.is_shared
+
+
+def _orders_other_blocks(op: Operation) -> bool:
+    """Whether it may be how a block learns that another has written, or tells it that it may."""
+    is_answered = isinstance(op, AtomicAccessOp) and any(v.first_use for v in op.results)
+    is_volatile = isinstance(op, TransferOp) and op.is_volatile
+    return is_answered or is_volatile or bool(declared(op, Fence))
 
 
 def _written_within(op: Operation) -> set[Root]:

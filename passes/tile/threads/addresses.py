@@ -35,9 +35,10 @@ class Addresses:
         build: ThreadBuilder,
         staging: Staging,
         element: Callable[[SSAValue, Linear], SSAValue],
+        index_bits: int,
     ) -> None:
         self._build, self._staging, self._element = build, staging, element
-        self._indices = staging.strides.indices
+        self._indices, self._index_bits = staging.strides.indices, index_bits
 
     def coordinate(self, shape: Sequence[int], axis: int, at: Linear) -> SSAValue:
         name = _axis_name(shape, axis)
@@ -172,9 +173,11 @@ class Addresses:
         if constant_integer(start) == 0:
             return clamped(limit, -most, most)
         if ranges.of(limit).low < 0:
-            # `start` is the side that the program adds to, so it is not at an end of the range.
+            (low, high), last = ranges.of(start), (1 << self._index_bits - 1) - 1 - most
+            below = here.apply(nv.MaxOp, start, ~last) if low < ~last else start
+            above = here.apply(nv.MinOp, start, last) if high > last else start
             limit = clamped(
-                limit, here.apply(nv.SubOp, start, most), here.apply(nv.AddOp, start, most)
+                limit, here.apply(nv.SubOp, below, most), here.apply(nv.AddOp, above, most)
             )
             return here.apply(nv.SubOp, limit, start, "distance")
         if ranges.of(start).low < 0:

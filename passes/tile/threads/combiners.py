@@ -10,6 +10,7 @@ from itertools import takewhile
 from xdsl.ir import SSAValue
 
 from .... import dialect as nv
+from ....analysis.layouts.coalescing import with_registers
 from ....analysis.layouts.shared import without
 from ....dialect import LinearLayout
 from ....dialect.types.linear_layout import Bases, axis_bits, bits_of
@@ -18,14 +19,18 @@ from .conversions import Conversions
 from .reads import layout_of
 from .values import Registers, Source, TileValues, element_type
 
+_MOST_GATHERED = 32
+
 
 def _dropped(layout: LinearLayout, bits: int) -> LinearLayout:
     return layout.mapped(layout.shape, lambda basis: basis & ~bits)
 
 
 def _warps_in_registers(layout: LinearLayout, bits: int) -> LinearLayout:
-    """Each warp gets what all the warps along an axis have."""
+    """Each warp gets what all the warps along an axis have; if that is much, only a part of it."""
     moved = tuple(basis for basis in layout.warp if basis & bits)
+    if layout.registers << len(moved) > _MOST_GATHERED:
+        return with_registers(layout, moved)
     gathered = _dropped(layout, sum(moved))
     return replace(gathered, register=moved + gathered.register)
 
@@ -102,8 +107,10 @@ class Combiner:
             self._write(tiles, build.of_thread(partial.thread) ^ step, total)
         if not in_warps:
             return tiles
-        gathered = _warps_in_registers(partial, axis)
-        return self._reduced(self._conversions.convert(tiles, partial, gathered), gathered, axis)
+        convert, gathered = self._conversions.convert, _warps_in_registers(partial, axis)
+        tiles = self._reduced(convert(tiles, partial, gathered), gathered, axis)
+        found, wanted = _dropped(gathered, axis), _dropped(partial, axis)
+        return tiles if found == wanted else convert(tiles, found, wanted)
 
     def _butterfly(self, values: Values, lanes: range) -> Values:
         here = self._build.here

@@ -7,7 +7,6 @@ from ....analysis.layouts.views import ViewOp, tile_of
 from ....analysis.liveness import slots_of
 from ....analysis.tiles import is_tile, touches_tiles
 from ....dialect import Arch
-from ....dialect.numerics.dtypes import lane_dtype
 from ....dialect.ops.control.structured import loops_in
 from ....dialect.traversal import block_of, is_terminator, ops_within
 from ...rewriting import remove_dead_code
@@ -36,6 +35,11 @@ def lower_tiles(kernel: nv.KernelOp, arch: Arch, index_bits: int) -> None:
     for op in ops:
         if isinstance(op, nv.TileAtomicOp):
             op.result.replace_all_uses_with(op.value)
+        if isinstance(op, nv.ReduceOp | nv.ScanOp):
+            # With an nv.while in its combiner, it would not count as dead.
+            for result in op.results:
+                result.replace_all_uses_with(op.inputs[0])
+            block_of(op).erase_op(op)
         if isinstance(op, nv.TileAtomicOp | nv.TileStoreOp | nv.ScatterOp | nv.ItemOp):
             block_of(op).erase_op(op)
     remove_dead_code(kernel)
@@ -83,9 +87,8 @@ class _Lowering:
 
     def _item(self, op: nv.ItemOp) -> None:
         value = self._values.element(op.operands[0], Linear())
-        dtype = lane_dtype(value.type)
-        if dtype.format or dtype.part:
-            # Lanes that reduced in different orders may have rounded differently.
+        if not self._values.staging.is_formula(op.operands[0]):
+            # Lanes that reduced in different orders may have rounded or broken a tie differently.
             value = self._conversions.shuffle("idx", value, 0)
         value.name_hint = value.name_hint or op.results[0].name_hint
         op.results[0].replace_all_uses_with(value)

@@ -112,14 +112,17 @@ class Accesses:
         values, panels, loop = self._values, panels_of(op.tile_type), op.parent_op()
         if layout_of(op.result) != panels.layout or not values.staging.is_recomputable(op):
             values.refuse_layout()
-        buffer = self._shared.for_panels(panels, op.tile_type.element, op.result.name_hint)
+        has_stages = isinstance(loop, nv.ForOp) and loop.stages is not None
+        is_staged = has_stages and values.staging.can_prefetch(op)
+        buffer = self._shared.for_panels(panels, op.result, is_staged)
         tile = self._shared.held[op.result] = Shared(buffer, panels.layout.offset)
         values.recomputes = True
-        if not values.staging.can_copy(op):
+        # The pipeliner would start any copy early that came next to the staged ones.
+        if not (is_staged if has_stages else values.staging.can_copy(op)):
             self._load_by_elements(op, tile)
         else:
             copies = [self._copy(op, tile, panels, n) for n in range(panels.count)]
-            if isinstance(loop, nv.ForOp) and loop.stages and values.staging.can_prefetch(op):
+            if is_staged and isinstance(loop, nv.ForOp):
                 self.staged.setdefault(loop, []).extend(copies)
         values.recomputes = False
 
@@ -167,7 +170,7 @@ class Accesses:
             panels = panels_of(type, is_transposed=True)
             if layout != panels.layout.transposed((1, 0)):
                 self._values.refuse_layout()
-        buffer = self._shared.for_panels(panels, type.element, op.result.name_hint)
+        buffer = self._shared.for_panels(panels, op.result)
         tile = self._shared.held[op.result] = Shared(buffer, layout.offset)
         self._conversions.barrier()
         self._shared.write(tile, op.input, layout_of(op.input), Linear())

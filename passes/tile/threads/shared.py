@@ -1,19 +1,24 @@
 """Tiles in shared memory: their buffers, and moving them to and from registers."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from math import prod
 from typing import cast
 
 from xdsl.dialects.builtin import IntAttr, MemRefType, NoneAttr, UnitAttr, VectorType
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from .... import dialect as nv
 from ....analysis.layouts.shared import Move, Panels, best_move, unswizzled, without
+from ....analysis.layouts.views import tile_of
 from ....dialect import Arch, LinearLayout
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.dtypes import INDEX
+from ....dialect.traversal import block_of
 from ....dialect.types.linear_layout import Bases, coordinates, preimage
 from ....dialect.types.swizzle import CHUNK, swizzle_of
+from ..staging import only_renames_axes
 from .builder import Linear
 from .values import Registers, Source, TileValues, can_be_vector, with_first
 
@@ -46,6 +51,8 @@ class SharedTiles:
     def __init__(self, values: TileValues) -> None:
         self._values, self._build = values, values.build
         self.held: dict[SSAValue, Shared] = {}
+        self._owners: dict[Hashable, dict[SSAValue, SSAValue]] = defaultdict(dict)
+        """For each type of buffer, the last tile in each buffer."""
 
     def size_of(self, element: Attribute) -> int:
         return nv.layout_of(element, self._values.index_bits).size
@@ -68,10 +75,27 @@ class SharedTiles:
 
         return self._build.at_top(op, make)
 
-    def for_panels(self, panels: Panels, element: Attribute, name: str | None) -> SSAValue:
+    def for_panels(self, panels: Panels, tile: SSAValue, is_staged: bool = False) -> SSAValue:
+        """It may be that of a tile that is no longer needed, since a barrier precedes each fill."""
         rows = [panels.rows] if len(panels.layout.shape) > 1 else []
-        shape = [panels.count, *rows, panels.columns]
-        return self.allocate(element, shape, f"{name or 'tile'}_shared", panels.swizzle)
+        shape, element = [panels.count, *rows, panels.columns], tile_of(tile).element
+        owners = {} if is_staged else self._owners[element, panels.swizzle, *shape]
+        free = (buffer for buffer, owner in owners.items() if self._is_finished(owner))
+        name = f"{tile.name_hint or 'tile'}_shared"
+        buffer = next(free, None) or self.allocate(element, shape, name, panels.swizzle)
+        owners[buffer] = tile
+        return buffer
+
+    def _is_finished(self, tile: SSAValue) -> bool:
+        """Whether all its readers, and the loops that repeat them, end before the present op."""
+        block, now = block_of(cast(Operation, tile.owner)), self._values.op
+        for user in (use.operation for use in tile.uses):
+            outer = block.find_ancestor_op_in_block(user) or user
+            if not self._values.reads.is_before(outer, now) or outer.is_ancestor(now):
+                return False
+            if only_renames_axes(user) and not self._is_finished(user.results[0]):
+                return False
+        return True
 
     def indices(self, tile: Shared, at: Linear) -> list[SSAValue]:
         shape, span = tile.memref.get_shape(), swizzle_of(tile.memref)

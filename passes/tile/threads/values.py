@@ -59,7 +59,7 @@ class TileValues:
         self.staging = Staging(kernel, index_bits)
         self.reads = Reads(kernel, self.staging)
         self.build = ThreadBuilder(kernel)
-        self.addresses = Addresses(self.build, self.staging, self.element)
+        self.addresses = Addresses(self.build, self.staging, self.element, index_bits)
         self.held: dict[SSAValue, Registers] = {}
         self.recomputes = False
         """If set, elements are computed and loaded again, so that any thread can have any."""
