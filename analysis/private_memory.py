@@ -68,17 +68,25 @@ class PrivateMemory:
         self._axes, self._accesses = axes, KernelAccesses(kernel, axes)
         self._coverage = Coverage(self._accesses.indices)
         self._escaping = [b for b in escaping_buffers(kernel) if memory_at(b) in _COPIED_ALONG]
-        self._whole = self._block(kernel.body.block, keeps_own=True)
+        self._top, self._passed_on = kernel.body.block, set[SSAValue]()
+        self._whole = self._block(self._top, keeps_own=True)
 
     def exposed_read(self, buffer: SSAValue) -> Operation | None:
         """One that may see what the buffer held when the kernel began."""
         return next((read.op for read, _ in self._whole.get(buffer, _Summary()).exposed), None)
+
+    def is_refilled(self, buffer: SSAValue) -> bool:
+        """Whether each top-level op reads only what it has itself written to that copy."""
+        is_lost = any(read.root is buffer for _, read in self.lost)
+        return not is_lost and buffer not in self._passed_on
 
     def _block(self, block: Block, keeps_own: bool = False) -> dict[SSAValue, _Summary]:
         sequences: dict[SSAValue, _Sequence] = {}
         for op in block.ops:
             found = self._control_flow(op) if is_control_flow(op) else self._plain(op)
             for buffer, summary in found.items():
+                if block is self._top and summary.exposed:
+                    self._passed_on.add(buffer)
                 self._append(sequences.setdefault(buffer, _Sequence()), summary, buffer, block)
         for buffer, sequence in sequences.items():
             whole = box_of((), (), buffer)
@@ -125,6 +133,8 @@ class PrivateMemory:
         for access in self._accesses_of(op):
             effect, buffer = access.effect, access.root
             if buffer is None or effect.memory not in _COPIED_ALONG or _is_for_waiting(access):
+                continue
+            if isinstance(buffer.owner, nv.AllocOp) and buffer.owner.refilled:
                 continue
             summary = found.setdefault(buffer, _Summary())
             # What an atomic with an unused result reads matters only to those that read after it.

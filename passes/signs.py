@@ -12,7 +12,7 @@ _DIVISIONS = (nv.DivOp, nv.ModOp, nv.FmodOp, nv.RemainderOp)
 
 
 def unsigned_division(op: Operation, ranges: Ranges, index_bits: int) -> Replacement | None:
-    """A shift or a mask for a power of two; else unsigned division, in 32 bits if they are enough."""
+    """A shift or a mask for a power of two; else unsigned division, in 32 bits if enough."""
     if _tests_sign_of_remainder(op, ranges):
         never = nv.ConstantOp(False)
         never.location = op.location

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from itertools import islice
 
+from xdsl.dialects.builtin import UnitAttr
+
+from ... import dialect as nv
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms
 from ..convert.converter import Converter, on_behalf_of
@@ -78,7 +81,10 @@ class _Scope:
         sizes = {axis: loop.first.nest.sizes[axis] for axis in inner}
         nest = tiles.within_a_row(self._group.schedule, sizes, innermost_axes(loop.first))
         nest = [tiles.LoopTile(inner)] if as_one else nest
-        totals = iter(tiles.run_tiles(nest, sizes, initial, element))
+        results = tiles.run_tiles(nest, sizes, initial, element)
+        if as_one and isinstance(total := results[0].value.owner, nv.ForOp):
+            total.any_order = UnitAttr()
+        totals = iter(results)
         for each in reductions:
             self._keep(each, self._position(each), list(islice(totals, len(each.writes))))
 

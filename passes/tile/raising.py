@@ -7,7 +7,8 @@
 
 Each scalar op becomes the same op on a tile, along the counters that it depends on. A tile reaches
 past the loops' ends, so products past K are zeroed and stores are masked, unless the arrays' own
-edges already clip them.
+edges already clip them. The loop over K must have `nv.any_order`: one that is written by hand
+keeps its order, its rounding and its block.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,7 @@ from ...analysis.matmuls import is_worth_tiles
 from ...dialect import ParallelType
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.cast_rules import is_lossless
-from ...dialect.numerics.dtypes import F32, lane_dtype
+from ...dialect.numerics.dtypes import F16, F32, DType, lane_dtype
 from ...dialect.ops.constant import constant_integer
 from ...dialect.ops.control.structured import loops_in, yielded
 from ...dialect.ops.effects import is_pure
@@ -77,7 +78,8 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     is_nested = all(loop.parent_op() is outer for loop, outer in parents)
     counts_up = all([*map(constant_integer, (op.lower, op.step))] == [0, 1] for op in all_loops)
     are_parallel = all(op.binding in THREAD_AXES and not op.results for op in loops)
-    if not (is_nested and counts_up and are_parallel and inner.binding is ParallelType.Serial):
+    is_free_sum = inner.binding is ParallelType.Serial and inner.any_order is not None
+    if not (is_nested and counts_up and are_parallel and is_free_sum):
         return None
     counts = [inf if (n := _count(op)) is None else n for op in all_loops]
     if not is_worth_tiles(prod(counts[:-3]), *counts[-3:]):
@@ -169,6 +171,12 @@ def _narrowest(value: SSAValue) -> Iterator[SSAValue]:
         yield (value := op.input)
 
 
+def _dot_dtype(factor: SSAValue) -> DType:
+    """f16 holds every fp8 value. Tensor cores would keep only about 14 bits of a sum of fp8."""
+    dtype = lane_dtype(factor.type)
+    return F16 if dtype.kind is nv.Kind.STORAGE else dtype
+
+
 class _Raiser:
     def __init__(self, nest: _Nest) -> None:
         self._nest, self._indices = nest, IndexAnalysis()
@@ -178,7 +186,7 @@ class _Raiser:
 
     def run(self) -> None:
         *batch, rows, columns = self._nest.loops
-        height, width, depth = self._tile_sizes(lane_dtype(self._nest.a.type).width() // 8)
+        height, width, depth = self._tile_sizes(_dot_dtype(self._nest.a).width() // 8)
         for loop in batch:
             self._given[loop.counter] = self._open(loop, 1, "BIDz", "batch").counter
         m = _Side(rows, self._open(rows, height, "BIDy", "top").counter, height)
@@ -259,6 +267,8 @@ class _Raiser:
             axis = [side.loop.counter for side in sides].index(value)
             steps = self._here.value(nv.IotaOp(shape, axis))
             return self._here.value(nv.AddOp(self._spread(sides[axis].start, shape), steps))
+        if op is self._nest.inner:
+            return self._here.value(nv.TransposeOp(self._made[value, sides[::-1]], (1, 0)))
         if isinstance(op, nv.LoadOp):
             return self._load(op, sides)
         inputs = list(op.operands)
@@ -300,7 +310,7 @@ class _Raiser:
         return self._here.value(nv.LtOp(position, upper))
 
     def _factor(self, value: SSAValue, k: _Side, *sides: _Side) -> SSAValue:
-        tile, op = self._whole(value, *sides), value.owner
+        tile, op = self._converted(self._whole(value, *sides), _dot_dtype(value).type), value.owner
         if _divides(k) or (isinstance(op, nv.LoadOp) and self._clips(op, k)):
             return tile
         zeros = self._here.value(nv.ConstantOp(nv.Bits(0), tile.type))

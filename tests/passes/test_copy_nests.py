@@ -8,6 +8,7 @@ from ml_dtypes import bfloat16, float4_e2m1fn, float6_e2m3fn
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, i32
 
 from support import cuda
+from support.copies import constants
 from support.staged import runs_on
 from xdsl_nv.dialect import RowCopyOp
 from xdsl_nv.dialect.builder import KernelBuilder
@@ -160,3 +161,20 @@ def test_a_masked_row_loads_no_index(device, index_bits):
         program[name](x, rows, y := np.ones((18, 8), "i4"))
         expected = np.pad(x[rows], ((0, 18 - count), (0, 8 - width)))
         np.testing.assert_array_equal(y, expected[:, ::-1])
+
+
+@long
+def test_a_buffer_that_takes_the_rest_is_no_tile(device):
+    array, rest = "memref<?x8xf16>", "memref<?x8xf16, #nv.memory<shared>>"
+    text = f"""nv.kernel @k(%x: {array}, %y: {array} {{nv.restrict}}, %n: index) {{
+      {constants(0, 1, 8)} %rest = nv.alloc dynamic : {rest}
+      nv.for TIDx %r = %c0 to %n step %c1 {{ nv.for %c = %c0 to %c8 step %c1 {{
+        %v = nv.load %x[%r, %c] : {array} nv.store %v, %rest[%r, %c] : {rest}
+      }} }}
+      nv.for %r = %c0 to %n step %c1 {{ nv.for TIDx %c = %c0 to %c8 step %c1 {{
+        %v = nv.load %rest[%r, %c] : {rest} nv.store %v, %y[%r, %c] : {array}
+      }} }}
+    }}"""
+    x = np.arange(1, 41, dtype="f2").reshape(5, 8)
+    load(text, device)["k"](x, y := np.zeros_like(x), len(x), shared=x.nbytes)
+    np.testing.assert_array_equal(y, x)

@@ -10,7 +10,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 from benchmarks.mma_loops import matmul
 from support import cuda
 from support.copies import constants
-from xdsl_nv.runtime import compile_cubin, load
+from xdsl_nv.runtime import CompileError, compile_cubin, load
 
 DTYPES = {"f16": "f2", "bf16": bfloat16, "f8E4M3FN": float8_e4m3fn, "i8": "i1"}
 DTYPES |= {"f32": "f4", "i32": "i4"}
@@ -241,3 +241,75 @@ def test_a_warp_that_works_alone_gets_ldmatrix(device):
     text = re.sub(r"TIDx %c = %c0 to (%c\d+) step %c1", r"%c = %t to \1 step %c32", text)
     assert "ldmatrix" in compile_cubin(text).ptx
     case.check(load(text, device)["k"], None)
+
+
+def reusing(first_rows, second_rows, between=""):
+    """Two loops over blocks each fill a corner of %t, and square 16 rows of it by way of %s."""
+    tile, sums = (f"memref<32x{n}xf16, #nv.memory<shared>>" for n in (24, 16))
+    array = "memref<?x16x16xf16>"
+
+    def phase(y, rows):
+        def move(source, target, rows):
+            return f"""nv.for %r = %c0 to %c{rows} step %c1 {{
+              nv.for TIDx %c = %c0 to %c16 step %c1 {{
+                %v = nv.load {source} nv.store %v, {target} }} }}"""
+
+        return f"""nv.for BIDx %b = %c0 to %n step %c1 {{
+          {move(f"%x[%b, %r, %c] : {array}", f"%t[%r, %c] : {tile}", rows)}
+          nv.for Mma %i = %c0 to %c16 step %c1 {{ nv.for Mma %j = %c0 to %c16 step %c1 {{
+            %sum = nv.for Mma %k = %c0 to %c16 step %c1 iter_args(%a = %zero) -> (f16) {{
+              %p = nv.load %t[%i, %k] : {tile} %q = nv.load %t[%j, %k] : {tile}
+              %term = nv.mul %p, %q : f16 %more = nv.add %a, %term : f16 nv.yield %more : f16
+            }}
+            nv.store %sum, %s[%i, %j] : {sums}
+          }} }}
+          {move(f"%s[%r, %c] : {sums}", f"{y}[%b, %r, %c] : {array}", 16)}
+        }}"""
+
+    return f"""nv.kernel @k(%x: {array}, %y: {array} {{nv.restrict}}, %z: {array} {{nv.restrict}},
+        %n: index) {{
+      {constants(0, 1, 8, 16)} %zero = nv.constant 0.0 : f16
+      %t = nv.alloc : {tile} %s = nv.alloc : {sums}
+      {phase("%y", first_rows)} {between} {phase("%z", second_rows)}
+    }}"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("between", ["", "nv.segmenter_set"])
+def test_a_partly_filled_tile_can_be_reused_by_another_loop(between, device):
+    x = np.random.default_rng(0).integers(-3, 4, (3, 16, 16))
+    y, z = np.zeros((2, *x.shape), "f2")
+    load(reusing(16, 16, between), device)["k"](x.astype("f2"), y, z, len(x))
+    np.testing.assert_array_equal([y, z], [x @ x.transpose(0, 2, 1)] * 2)
+
+
+def test_rows_that_only_an_earlier_loop_filled_are_refused():
+    with pytest.raises(CompileError, match="each block has its own copy of %t"):
+        cuda(reusing(16, 8))
+
+
+@pytest.mark.long
+def test_a_row_that_comes_through_memory_is_not_stored_in_pairs(device):
+    """Odd columns go to the tile's second half, by a number that is kept in a register."""
+    tile, row = "memref<32x8xf16, #nv.memory<shared>>", "memref<1xindex, #nv.memory<register>>"
+    x_type, y_type = "memref<16x16xf16>", "memref<16x8xf16>"
+    half = "%odd = nv.bitwise_and %j, %c1 : index %down = nv.mul %odd, %c16 : index"
+    text = f"""nv.kernel @k(%x: {x_type}, %y: {y_type} {{nv.restrict}}) {{
+      {constants(0, 1, 8, 16)} %zero = nv.constant 0.0 : f16 %t = nv.alloc : {tile}
+      nv.for Mma %i = %c0 to %c16 step %c1 {{ nv.for Mma %j = %c0 to %c8 step %c1 {{
+        %sum = nv.for Mma %k = %c0 to %c16 step %c1 iter_args(%a = %zero) -> (f16) {{
+          %p = nv.load %x[%i, %k] : {x_type} %q = nv.load %x[%k, %j] : {x_type}
+          %term = nv.mul %p, %q : f16 %more = nv.add %a, %term : f16 nv.yield %more : f16
+        }}
+        {half} %kept = nv.alloc : {row} nv.store %down, %kept[%c0] : {row}
+        %top = nv.load %kept[%c0] : {row} %r = nv.add %top, %i : index
+        nv.store %sum, %t[%r, %j] : {tile}
+      }} }}
+      nv.for TIDx %i = %c0 to %c16 step %c1 {{ nv.for %j = %c0 to %c8 step %c1 {{
+        {half} %r = nv.add %down, %i : index
+        %v = nv.load %t[%r, %j] : {tile} nv.store %v, %y[%i, %j] : {y_type}
+      }} }}
+    }}"""
+    x = np.random.default_rng(0).integers(-3, 4, (16, 16))
+    load(text, device)["k"](x.astype("f2"), y := np.zeros((16, 8), "f2"))
+    np.testing.assert_array_equal(y, x @ x[:, :8])

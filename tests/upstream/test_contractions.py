@@ -140,3 +140,31 @@ def test_only_a_large_matmul_takes_tensor_cores():
         types = [tensor((side, side), element) for element in ("f16", "f16", "f32")]
         ptx = compile_cubin(program(types, MATMUL), "sm_90a", variant=0).ptx
         assert ("wgmma.mma_async" in ptx) == is_large
+
+
+@pytest.mark.long
+def test_a_sum_may_be_an_index_of_the_epilogue(device):
+    types = [tensor((131, 131), "i32")] * 3
+    body = f"""%sums = linalg.matmul {OPERANDS}
+      %r = linalg.generic {{
+          indexing_maps = [affine_map<(m, n) -> (m, n)>, affine_map<(m, n) -> (m, n)>],
+          iterator_types = ["parallel", "parallel"]}} ins(%sums : !c) outs(%c : !c) {{
+      ^bb0(%sum: i32, %old: i32):
+        %row = arith.index_cast %sum : i32 to index
+        %m = linalg.index 0 : index
+        %found = tensor.extract %a[%row, %m] : !a
+        linalg.yield %found : i32
+      }} -> !c"""
+    a, b, c = rng.integers(0, 2, (3, 131, 131), "i4")
+    found = load(program(types, body), device)["main"](a, b, c)
+    np.testing.assert_array_equal(found, a[a @ b + c, np.arange(131)[:, None]])
+
+
+@pytest.mark.long
+def test_small_products_of_fp8_are_not_lost_beside_a_large_one(device):
+    types = [tensor((128, 128), element) for element in ("f8E4M3FN", "f8E4M3FN", "f32")]
+    a = np.ones((128, 128))
+    a[:, 0] = 256
+    factors = (each.astype(ml_dtypes.float8_e4m3fn) for each in (a, a.T.copy()))
+    found = load(program(types, MATMUL), device)["main"](*factors, np.zeros((128, 128), "f4"))
+    np.testing.assert_array_equal(found, a @ a.T)

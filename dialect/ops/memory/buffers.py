@@ -91,6 +91,9 @@ class AllocOp(NvOp):
     scratch = opt_prop_def(IntAttr, prop_name="nv.scratch")
     """Its offset in a stretch of dynamic shared memory that all such buffers take turns to use."""
 
+    refilled = opt_prop_def(UnitAttr, prop_name="nv.refilled")
+    """It is proved that each of the kernel's statements reads only what it wrote, in that block."""
+
     traits = traits_def(_AllocatesResult())
 
     def __init__(

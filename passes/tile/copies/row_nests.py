@@ -52,6 +52,8 @@ class RowNest:
         }
         *self._row_loops, self.column_loop = (by_index[each] for each in in_tile)
         self._sizes = [size or 0 for size in sizes_of(self.store.memref)[-len(self.loops) :]]
+        if not all(self._sizes):
+            refuse(f"the sizes of a tile in {describe(self.store.accessed)} must be static")
         self._varying = self._find_varying()
         self._is_clipped = False
         self._check_indices()

@@ -1,7 +1,8 @@
 """Cuts a nest of Mma loops into a part for each warp, for a block of any number of warps."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
@@ -9,9 +10,11 @@ from xdsl.ir import SSAValue
 from .... import dialect as nv
 from ....analysis.aliasing import memory_at
 from ....analysis.axes import Axes
+from ....analysis.effects import effects_within
 from ....analysis.indices.index_analysis import IndexAnalysis
 from ....analysis.layouts import fragments
 from ....analysis.layouts.fragments import MMA_COLUMNS, MMA_ROWS
+from ....analysis.private_memory import PrivateMemory
 from ....dialect import ParallelType
 from ....dialect.arch import WARP_SIZE
 from ....dialect.builder.op_builder import OpBuilder
@@ -35,6 +38,7 @@ _FEW_SUMS = 16
 def expand_mma_loops(kernel: nv.KernelOp, arch: nv.Arch) -> None:
     nests = [op for op in loops_in(kernel) if is_mma(op) and not any(map(is_mma, ancestors(op)))]
     is_per_warp, build = Axes.of_launch(kernel).explicit.has_tid(), ThreadBuilder(kernel)
+    _mark_refilled_buffers(kernel, nests)
     for op in nests:
         parts = _Parts(nest := Nest(op, arch), kernel, build, is_per_warp)
         build.start(op)
@@ -46,6 +50,17 @@ def expand_mma_loops(kernel: nv.KernelOp, arch: nv.Arch) -> None:
             parts.by_all_warps()
         block_of(op).erase_op(op)
     remove_dead_code(kernel)
+
+
+def _mark_refilled_buffers(kernel: nv.KernelOp, nests: Sequence[nv.ForOp]) -> None:
+    """Which elements a nest reads and writes is plain only until its indices follow the lanes."""
+    memory = cache(lambda: PrivateMemory(kernel, Axes.of_launch(kernel)))
+    roots = dict.fromkeys(effect.root for op in nests for _, effect in effects_within(op))
+    for root in roots:
+        if root is None or not isinstance(alloc := root.owner, nv.AllocOp):
+            continue
+        if memory_at(root) is nv.Memory.SHARED and memory().is_refilled(root):
+            alloc.refilled = UnitAttr()
 
 
 class _Parts:

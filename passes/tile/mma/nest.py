@@ -93,6 +93,9 @@ class Nest:
     def written(self) -> list[SSAValue | None]:
         return [root for root, writes in _accesses(self.epilogue) if writes]
 
+    def reads_own_writes(self, op: Operation) -> bool:
+        return any(may_alias(root, each) for root, _ in _accesses([op]) for each in self.written)
+
     def _check_repeated_ops(self) -> None:
         """Each lane repeats the bounds and the loads for every element that it holds."""
         bounds = [bound for each in self.loops for bound in each.operands[:3]]

@@ -48,6 +48,9 @@ def window_of(nest: Nest, op: Operation | Block, axes: tuple[int, int]) -> Windo
     sources = backward_slice(op.indices, nest.ops)
     if any(has_effects(each) or is_ordered(each) for each in sources):
         return None
+    # Through memory that the epilogue writes, an index could follow a counter unseen.
+    if any(nest.reads_own_writes(each) for each in sources):
+        return None
     if alloc in nest.ops or any(nest.uses(index, nest.result) for index in op.indices):
         return None
     widest = max(min(CHUNK, alloc.layout().alignment) * 8 // dtype.width(), 1)

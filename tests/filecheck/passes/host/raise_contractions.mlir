@@ -33,7 +33,7 @@ nv.kernel @matmul(%x: !x, %w: !w, %y: !y) attributes {nv.private} {
         %product = nv.mul %wide_a, %wide_b : f32
         %more = nv.add %so_far, %product : f32
         nv.yield %more : f32
-      }
+      } {nv.any_order}
       %result = nv.relu %sum : f32
       nv.store %result, %y[%m, %n] : !y
     }
@@ -57,7 +57,7 @@ nv.kernel @recurrence(%x: !y, %y: !y) attributes {nv.private} {
         %product = nv.mul %scaled, %b : f32
         %more = nv.add %so_far, %product : f32
         nv.yield %more : f32
-      }
+      } {nv.any_order}
       nv.store %sum, %y[%m, %n] : !y
     }
   }
@@ -67,6 +67,28 @@ nv.kernel @recurrence(%x: !y, %y: !y) attributes {nv.private} {
 // CHECK-LABEL: @public
 // CHECK-NOT: nv.tile
 nv.kernel @public(%x: !y, %y: !y) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %side = nv.constant 256 : index
+  %zero = nv.constant 0.0 : f32
+  nv.for BIDx %m = %c0 to %side step %c1 {
+    nv.for TIDx %n = %c0 to %side step %c1 {
+      %sum = nv.for %j = %c0 to %side step %c1 iter_args(%so_far = %zero) -> (f32) {
+        %a = nv.load %x[%m, %j] : !y
+        %b = nv.load %x[%j, %n] : !y
+        %product = nv.mul %a, %b : f32
+        %more = nv.add %so_far, %product : f32
+        nv.yield %more : f32
+      } {nv.any_order}
+      nv.store %sum, %y[%m, %n] : !y
+    }
+  }
+}
+
+// Its sum is to be made in the order in which it is written.
+// CHECK-LABEL: @in_order
+// CHECK-NOT: nv.tile
+nv.kernel @in_order(%x: !y, %y: !y) attributes {nv.private} {
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index
   %side = nv.constant 256 : index
