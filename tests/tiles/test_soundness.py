@@ -192,8 +192,9 @@ def test_carried_tiles_that_swap_and_repeat_in_nested_loops(fold):
     assert_array_equal(y, a + 2 * b + 3 * c)
 
 
-def test_tiles_and_scalars_that_update_one_array_in_place():
-    @nv.kernel(**HOPPER)
+@pytest.mark.parametrize("block", [None, (1, 64), (16, 2, 2)])
+def test_tiles_and_scalars_that_update_one_array_in_place(block):
+    @nv.kernel(**HOPPER, block_size=block)
     def f(x, n):
         for _ in range(n):
             nv.store(x, (0, 0), nv.load(x, (0, 0), (32, 32)).T + 1)
@@ -369,3 +370,39 @@ def test_no_load_starts_before_the_flag_that_announces_its_tile(waits):
 
     arrays = numbers(64, 256, dtype=np.float16), np.ones(4, np.int32), numbers(64, 64)
     assert ("refill_bound" in consume.source(*arrays, arch="sm_80")) == (not waits)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "warps"),
+    [
+        ((64, 128), 0, 8),
+        ((128, 128), 0, 16),
+        ((8, 8, 256), 1, 4),
+        ((4, 2048), 1, 4),
+        ((16, 4, 256), 0, 32),
+    ],
+)
+def test_wide_scans_keep_their_order_and_reductions_their_layout(shape, axis, warps):
+    @nv.kernel(**HOPPER, schedule=nv.Schedule(warps=warps))
+    def latest(x, y, z):
+        tile, corner = nv.load(x, (0,) * len(shape), shape), (0,) * len(shape)
+        nv.store(y, corner, nv.scan(tile, axis, lambda a, b: b if b > 2 else a))
+        nv.store(z, corner, tile - tile.sum(axis, keepdims=True) + tile.argmax(axis, keepdims=True))
+
+    x, y, z = (numbers(*shape, dtype=np.int32) for _ in range(3))
+    latest(x, y, z)
+    at = np.maximum.accumulate(np.where(x > 2, np.indices(shape)[axis], 0), axis)
+    assert_array_equal(y, np.take_along_axis(x, at, axis))
+    assert_array_equal(z, x - x.sum(axis, keepdims=True) + x.argmax(axis, keepdims=True))
+
+
+def test_code_grows_with_the_length_of_a_chain_that_uses_each_value_twice():
+    @nv.kernel
+    def squares(x, count: nv.Const):
+        tile = nv.load(x, 0, (1024,))
+        for _ in nv.static_range(count):
+            tile = tile * tile
+        nv.store(x, 0, tile)
+
+    short, long = (squares.source(numbers(1024, dtype=np.float16), n) for n in (5, 10))
+    assert len(long) < 2 * len(short)

@@ -53,7 +53,9 @@ class Dot:
     def _check(self, layout: LinearLayout) -> None:
         op, plan = self._op, self._plan
         expected = plan.result_layout(op, self._build.warps)
+        in_one_instruction = plan.accumulator(op, expected.warp).register[:2]
         fits = layout.lane == expected.lane and (plan.kind == "mma" or layout.warp == expected.warp)
+        fits &= not any(basis in layout.warp for basis in filter(None, in_one_instruction))
         for value, k_axis in ((op.a, 1), (op.b, 0)):
             if layout_of(value).is_shared:
                 fits &= layout_of(value) in plan.shared_layouts(tile_of(value), k_axis)

@@ -45,6 +45,15 @@ def lower_tiles(kernel: nv.KernelOp, arch: Arch, index_bits: int) -> None:
     remove_dead_code(kernel)
 
 
+def _misplaces_shared_tile(op: Operation) -> bool:
+    """Only loads and conversions fill shared memory, and only dots and conversions read it."""
+    if isinstance(op, nv.ConvertLayoutOp) or only_renames_axes(op):
+        return False
+    others = op.operands if isinstance(op, ReadOp) else (*op.operands, *op.results)
+    others = (op.c, op.result) if isinstance(op, nv.DotOp) else others
+    return any(is_tile(value.type) and layout_of(value).is_shared for value in others)
+
+
 class _Lowering:
     def __init__(self, values: TileValues) -> None:
         self._values, self._shared = values, SharedTiles(values)
@@ -63,9 +72,13 @@ class _Lowering:
 
     def lower(self, op: Operation) -> None:
         values = self._values
-        if op in values.reads.dead or (op.results and op.results[0] in values.reads.inlined):
+        if op in values.reads.dead:
             return
         values.start(op)
+        if _misplaces_shared_tile(op):
+            values.refuse_layout()
+        if op.results and op.results[0] in values.reads.inlined:
+            return
         if slots_of(op) or is_terminator(op):
             self._carry(op)
         elif isinstance(op, ReadOp):

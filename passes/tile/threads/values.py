@@ -144,7 +144,8 @@ class TileValues:
                 if fits and self.reads.may_overwrite(each, self.op):
                     yield held
             elif isinstance(op := each.owner, Operation) and is_elementwise(op):
-                pending += (v for v in tile_operands(op) if not self.staging.is_formula(v))
+                operands = (v for v in tile_operands(op) if not self.staging.is_formula(v))
+                pending += dict.fromkeys(operands)
 
     def materialize(self, value: SSAValue) -> None:
         """A value that its loop carries on goes straight to those registers, if they are free."""
@@ -207,6 +208,12 @@ class TileValues:
         """The elements that these bases span from `at`; with none, that one element."""
         if not bases:
             return self.element(source, at)
+        cache = self.build.cache
+        if (key := (source, at, bases)) not in cache:
+            cache[key] = self._vector(source, at, bases)
+        return cache[key]
+
+    def _vector(self, source: Source, at: Linear, bases: Bases) -> SSAValue:
         build, lanes = self.build, 1 << len(bases)
         type = VectorType(element := element_type(source), [lanes])
         held, is_whole = self._held(source), nv.layout_of(type).bits % 8 == 0

@@ -60,3 +60,14 @@ nv.kernel @layouts(%x: memref<?xf32>, %y: memref<?x?xf32>, %n: index) {
   %u = nv.reshape %t : !one -> !one_row
   nv.store %u, %y[%n, %n] : memref<?x?xf32>, !one_row
 }
+
+// -----
+
+!shared = !nv.tile<4xf32, #nv.layout<[4], offset = [[1], [2]]>>
+
+// A store takes registers.
+// CHECK: nv.store: cannot work on tiles in these layouts
+nv.kernel @stores_shared(%x: memref<?xf32>, %y: memref<?xf32>, %n: index) {
+  %t = nv.load %x[%n] : memref<?xf32>, !shared
+  nv.store %t, %y[%n] : memref<?xf32>, !shared
+}
