@@ -406,3 +406,31 @@ def test_code_grows_with_the_length_of_a_chain_that_uses_each_value_twice():
 
     short, long = (squares.source(numbers(1024, dtype=np.float16), n) for n in (5, 10))
     assert len(long) < 2 * len(short)
+
+
+def test_a_shared_buffer_is_not_reused_while_a_loop_still_reads_it():
+    @nv.kernel(**HOPPER)
+    def f(a, c, n):
+        p = nv.load(a, (0, 0), (64, 64))
+        pt = p.T
+        t = nv.zeros((64, 64))
+        for i in range(n):
+            u = (nv.dot(pt, p, t) % 3).to(nv.f16)
+            if i % 2:
+                t = u.T @ u
+            else:
+                t = nv.load(a, (0, 64), (64, 64)) @ u
+            v = (t % 3).to(nv.f16)
+            t = v @ v.T
+        q = nv.load(a, (0, 64), (64, 64))
+        nv.store(c, (0, 0), nv.dot(q, q, t))
+
+    a = numbers(64, 128, dtype=np.float16)
+    f(a, c := numbers(64, 64), 3)
+    p, q = a[:, :64], a[:, 64:]
+    t = 0
+    for i in range(3):
+        u = (product(p.T, p) + t) % 3
+        v = (u.T @ u if i % 2 else product(q, u)) % 3
+        t = v @ v.T
+    assert_array_equal(c, product(q, q) + t)
