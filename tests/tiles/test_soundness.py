@@ -416,10 +416,7 @@ def test_a_shared_buffer_is_not_reused_while_a_loop_still_reads_it():
         t = nv.zeros((64, 64))
         for i in range(n):
             u = (nv.dot(pt, p, t) % 3).to(nv.f16)
-            if i % 2:
-                t = u.T @ u
-            else:
-                t = nv.load(a, (0, 64), (64, 64)) @ u
+            t = u.T @ u if i % 2 else nv.load(a, (0, 64), (64, 64)) @ u
             v = (t % 3).to(nv.f16)
             t = v @ v.T
         q = nv.load(a, (0, 64), (64, 64))
