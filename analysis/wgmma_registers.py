@@ -25,9 +25,11 @@ class _Demand(NamedTuple):
 
     multiplied: frozenset[SSAValue] = frozenset()
     read: frozenset[SSAValue] = frozenset()
+    fenced: frozenset[SSAValue] = frozenset()
+    """What is tied to the next fence."""
 
     def join(self, other: "_Demand") -> "_Demand":
-        return _Demand(self.multiplied | other.multiplied, self.read | other.read)
+        return _Demand(*(a | b for a, b in zip(self, other, strict=True)))
 
 
 class WgmmaRegisters:
@@ -65,9 +67,11 @@ class WgmmaRegisters:
             after = before
 
     def _plain(self, op: Operation, after: _Demand) -> _Demand:
-        multiplied, read = after
+        multiplied, read, fenced = after
         if isinstance(op, nv.WgmmaFenceOp):
-            self._tied[op], multiplied = multiplied, frozenset[SSAValue]()
+            # One more fence, before a loop, fixes the type in which NVVM carries its accumulators.
+            self._tied[op] = fenced = multiplied or fenced & self._accumulators
+            multiplied = frozenset[SSAValue]()
         elif isinstance(op, nv.WgmmaWaitOp):
             self._tied[op], read = read, frozenset[SSAValue]()
         elif isinstance(op, nv.WgmmaOp):
@@ -79,4 +83,4 @@ class WgmmaRegisters:
         else:
             roots = {effect.root for _, effect in effects_within(op) if effect.reads}
             read |= self._accumulators if None in roots else self._accumulators & roots
-        return _Demand(multiplied, read)
+        return _Demand(multiplied, read, fenced)

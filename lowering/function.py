@@ -25,6 +25,9 @@ from .rules_control import results_struct
 from .type_names import UnusableType
 from .usage import Usage
 
+_HOPPER = Arch.named("sm_90a")
+_IF_HOPPER = "#if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)"
+
 
 @dataclass(frozen=True)
 class EmittedFunction:
@@ -78,6 +81,9 @@ def _emit_function(
         head, parameters = qualified(head), [*map(qualified, parameters)]
         out.lines = [*map(qualified, out.lines)]
 
+    if out.lowest_arch == _HOPPER and not (probes.is_cpu or probes.has_lines):
+        # Given -arch=sm_90a, nvcc also compiles for compute_90, which lacks these instructions.
+        out.lines = [_IF_HOPPER, *out.lines, "#else", "  __trap();", "#endif"]
     name = module.function_names[symbol_name(function)]
     signature = f"{head} {name}({', '.join(parameters)})"
     if len(signature) > 98 and not probes.has_lines:

@@ -70,11 +70,17 @@ def _region(out: Emitter, region: Region, variables: Sequence[str]) -> None:
     out.yield_targets.pop()
 
 
+def _comment(op: ForOp | IfOp, out: Emitter) -> None:
+    for remark in texts_in(op.remark):
+        out.line(f"// {_NOT_FOR_COMMENTS.sub(' ', remark)}")
+
+
 @lowers(IfOp)
 def branch(op: IfOp, out: Emitter) -> None:
     condition = out.value(op.condition)
     variables = [_declare(out, [result]) for result in op.results]
     has_else = op.else_region.first_block is not None and not op.else_region.block.is_empty
+    _comment(op, out)
     with out.scope(f"if ({condition.text}) {{", None if has_else else "}"):
         _region(out, op.then_region, variables)
     if has_else:
@@ -104,8 +110,7 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
         else _declare(out, [argument, result], out.value(initial))
         for argument, result, initial in zip(carried, op.results, op.initial, strict=True)
     ]
-    for remark in texts_in(op.remark):
-        out.line(f"// {_NOT_FOR_COMMENTS.sub(' ', remark)}")
+    _comment(op, out)
     if count := numbers_in(op.unroll):
         out.line(f"#pragma unroll {min(max(count[0], 1), _MOST_UNROLLED)}")
     elif _gains_nothing_from_unrolling(op, out):

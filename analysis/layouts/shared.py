@@ -6,7 +6,7 @@ from itertools import takewhile
 from math import prod
 from typing import Literal
 
-from ...dialect.types.linear_layout import Bases, LinearLayout, bits_of, log2, preimage
+from ...dialect.types.linear_layout import LANE_BITS, Bases, LinearLayout, bits_of, log2, preimage
 from ...dialect.types.swizzle import CHUNK, SPANS, swizzled
 
 _BANK_BYTES, _WAVEFRONT_BYTES = 4, 128
@@ -125,6 +125,30 @@ def conflict_free(first: Bases, others: Bases, moves: Sequence[Move], element_by
         if preimage((*low, *banks, *segments), basis) is None:
             banks.append(basis)
     return (*first, *low, *banks, *segments)
+
+
+def between(
+    source: LinearLayout, target: LinearLayout, warps: int, element_bytes: int
+) -> LinearLayout:
+    """Registers through which a tile goes from one shared layout to another, as to transpose it.
+
+    A thread holds a word of neighbours in each. Its lanes are picked one by one, for the fewest
+    bank conflicts on the two sides.
+    """
+    count = log2(max(_BANK_BYTES // element_bytes, 1))
+    words = (b for side in (target, source) for b in side.offset[:count] if b.bit_count() == 1)
+    register = tuple(dict.fromkeys(words))
+    rest = [basis for basis in bits_of(prod(source.shape) - 1) if basis not in register]
+
+    def cost(lanes: Bases) -> int:
+        move = Move("vector", (), lanes, 1 << count)
+        return sum(conflicts(move, side.offset, element_bytes) for side in (source, target))
+
+    thread: Bases = ()
+    for _ in range(LANE_BITS + log2(warps)):
+        best = min(rest, key=lambda basis: cost((*thread, basis)), default=0)
+        thread, rest = (*thread, best), [basis for basis in rest if basis != best]
+    return LinearLayout(source.shape, (*register, *rest), thread[:LANE_BITS], thread[LANE_BITS:])
 
 
 def without(layout: LinearLayout, bases: Sequence[int]) -> LinearLayout:

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ... import dialect as nv
 from ..numerics.dtypes import INDEX
+from ..ops.base import word_property
 from ..ops.constant import constant_integer
 from .op_builder import OpBuilder
 from .terms import Term, apply, checked, placed
@@ -116,10 +117,13 @@ def branch(
     then: Callable[[], Terms | None],
     otherwise: Callable[[], Terms | None] | None = None,
     kind: nv.Predicate | None = None,
+    remark: str | None = None,
 ) -> list[Term]:
     first = region((), lambda _: then())
     second = otherwise and region((), lambda _: otherwise())
-    return finished(nv.IfOp(condition.value, first, second, kind))
+    op = nv.IfOp(condition.value, first, second, kind)
+    op.remark = word_property(remark)
+    return finished(op)
 
 
 def repeat(initial: Terms, test: Callable[[Terms], Terms], body: Body) -> list[Term]:

@@ -116,6 +116,8 @@ def _part(item: object, side: int) -> range:
         raise ValueError(
             "a slice of a tile has a step of 1, a length that is a power of two, and a start that "
             f"is a multiple of that length, unlike {part.start}:{part.stop}:{part.step}"
+            + "; for every other element, reshape to (..., 2) and slice that"
+            * (part.step != 1)
         )
     return part
 

@@ -102,6 +102,14 @@ class LinearLayout:
 
     def element(self, thread: int, register: int) -> tuple[int, ...]:
         """The coordinates of what a thread's register holds."""
+        if self.is_shared:
+            raise ValueError("a layout in shared memory has no threads; see its table()")
+        threads = 1 << len(self.thread)
+        if thread not in range(threads) or register not in range(self.registers):
+            raise IndexError(
+                f"the layout has {threads} threads of {self.registers} registers, "
+                f"so no register {register} of thread {thread}"
+            )
         return coordinates(self.shape, image(self.thread, thread) ^ image(self.register, register))
 
     def mapped(self, shape: Sequence[int], function: Callable[[int], int]) -> "LinearLayout":
@@ -132,16 +140,17 @@ class LinearLayout:
         if self.is_shared:
             is_onto = all(preimage(self.offset, bit) is not None for bit in every)
             if self.register or self.warp or len(self.offset) != len(every) or not is_onto:
-                return (
-                    "without lanes it is for shared memory, and needs an offset for each element"
-                )
+                return "without lanes it is for shared memory, and needs an offset for each element"
         elif self.offset or len(self.lane) != LANE_BITS or len(self.warp) > LANE_BITS:
             return "it needs 5 bases for the lanes, at most 5 for the warps, and no offsets"
-        elif tuple(sorted((*self.register, *filter(None, self.thread)))) != every:
-            return (
-                "each bit of each coordinate must be one basis; the others must be zero, "
-                "which a register's cannot be"
-            )
+        else:
+            bases = (*self.register, *filter(None, self.thread))
+            for basis in (*bases, *every):
+                at = list(coordinates(self.shape, basis))
+                if basis not in every:
+                    return f"{at} must be one bit of one coordinate; a thread's basis may be zero"
+                if (count := bases.count(basis)) != 1:
+                    return f"each bit of a coordinate must be one basis, but {at} is {count}"
         return None
 
     def __str__(self) -> str:

@@ -13,9 +13,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ... import dialect as nv
-from ...analysis.layouts.coalescing import coalesced, for_access, with_registers
+from ...analysis.layouts.coalescing import coalesced, for_access
 from ...analysis.layouts.conversions import by_shuffles
 from ...analysis.layouts.fragments import without_copies
+from ...analysis.layouts.shared import between
 from ...analysis.layouts.views import ViewOp, operand_layout, result_layout, side_bit, tile_of
 from ...analysis.liveness import slots_of
 from ...analysis.tiles import is_tile, touches_tiles
@@ -283,12 +284,8 @@ class _Rewriter:
     def _on_the_way(
         self, value: SSAValue, source: LinearLayout | None, target: LinearLayout
     ) -> LinearLayout:
-        """Registers that hold a word of neighbours in each of the two shared layouts."""
-        layout = self._found.default(value)
-        count = log2(max(4 // element_bytes(tile_of(value)), 1))
-        wanted = [b for each in (target, source) if each for b in each.offset[:count]]
-        wanted = [basis for basis in dict.fromkeys(wanted) if basis.bit_count() == 1]
-        return with_registers(layout, wanted) if 1 << len(wanted) <= layout.registers else layout
+        layout, size = self._found.default(value), element_bytes(tile_of(value))
+        return layout if source is None else between(source, target, self._found.warps, size)
 
     def _converted(self, value: SSAValue) -> SSAValue:
         owner = value.owner

@@ -16,13 +16,16 @@ from ...analysis.tiles import check_placement, is_tile, loads_tiles
 from ...dialect import Arch, Schedule
 from ...dialect.arch import WARP_SIZE
 from ...dialect.builder.op_builder import OpBuilder
+from ...dialect.numerics.dtypes import lane_dtype
+from ...dialect.ops.constant import element_constant_of
 from ...dialect.ops.control.structured import loops_in, yielded
 from ...dialect.traversal import ancestors, backward_slice, block_of, ops_within
 from ...dialect.types.linear_layout import log2
+from ..rewriting import replace as replace_op
 from .dots import HOPPER, WARPGROUP_WARPS, DotPlan, widened_type
 from .staging import ReadOp, Staging, element_bytes, feeds_dot
 
-_STAGES, _GROUP = 4, 8
+DEFAULT_STAGES, _GROUP = 4, 8
 _MOST_WARPS, _MOST_DOT_WARPS = 32, 8
 _ACCUMULATORS = {"wgmma": 128, "mma": 128, "fma": 64}
 """The most registers that each thread should give to accumulators."""
@@ -35,7 +38,7 @@ def schedule_tiles(kernel: nv.KernelOp, arch: Arch, index_bits: int) -> None:
     _prepare(kernel, arch, Staging(kernel, index_bits))
     staging, given = Staging(kernel, index_bits), kernel.choices
     warps = _stated_warps(kernel) or _default_warps(kernel, arch, staging)
-    loads = _mark_staged_loops(kernel, staging, given.stages or _STAGES)
+    loads = _mark_staged_loops(kernel, staging, given.stages or DEFAULT_STAGES)
     dots = [op for op in ops_within(kernel) if isinstance(op, nv.DotOp)]
     loops = {load.parent_op() for load in loads}
     has_wgmma = any(
@@ -46,10 +49,11 @@ def schedule_tiles(kernel: nv.KernelOp, arch: Arch, index_bits: int) -> None:
     # A producer would load without waiting for the flag of a kernel that runs beside this one.
     pays = has_wgmma and is_by_tma and not staging.may_wait_for_others
     producer = fits_producer and (pays if given.producer is None else given.producer)
-    is_matmul = _shares_operands(kernel, [load for load in loads if feeds_dot(load.result)])
+    factors = (op for op in ops_within(kernel) if isinstance(op, ReadOp) and feeds_dot(op.result))
+    is_matmul = _shares_operands(kernel, list(factors))
     # With fewer warps, several blocks share a multiprocessor, and overlap by themselves.
     persistent = producer and is_matmul and warps >= _MOST_DOT_WARPS
-    defaults = Schedule(warps, _STAGES, None, persistent, _GROUP if is_matmul else 1, True)
+    defaults = Schedule(warps, DEFAULT_STAGES, None, persistent, _GROUP if is_matmul else 1, True)
     kernel.schedule = nv.ScheduleAttr(replace(defaults, **given.given | {"producer": producer}))
     if kernel.block_size is None:
         kernel.block_size = ArrayAttr([IntAttr(warps * WARP_SIZE)])
@@ -57,6 +61,8 @@ def schedule_tiles(kernel: nv.KernelOp, arch: Arch, index_bits: int) -> None:
 
 def _prepare(kernel: nv.KernelOp, arch: Arch, staging: Staging) -> None:
     for op in list(ops_within(kernel)):
+        if isinstance(op, nv.DotOp):
+            _absorb_sum(op)
         if isinstance(op, nv.DotOp) and (wide := widened_type(op, arch)):
             builder = OpBuilder.before(op)
             op.operands = [*(builder.value(nv.CastOp(v, wide)) for v in (op.a, op.b)), op.c]
@@ -64,6 +70,18 @@ def _prepare(kernel: nv.KernelOp, arch: Arch, staging: Staging) -> None:
             varies = staging.strides.of(op.mask).constant_run() < staging.strides.run_in_memory(op)
             if varies and staging.is_never_written(op.buffer):
                 _mask_afterwards(op, op.mask)
+
+
+def _absorb_sum(op: nv.DotOp) -> None:
+    """`c + dot(a, b, 0)` is `dot(a, b, c)`, which needs no second accumulator."""
+    total, start = op.result.get_user_of_unique_use(), element_constant_of(op.c)
+    is_from_zero = start is not None and not any(start.codes)
+    # With fp8, the separate sum is how a program asks for all of f32's precision.
+    is_free = is_from_zero and lane_dtype(tile_of(op.a).element).kind is not nv.Kind.STORAGE
+    if is_free and isinstance(total, nv.AddOp) and total.parent is op.parent:
+        op.operands[2] = total.rhs if total.lhs is op.result else total.lhs
+        OpBuilder.before(total).move(op)
+        replace_op(total, op.results)
 
 
 def _mask_afterwards(op: ReadOp, mask: SSAValue) -> None:
@@ -143,6 +161,8 @@ def _mark_staged_loops(kernel: nv.KernelOp, staging: Staging, stages: int) -> li
         if not loads_tiles(loop):
             continue
         count = loop.stages.data if loop.stages else stages
+        if loop.binding is nv.ParallelType.Unroll and count > 1:
+            loop.remark = StringAttr("Not pipelined, since it is unrolled.")
         loads = [op for op in loop.body.ops if isinstance(op, ReadOp)]
         loads = [op for op in loads if staging.is_worth_prefetching(op)]
         is_staged = loads and count > 1 and loop not in around

@@ -1,17 +1,19 @@
 """What the compiler chooses for a kernel of tiles, for a person to look at."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...analysis.layouts.views import tile_of
 from ...analysis.tiles import has_tiles
 from ...dialect import KernelOp, LinearLayout, Schedule
+from ...dialect.ops.control.structured import loops_in
 from ...dialect.traversal import symbol_name
 from ...passes.base import DeviceFunctions
 from ...passes.device_code import find_device_code, modules_in
 from ...passes.pipeline import loop_passes, run_pipeline
 from ...passes.tile.assignment import tiles_in
-from ...passes.tile.tile_passes import AssignLayoutsPass, ScheduleTilesPass
+from ...passes.tile.copies.passes import PipelineCopiesPass
+from ...passes.tile.tile_passes import AssignLayoutsPass, LowerTilesPass, ScheduleTilesPass
 from .compiler import options_for
 from .source import Source, read
 
@@ -19,6 +21,7 @@ from .source import Source, read
 @dataclass(frozen=True)
 class TilePlan:
     schedule: Schedule
+    """With the stages and the producer that the kernel really gets."""
     layouts: dict[str, LinearLayout]
     """By the names of the tiles that have one. Later tiles of a name get `_1`, `_2` and so on."""
 
@@ -41,10 +44,21 @@ def plan_tiles(
             first, last = map(passes.index, (ScheduleTilesPass, AssignLayoutsPass))
             for each in passes[first + 1 : last + 1]:
                 each(bits, arch).run(device)
-            for op in device.all:
-                if isinstance(op, KernelOp) and has_tiles(op):
-                    plans[symbol_name(op)] = TilePlan(schedules.get(op, op.choices), _layouts(op))
+            kernels = [op for op in device.all if isinstance(op, KernelOp) and has_tiles(op)]
+            layouts = [*map(_layouts, kernels)]
+            LowerTilesPass(bits, arch).run(device)
+            stages = [_most_stages(op) for op in kernels]
+            threads = [op.thread_limit for op in kernels]
+            PipelineCopiesPass(bits, arch).run(device)
+            for n, op in enumerate(kernels):
+                made = {"stages": stages[n], "producer": op.thread_limit != threads[n]}
+                schedule = replace(schedules.get(op, op.choices), **made)
+                plans[symbol_name(op)] = TilePlan(schedule, layouts[n])
     return plans
+
+
+def _most_stages(kernel: KernelOp) -> int:
+    return max((loop.stages.data for loop in loops_in(kernel) if loop.stages), default=1)
 
 
 def _layouts(kernel: KernelOp) -> dict[str, LinearLayout]:

@@ -26,6 +26,14 @@ def test_compiles_without_a_warning(before, tmp_path):
     assert result.stdout + result.stderr == ""
 
 
+@pytest.mark.long
+def test_wgmma_compiles_though_nvcc_also_targets_plain_sm_90(tmp_path):
+    (tmp_path / "a.cu").write_text(cuda(ROOT / "examples/tiles/matmul.mlir", arch="sm_90a"))
+    nvcc("-arch=sm_90a", "-c", tmp_path / "a.cu", "-o", tmp_path / "a.o")
+    nvcc("-arch=sm_90a", "-ptx", tmp_path / "a.cu", "-o", tmp_path / "a.ptx")
+    assert "wgmma.mma_async" in (tmp_path / "a.ptx").read_text()
+
+
 @pytest.mark.parametrize("options", [[], ["-rdc=true"]], ids=["whole", "relocatable"])
 def test_two_modules_link_into_one_program(options, tmp_path):
     text = (ROOT / "examples/quantize.mlir").read_text() + (ROOT / "examples/cast.mlir").read_text()

@@ -416,6 +416,8 @@ class IfOp(RegionOp, ReplicableOp):
 
     only_first = opt_prop_def(ParallelTypeBitmapAttr, prop_name="nv.only_first")
     """The condition holds just at position 0 of these axes."""
+    remark = opt_prop_def(StringAttr, prop_name="nv.remark")
+    """Becomes a comment."""
 
     def __init__(
         self,

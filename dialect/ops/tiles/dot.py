@@ -67,7 +67,7 @@ class DotOp(BlockTileOp):
     def check(self) -> None:
         a, b, c = (self.require_tile(v, f"operand {n}") for n, v in enumerate(self.operands, 1))
         if len(a.shape) != 2 or len(b.shape) != 2:
-            self.fail(f"multiplies tiles of two axes, not {a} and {b}; use nv.reshape")
+            self.fail(f"multiplies tiles of two axes, not {a} and {b}; loop over a batch")
         if a.shape[1] != b.shape[0]:
             self.fail(
                 f"cannot multiply {sides_text(a.shape)} by {sides_text(b.shape)}: "

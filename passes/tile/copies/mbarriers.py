@@ -35,7 +35,8 @@ class Cursor(NamedTuple):
 
     def advanced(self, stages: int) -> "Cursor":
         wraps = (self.stage == stages - 1).named("wraps")
-        return Cursor(where(wraps, 0, self.stage + 1), where(wraps, self.parity ^ 1, self.parity))
+        stage = where(wraps, 0, self.stage + 1).named("next_stage")
+        return Cursor(stage, where(wraps, self.parity ^ 1, self.parity).named("next_parity"))
 
 
 class Ring(NamedTuple):
@@ -44,7 +45,8 @@ class Ring(NamedTuple):
     buffer: Term
 
     def address(self, stage: Term) -> Term:
-        return checked(nv.SmemAddressOp(self.buffer.value, [stage.to(INDEX.type).value]))
+        slot = stage if stage.type == INDEX.type else stage.to(INDEX.type).named("slot")
+        return checked(nv.SmemAddressOp(self.buffer.value, [slot.value])).named("barrier")
 
     def wait(self, stage: Term, parity: Term) -> None:
         placed(nv.MBarrierWaitParityOp(self.address(stage).value, parity.value))
@@ -66,7 +68,7 @@ class SavedCursor(NamedTuple):
 
 
 def new_cursor() -> SavedCursor:
-    saved = SavedCursor(_alloc(UI32.type, 2, nv.Memory.REGISTER).named("cursor"))
+    saved = SavedCursor(_alloc(UI32.type, 2, nv.Memory.REGISTER).named("stage_and_parity"))
     saved.store(Cursor(word(0), word(0)))
     return saved
 

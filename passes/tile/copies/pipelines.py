@@ -181,7 +181,7 @@ class TmaPipeline(_Pipeline):
         after = cursor.advanced(self._stages)
         # A new mbarrier passes a wait for parity 1, which serves the first uses.
         self._empty.wait(after.stage, after.parity ^ 1)
-        self._load(self.staged.tiles_with(values, cursor.stage.to(INDEX.type)))
+        self._load(self.staged.tiles_with(values, cursor.stage.to(INDEX.type).named("slot")))
         saved.store(after)
 
     def run(self) -> None:
@@ -231,7 +231,8 @@ class TmaPipeline(_Pipeline):
             if "shared" in self._generic or not self._plan.wgmma_reads(self.staged.buffers):
                 placed(nv.WarpBarrierOp())
             is_first_lane = (self._thread.number & WARP_SIZE - 1) == 0
-            branch(is_first_lane, lambda: empty.arrive(cursor.stage))
+            remark = "The empty mbarrier of a stage tells that the stage before it is free."
+            branch(is_first_lane, lambda: empty.arrive(cursor.stage), remark=remark)
         if bound is not None:
             has_more = Term(self._loop.counter) < bound
             branch(all_of([self._thread.is_in_first_warp, has_more]), refill)

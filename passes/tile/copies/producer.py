@@ -180,7 +180,9 @@ class Producer:
             ops = [named if each is op else each for each in ops]
             block_of(op).erase_op(op)
         with OpBuilder(kernel.body.block, None, kernel).active():
-            branch((thread.warp >= consumers // WARP_SIZE).named("is_producer"), produce, consume)
+            is_producer = (thread.warp >= consumers // WARP_SIZE).named("is_producer")
+            remark = "One thread of the last warpgroup starts the copies. The other warps compute."
+            branch(is_producer, produce, consume, remark=remark)
         kernel.block_size = ArrayAttr([IntAttr(threads := consumers + WARPGROUP_SIZE)])
         if kernel.max_threads:
             kernel.max_threads = IntAttr(threads)

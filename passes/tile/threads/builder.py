@@ -143,7 +143,7 @@ class ThreadBuilder:
         if not conditions:
             yield
             return
-        branch = self.here.insert(nv.IfOp(self.here.all(conditions), []))
+        branch = self.here.insert(nv.IfOp(self.here.all(conditions, "is_inside"), []))
         with self.inside(branch, branch.then_region.block):
             yield
 
@@ -152,10 +152,10 @@ class ThreadBuilder:
     ) -> SSAValue:
         if not conditions:
             return make()
-        condition, other = self.here.all(conditions), otherwise()
+        condition, other = self.here.all(conditions, "is_inside"), otherwise()
         regions = [Region(Block()), Region(Block())]
         branch = nv.IfOp.create(operands=[condition], result_types=[other.type], regions=regions)
-        self.here.insert(branch)
+        self.here.value(branch, "loaded")
         with self.inside(branch, regions[0].block):
             self.here.yield_([make()])
         self.here.inside(regions[1].block).yield_([other])

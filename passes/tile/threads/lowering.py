@@ -66,7 +66,8 @@ class _Lowering:
         values = self._values
         self._conversions.drop_needless_barriers()
         self._accesses.move_copies_first()
-        fit_stages(values.kernel, self._accesses.staged, values.arch, values.index_bits)
+        copies, origins = self._accesses.staged, self._shared.origins
+        fit_stages(values.kernel, copies, origins, values.arch, values.index_bits)
         for loop in loops_in(values.kernel):
             self._overlap.finish(loop)
 

@@ -63,6 +63,10 @@ class Overlap:
             return
         if _first_wait(loop) is None:
             end.insert(nv.WgmmaWaitOp(len(dots)))
+        # NVVM would carry loaded floats as integers, and ptxas would wait for each conversion.
+        positions = (yielded(loop.body).index(op.result) for op in dots)
+        if not all(self._values.staging.is_formula(loop.initial[n]) for n in positions):
+            OpBuilder.before(loop).insert(nv.WgmmaFenceOp())
         OpBuilder.after(loop).insert(nv.WgmmaWaitOp(0))
 
 

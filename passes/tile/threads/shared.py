@@ -51,6 +51,8 @@ class SharedTiles:
     def __init__(self, values: TileValues) -> None:
         self._values, self._build = values, values.build
         self.held: dict[SSAValue, Shared] = {}
+        self.origins: dict[SSAValue, Operation] = {}
+        """The op for which each buffer was made."""
         self._owners: dict[Hashable, dict[SSAValue, SSAValue]] = defaultdict(dict)
         """For each type of buffer, the last tile in each buffer."""
 
@@ -73,6 +75,7 @@ class SharedTiles:
         def make(top: OpBuilder) -> SSAValue:
             return OpBuilder(top.block, top.anchor, self._values.op).value(op, name)
 
+        self.origins[op.result] = self._values.op
         return self._build.at_top(op, make)
 
     def for_panels(self, panels: Panels, tile: SSAValue, is_staged: bool = False) -> SSAValue:

@@ -84,7 +84,7 @@ class TileValues:
         warps = self.build.warps
         room = min(_MOST_REGISTERS, _REGISTER_FILE // (warps * WARP_SIZE)) - _OTHER_REGISTERS
         if words > room:
-            more = ", or give the schedule more warps" if warps < 8 else ""
+            more = ", or give the kernel more warps" if warps < 8 else ""
             share = 2 << log2((words - 1) // room)
             raise OpError(
                 self.op,
