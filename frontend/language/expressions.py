@@ -31,7 +31,7 @@ from .objects import (
     plain,
     special,
 )
-from .scopes import Scope, Unbound, assigned_in, first_of
+from .scopes import AT_TEST, Scope, Unbound, assigned_in, first_of
 from .source import Definition, Node, Site
 from .text import Field, Text, pieces_of
 from .trace import Trace
@@ -169,6 +169,35 @@ class Evaluator(ABC):
         self.trace.site = outer
         return condition
 
+    def test_in_full(self, node: ast.expr) -> tuple[Condition, dict[str, Any]]:
+        """Also gives what `:=` has assigned if `and` is true, or if `or` is false."""
+        scope = self.trace.scope
+        if not (isinstance(node, ast.BoolOp) and (names := assigned_in([node]))):
+            return self.test(node), {}
+
+        def tests() -> Iterator[Condition]:
+            yield from map(self.test, node.values[:-1])
+            last, variables = self.test(node.values[-1]), scope.variables
+            for name in names:
+                variables[AT_TEST + name] = variables.get(name, Unbound(f"{name} has no value"))
+            yield last
+
+        condition = short_circuit(self.trace, tests(), isinstance(node.op, ast.Or))
+        found = [name for name in names if AT_TEST + name in scope.variables]
+        return condition, {name: scope.variables.pop(AT_TEST + name) for name in found}
+
+    def choose(self, node: ast.expr, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        (condition, assigned), sides = self.test_in_full(node), [then, otherwise]
+        in_full = int(isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or))
+
+        def with_assigned(run: Callable[[], Any] = sides[in_full]) -> Any:
+            self.trace.scope.variables |= assigned
+            return run()
+
+        if assigned:
+            sides[in_full] = with_assigned
+        return branch(condition, *sides)
+
     # Names
 
     def _Name(self, node: ast.Name) -> Any:
@@ -279,7 +308,7 @@ class Evaluator(ABC):
 
     def _IfExp(self, node: ast.IfExp) -> Any:
         sides = (lambda: self.evaluate(node.body)), (lambda: self.evaluate(node.orelse))
-        return branch(self.test(node.test), *sides)
+        return self.choose(node.test, *sides)
 
     def _Compare(self, node: ast.Compare) -> Any:
         def from_link(n: int, left: Any) -> Any:

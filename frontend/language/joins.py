@@ -19,7 +19,7 @@ from ...dialect.numerics.promotion import category
 from ...runtime.launch.array_dtypes import ir_type
 from .arrays import Array
 from .guards import fingerprint
-from .scopes import AT_BREAK, AT_EXIT
+from .scopes import AT_BREAK, AT_EXIT, AT_TEST
 from .trace import current
 from .values import (
     INT,
@@ -161,5 +161,5 @@ def name_values(value: Any, name: str) -> None:
         return
     term = value.buffer if isinstance(value, Array) else value
     if isinstance(term, Term) and term.value.name_hint is None and name.strip("_"):
-        plain = name.removeprefix(AT_BREAK).removeprefix(AT_EXIT).lstrip("$")
+        plain = name.removeprefix(AT_BREAK).removeprefix(AT_TEST).removeprefix(AT_EXIT).lstrip("$")
         term.named("".join(c if c.isascii() else f"u{ord(c):x}" for c in plain))

@@ -21,7 +21,7 @@ from ...dialect.numerics.dtypes import I1, INDEX
 from .branches import Condition, branch, rejoin, resume
 from .joins import ANYTHING, Form, Mismatch, flattened, join, name_values, rebuilt, slots_in
 from .ranges import Range
-from .scopes import AT_BREAK, AT_EXIT, FLAGS, RESULT, RETURNS, SKIPS, STOPS, Unbound
+from .scopes import AT_BREAK, AT_EXIT, FLAGS, PARTIAL, RESULT, RETURNS, SKIPS, STOPS, Unbound
 from .trace import current
 from .values import Weak
 
@@ -163,7 +163,7 @@ class _Loop:
             if name not in self._before or self._leaving[name] is not self._entering[name]:
                 name_values(value, name)
                 variables[name] = value
-        self._scope.variables = variables
+        self._scope.variables = variables | {PARTIAL: self._leaving[PARTIAL]}
 
 
 def for_loop(numbers: Range, names: Sequence[str], run: Callable[[Any], None]) -> None:

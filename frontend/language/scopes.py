@@ -19,6 +19,8 @@ AT_EXIT = "$exit_"
 RESULT = f"{AT_EXIT}result"
 AT_BREAK = f"{AT_EXIT}break_"
 """Before the name of a variable that a loop is the first to assign."""
+AT_TEST = f"{AT_EXIT}test_"
+"""Before the name of a variable that `:=` assigns where `and` or `or` does not stop early."""
 PARTIAL = "$partial"
 """The names that have a value only on the paths that skip nothing."""
 

@@ -1,5 +1,7 @@
 """Finding the syntax tree of a function: the one that it was compiled from, whatever is on disk."""
 
+import __future__
+
 import ast
 import dis
 import linecache
@@ -106,9 +108,9 @@ def _first_line(node: Definition) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-def _compiled(node: Definition, free: Sequence[str]) -> CodeType:
-    """Inside a function that has its free variables."""
-    text = f"def outer({', '.join(free)}): pass"
+def _compiled(node: Definition, code: CodeType) -> CodeType:
+    """As `code` was: with its free variables, and its way with annotations."""
+    text = f"def outer({', '.join(code.co_freevars)}): pass"
     module = ast.parse(text)
     outer, inner = cast(ast.FunctionDef, module.body[0]), copy(node)
     if isinstance(inner, ast.FunctionDef):
@@ -116,7 +118,8 @@ def _compiled(node: Definition, free: Sequence[str]) -> CodeType:
     outer.body = [
         ast.copy_location(ast.Expr(inner), node) if isinstance(inner, ast.Lambda) else inner
     ]
-    (compiled,) = _inner_codes(compile(module, "", "exec", dont_inherit=True))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    (compiled,) = _inner_codes(compile(module, "", "exec", flags, dont_inherit=True))
     # Lambdas among its defaults and decorators come before it.
     return _inner_codes(compiled)[-1]
 
@@ -128,7 +131,7 @@ def _inner_codes(code: CodeType) -> list[CodeType]:
 @lru_cache(1024)
 def _compiles_to(node: Definition, code: CodeType) -> bool:
     try:
-        own = _compiled(node, code.co_freevars)
+        own = _compiled(node, code)
     except SyntaxError:
         return False
     count = code.co_argcount + code.co_kwonlyargcount

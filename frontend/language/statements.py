@@ -124,7 +124,7 @@ class Executor(Evaluator):
 
     def _If(self, node: ast.If, rest: Sequence[ast.stmt] = ()) -> None:
         sides = partial(self.run, node.body), partial(self.run, [*node.orelse, *rest])
-        branch(self.test(node.test), *sides)
+        self.choose(node.test, *sides)
 
     def _leave(self, flag: str) -> None:
         self.scope.variables |= dict.fromkeys(FLAGS[: FLAGS.index(flag) + 1], True)
@@ -164,8 +164,8 @@ class Executor(Evaluator):
         if not self.trace.branches:
             raise self.trace.error(": ".join(parts))
         placed(nv.AssertOp(as_type(False, I1.type).value, ": ".join(parts)))
-        if not self.scope.loops:
-            self._leave(RETURNS)
+        # Nothing follows on this path. A loop that could return would be a slower one.
+        self._leave(SKIPS if self.scope.loops else RETURNS)
 
     def _message(self, node: ast.expr) -> str:
         """A message is constant, so a run-time value in it is shown as its code."""
@@ -267,16 +267,24 @@ class Executor(Evaluator):
     def _while_that_assigns(self, node: ast.While, names: list[str]) -> None:
         """Its test is built twice: before the loop, and at the end of the body."""
         name = f"$goes_on_{self.scope.loops}"
+        is_and = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.And)
+        # What a true test assigns is carried beside it, for the body.
+        copies = {each: f"{name}_{each}" for each in assigned_in([node.test]) if is_and}
 
         def test() -> None:
-            condition = self.test(node.test)
+            condition, assigned = self.test_in_full(node.test)
             self.scope.variables[name] = condition
+            self.scope.variables |= {copies[n]: assigned[n] for n in assigned if n in copies}
 
         def iterate() -> None:
+            variables = self.scope.variables
+            variables |= {n: variables[copy] for n, copy in copies.items() if copy in variables}
             self.run(node.body)
             rejoin(STOPS)
             unless(STOPS, test)
 
         test()
-        while_loop(lambda: self.scope.variables[name], [name, *names], iterate, False)
-        self.scope.variables.pop(name, None)
+        own = name, *copies.values()
+        while_loop(lambda: self.scope.variables[name], [*own, *names], iterate, False)
+        for each in own:
+            self.scope.variables.pop(each, None)

@@ -155,7 +155,9 @@ def walrus_in_while(x, f, n, s):
         if n == 3:
             continue
         i += n
-    return i, n
+    if i < len(x) and (a := x[i]) > 0:
+        n += a
+    return i, n, 0 if i >= len(x) or (b := x[i]) < 0 else b
 
 
 @case

@@ -1,9 +1,12 @@
 """Random kernels give what the same function gives when Python runs it on NumPy arrays."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
-from support.random_python import NUMPY_TILES, SIZE, random_module
+from support.python_kernels import imported
+from support.random_python import NUMPY_TILES, SIZE, random_module, sparse_function
 from xdsl_nv.frontend import language as nv
 
 
@@ -49,3 +52,26 @@ def test_scalars(tmp_path, first, count, on):
 @pytest.mark.parametrize(("first", "on"), [(100, "cpu"), (101, "cpu"), (104, "cpu"), (105, "ptx")])
 def test_tiles(tmp_path, first, on):
     compare(tmp_path, [first], True, on)
+
+
+@nv.kernel
+def run_each(functions: nv.Const, steps, out):
+    for bits in range(out.shape[1]):
+        for row, function in enumerate(functions):
+            steps[0] = bits
+            out[row, bits] = function(bits * 37, steps)
+
+
+@pytest.mark.long
+@pytest.mark.sweep
+def test_what_is_not_refused_has_a_value_on_every_path(tmp_path):
+    accepted, steps = [], np.zeros(1, np.int64)
+    for seed in range(120):
+        function = imported(tmp_path / f"sparse_{seed}.py", sparse_function(seed)).sparse
+        with suppress(nv.CompileError):
+            run_each.module([function], steps, np.zeros((1, 1)))
+            accepted.append(function)
+    assert 25 < len(accepted) < 95
+    run_each(accepted, steps, found := np.zeros((len(accepted), 40)))
+    run_each.function(accepted, steps, expected := np.zeros_like(found))
+    np.testing.assert_array_equal(found, expected)

@@ -43,6 +43,10 @@ REFUSED = {
     "no such value after `break`": (
         "for v in (1, 2):\n    if v == n:\n        break\n    a = v\nx[0] = §a"
     ),
+    "a has no such value": "for i in range(2):\n    if x[i]:\n        break\n    a = 7\nx[0] = §a",
+    "no such value": (
+        "a = x[0]\nwhile x[1]:\n    if x[2]:\n        a = k[0]\n        break\nx[0] = §a"
+    ),
     "change a list under a run-time loop": "a = []\nfor i in range(n):\n    §a.append(i)",
     "change a list under": "a = [0]\nif n:\n    §a[0] = 1",
     "change a list ": (

@@ -90,7 +90,8 @@ rewrites this"""
 
 def test_annotations_may_be_strings(tmp_path):
     text = "from __future__ import annotations\n" + PRELUDE
-    text += "@nv.kernel\ndef kernel(x: nv.Array, N: nv.Const, M: Missing.Const):\n    x[0] = N * M"
+    text += "@nv.kernel\ndef kernel(x: nv.Array, N: nv.Const, M: Missing.Const):\n"
+    text += "    def product(a: int) -> int:\n        return a * M\n    x[0] = product(N)"
     (path := tmp_path / "postponed.py").write_text(text)
     exec(compile(text, path, "exec"), names := {})
     assert stored(names["kernel"], X, 6, 7) == 42

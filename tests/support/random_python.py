@@ -176,6 +176,54 @@ def random_module(path, seeds, has_tiles):
     return imported(path, "\n\n".join([*functions, _EACH.format(names)]))
 
 
+def _sparse_block(random, depth, in_loop):
+    lines = []
+    for _ in range(random.randint(1, 1 if depth == 2 else 3)):
+        name, other, number = random.choice("uuuv"), random.choice("uvv"), random.randrange(9)
+        test = f"(bits := bits // 2 + 5) % {random.choice([2, 3])}"
+        draw = random.uniform(*[(0.5, 1), (0, 1), (0.2, 0.5)][depth])
+        if draw < 0.25:
+            head, is_loop = f"if {test}:", False
+        elif draw < 0.5:
+            heads = [f"range(bits % {number % 3 + 1})", "range(2)", "(1, 2)", "()"]
+            head, is_loop = f"for {random.choice('_u')} in {random.choice(heads)}:", True
+            if random.random() < 0.3:
+                head = random.choice(["while True:", "while steps[0] % 4:"])
+        else:
+            simple = [f"{name} = {number}", f"{name} = bits", f"{name} = {other} + 1"]
+            simple += [f"{name} = np.int32(bits)", f"{name} = np.int64(bits)", f"{name} = {number}"]
+            exits = [
+                f"return {random.choice([name, number])}",
+                *["break", "continue"] * 2 * in_loop,
+            ]
+            if draw < 0.75:
+                lines.append(random.choice(simple))
+            else:
+                lines += [f"if {test}:", *[f"    {random.choice(simple)}"] * (number % 2)]
+                lines.append(f"    {random.choice(exits)}")
+            continue
+        lines.append(head)
+        if head.startswith("while"):
+            lines += [
+                "    steps[0] += 1",
+                "    if steps[0] % 5 == 0 or steps[0] > 80:",
+                "        break",
+            ]
+        lines += _sparse_block(random, depth - 1, in_loop or is_loop)
+        if random.random() < 0.5:
+            lines += ["else:", *_sparse_block(random, depth - 1, in_loop)]
+    return [f"    {line}" for line in lines]
+
+
+def sparse_function(seed):
+    """`sparse(bits, steps)`, whose variables may lack a value or differ in type on some paths."""
+    random = Random(seed)
+    start = ["    v = 1", *["    u = np.int32(2)"] * (seed % 4 == 0)]
+    return "\n".join(
+        ["def sparse(bits, steps):", *start, *_sparse_block(random, 2, False), "    return u"]
+    )
+
+
 def _window(array, at, shape):
     """The part of the array that a tile covers, and the same part of the tile."""
     parts = [
