@@ -1,11 +1,8 @@
 """Kernels as Python functions: `from xdsl_nv.frontend import language as nv`, then `@nv.kernel`."""
 
-import gc
+from .startup import importing as _importing
 
-# Importing makes no garbage, so the collector's many passes would only slow the first call.
-_was_collecting = gc.isenabled()
-gc.disable()
-try:
+with _importing():
     from ...dialect import Schedule
     from ...dialect.builder import Term
     from ...runtime.errors import ArgumentError, CompileError, KernelFault
@@ -155,13 +152,6 @@ try:
         store,
         zeros,
     )
-finally:
-    if not gc.get_freeze_count():
-        # This moves the new objects to the oldest generation, without looking at them.
-        gc.freeze()
-        gc.unfreeze()
-    if _was_collecting:
-        gc.enable()
 
 __all__ = [
     "ArgumentError",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial, update_wrapper
 from inspect import Parameter, signature, unwrap
+from itertools import chain, repeat
 from threading import RLock
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, overload
@@ -20,6 +21,7 @@ from .building import Built, Properties, build
 from .guards import fingerprint
 from .parameters import DESCRIBERS, QUICK_DESCRIBERS, is_constant
 from .source import remember
+from .startup import importing
 
 if TYPE_CHECKING:
     from ...runtime.profile.report import Profile
@@ -60,6 +62,8 @@ class Options(TypedDict, total=False):
 _LAUNCH = frozenset(("grid", "block", "shared", "stream", "rank", "ranks", "streams"))
 _TO_CUDA = ("index_bits", "fast_math", "fmad", "fold", "lineinfo", "variants")
 _PTX_ARCH = "sm_90a"
+# Only the first compilation imports much.
+_PAUSES = chain([importing], repeat(without_collections))
 _MOST_KEYS, _MOST_VERSIONS = 1024, 8
 
 
@@ -113,16 +117,16 @@ class PythonKernel:
         if options:
             key = key, *options, *map(fingerprint, options.values())
         if found := self._repeats.get(key):
-            compiled, repeat = found
+            compiled, again = found
             is_fit = compiled.is_current() and not (compiled.limits and compiled.misfit(values))
-            if is_fit and repeat(compiled.passed(values)):
+            if is_fit and again(compiled.passed(values)):
                 return
         compiled, values, launch = self._prepared(arguments, keywords)
         compiled.kernel(*values, **launch)
-        if repeat := compiled.kernel.repeater(**launch):
+        if again := compiled.kernel.repeater(**launch):
             if len(self._repeats) >= _MOST_KEYS:
                 self._repeats.clear()
-            self._repeats[key] = compiled, repeat
+            self._repeats[key] = compiled, again
 
     def with_options(self, **options: Unpack[Options]) -> "PythonKernel":
         """The same function with other defaults. Keep it, since it compiles anew."""
@@ -175,7 +179,7 @@ class PythonKernel:
             if options or device:
                 key = key, device, *options, *map(fingerprint, options.values())
         if (compiled := self._current(key)) is None:
-            with self._lock, without_collections():
+            with self._lock, next(_PAUSES)():
                 compiled = self._current(key) or self._compile(key, arguments, keywords, device)
                 if len((kernel := compiled.kernel).variants) > 1:
                     # Now, and not in the launch, so that the collector is still paused.
