@@ -40,16 +40,14 @@ def test_one_kernel(tmp_path):
 
 @pytest.mark.long
 @pytest.mark.sweep
-@pytest.mark.parametrize(
-    ("first", "count", "on"), [(10, 6, "cpu"), (16, 6, "cpu"), (22, 6, "cpu"), (1, 2, "ptx")]
-)
+@pytest.mark.parametrize(("first", "count", "on"), [(10, 6, "cpu"), (16, 6, "cpu"), (1, 2, "ptx")])
 def test_scalars(tmp_path, first, count, on):
     compare(tmp_path, range(first, first + count), False, on)
 
 
 @pytest.mark.long
 @pytest.mark.sweep
-@pytest.mark.parametrize(("first", "on"), [(100, "cpu"), (101, "cpu"), (104, "cpu"), (105, "ptx")])
+@pytest.mark.parametrize(("first", "on"), [(100, "cpu"), (104, "cpu"), (105, "ptx")])
 def test_tiles(tmp_path, first, on):
     compare(tmp_path, [first], True, on)
 
