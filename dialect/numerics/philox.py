@@ -6,6 +6,9 @@ from functools import partial
 from .dtypes import F32, F64, DType
 from .exact import rounded
 
+PHILOX_WORDS = 4
+"""How many 32-bit words one round gives."""
+
 _WORD = 1 << 32
 
 
@@ -22,7 +25,7 @@ def uniform(seed: int, offset: int, element: int, dtype: DType, low: float, high
     """The code of a number from `low` up to `high`."""
     assert dtype.format is not None
     fl = partial(rounded, F64 if dtype is F64 else F32)
-    subsequence, which = divmod(element, 2 if dtype is F64 else 4)
+    subsequence, which = divmod(element, PHILOX_WORDS // 2 if dtype is F64 else PHILOX_WORDS)
     words = _words(seed, subsequence, offset)
     if dtype is F64:
         unit = (words[2 * which] ^ (words[2 * which + 1] << 21)) * 2**-53 + 2**-54

@@ -9,6 +9,7 @@ from ... import dialect as nv
 from ...analysis.effects import is_speculatable
 from ...analysis.indices.index_analysis import IndexAnalysis
 from ...dialect.builder.op_builder import OpBuilder
+from ...dialect.numerics.philox import PHILOX_WORDS
 from ...dialect.ops.control.structured import yielded
 from ...dialect.ops.memory.buffers import TransferOp
 from ...dialect.ops.scalar.random import RandomOp
@@ -17,8 +18,6 @@ from ...dialect.types.layout import memory_of
 from ..rewriting import materialize
 from .monoid import Values
 from .vector_plan import VectorPlan, counter_offset, is_lane
-
-PHILOX_WORDS = 4
 
 
 def _has_vector_form(op: Operation) -> bool:

@@ -13,6 +13,7 @@ from ...dialect import ParallelType, marks
 from ...dialect.abi.alignment import ALIGNMENT
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import INDEX, UI64
+from ...dialect.numerics.philox import PHILOX_WORDS
 from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.memory.access import AccessOp
 from ...dialect.traversal import block_of, ops_within
@@ -22,7 +23,7 @@ from ..preconditions import AXES, PREDICATES, require
 from ..rewriting import add_result, materialize, unbind
 from .bounds import Check, as_check, take_first_branch
 from .monoid import Values
-from .vector_body import PHILOX_WORDS, VectorBody, indices_at, neighbouring_draws
+from .vector_body import VectorBody, indices_at, neighbouring_draws
 from .vector_plan import (
     ASKED,
     LoopAccess,

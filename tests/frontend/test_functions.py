@@ -154,3 +154,27 @@ def test_a_parallel_loop_reduces_as_python_does(device):
     reductions(x, found := np.zeros((3, 4)), device=device)
     reductions.function(x, expected := np.zeros((3, 4)))
     np.testing.assert_array_equal(found, expected)
+
+
+@nv.kernel
+def draws(out, seed, first: nv.Const, size: nv.Const):
+    for start in nv.range(0, len(out), size, bind="BIDx"):
+        nv.store(out, start, nv.uniform(seed, first + start + nv.arange(size)))
+
+
+@pytest.mark.parametrize("first", [8, 3])
+def test_a_tile_draws_the_numbers_of_its_elements(first):
+    out = np.zeros(1024, np.float32)
+    draws(out, 7, first, 512, device="cpu")
+    assert out.view(np.uint32).tolist() == [
+        uniform(7, 0, first + n, F32, 0, 1) for n in range(1024)
+    ]
+
+
+def test_four_neighbours_share_a_round_of_philox():
+    schedule = nv.Schedule(warps=4)
+    one, four = (
+        draws.profile(np.zeros(size, np.float32), 7, 0, size, schedule=schedule)[0].instructions
+        for size in (128, 512)
+    )
+    assert four < 1.5 * one

@@ -33,7 +33,8 @@ _Work: TypeAlias = Callable[[Terms, Term], None]
 def load_by_threads(tiles: Sequence[Transfer], thread: LinearThreadId, has_async: bool) -> None:
     """The tiles are complete once a `cp.async` wait, if `has_async`, and a barrier have passed."""
     for tile in with_parts_joined(tiles):
-        _Loader(tile, thread, has_async).load()
+        with tile.located():
+            _Loader(tile, thread, has_async).load()
 
 
 def lanes_in_chunk(array: MemRefType, tile: MemRefType, bits: int) -> int | None:

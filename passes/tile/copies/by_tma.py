@@ -47,7 +47,8 @@ def load_by_tma(tiles: Sequence[Transfer], full: Term, index_bits: int) -> None:
     size = sum(cast(nv.TileCopyOp, tile.op).known_bytes for tile in tiles)
     placed(nv.MBarrierArriveExpectTxOp(full.value, constant(size, UI32.type).value, False))
     for tile in tiles:
-        start_by_tma(tile, full, index_bits)
+        with tile.located():
+            start_by_tma(tile, full, index_bits)
 
 
 def start_by_tma(tile: Transfer, full: Term | None, index_bits: int) -> None:

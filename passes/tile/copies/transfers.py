@@ -1,6 +1,7 @@
 """What one copy op moves, as terms, in the iteration that it is started for."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from math import gcd
 from typing import NamedTuple, TypeAlias, cast
@@ -16,6 +17,7 @@ from ....analysis.uniformity import Uniformity
 from ....dialect import marks
 from ....dialect.builder import Term
 from ....dialect.builder.control import Terms, current, index, known, terms_of, unflattened
+from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.row_copy import only_finds_indices
 from ....dialect.traversal import is_inside
@@ -111,6 +113,10 @@ class Transfer:
     """The buffer's first index, if it has one tile for each stage."""
     parts: int = 1
     """How many tiles, side by side in the array, go to consecutive places in the buffer."""
+
+    def located(self) -> AbstractContextManager[None]:
+        """Gives new ops the copy's source position, for faults and profiles."""
+        return OpBuilder(current().block, current().anchor, self.op).active()
 
     def _terms(self, values: Iterable[SSAValue]) -> list[Term]:
         return [Term(self.values.get(value, value)) for value in values]

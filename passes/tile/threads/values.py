@@ -13,7 +13,9 @@ from ....analysis.tiles import is_tile
 from ....dialect import Arch, LinearLayout, OpError
 from ....dialect.arch import WARP_SIZE
 from ....dialect.numerics.dtypes import INDEX, lane_dtype
+from ....dialect.numerics.philox import PHILOX_WORDS
 from ....dialect.ops.control.structured import yielded
+from ....dialect.ops.scalar.random import RandomOp
 from ....dialect.ops.tiles import is_elementwise
 from ....dialect.ops.tiles.base import sides_text
 from ....dialect.types.linear_layout import Bases, bits_of, image, log2, preimage
@@ -195,7 +197,19 @@ class TileValues:
         if (compared := self.addresses.comparison(op, at)) is not None:
             return compared
         operands = [self.element(v, at) if is_tile(v.type) else v for v in op.operands]
+        if isinstance(op, RandomOp) and self._starts_rounds(op.element):
+            # The same number, but NVVM sees that four neighbours share a round of Philox.
+            first = self.element(op.element, at.mapped(lambda element: element & -PHILOX_WORDS))
+            word = self.build.number(at.mapped(lambda element: element % PHILOX_WORDS), "word")
+            start = here.apply(nv.BitwiseAndOp, first, -PHILOX_WORDS)
+            operands[2] = here.apply(nv.BitwiseOrOp, start, word, "element")
         return self._repeat(op, operands, type.element)
+
+    def _starts_rounds(self, elements: SSAValue) -> bool:
+        steps = self.staging.strides.of(elements)
+        is_aligned = steps.divisor_without(log2(PHILOX_WORDS)) % PHILOX_WORDS == 0
+        is_run = steps.counting_run() >= PHILOX_WORDS
+        return is_aligned and is_run and self.staging.is_formula(elements)
 
     def _repeat(self, op: Operation, operands: list[SSAValue], type: Attribute) -> SSAValue:
         copy = op.create(operands=operands, result_types=[type], properties=op.properties)
