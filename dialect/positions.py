@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from xdsl.parser import Parser
 
 _Op = TypeVar("_Op", bound=Operation)
+_CALLERS = "_nv_callers"
 
 
 class Lines:
@@ -49,6 +50,16 @@ def locating(parse: Callable[[type[_Op], Parser], _Op]) -> Callable[[type[_Op], 
         return op
 
     return located
+
+
+def inlined_at(location: FileLineColLoc, callers: Sequence[FileLineColLoc]) -> FileLineColLoc:
+    """Notes on it the calls that led there. Only messages read them, so they are not in the IR."""
+    vars(location)[_CALLERS] = tuple(callers)
+    return location
+
+
+def callers_of(location: FileLineColLoc) -> tuple[FileLineColLoc, ...]:
+    return vars(location).get(_CALLERS, ())
 
 
 def location_of(op: Operation) -> FileLineColLoc | None:

@@ -15,12 +15,18 @@ class Position:
     column: int = 0
     text: str = ""
     """The source line."""
+    callers: tuple["Position", ...] = ()
+    """In a Python helper, the calls that led here, the innermost first."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
     def annotate(self, message: str) -> str:
-        """`file:line:col: message`, then the source line and a caret."""
+        """`file:line:col: message`, then the source line and a caret, then the same for callers."""
+        notes = (caller.annotate("note: called from here") for caller in self.callers)
+        return "\n".join((self._with_caret(message), *notes))
+
+    def _with_caret(self, message: str) -> str:
         if not self.text.strip():
             return f"{self}: {message}"
         start = max(self.column - _SHOWN_COLUMNS // 2, 0) if len(self.text) > _SHOWN_COLUMNS else 0

@@ -1,8 +1,9 @@
 """Values with Python's operators. Their ops go to the active builder."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Any, NoReturn, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, cast
 
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -129,6 +130,8 @@ class Term:
             return self.to(via.type).to(type, mode)
         return checked(nv.CastOp(self.value, type, mode))
 
+    astype = to
+
     def bitcast(self, type: Attribute) -> "Term":
         return checked(nv.BitcastOp(self.value, type))
 
@@ -186,6 +189,16 @@ class Term:
         """In the types of `sum`."""
         return _accumulated(self, lambda wide: _reduced(wide, nv.MulOp, axis, keepdims))
 
+    def mean(self, axis: Axes = None, keepdims: bool = False) -> "Term":
+        """Computed in f32 at least. Floats keep their type, and integers give f32."""
+        total = self.to(nv.promote_types(self.dtype, F32.type)).sum(axis, keepdims)
+        mean = total / (math.prod(self.shape) // math.prod(total.shape))
+        return mean.to(self.dtype) if least_category(self.type) >= category(F32) else mean
+
+    def clip(self, min: "Operand | None" = None, max: "Operand | None" = None) -> "Term":
+        raised = self if min is None else maximum(self, min)
+        return raised if max is None else minimum(raised, max)
+
     def cumsum(self, axis: int | None = None, reverse: bool = False) -> "Term":
         """In the types of `sum`."""
 
@@ -224,6 +237,11 @@ class Term:
             "a kernel's value is not known while it is built; use KernelBuilder.if_ or where, "
             "and & and | for `and` and `or`"
         )
+
+    if TYPE_CHECKING:
+        # In @nv.kernel, `range`, `float` and `math` take run-time values.
+        def __index__(self) -> int: ...
+        def __float__(self) -> float: ...
 
     def __repr__(self) -> str:
         return f"<{self.__class__.__name__} %{self.value.name_hint or '_'}: {self.type}>"

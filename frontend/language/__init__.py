@@ -1,5 +1,7 @@
 """Kernels as Python functions: `from xdsl_nv.frontend import language as nv`, then `@nv.kernel`."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from .startup import importing as _importing
 
 with _importing():
@@ -36,6 +38,19 @@ with _importing():
         ui64,
     )
     from .kernels import Options, PythonKernel, kernel
+    from .numpy_names import (
+        argmax,
+        argmin,
+        clip,
+        cumsum,
+        full_like,
+        max,
+        mean,
+        min,
+        prod,
+        sum,
+        zeros_like,
+    )
     from .parameters import Const
     from .ranges import range, static_range
     from .scalars import (
@@ -167,6 +182,8 @@ __all__ = [
     "acos",
     "acosh",
     "arange",
+    "argmax",
+    "argmin",
     "asin",
     "asinh",
     "atan",
@@ -189,6 +206,7 @@ __all__ = [
     "ceil",
     "ceildiv",
     "clamp",
+    "clip",
     "clz",
     "combine",
     "complex",
@@ -198,6 +216,7 @@ __all__ = [
     "convert",
     "cos",
     "cosh",
+    "cumsum",
     "dot",
     "e2m1",
     "e2m3",
@@ -226,6 +245,7 @@ __all__ = [
     "fmod",
     "frac",
     "full",
+    "full_like",
     "gather",
     "gcd",
     "gelu",
@@ -254,12 +274,16 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "max",
     "maximum",
+    "mean",
+    "min",
     "minimum",
     "nextafter",
     "normal",
     "popcount",
     "pow",
+    "prod",
     "range",
     "real",
     "reciprocal",
@@ -284,6 +308,7 @@ __all__ = [
     "sqrt",
     "static_range",
     "store",
+    "sum",
     "tan",
     "tanh",
     "thread_id",
@@ -300,4 +325,13 @@ __all__ = [
     "warp_barrier",
     "where",
     "zeros",
+    "zeros_like",
 ]
+
+# A type checker would take every name to exist.
+if not _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        from .advice import missing_function
+
+        raise missing_function(name, __all__)

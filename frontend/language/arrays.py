@@ -3,15 +3,23 @@
 from collections.abc import Sequence
 from functools import reduce
 from operator import mul
-from typing import Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from ...dialect.builder import Term, tiles
 from ...dialect.errors import counted
+from ...dialect.numerics.dtypes import I1, INDEX
 from ...dialect.types.layout import sizes_of
-from .values import BOOL, Value, Weak, as_index, category_of, converted, is_tile
+from .values import BOOL, Value, Weak, as_index, category_of, converted, is_tile, row_of
+
+
+def item_size(dtype: Attribute) -> int:
+    """In bytes, as NumPy's `itemsize`."""
+    if (row := row_of(dtype)) is INDEX or (row is not I1 and row.width() % 8):
+        raise TypeError(f"{dtype} has no fixed size in whole bytes")
+    return -(-row.width() // 8)
 
 
 class Array:
@@ -33,12 +41,12 @@ class Array:
         return len(self._type.shape) - len(self._leading)
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> tuple[int, ...]:
         """An argument's sizes are known only at run time."""
         return tuple(map(self._size, range(self.ndim)))
 
     @property
-    def size(self) -> Any:
+    def size(self) -> int:
         """The number of its elements."""
         return reduce(mul, self.shape) if self.ndim else 1
 
@@ -67,7 +75,10 @@ class Array:
             raise IndexError(f"this array needs {needed} here, not {len(given)}")
         return *self._leading, *given
 
-    def __getitem__(self, at: object) -> Any:
+    def __getitem__(self, at: object) -> "Item":
+        return self._item(at)
+
+    def _item(self, at: object) -> Any:
         indices = (*self._leading, *self._given(at, True))
         is_gather = any(map(is_tile, indices))
         if len(indices) < len(self._type.shape) and not is_gather:
@@ -85,6 +96,10 @@ class Array:
         else:
             self.buffer.store(indices, value)
 
+    if TYPE_CHECKING:
+        # Python's own `len` could not give a run-time value; a kernel's does.
+        def __len__(self) -> int: ...
+
     def __iter__(self) -> Any:
         if not self.ndim or isinstance(size := self._size(0), Term):
             raise TypeError("only a `for` statement can go through an array of run-time size")
@@ -95,3 +110,13 @@ class Array:
 
     def __repr__(self) -> str:
         return f"<Array of {self.dtype}, {counted(self.ndim, 'dimension')}>"
+
+
+if TYPE_CHECKING:
+
+    class Item(Array, Term):  # pyright: ignore
+        """An element or a view, depending on a rank that no annotation gives."""
+
+        # Python's `min` and `max` take only what compares to a bool.
+        def __lt__(self, other: Any) -> Any: ...  # pyright: ignore
+        def __gt__(self, other: Any) -> Any: ...  # pyright: ignore

@@ -22,12 +22,14 @@ from ...passes.rewriting import remove_dead_code, replace
 from ...runtime.errors import ArgumentError, CompileError
 from ...runtime.launch.array_dtypes import ir_type
 from ...runtime.launch.views import Refusal, view_of
+from .advice import reworded
 from .arrays import Array
 from .calls import call
 from .joins import name_values
 from .parameters import array_type, is_always_constant, python_number
 from .scopes import Scope
 from .source import Site, definition_of
+from .statements import refusal_of_result
 from .trace import Trace
 from .values import Weak, kind_of
 
@@ -133,7 +135,7 @@ def _trace(trace: Trace, function: FunctionType, bound: BoundArguments) -> None:
         # The interpreter's own frames would bury the message.
         raise _located(trace, error).with_traceback(None) from None
     if result is not None:
-        raise trace.error(f"a kernel returns nothing, not {kind_of(result)}; store it in an array")
+        raise trace.error(refusal_of_result(result))
 
 
 def _located(trace: Trace, error: Exception) -> CompileError:
@@ -144,7 +146,8 @@ def _located(trace: Trace, error: Exception) -> CompileError:
             "these calls nest too deeply; helpers are inlined, so a recursion must end on constants"
         )
     is_worded = isinstance(error, nv.OpError | TypeError | ValueError | IndexError | AttributeError)
-    return trace.error(str(error) if is_worded else f"{error.__class__.__name__}: {error}")
+    message = str(error) if is_worded else f"{error.__class__.__name__}: {error}"
+    return trace.error(reworded(message))
 
 
 def _finish(kernel: nv.KernelOp) -> None:

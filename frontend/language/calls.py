@@ -23,6 +23,7 @@ from ...runtime.errors import CompileError
 from ...runtime.launch.array_dtypes import numpy_dtype
 from .branches import unless
 from .joins import name_values
+from .numpy_names import OF_NUMPY
 from .objects import (
     CONTAINERS,
     SCALARS,
@@ -187,7 +188,9 @@ def _call_built_in(trace: Trace, function: Any, arguments: Any, keywords: Any) -
     if function in ALWAYS:
         return ALWAYS[function](*arguments, **keywords)
     is_run_time = holds_run_time((arguments, keywords))
-    if is_run_time and (ours := AT_RUN_TIME.get(function) or numpy_function(function)):
+    if is_run_time and (
+        ours := AT_RUN_TIME.get(function) or OF_NUMPY.get(function) or numpy_function(function)
+    ):
         return ours(*arguments, **keywords)
     is_pure = function in _ON_CONSTANTS or owner is math
     is_pure |= isinstance(function, np.ufunc) and len(arguments) == function.nin and not keywords

@@ -10,16 +10,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from inspect import getattr_static
 from itertools import islice
-from types import ModuleType
+from types import MethodType, ModuleType
 from typing import Any, cast
 
 from xdsl.ir import Attribute
 
 from ...dialect.builder import Term, tiles
 from ...dialect.errors import counted
-from .arrays import Array
+from . import scalars
+from .advice import missing_of_array, missing_of_value
+from .arrays import Array, item_size
 from .branches import Condition, branch
 from .joins import name_values
+from .numpy_names import clip
 from .objects import (
     CONTAINERS,
     SCALARS,
@@ -114,7 +117,14 @@ def short_circuit(trace: Trace, values: Iterator[Any], ends_on: bool) -> Conditi
 def attribute(trace: Trace, holder: Any, name: str) -> Any:
     cls: type = holder.__class__
     if isinstance(holder, Term):
-        return getattr(holder, "to" if name == "astype" else name)
+        if not hasattr(cls, name):
+            raise missing_of_value(name, kind_of(holder), callable(getattr(scalars, name, None)))
+        # Its bounds may be weak, which the builder's own method does not know.
+        return MethodType(clip, holder) if name == "clip" else getattr(holder, name)
+    if isinstance(holder, Array) and not (hasattr(cls, name) or name in vars(holder)):
+        raise missing_of_array(name)
+    if isinstance(holder, Attribute) and name == "itemsize":
+        return item_size(holder)
     if isinstance(holder, Array | Attribute) or cls in (*SCALARS, *CONTAINERS):
         return getattr(holder, name)
     if isinstance(holder, ModuleType) and is_library(holder):

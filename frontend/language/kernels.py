@@ -6,7 +6,7 @@ from inspect import Parameter, signature, unwrap
 from itertools import chain, repeat
 from threading import RLock
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypedDict, Unpack, overload
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -17,6 +17,7 @@ from ...dialect.ops.kernel.op import Synchronization
 from ...passes.collector import without_collections
 from ...runtime.errors import ArgumentError
 from ...runtime.launch.views import HOST, Refusal
+from .advice import KEYWORDS, LAUNCH_BY_SUBSCRIPT
 from .building import Built, Properties, build
 from .guards import fingerprint
 from .parameters import DESCRIBERS, QUICK_DESCRIBERS, is_constant
@@ -128,6 +129,9 @@ class PythonKernel:
                 self._repeats.clear()
             self._repeats[key] = compiled, again
 
+    def __getitem__(self, grid: object) -> NoReturn:
+        raise TypeError(LAUNCH_BY_SUBSCRIPT)
+
     def with_options(self, **options: Unpack[Options]) -> "PythonKernel":
         """The same function with other defaults. Keep it, since it compiles anew."""
         return PythonKernel(self.function, self._options | options)
@@ -232,10 +236,9 @@ class PythonKernel:
 
 def _checked(name: str, options: Options) -> Options:
     if unknown := options.keys() - Options.__optional_keys__:
-        known = either(sorted(Options.__optional_keys__))
-        raise ArgumentError(
-            f"@{name} has no parameter or option {min(unknown)}; options are {known}"
-        )
+        known = f"options are {either(sorted(Options.__optional_keys__))}"
+        advice = KEYWORDS[min(unknown)] if min(unknown) in ("num_warps", "num_stages") else known
+        raise ArgumentError(f"@{name} has no parameter or option {min(unknown)}; {advice}")
     if options.get("schedule").__class__ not in (Schedule, type(None)):
         raise ArgumentError(f"@{name}: schedule takes an nv.Schedule, as in nv.Schedule(warps=8)")
     if isinstance(options.get("restrict"), str):

@@ -112,7 +112,7 @@ def range(
     *,
     bind: Binding | None = None,
     stages: int | None = None,
-) -> Iterable[Any]:
+) -> Iterable[int]:
     """Python's `range`, whose iterations `bind` spreads over an axis of blocks or threads.
 
     You promise that those are independent. They may reduce into a variable, as in `total += x[i]`.

@@ -77,6 +77,12 @@ def remember(function: FunctionType) -> list[Source]:
     lines, known = linecache.getlines(file, function.__globals__), _versions.setdefault(file, [])
     if lines and all(lines != source.lines for source in known):
         known.insert(0, Source(file, lines))
+    if not known and file.startswith(("<timed ", "<magic-timeit>")):
+        raise CompileError(
+            f"{function.__name__} is defined under %%time or %%timeit, and these cell magics keep "
+            "no source; define it in a cell of its own, and time only the call",
+            Position(file, function.__code__.co_firstlineno, 1),
+        )
     if not known:
         raise CompileError(
             f"the source of {function.__name__} cannot be found; write it in a file or a notebook, "

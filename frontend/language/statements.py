@@ -27,6 +27,7 @@ from .scopes import (
     has_break,
 )
 from .text import pieces_of
+from .values import kind_of
 
 _EXITS = (ast.Break, ast.Continue, ast.Return)
 _KEYWORDS = {"ImportFrom": "import", "ClassDef": "class", "TryStar": "try"}
@@ -35,6 +36,10 @@ _KEYWORDS = {"ImportFrom": "import", "ClassDef": "class", "TryStar": "try"}
 def refusal_of(node: ast.AST) -> str:
     name = node.__class__.__name__
     return f"a kernel cannot use `{_KEYWORDS.get(name, name.lower().removesuffix('from'))}`"
+
+
+def refusal_of_result(result: object) -> str:
+    return f"a kernel returns nothing, not {kind_of(result)}; store it in an array"
 
 
 class Executor(Evaluator):
@@ -140,7 +145,10 @@ class Executor(Evaluator):
         self._leave(STOPS)
 
     def _Return(self, node: ast.Return) -> None:
-        self.finish(node.value and self.evaluate(node.value))
+        result = node.value and self.evaluate(node.value)
+        if result is not None and len(self.trace.callers) == 1:
+            raise self.trace.error(refusal_of_result(result))
+        self.finish(result)
 
     def finish(self, result: Any) -> None:
         self.scope.variables[RESULT] = result
@@ -174,7 +182,10 @@ class Executor(Evaluator):
         pieces: list[Any] = []
         is_known = self.trace.folds(lambda: pieces.extend(pieces_of(self.evaluate(node))))
         is_known = is_known and all(isinstance(piece, str) for piece in pieces)
-        return "".join(pieces) if is_known else ast.unparse(node)
+        if is_known:
+            return "".join(pieces)
+        code = ast.unparse(node.value if isinstance(node, ast.FormattedValue) else node)
+        return f"<the run-time value of {code}>"
 
     # Loops
 

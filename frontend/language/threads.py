@@ -1,7 +1,7 @@
 """Ids, buffers, barriers, atomics, warp ops and random numbers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from xdsl.ir import Attribute, SSAValue
 
@@ -30,14 +30,23 @@ from .values import (
 )
 
 
+def _axis(axis: Any) -> Axis:
+    if not isinstance(axis, str | nv.ParallelType):
+        raise TypeError(
+            f'an axis is a name, not {axis!r}: "TIDx", "TIDy" or "TIDz" for threads, and "BIDx", '
+            '"BIDy" or "BIDz" for blocks'
+        )
+    return cast(Axis, axis)
+
+
 def thread_id(axis: Axis) -> Term:
     """This thread's or block's position. Every position along that axis then runs the kernel."""
-    return Weak(terms.thread_id(axis).value)
+    return Weak(terms.thread_id(_axis(axis)).value)
 
 
 def extent(axis: Axis) -> Term:
     """How many threads or blocks the launch has along the axis."""
-    return Weak(terms.extent(axis).value)
+    return Weak(terms.extent(_axis(axis)).value)
 
 
 def shared(

@@ -1,5 +1,6 @@
 """Our functions of tiles: values that a whole block holds, whose sides are powers of two."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias, cast
@@ -8,9 +9,12 @@ from xdsl.ir import Attribute
 
 from ...dialect.builder import OpBuilder, Term, tiles
 from ...dialect.numerics.dtypes import F32, INDEX
+from ...dialect.numerics.promotion import category
 from .arrays import Array
+from .objects import is_dtype
 from .trace import current
 from .values import (
+    INT,
     Value,
     applied,
     as_dtype,
@@ -20,6 +24,7 @@ from .values import (
     converted,
     is_tile,
     kind_of,
+    row_of,
 )
 
 Shape: TypeAlias = int | Sequence[int]
@@ -32,9 +37,10 @@ def checked_array(array: object) -> Array:
     return array
 
 
-def _tile(value: object) -> Term:
+def checked_tile(value: object) -> Term:
     if not is_tile(value):
-        raise TypeError(f"expected a tile, not {kind_of(value)}")
+        advice = "; take a tile of it with nv.load" * isinstance(value, Array)
+        raise TypeError(f"expected a tile, not {kind_of(value)}{advice}")
     return cast(Term, value)
 
 
@@ -47,12 +53,30 @@ def optional(value: Value | None) -> Value | None:
 
 
 def _fill(fill: Value | None, array: Array) -> Term | None:
+    if isinstance(fill, float) and not math.isfinite(fill) and category(row_of(array.dtype)) <= INT:
+        raise ValueError(
+            f"an array of {array.dtype} cannot be filled with {fill}; give an integer, such as "
+            "np.iinfo(x.dtype).min or .max"
+        )
     return None if fill is None else converted(fill, array.dtype)
 
 
-def arange(n: int, dtype: Attribute = INDEX.type) -> Term:
-    """The tile 0, 1, ... n - 1."""
-    return tiles.arange(constant_integer(n, "the length of nv.arange"), as_dtype(dtype))
+def arange(
+    n: int, stop: int | Attribute | None = None, step: int = 1, dtype: Attribute = INDEX.type
+) -> Term:
+    """`arange(n)` is the tile 0, 1, ... n - 1, and `arange(start, stop, step)` is as in NumPy.
+
+    The bounds are constants; add a run-time start to the tile. `arange(n, dtype)` works too.
+    """
+    if is_dtype(stop):
+        stop, dtype = None, as_dtype(stop)
+    bounds = (0, n, step) if stop is None else (n, stop, step)
+    numbers = range(*(constant_integer(each, "a bound of nv.arange") for each in bounds))
+    if numbers.start == 0 and numbers.step == 1:
+        return tiles.arange(len(numbers), as_dtype(dtype))
+    return (tiles.arange(len(numbers), INDEX.type) * numbers.step + numbers.start).to(
+        as_dtype(dtype)
+    )
 
 
 def full(shape: Shape, value: Value, dtype: Attribute | None = None) -> Term:
@@ -74,7 +98,7 @@ def broadcast_to(value: Value, shape: Shape) -> Term:
 
 def concatenate(parts: Sequence[Term], axis: int = 0) -> Term:
     """Joins tiles that pair up into equal halves, as sides of 4, 4 and 8 do."""
-    return tiles.concatenate([*map(_tile, parts)], constant_integer(axis, "an axis"))
+    return tiles.concatenate([*map(checked_tile, parts)], constant_integer(axis, "an axis"))
 
 
 def load(
@@ -109,7 +133,7 @@ def dot(a: Term, b: Term, c: Value | None = None, tf32: bool = False) -> Term:
 
     `tf32` lets tensor cores take f32 operands, rounded to 10 bits of mantissa.
     """
-    a, b = _tile(a), _tile(b)
+    a, b = checked_tile(a), checked_tile(b)
     if c is None or is_tile(c):
         return tiles.dot(a, b, c, tf32)
     return tiles.dot(a, b, None, tf32) + as_value(c)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
@@ -10,6 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialect.builder import KernelBuilder, OpBuilder
 from ...dialect.ops.control.structured import is_control_flow
+from ...dialect.positions import inlined_at
 from ...runtime.errors import CompileError
 from .guards import Guards
 from .scopes import Scope
@@ -54,6 +56,11 @@ class _Builder(OpBuilder):
         return self.move(op)
 
 
+def _location(site: Site) -> FileLineColLoc:
+    at = site.position
+    return FileLineColLoc(StringAttr(at.file), IntAttr(at.line), IntAttr(at.column))
+
+
 class Trace:
     def __init__(self, kernel: KernelBuilder, site: Site, call: Callable[..., Any]) -> None:
         self.kernel, self.site, self.call = kernel, site, call
@@ -74,7 +81,7 @@ class Trace:
         self._frozen: dict[int, object] = {}
         self._mutations: list[tuple[_Birth, Site]] = []
         self._iterations = 0
-        self._locations: dict[Node, FileLineColLoc] = {}
+        self._locations: dict[tuple[Site, ...], FileLineColLoc] = {}
 
     @contextmanager
     def active(self) -> Generator[None]:
@@ -85,18 +92,19 @@ class Trace:
         finally:
             _current.reset(token)
 
+    def _calls(self) -> list[Site]:
+        """The innermost first, and each once, however deep a recursion goes."""
+        return list(dict.fromkeys(reversed(self.callers[1:])))
+
     def location(self) -> FileLineColLoc:
-        if (found := self._locations.get(self.site.node)) is None:
-            at = self.site.position
-            found = FileLineColLoc(StringAttr(at.file), IntAttr(at.line), IntAttr(at.column))
-            self._locations[self.site.node] = found
+        if (found := self._locations.get(key := (self.site, *self.callers[1:]))) is None:
+            found = inlined_at(_location(self.site), [*map(_location, self._calls())])
+            self._locations[key] = found
         return found
 
     def error(self, message: str, site: Site | None = None) -> CompileError:
-        error = CompileError(message, (site or self.site).position)
-        for caller in list(dict.fromkeys(reversed(self.callers[1:]))):
-            error.add_note(caller.position.annotate("note: called from here"))
-        return error
+        callers = tuple(caller.position for caller in self._calls())
+        return CompileError(message, replace((site or self.site).position, callers=callers))
 
     @contextmanager
     def inside(self, block: Block) -> Generator[None]:

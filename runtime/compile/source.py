@@ -15,7 +15,7 @@ from xdsl.utils.exceptions import ParseError
 
 from ...dialect import OpError
 from ...dialect.ops.upstream import holds_upstream
-from ...dialect.positions import Lines
+from ...dialect.positions import Lines, callers_of
 from ...lowering.emitter import names_with_rules
 from ...passes.lower import convert_program
 from ..errors import CompileError, Position
@@ -41,9 +41,13 @@ class ParsedProgram:
         location = op.location
         if not isinstance(location, FileLineColLoc):
             return Position(self.name)
+        return self._position_at(location)
+
+    def _position_at(self, location: FileLineColLoc) -> Position:
         file, line = location.filename.data, location.line.data
         text = self.lines[line] if self.lines else linecache.getline(file, line).rstrip("\n")
-        return Position(file, line, location.column.data, text)
+        callers = tuple(map(self._position_at, callers_of(location)))
+        return Position(file, line, location.column.data, text, callers)
 
     @contextmanager
     def locating_errors(self) -> Generator[None]:

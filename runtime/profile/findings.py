@@ -205,6 +205,13 @@ class _Finder:
     def local_memory(self) -> _Ranked:
         launch = self.launch
         accesses = [each for each in launch.code if each.name in ("LDL", "STL")]
+        # A print passes its values through local memory, which is no array of the kernel's.
+        prints = {self._position(line) for line in launch.ptx.calls_of("vprintf")}
+        accesses = [
+            each
+            for each in accesses
+            if each.is_spill or each.name == "LDL" or self._position(each.ptx_line) not in prints
+        ]
         for is_spill in (True, False):
             runs = self._executions(each for each in accesses if each.is_spill == is_spill)
             if not runs:

@@ -24,6 +24,11 @@ class ExecutedPtx:
         ran = (line for line, count in self._executions.items() if count)
         return {line: match for line in ran if (match := search(self._lines[line]))}
 
+    def calls_of(self, function: str) -> list[int]:
+        """The first line of each call that ran. NVRTC may put the name on the next."""
+        calls = self.matching(r"\bcall\b")
+        return [n for n in calls if re.search(rf"\b{function}\b", " ".join(self._lines[n : n + 2]))]
+
     @cached_property
     def _loops(self) -> list[range]:
         labels: dict[str, int] = {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from ...dialect.errors import counted
 from .counts import LineCounts
 from .findings import Finding
 from .summary import (
@@ -66,7 +67,12 @@ def _table(launch: "LaunchProfile") -> list[str]:
         source = _shortened(position.text, _SHOWN_SOURCE)
         rows.append([f"{file}{position.line or '?'}", *(cell(line, t) for t in titles), source])
     widths = [max(len(row[n]) for row in rows) for n in range(len(titles) + 1)]
-    return [f"  {'  '.join(map(str.rjust, row, [*widths, 0]))}".rstrip() for row in rows]
+    table = [f"  {'  '.join(map(str.rjust, row, [*widths, 0]))}".rstrip() for row in rows]
+    if hidden := len(launch.lines) - len(lines):
+        table.append(
+            f"  Not shown: {counted(hidden, 'line')} with less work. The HTML page has them all."
+        )
+    return table
 
 
 def launch_text(launch: "LaunchProfile") -> str:

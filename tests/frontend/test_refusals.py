@@ -125,7 +125,7 @@ def test_it_is_refused_at_its_place(words, tmp_path):
     first, *rest = str(error).splitlines()
     assert words in first
     assert first.startswith(f"{path}:{number}:{line.index('§') + 1}: error: ")
-    assert rest == [line.replace("§", ""), " " * line.index("§") + "^"]
+    assert rest[:2] == [line.replace("§", ""), " " * line.index("§") + "^"]
 
 
 @pytest.mark.parametrize(
@@ -140,12 +140,12 @@ def test_an_error_in_a_helper_names_its_caller(call, words, line, tmp_path):
     error, _ = error_of(tmp_path / "refused.py", f"x[0] = {call}")
     assert words in error.message
     assert line in error.position.text
-    assert error.__notes__[-1].splitlines()[1:] == [f"    x[0] = {call}", "           ^"]
+    assert str(error).splitlines()[-2:] == [f"    x[0] = {call}", "           ^"]
 
 
 def test_a_kernel_returns_nothing(tmp_path):
     error, _ = error_of(tmp_path / "refused.py", "return x[0]")
-    assert (error.position.line, error.message[:33]) == (16, "a kernel returns nothing, not f32")
+    assert (error.position.line, error.message[:33]) == (17, "a kernel returns nothing, not f32")
 
 
 def test_a_variable_that_is_not_read_may_have_any_type():

@@ -132,7 +132,8 @@ def reductions_of(loop: ForOp, all_must_be: bool) -> list[Reduction]:
                 loop,
                 f"a loop bound to {loop.binding} is parallel, so it can carry only "
                 f"reductions, but {describe(loop.body.block.args[slot + 1])} {why}; use it once, "
-                f"in nv.combine or in {ops}, and put any nv.neg or nv.where on the other operand",
+                f"in nv.combine or in {ops}, and put any nv.neg or nv.where on the other operand; "
+                "for a running sum, use a tile's cumsum or nv.scan",
             )
 
     for slot in range(len(loop.results)):

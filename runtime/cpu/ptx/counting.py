@@ -60,7 +60,8 @@ class Counts(ctypes.Structure):
         accesses: list[AccessCounts] = []
 
         def line_of(site: Site) -> Position:
-            position = position_of(site)
+            # A helper's line is counted as one, whoever calls it.
+            position = replace(position_of(site), callers=())
             indent = len(position.text) - len(position.text.lstrip())
             return replace(position, column=indent + 1 if position.line else 0)
 
