@@ -114,7 +114,7 @@ def square(x, side):
 
 
 def element(x, i):
-    return x[0, i]
+    return x[i, 0]
 
 
 def assert_called_from(error, helper, call):
@@ -145,7 +145,7 @@ def test_a_fault_shows_which_call_of_a_helper_it_is_in():
 
     with pytest.raises(nv.KernelFault) as caught:
         reads(X.copy(), device="ptx")
-    assert_called_from(caught.value, "x[0, i]", "element(x, len(x))")
+    assert_called_from(caught.value, "x[i, 0]", "element(x, len(x))")
 
 
 @pytest.mark.long
@@ -155,7 +155,7 @@ def test_the_profile_takes_a_print_for_no_array():
         x[0, 0] += 1
         print("now", x[0, 0])
 
-    (launch,) = prints.profile(X.copy()).launches
+    launch = prints.profile(X.copy())[0]
     assert "local memory" not in [finding.cause for finding in launch.findings]
 
 
@@ -165,4 +165,4 @@ def test_the_profile_counts_the_lines_that_it_leaves_out(tmp_path):
     kernel = imported(tmp_path / "many.py", f"@nv.kernel\ndef f(x):\n{body}").f
     profile = kernel.profile(np.zeros(12, np.float32))
     shown = len(re.findall(r"^ +\d+ .*(?:\+=|def f)", str(profile), re.MULTILINE))
-    assert f"Not shown: {len(profile.launches[0].lines) - shown} lines" in str(profile)
+    assert f"Not shown: {len(profile[0].lines) - shown} lines" in str(profile)
