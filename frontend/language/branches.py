@@ -113,6 +113,10 @@ def _merged(
         merged |= dict.fromkeys(names, value := rebuilt(form, remaining))
         if names[0] != _VALUE:
             name_values(value, names[0])
+    for side in sides:
+        if side[RETURNS] is not False:
+            lost = (n for n in trace.scope.names if not is_same(side.get(n), merged.get(n)))
+            trace.scope.dropped.update(lost)
     return {n: v for n, v in merged.items() if v is not _MISSING} | {PARTIAL: frozenset(partial)}
 
 

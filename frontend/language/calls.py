@@ -32,6 +32,7 @@ from .objects import (
     is_dtype,
     is_library,
     is_numpys,
+    is_written,
     plain,
     special,
 )
@@ -139,6 +140,9 @@ def _interpret(trace: Trace, function: _Function, arguments: Any, keywords: Any)
         unless(SKIPS, lambda: interpreter.finish(None))
     if isinstance(result := scope.variables.get(RESULT), Unbound):
         raise trace.error(result.reason, result.site)
+    # A closure may outlive the call.
+    for name in scope.dropped:
+        scope.variables[name] = Unbound(f"{name} depends on which `return` ran; return it too")
     trace.scope, trace.site = outer, trace.callers.pop()
     return result
 
@@ -244,7 +248,7 @@ def _construct(trace: Trace, cls: Any, arguments: Any, keywords: Any) -> object:
     if issubclass(cls, Enum) or is_library(cls):
         return cls(*arguments, **keywords)
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        return trace.made(cls(*arguments, **keywords))
+        return None if is_written(cls.__new__) else trace.made(cls(*arguments, **keywords))
     if cls.__new__ is not object.__new__:
         return None
     made = trace.made(object.__new__(cls))
@@ -253,5 +257,17 @@ def _construct(trace: Trace, cls: Any, arguments: Any, keywords: Any) -> object:
     elif dataclasses.is_dataclass(cls) and hasattr(cls, "__post_init__"):
         raise TypeError("a kernel cannot make a dataclass with __post_init__; write its __init__")
     else:
-        cast(Callable[..., None], made.__init__)(*arguments, **keywords)
+        initialize = cast(Callable[..., None], made.__init__)
+        initialize(*arguments, **keywords, **_from_factories(cls, arguments, keywords))
     return made
+
+
+def _from_factories(cls: Any, arguments: Any, keywords: Any) -> dict[str, Any]:
+    """A dataclass's missing arguments. Its own `__init__` would compute them with no guard."""
+    if not dataclasses.is_dataclass(cls):
+        return {}
+    given = Signature.from_callable(cast(Any, cls)).bind(*arguments, **keywords).arguments
+    fields = [f for f in dataclasses.fields(cls) if f.default_factory is not dataclasses.MISSING]
+    if not all(field.init for field in fields):
+        raise TypeError("a kernel cannot make a field with default_factory and init=False")
+    return {f.name: call(f.default_factory) for f in fields if f.name not in given}

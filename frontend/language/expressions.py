@@ -8,12 +8,14 @@ import ast
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from inspect import getattr_static
 from itertools import islice
 from types import MethodType, ModuleType
 from typing import Any, cast
 
-from xdsl.ir import Attribute
+import numpy as np
+from xdsl.ir import Attribute, BlockArgument
 
 from ...dialect.builder import Term, tiles
 from ...dialect.errors import counted
@@ -34,6 +36,7 @@ from .objects import (
     plain,
     special,
 )
+from .ranges import Range
 from .scopes import AT_TEST, Scope, Unbound, assigned_in, first_of
 from .source import Definition, Node, Site
 from .text import Field, Text, pieces_of
@@ -55,6 +58,8 @@ _ABSENT = object()
 def truth(trace: Trace, value: Any) -> Condition:
     if isinstance(value, Term):
         return is_true(value)
+    if isinstance(value, Range):
+        return trace.owns(value) or truth(trace, value.count())
     if method := special(value, "__bool__") or special(value, "__len__"):
         return truth(trace, trace.call(method, value))
     if hasattr(value, "__bool__") or hasattr(value, "__len__"):
@@ -91,7 +96,18 @@ def calculate(trace: Trace, name: str, *operands: Any) -> Any:
 def _comparable(operands: Sequence[Any]) -> tuple[Any, ...]:
     """So that `x.dtype == np.float32` holds where it does in NumPy."""
     is_ours = any(isinstance(operand, Attribute) for operand in operands)
-    return tuple(as_dtype(each) if is_ours and is_dtype(each) else each for each in operands)
+    return tuple(map(_named_dtype, operands) if is_ours else operands)
+
+
+def _named_dtype(value: Any) -> Any:
+    if isinstance(value, str | type):
+        with suppress(TypeError, ValueError):
+            return as_dtype(value if isinstance(value, str) else np.dtype(value))
+    return as_dtype(value) if is_dtype(value) else value
+
+
+def _is_argument(value: object) -> bool:
+    return isinstance(value, Array) and isinstance(value.buffer.value, BlockArgument)
 
 
 def _are_equal(trace: Trace, a: Any, b: Any) -> Condition:
@@ -134,6 +150,11 @@ def attribute(trace: Trace, holder: Any, name: str) -> Any:
         return trace.call(trace.guards.attribute(cls, name).fget, holder)
     if not trace.owns(holder):
         return trace.guards.attribute(holder, name)
+    is_computed = getattr_static(holder, name, _ABSENT) is _ABSENT and special(
+        holder, "__getattr__"
+    )
+    if is_computed or special(declared, "__get__") or special(holder, "__getattribute__"):
+        raise TypeError(f"a kernel cannot read {name} through a descriptor or __getattr__")
     if declared is not _ABSENT:
         trace.guards.attribute(cls, name, None)
     return getattr(holder, name)
@@ -334,6 +355,8 @@ class Evaluator(ABC):
         if isinstance(op, ast.Is | ast.IsNot):
             if is_number(left) and is_number(right) and holds_run_time((left, right)):
                 raise TypeError("`is` cannot compare run-time values; use ==")
+            if left is not right and all(map(_is_argument, (left, right))):
+                raise TypeError("a call may pass one array twice, so `is` cannot tell; pass a flag")
             if trace.is_frozen(left) and isinstance(right, tuple | list):
                 raise TypeError("which object this is depends on a run-time value")
             if isinstance(left, Attribute) or isinstance(right, Attribute):

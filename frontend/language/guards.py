@@ -1,6 +1,6 @@
 """What a kernel has read from outside its arguments, and whether that is still the same."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, MappingView
 from dataclasses import fields
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, cast
@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.ir import Attribute
 
 _VALUES = frozenset({bool, int, str, bytes, range, type(None)})
-_CHANGEABLE = (list, Mapping, set, bytearray, np.ndarray)
+_CHANGEABLE = (list, Mapping, MappingView, set, bytearray, np.ndarray)
 
 
 class _Identity:
@@ -38,7 +38,7 @@ def fingerprint(value: Any) -> Hashable:
     if isinstance(value, np.ndarray | np.generic):
         array = cast(Any, value)
         return cls, array.dtype, array.shape, array.tobytes()
-    if isinstance(value, tuple | list | set | frozenset):
+    if isinstance(value, tuple | list | set | frozenset | MappingView):
         return cls, *map(fingerprint, cast(Any, value))
     if isinstance(value, Mapping):
         return cls, *map(fingerprint, cast(Any, value).items())
@@ -49,7 +49,9 @@ def fingerprint(value: Any) -> Hashable:
         return value
     # These two are often made anew for each call.
     if getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
-        return cls, *(fingerprint(getattr(value, field.name)) for field in fields(value))
+        # A subclass or __post_init__ may add attributes that are no fields.
+        names = dict.fromkeys([*(f.name for f in fields(value)), *getattr(value, "__dict__", ())])
+        return cls, *((name, fingerprint(getattr(value, name))) for name in names)
     if isinstance(value, FunctionType) and not (
         value.__closure__ or value.__defaults__ or value.__kwdefaults__ or value.__dict__
     ):

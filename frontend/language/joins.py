@@ -4,6 +4,7 @@
 # pyright: reportUnknownArgumentType=false, reportUnknownVariableType=false
 # pyright: reportUnknownMemberType=false, reportUnknownLambdaType=false
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -15,6 +16,7 @@ from xdsl.ir import Attribute, SSAValue
 from ... import dialect as nv
 from ...dialect.builder import Term
 from ...dialect.builder.terms import as_type
+from ...dialect.numerics.dtypes import F64
 from ...dialect.numerics.promotion import category
 from ...runtime.launch.array_dtypes import ir_type
 from .arrays import Array
@@ -22,6 +24,8 @@ from .guards import fingerprint
 from .scopes import AT_BREAK, AT_EXIT, AT_TEST
 from .trace import current
 from .values import (
+    BOOL,
+    FLOAT,
     INT,
     PYTHON_DTYPES,
     Weak,
@@ -111,14 +115,22 @@ def _slot(values: Sequence[Any]) -> Slot:
         if not weak or all(_fits(value, row_of(types[0])) for value in weak):
             return Slot(types[0], False)
         if not any(map(is_tile, values)):
-            return Slot(PYTHON_DTYPES[highest].type, True)
+            return Slot(PYTHON_DTYPES[max(highest, category(row_of(types[0])))].type, True)
     raise Mismatch(kind_of(values[0]), kind_of(values[-1]), "convert one of them with .to(dtype)")
 
 
 def _fits(value: Any, dtype: nv.DType) -> bool:
     if category_of(value) == category(dtype) == INT:
         return dtype.width() >= 32 if isinstance(value, Term) else value in dtype.integer_range()
-    return category_of(value) <= category(dtype)
+    if category_of(value) > category(dtype) or category(dtype) != FLOAT:
+        return category_of(value) <= category(dtype)
+    # Rounding to f32 is allowed, or `max(x, 1e-6)` would compute in f64.
+    may_round = dtype.width() >= 32
+    if isinstance(value, Term):
+        return may_round or category_of(value) == BOOL or current().guess()
+    held = cast(float, nv.Constant.of(float(value), F64.type).cast(dtype.type).value)
+    is_nan = math.isnan(held) and math.isnan(value)
+    return is_nan or math.isclose(held, value, rel_tol=may_round * 2**-24)
 
 
 def slots_in(form: Form) -> list[Slot]:

@@ -23,7 +23,7 @@ from .joins import ANYTHING, Form, Mismatch, flattened, join, name_values, rebui
 from .ranges import Range
 from .scopes import AT_BREAK, AT_EXIT, FLAGS, PARTIAL, RESULT, RETURNS, SKIPS, STOPS, Unbound
 from .trace import current
-from .values import Weak
+from .values import Weak, is_weak
 
 _MOST_ROUNDS = 16
 
@@ -58,23 +58,29 @@ class _Loop:
 
     def body(self, leading: int, run: Callable[[Block], None]) -> Block:
         trace, scope = self._trace, self._scope
-        for _ in range(_MOST_ROUNDS):
+        is_rebuilt = trace.guesses is not None
+        for round in range(_MOST_ROUNDS):
             block = self.enter(leading)
             resume()
             self._entering = dict(scope.variables)
             trace.accumulators.update(self._accumulators(block.args[leading:]))
             scope.loops += 1
+            if not is_rebuilt and round == 0:
+                trace.guesses = 0
             try:
                 with trace.inside(block):
                     run(block)
             except _EndsEarly:
                 block.drop_all_references()
                 raise
+            finally:
+                has_guessed = not is_rebuilt and bool(trace.guesses)
+                trace.guesses = trace.guesses if is_rebuilt else None
             scope.loops -= 1
             trace.site = self._site
             rejoin(STOPS)
             self._leaving = scope.variables
-            if self._is_settled():
+            if self._is_settled() and not has_guessed:
                 return block
             block.drop_all_references()
         raise trace.error("the types of this loop's variables never settle; give them dtypes")
@@ -165,6 +171,20 @@ class _Loop:
                 variables[name] = value
         self._scope.variables = variables | {PARTIAL: self._leaving[PARTIAL]}
 
+    def refuse_conversions(self) -> None:
+        """A reduction must keep one type."""
+        for name in self._forms:
+            value = self._entering.get(name)
+            if not isinstance(value, Weak) or is_weak(self._leaving[name]):
+                continue
+            users = [use.operation for use in value.value.uses]
+            if any(isinstance(op, nv.CastOp) and op.results[0].first_use for op in users):
+                raise self._trace.error(
+                    f"{name} stays a Python number, whose start the other operand's type may not "
+                    "hold, so a parallel loop cannot reduce it; start it with nv.convert(value, "
+                    "dtype)"
+                )
+
 
 def for_loop(numbers: Range, names: Sequence[str], run: Callable[[Any], None]) -> None:
     """`run` assigns the loop's variable, and builds the body."""
@@ -184,6 +204,8 @@ def for_loop(numbers: Range, names: Sequence[str], run: Callable[[Any], None]) -
             body = loop.body(1, build)
             start, stop, step = as_indices((numbers.start, numbers.stop, numbers.step))
             initial = loop.close(body)
+            if is_parallel:
+                loop.refuse_conversions()
             loop.leave(
                 nv.ForOp(start, stop, step, initial, Region(body), numbers.binding, numbers.stages)
             )

@@ -8,6 +8,7 @@ import builtins
 import math
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, cast
 
@@ -16,12 +17,13 @@ import numpy as np
 from ... import dialect as nv
 from ...dialect.builder import Term, apply, where
 from ...dialect.numerics.dtypes import INDEX
+from ...runtime.launch.array_dtypes import numpy_dtype
 from . import ranges, scalars
 from .arrays import Array
 from .branches import branch
 from .expressions import OPERATORS, attribute, calculate, short_circuit, subscript, truth
 from .joins import Slot, flattened, join, rebuilt
-from .objects import holds_run_time, plain, special
+from .objects import holds_run_time, plain, special, used_up
 from .ranges import Range
 from .text import print_
 from .trace import current
@@ -98,7 +100,9 @@ def _better(name: str, a: Any, b: Any) -> Any:
         worst = -math.inf if is_max else math.inf
         result = apply(op, first, where(apply(nv.IsNanOp, second), worst, second))
     else:
-        result = where(second > first if is_max else second < first, second, first)
+        # A weak number is compared in the other's float type, though it may be kept wider.
+        one, other = (a, b) if typed and category_of(typed[0]) == FLOAT else (first, second)
+        result = where(calculate(trace, "gt" if is_max else "lt", other, one), second, first)
     if any(is_reduced):
         trace.accumulators.add(result.value)
     return rebuilt(form, iter([result.to(form.type).value]))
@@ -136,32 +140,44 @@ def _is_loop(value: object) -> bool:
 
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
     if _is_loop(iterable):
-        own = cast(Range, Range.of(iterable)).numbered()
-        return Range(0, own.stop, 1, own.binding, own.stages, lambda n: (start + n, own.element(n)))
+        own = cast(Range, Range.of(used_up(iterable))).numbered()
+        return current().made(replace(own, element=lambda n: (start + n, own.element(n))))
     return current().made((start + n, item) for n, item in enumerate(plain(iterable)))
 
 
 def _zip(*iterables: Any, strict: bool = False) -> Any:
     if not any(map(_is_loop, iterables)):
         return current().made(zip(*map(plain, iterables), strict=strict))
-    found = [*map(Range.of, iterables)]
+    found = [Range.of(used_up(each)) for each in iterables]
     parts = [each.numbered() for each in found if each and not (each.binding or each.stages)]
     if len(parts) < len(found) or strict:
         raise TypeError("at run time, zip takes only arrays and unbound ranges, and no `strict`")
     count = _extreme("min", [part.stop for part in parts])
-    return Range(0, count, 1, element=lambda n: tuple(part.element(n) for part in parts))
+    return current().made(Range(0, count, 1, element=lambda n: tuple(p.element(n) for p in parts)))
 
 
 def _reversed(iterable: Any) -> Any:
     if isinstance(iterable, range):
-        return iterable[::-1]
+        return current().made(iterable[::-1])
     if isinstance(iterable, Range | Array):
-        return cast(Range, Range.of(iterable)).reversed()
+        return current().made(cast(Range, Range.of(iterable)).reversed())
     return current().made(reversed(plain(iterable)))
 
 
 def _class_of(value: Any) -> type:
     return CLASSES[category_of(value)] if isinstance(value, Weak) else value.__class__
+
+
+def _isinstance(value: Any, classes: Any) -> bool:
+    """A run-time value is also what it would be if Python ran the kernel on NumPy's arrays."""
+    own = [_class_of(value)]
+    if isinstance(value, Array) or is_tile(value):
+        own.append(np.ndarray)
+    elif isinstance(value, Term) and not is_weak(value):
+        own.append(numpy_dtype(value.type, 64).type)
+    elif isinstance(value, Range) and not current().owns(value):
+        own.append(range)
+    return any(issubclass(cls, classes) for cls in own)
 
 
 def _getattr(holder: Any, name: str, *default: Any) -> Any:
@@ -170,6 +186,8 @@ def _getattr(holder: Any, name: str, *default: Any) -> Any:
 
 
 def _hasattr(holder: Any, name: str) -> bool:
+    if isinstance(holder, Weak):
+        return hasattr(_class_of(holder), name)
     if isinstance(holder, Term | Array) or current().owns(holder):
         return hasattr(holder, name)
     return current().guards.attribute(holder, name, _ABSENT) is not _ABSENT
@@ -202,7 +220,7 @@ ALWAYS: dict[object, Callable[..., Any]] = {
     reversed: _reversed,
     print: _print,
     type: _class_of,
-    isinstance: lambda value, classes: issubclass(_class_of(value), classes),
+    isinstance: _isinstance,
     callable: callable,
     getattr: _getattr,
     hasattr: _hasattr,

@@ -10,7 +10,7 @@ from ... import dialect as nv
 from ...dialect.builder import Term, apply, terms
 from ...dialect.numerics.cast_rules import CastMode
 from ...dialect.numerics.dtypes import I1
-from .values import Value, applied, as_dtype, as_value, converted, is_tile, is_true
+from .values import Value, applied, as_dtype, as_value, converted, is_tile, is_true, spread
 
 _F = TypeVar("_F")
 
@@ -62,7 +62,7 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Term:
         test = is_true(test)
     elif test.dtype != I1.type:
         test = test != 0
-    return applied(partial(terms.where, test), if_true, if_false)
+    return (spread if is_tile(test) else applied)(partial(terms.where, test), if_true, if_false)
 
 
 def _on_integers(op: type[nv.ScalarOp], constant: Callable[[int, int], int], a: Any, b: Any) -> Any:

@@ -48,6 +48,8 @@ class Scope:
         self.variables: dict[str, Any] = {**dict.fromkeys(FLAGS, False), PARTIAL: frozenset[str]()}
         self.assignments: dict[str, Site] = {}
         """The latest for each name."""
+        self.dropped: set[str] = set()
+        """The names whose values were not kept on a path that returned."""
         self.loops = 0
         """How many run-time loops of this function are open."""
 

@@ -12,7 +12,7 @@ from ...dialect.numerics.dtypes import I1
 from .branches import branch, rejoin, resume, unless
 from .expressions import OPERATORS, Evaluator, attribute, calculate, subscript
 from .loops import for_loop, while_loop
-from .objects import constant_key, plain, special
+from .objects import constant_key, plain, special, used_up
 from .ranges import Range
 from .scopes import (
     AT_BREAK,
@@ -221,7 +221,7 @@ class Executor(Evaluator):
     _For = _While = _loop
 
     def _for(self, node: ast.For, names: list[str]) -> bool:
-        iterable = self.evaluate(node.iter)
+        iterable = used_up(self.evaluate(node.iter))
 
         def iterate(value: Any) -> None:
             self.assign(node.target, value)

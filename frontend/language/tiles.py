@@ -16,7 +16,6 @@ from .trace import current
 from .values import (
     INT,
     Value,
-    applied,
     as_dtype,
     as_value,
     constant_integer,
@@ -25,6 +24,7 @@ from .values import (
     is_tile,
     kind_of,
     row_of,
+    spread,
 )
 
 Shape: TypeAlias = int | Sequence[int]
@@ -82,7 +82,7 @@ def arange(
 def full(shape: Shape, value: Value, dtype: Attribute | None = None) -> Term:
     """A tile with one value throughout."""
     if dtype is None:
-        return applied(partial(tiles.full, constant_shape(shape)), value)
+        return spread(partial(tiles.full, constant_shape(shape)), value)
     return tiles.full(constant_shape(shape), as_value(value), as_dtype(dtype))
 
 

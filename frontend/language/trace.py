@@ -76,6 +76,8 @@ class Trace:
         self.breaking: set[Node] = set()
         """The `for` loops that were seen to end early."""
         self.is_folding = False
+        self.guesses: int | None = None
+        """How many were made, while a loop's body is built for the first time."""
         self._region: object = self
         self._births: dict[int, _Birth] = {}
         self._frozen: dict[int, object] = {}
@@ -129,6 +131,15 @@ class Trace:
             self.scope = scope
             caught.append(exception)
 
+    def guess(self) -> bool:
+        """Whether a weak number may be taken to fit a narrow float, since this code is rebuilt.
+
+        A sum that starts at 0 is a run-time int until its loop has found its type.
+        """
+        if self.guesses is not None:
+            self.guesses += 1
+        return self.guesses is not None
+
     # Running a loop at compile time
 
     def folds(self, run: Callable[[], object]) -> bool:
@@ -170,6 +181,9 @@ class Trace:
     def is_frozen(self, value: object) -> bool:
         return id(value) in self._frozen
 
+    def can_change(self, value: object) -> bool:
+        return self._births[id(value)].region is self._region and not self.is_frozen(value)
+
     def mutate(self, value: object) -> None:
         kind = value.__class__.__name__
         if (birth := self._births.get(id(value))) is None:
@@ -177,7 +191,7 @@ class Trace:
                 f"this would change a {kind} from outside the kernel, once, while it is compiled; "
                 "work on a copy, or write to an array argument"
             )
-        if birth.region is not self._region or self.is_frozen(value):
+        if not self.can_change(value):
             raise self.error(_MUTATION.format(kind))
         self._mutations.append((birth, self.site))
 

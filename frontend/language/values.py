@@ -13,7 +13,7 @@ import numpy as np
 from xdsl.ir import Attribute, BlockArgument
 
 from ... import dialect as nv
-from ...dialect.builder import Term
+from ...dialect.builder import Term, where
 from ...dialect.builder.terms import as_type, checked, placed
 from ...dialect.numerics.dtypes import C32, C64, F32, F64, I1, I8, I64, INDEX, UI64
 from ...dialect.numerics.promotion import category
@@ -122,6 +122,11 @@ def converted(value: object, type: Attribute) -> Term:
         limits, new = current().limits, dtype.integer_range()
         if isinstance(value.value, BlockArgument) and (old := limits.get(value.value)):
             limits[value.value] = range(max(old.start, new.start), min(old.stop, new.stop))
+    if isinstance(value, Weak) and dtype is F32 and isinstance(op := value.value.owner, nv.WhereOp):
+        # Converting the choices, which seldom vary, keeps f64 out of the loop.
+        test, *choices = op.operands
+        if not any(isinstance(choice.owner, nv.WhereOp) for choice in choices):
+            value = where(test, *(Term(choice).to(F32.type) for choice in choices))
     if isinstance(value, Term) and is_tile(value) and type is scalar_type(type):
         return value.to(type)
     return as_type(_strong(value), type)
@@ -179,15 +184,26 @@ def _beside_typed(function: Callable[..., Any], values: Sequence[Value]) -> Any:
 
 
 def applied(function: Callable[..., Term], *operands: object) -> Term:
-    """One of our functions. It takes Python's floats as f32, unless another operand has a type."""
+    """One of our functions. Of Python's numbers alone it gives one, computed in 64 bits."""
     values = [*map(as_value, operands)]
     if not all(map(is_weak, values)):
         return _beside_typed(function, values)
     highest = max(map(category_of, values))
-    if highest >= FLOAT:
-        return function(*(as_type(_strong(v), _LITERAL_DTYPES[highest].type) for v in values))
     result = function(*(_strong(as_python(value, highest)) for value in values))
-    return Weak(result.value) if result.type in (INDEX.type, I1.type) else result
+    if highest < FLOAT <= category_of(result):
+        # The builder has taken integers as f32.
+        result = function(*(_strong(as_python(value, FLOAT)) for value in values))
+    return as_python(result, category_of(result))
+
+
+def spread(function: Callable[..., Term], *operands: object) -> Term:
+    """One that makes a tile. No tile is weak, so Python's floats alone give f32, as in PyTorch."""
+    values = [*map(as_value, operands)]
+    if not all(map(is_weak, values)):
+        return _beside_typed(function, values)
+    highest = max(map(category_of, values))
+    type = (_LITERAL_DTYPES if highest >= FLOAT else PYTHON_DTYPES)[highest].type
+    return function(*(converted(value, type) for value in values))
 
 
 def is_true(value: Term) -> Weak:

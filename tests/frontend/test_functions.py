@@ -38,9 +38,14 @@ def test_weak_numbers_take_the_other_operands_type():
         tile, i = nv.load(h, 0, 8), len(h)
         assert (tile * s).dtype == (n * h[0]).dtype == nv.where(tile > s, tile, s).dtype == nv.f16
         assert (k[0] + n).dtype == (i - k[0]).dtype == nv.maximum(k[0], n).dtype == nv.i16
-        assert (k[0] * s).dtype == (k[0] / n).dtype == nv.exp(s).dtype == nv.f32
-        assert (nv.sqrt(n) * h[0]).dtype == nv.full(8, s).dtype == nv.f32
-        assert (math.sqrt(n) * h[0]).dtype == (i / n * h[0]).dtype == nv.f16
+        assert (k[0] * s).dtype == (k[0] / n).dtype == nv.where(tile > 0, s, 0).dtype == nv.f32
+        assert (nv.arange(8) + s).dtype == nv.full(8, s).dtype == nv.f32
+        assert (
+            (math.sqrt(n) * h[0]).dtype
+            == (nv.sqrt(n) * h[0]).dtype
+            == (i / n * h[0]).dtype
+            == nv.f16
+        )
         assert nv.dot(tile[:, None], tile[None, :]).dtype == nv.f32
         assert nv.zeros(nv.ceildiv(15, nv.maximum(2, 1))).shape == (8,)
         k[0] = 1
