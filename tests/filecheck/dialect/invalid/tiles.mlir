@@ -336,7 +336,7 @@ func.func @f(%t: !nv.tile<4x8xf32>, %u: !nv.tile<8x4xf32>, %s: f32) {
 
 // -----
 
-// CHECK: nv.dot: multiplies tiles of two axes, not !nv.tile<4x8xf32> and !nv.tile<8xf32>; use nv.reshape
+// CHECK: nv.dot: multiplies tiles of two axes, not !nv.tile<4x8xf32> and !nv.tile<8xf32>; loop over a batch
 func.func @f(%t: !nv.tile<4x8xf32>, %v: !nv.tile<8xf32>) {
   %r = nv.dot %t, %v, %t : !nv.tile<4x8xf32>, !nv.tile<8xf32>, !nv.tile<4x8xf32>
   func.return

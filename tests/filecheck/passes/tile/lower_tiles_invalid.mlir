@@ -8,7 +8,7 @@
 // LAYOUTS: is not ready for nv-lower-tiles; run nv-assign-layouts first
 
 // 65,536 floats in 128 threads. A quarter of them would fit.
-// CHECK: nv.load: a tile of 256 x 256 x f32 would take 512 registers in each thread of 4 warps, where 239 are free; shrink the tile to 1/4 of its elements, or give the schedule more warps
+// CHECK: nv.load: a tile of 256 x 256 x f32 would take 512 registers in each thread of 4 warps, where 239 are free; shrink the tile to 1/4 of its elements, or give the kernel more warps
 nv.kernel @one_tile(%x: memref<?x?xf32>, %n: index) attributes {nv.schedule = #nv.schedule<warps = 4>} {
   %c1 = nv.constant 1 : index
   nv.for BIDx %i = %c1 to %n step %c1 {
