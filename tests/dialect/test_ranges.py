@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from support import long_after
 from support.numbers import NUMPY
 from xdsl_nv import dialect as nv
 from xdsl_nv.analysis.indices.ranges import Ranges
@@ -44,9 +45,7 @@ def random_kernel(type, rng):
 
 
 @pytest.mark.parametrize("type", ["i8", "ui8", "i32", "ui64"])
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 8))]
-)
+@pytest.mark.parametrize("seed", long_after(1, range(8)))
 def test_values_lie_in_their_intervals(type, seed, device):
     text = random_kernel(type, random.Random(f"{type}{seed}"))
     out = np.zeros((COUNT, 32, 32), NUMPY[type])

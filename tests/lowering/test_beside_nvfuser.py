@@ -13,6 +13,7 @@ from support import (
     SCALAR_OPS,
     cast_kernel,
     cuda,
+    long_after,
     lowered,
     map_kernel,
     op_kernel,
@@ -47,9 +48,7 @@ def test_every_op_compiles_to_what_it_does_alone(dtype):
         assert instructions(compiled) == instructions(alone) != []
 
 
-@pytest.mark.parametrize(
-    "arch", ["sm_90a", *(pytest.param(a, marks=pytest.mark.long) for a in ("sm_75", "sm_100a"))]
-)
+@pytest.mark.parametrize("arch", long_after(1, ["sm_90a", "sm_75", "sm_100a"]))
 def test_every_cast_compiles(arch):
     kernels = dict(cast_kernel(*pair) for pair in CASTS)
     paired = [pair for pair in CASTS if "f16" in pair and "complex" not in "".join(pair)]

@@ -17,6 +17,7 @@ from support import (
     cast_kernel,
     cuda,
     identifier,
+    long_after,
     map_kernel,
     op_kernel,
 )
@@ -77,7 +78,7 @@ def test_every_op_compiles_or_is_refused(dtype):
 
 
 @pytest.mark.parametrize(
-    "dtype", [d for d in ARITHMETIC_DTYPES if d.kind not in Kind.HALF], ids=str
+    "dtype", long_after(4, [d for d in ARITHMETIC_DTYPES[::-1] if d.kind not in Kind.HALF]), ids=str
 )
 def test_each_op_alone_gets_every_overload_that_it_calls(dtype):
     # In one module, an op could lean on a helper that only its neighbour asked for. In a namespace
@@ -133,7 +134,7 @@ def test_vector_casts_of_packed_types_compile(arch):
     assert_compiles(dict(cast_kernel(*pair, lanes=4) for pair in pairs), arch)
 
 
-@pytest.mark.parametrize("arch", ARCH_STEPS)
+@pytest.mark.parametrize("arch", long_after(2, ARCH_STEPS[::-1]))
 def test_every_cast_compiles_alone(arch):
     kernels = dict(cast_kernel(*pair) for pair in CASTS)
     sources = [cuda(text, arch=arch, namespace=f"for_{name}") for name, text in kernels.items()]

@@ -70,6 +70,7 @@ def test_a_grid_reduction_gives_the_same_bits_each_time(device):
     assert len(set(totals)) == 1
 
 
+@pytest.mark.long
 def test_two_processes_share_a_kernel():
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
     output = run(*command, "--local-addr=127.0.0.1", ROOT / "examples/sharded.py").stdout

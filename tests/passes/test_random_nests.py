@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from xdsl.dialects.builtin import ModuleOp
 
+from support import long_after
 from support.random_nests import RandomNest
 from support.random_phases import RandomPhases
 from xdsl_nv.passes.base import DeviceFunctions
@@ -83,13 +84,13 @@ def check_seeds(generator, seeds, device, options, shapes=SHAPES):
     return list(programs.values())
 
 
-@pytest.mark.parametrize(("batch", "options"), list(enumerate(OPTIONS)), ids=str)
+@pytest.mark.parametrize(("batch", "options"), long_after(2, enumerate(OPTIONS)), ids=str)
 def test_loops_bound_at_random_give_the_serial_result(batch, options, device):
     nests = check_seeds(RandomNest, range(batch, 24, 4), device, options)
     assert compile_cubin("".join(nest.text for nest in nests[:3]), **options).data
 
 
-@pytest.mark.parametrize(("batch", "options"), list(enumerate(OPTIONS))[1:], ids=str)
+@pytest.mark.parametrize(("batch", "options"), long_after(1, list(enumerate(OPTIONS))[1:]), ids=str)
 def test_buffers_passed_between_random_loops_give_the_serial_result(batch, options, device):
     assert check_seeds(RandomPhases, range(8 * batch, 8 * batch + 8), device, options)
 

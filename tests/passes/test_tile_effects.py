@@ -7,6 +7,7 @@ import pytest
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, f32, i32
 from xdsl.utils.exceptions import PassFailedException
 
+from support import long_after
 from xdsl_nv import dialect as nv
 from xdsl_nv import runtime
 from xdsl_nv.analysis.dependence import DependenceTest
@@ -481,9 +482,7 @@ def random_statement(k, rng, places):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 12))]
-)
+@pytest.mark.parametrize("seed", long_after(1, range(12)))
 def test_random_mixes_of_tiles_and_threads_keep_their_serial_meaning(seed):
     rng = np.random.default_rng(seed)
     with KernelBuilder("k", restrict="xy", x=ROW, y=ROW) as k:

@@ -58,6 +58,7 @@ def test_a_recorded_answer_is_replayed_without_the_oracle_for_that_input_alone(
         answer(11)
 
 
+@pytest.mark.long
 def test_benchmarks_carry_on_in_a_new_process_after_an_error_a_crash_or_a_hang():
     process = ("builtins:eval", "{'process': __import__('os').getpid()}")
     benchmarks = {

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support import LAYERS, ROOT
+from support import LAYERS, ROOT, long_after
 from support.toolkit import run
 
 
@@ -22,7 +22,7 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", long_after(1, ["wheel", "git"]))
 def test_stock_xdsl_opt_finds_the_installed_plugin(route, repository, tmp_path):
     pip = [sys.executable, "-m", "pip"]
     url = f"git+{repository.as_uri()}"

@@ -9,6 +9,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 from triton.experimental.gluon.language import NVMMASharedLayout, SharedLinearLayout
 
 from benchmarks.triton_ptx import Descriptor, TritonCall
+from support import long_after
 from support import triton_kernels as kernels
 from xdsl_nv.runtime import KernelFault
 
@@ -165,9 +166,7 @@ class Specialised:
     check = Matmul.check
 
 
-@pytest.mark.parametrize(
-    "span", [32, *(pytest.param(n, marks=pytest.mark.long) for n in (64, 128))]
-)
+@pytest.mark.parametrize("span", long_after(1, [32, 64, 128]))
 def test_a_producer_warp_with_named_barriers_and_setmaxnreg(span):
     matmul = Specialised(span)
     matmul.check()

@@ -1,7 +1,7 @@
 import pytest
 from xdsl.transforms.canonicalize import CanonicalizePass
 
-from support import launch
+from support import launch, long_after
 from support.numbers import differences
 from support.random_kernels import THREADS, RandomKernel
 from xdsl_nv.runtime import compile_cubin, load
@@ -11,7 +11,7 @@ from xdsl_nv.syntax.parser import make_context
 pytestmark = pytest.mark.sweep
 
 
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize("batch", long_after(2, range(4)))
 def test_random_kernels_round_trip_compile_and_give_numpys_bits_folded_or_not(batch, device):
     kernels = {f"k{seed}": RandomKernel(f"k{seed}", seed) for seed in range(batch, 60, 4)}
     module = read("".join(kernel.text for kernel in kernels.values())).module

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from xdsl_nv.dialect import DTYPES, NV, Constant, Kind, ScalarOp
 from xdsl_nv.dialect.types.constants import Unspecified
@@ -41,6 +42,12 @@ _PARTNERS = dict.fromkeys(PACKED_FLOATS, WIDE_FLOATS) | {
 }
 PACKED_CASTS = [p for a, others in _PARTNERS.items() for b in others for p in ((a, b), (b, a))]
 CASTS = [*CAST_SPELLINGS, *PACKED_CASTS]
+
+
+def long_after(count, cases):
+    """Parameters, of which `make test` runs only the first `count`."""
+    values = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [pytest.param(*v, marks=[pytest.mark.long] * (n >= count)) for n, v in enumerate(values)]
 
 
 def launch(kernel, *arrays, **shape):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support import long_after
 from support.mlir import OnTheHost, generic
 from support.numbers import NUMPY, differences
 from support.random_linalg import RandomFunction
@@ -112,6 +113,7 @@ def test_a_grid_does_what_mlir_does(name, device):
 
 
 @pytest.mark.filterwarnings("ignore:.*runs on one block")
+@pytest.mark.long
 def test_each_compiles_to_the_launches_and_temporaries_that_it_states():
     abi = compile_cubin(generic(PARALLEL)).abi
     found = {
@@ -136,7 +138,7 @@ def test_hidden_dependences_and_overflow_give_what_mlir_does(name, device):
         np.testing.assert_array_equal(a, b)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", long_after(1, range(2)))
 def test_random_functions_give_what_mlir_does(seed, device):
     compare_with_mlir(range(100 * seed, 100 * seed + 12), device)
 

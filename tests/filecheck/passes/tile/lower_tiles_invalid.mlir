@@ -39,7 +39,9 @@ nv.kernel @carried(%x: memref<?xf32>, %n: index) attributes {nv.schedule = #nv.s
 !c = !nv.tile<64x32xf32>
 
 // 128 KiB and 64 KiB.
-// CHECK: the kernel's tiles need 196608 bytes of shared memory, but a block has {{[0-9]+}} for them on sm_80; shrink this one first: %large{{.*}} takes 131072
+// CHECK: the kernel's tiles need 196608 bytes of shared memory, but a block has {{[0-9]+}} for them on sm_80; shrink this one first, which takes 131072
+// CHECK: %large = "nv.load"
+// CHECK-NEXT: ^^^
 nv.kernel @shared(%x: memref<?x?xf16>, %y: memref<?x?xf32>, %n: index) {
   %zeros = nv.constant 0.0 : !c
   %small = nv.load %x[%n, %n] : memref<?x?xf16>, !b
