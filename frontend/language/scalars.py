@@ -10,7 +10,18 @@ from ... import dialect as nv
 from ...dialect.builder import Term, apply, terms
 from ...dialect.numerics.cast_rules import CastMode
 from ...dialect.numerics.dtypes import I1
-from .values import Value, applied, as_dtype, as_value, converted, is_tile, is_true, spread
+from .values import (
+    INT,
+    Value,
+    applied,
+    as_dtype,
+    as_value,
+    category_of,
+    converted,
+    is_tile,
+    is_true,
+    spread,
+)
 
 _F = TypeVar("_F")
 
@@ -25,6 +36,18 @@ def _described(op: type[nv.ScalarOp], function: _F) -> _F:
 def _unary(op: type[nv.ScalarOp]) -> Callable[[Value], Term]:
     def function(x: Value, /) -> Term:
         return applied(partial(apply, op), x)
+
+    return _described(op, function)
+
+
+def _rounding(op: type[nv.ScalarOp]) -> Callable[[Value], Term]:
+    """An integer stays as it is, since a float may not hold it."""
+
+    def rounded(term: Term) -> Term:
+        return apply(op, term) if category_of(term) > INT else term
+
+    def function(x: Value, /) -> Term:
+        return applied(rounded, x)
 
     return _described(op, function)
 
@@ -105,7 +128,7 @@ atanh = _unary(nv.AtanhOp)
 """Inverse hyperbolic tangent."""
 cbrt = _unary(nv.CbrtOp)
 """Cube root."""
-ceil = _unary(nv.CeilOp)
+ceil = _rounding(nv.CeilOp)
 """Rounds up."""
 clamp = _ternary(nv.ClampOp)
 """x raised to `low`, then lowered to `high`; NaN if any is NaN."""
@@ -131,7 +154,7 @@ exp2 = _unary(nv.Exp2Op)
 """2 to the power x."""
 expm1 = _unary(nv.Expm1Op)
 """exp(x) - 1, accurate near 0."""
-floor = _unary(nv.FloorOp)
+floor = _rounding(nv.FloorOp)
 """Rounds down."""
 fma = _ternary(nv.FmaOp)
 """a * b + c, rounded once."""
@@ -193,7 +216,7 @@ relu = _unary(nv.ReluOp)
 """0 where x is negative, else x; NaN stays NaN."""
 remainder = _binary(nv.RemainderOp)
 """Remainder with the divisor's sign, as Python's `%`."""
-round = _unary(nv.RoundOp)
+round = _rounding(nv.RoundOp)
 """Rounds to the nearest integer, ties to even."""
 rsqrt = _unary(nv.RsqrtOp)
 """1 / sqrt(x)."""
@@ -215,5 +238,5 @@ tanh = _unary(nv.TanhOp)
 """Hyperbolic tangent."""
 threshold = _ternary(nv.ThresholdOp)
 """`value` where x <= `limit`, else x."""
-trunc = _unary(nv.TruncOp)
+trunc = _rounding(nv.TruncOp)
 """Rounds toward zero."""

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import math
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +72,16 @@ def test_a_weak_number_that_meets_a_narrow_float_keeps_its_value():
         )
 
     np.testing.assert_array_equal(*results(function, HALVES, 100001, 1e6 + 0.1))
+
+
+def test_rounding_leaves_an_integer_as_it_is():
+    @nv.kernel
+    def kernel(x, y, n):
+        for row, function in enumerate((nv.floor, nv.ceil, nv.trunc, nv.round)):
+            y[row, 0], y[row, 1], y[row, 2] = function(x[0]), function(n), function(x[1] / 4)
+
+    kernel(np.array([2**24 + 1, -7], np.int32), y := np.zeros((4, 3), np.int64), 2**53 + 1)
+    assert y.tolist() == [[2**24 + 1, 2**53 + 1, last] for last in (-2, -1, -1, -2)]
 
 
 def test_constants_that_fit_still_start_reductions_of_halves():
@@ -170,8 +181,10 @@ def same_array(x, y):
     ],
 )
 def test_refusals(function, message):
-    with pytest.raises(nv.CompileError, match=message):
+    with pytest.raises(nv.CompileError) as caught:
         nv.kernel(function).module(HALVES, HALVES)
+    # Without the quoted source, which for a lambda holds the pattern itself.
+    assert re.search(message, caught.value.message)
 
 
 def test_views_of_dicts_and_attributes_that_are_no_fields_never_go_stale():
