@@ -34,7 +34,8 @@ def as_html(shape: Sequence[int], inputs: Inputs, caption: str) -> str:
     """A colour for each lane, darker in every other warp; or for each run of 8 offsets."""
 
     def drawn(cell: tuple[int, ...]) -> str:
-        number = cell[0] if len(cell) > 1 else cell[0] // 8
+        first, *others = cell
+        number = first if others else first // 8
         colour = f"hsl({number % 32 * 79 % 360} 70% {88 - number // 32 % 2 * 14}%)"
         return f'<td style="background:{colour};color:#000;padding:1px 3px">{_label(cell)}</td>'
 

@@ -25,10 +25,13 @@ from .branches import unless
 from .joins import name_values
 from .numpy_names import OF_NUMPY
 from .objects import (
+    COMPARING,
     CONTAINERS,
+    CONVERTING,
     SCALARS,
     constant_key,
     holds_run_time,
+    inspected,
     is_dtype,
     is_library,
     is_numpys,
@@ -210,12 +213,22 @@ def _call_built_in(trace: Trace, function: Any, arguments: Any, keywords: Any) -
 
 
 def _call_natively(trace: Trace, function: Any, arguments: Any, keywords: Any) -> Any:
+    compares = function in (set, frozenset) or (function is sorted and not keywords.get("key"))
+
     def passed(value: Any) -> Any:
+        if function is sorted and (callable(value) or isinstance(value, _Function)):
+            return lambda item: inspected(call(value, item), COMPARING)
         if function in _TAKE_FUNCTIONS and (callable(value) or isinstance(value, _Function)):
             return functools.partial(call, value)
         if function in _ON_DTYPES and isinstance(value, Attribute):
             return numpy_dtype(value, 64)
-        return value if function is functools.partial else plain(value)
+        if function is functools.partial:
+            return value
+        value = plain(value)
+        if compares:
+            return inspected(list(value) if isinstance(value, Iterator) else value, COMPARING)
+        is_converted = function in _ON_CONSTANTS or getattr(function, "__self__", None) is math
+        return inspected(value, CONVERTING) if is_converted else value
 
     result = function(*map(passed, arguments), **{k: passed(v) for k, v in keywords.items()})
     if function is dict:
@@ -238,6 +251,8 @@ def _call_method(trace: Trace, method: Any, arguments: Any, keywords: Any) -> An
         constant_key((arguments, keywords), owner)
     elif name in _TAKE_KEYS:
         constant_key(arguments[:1], owner)
+    if name in ("index", "count", "remove", "sort"):
+        inspected(owner, COMPARING)
     is_kept = name in ("append", "insert", "setdefault", "get")
     result = method(*(arguments if is_kept else map(plain, arguments)), **keywords)
     return trace.made(result) if name in ("copy", "split") else result

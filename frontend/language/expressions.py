@@ -7,7 +7,7 @@
 import ast
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from inspect import getattr_static
 from itertools import islice
@@ -26,10 +26,13 @@ from .branches import Condition, branch
 from .joins import name_values
 from .numpy_names import clip
 from .objects import (
+    COMPARING,
     CONTAINERS,
+    CONVERTING,
     SCALARS,
     constant_key,
     holds_run_time,
+    inspected,
     is_dtype,
     is_library,
     is_numpys,
@@ -84,6 +87,8 @@ def calculate(trace: Trace, name: str, *operands: Any) -> Any:
         if name in ("eq", "ne") and holds_run_time(operands):
             equal = _are_equal(trace, first, last)
             return equal if name == "eq" else negated(equal)
+        if name in _REFLECTED and isinstance(first, CONTAINERS):
+            inspected(operands, COMPARING)
         result = function(*map(plain, operands))
         return trace.made(result) if isinstance(result, list | dict | set) else result
     if name in ("eq", "ne") and any(each is None or isinstance(each, str) for each in operands):
@@ -371,7 +376,9 @@ class Evaluator(ABC):
             if isinstance(right, Iterator):
                 trace.freeze(right)
         else:
-            found = left in plain(right)
+            keys = right.keys() if isinstance(plain(right), Mapping) else right
+            inspected((left, keys), COMPARING)
+            found = left in right
         return found if isinstance(op, ast.In) else negated(found)
 
     # Displays
@@ -420,7 +427,7 @@ class Evaluator(ABC):
         value = self.evaluate(node.value)
         specification = plain(self.evaluate(node.format_spec)) if node.format_spec else ""
         if not holds_run_time(value):
-            value = plain(value)
+            value = inspected(plain(value), CONVERTING)
             convert = _CONVERSIONS.get(node.conversion)
             return format(convert(value) if convert else value, specification)
         if specification and not (isinstance(value, Term) and not is_tile(value)):

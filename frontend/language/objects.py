@@ -9,6 +9,7 @@ Code that the kernel's author wrote is always interpreted, so that all it reads 
 
 from collections.abc import Iterator, Mapping
 from copy import copy
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
@@ -44,6 +45,10 @@ _PLAIN = (
     *(*SCALARS, *CONTAINERS, np.ndarray, Enum, Attribute, Iterator, type, ModuleType, partial),
     *(FunctionType, BuiltinFunctionType, MethodType, np.ufunc, Term, Array, Range),
 )
+_STANDARD = ("collections", "dataclasses", "reprlib")
+_ACCESSING = ("__missing__", "__iter__", "__contains__", "__reversed__")
+COMPARING = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__hash__")
+CONVERTING = ("__str__", "__repr__", "__format__", "__index__", "__int__", "__float__")
 
 
 def is_library(thing: object) -> bool:
@@ -86,7 +91,37 @@ def plain(value: Any) -> Any:
         raise TypeError(f"a kernel cannot do this with {kind_of(value)}; read its attributes")
     if isinstance(value, Iterator):
         current().mutate(value)
+    elif isinstance(value, CONTAINERS):
+        _refuse_written(value, _ACCESSING)
     return used_up(value)
+
+
+def inspected(value: Any, methods: tuple[str, ...]) -> Any:
+    """For an operation in which Python calls such methods of a value, and of all that it holds."""
+    if isinstance(value, Term | Array | Attribute | type):
+        return value
+    _refuse_written(value, methods)
+    if isinstance(value, CONTAINERS):
+        parts = value.items() if isinstance(value, Mapping) else value
+    elif is_dataclass(value):
+        read = getattr if current().owns(value) else current().guards.attribute
+        parts = [read(value, field.name) for field in fields(value)]
+    else:
+        if value.__class__.__eq__ is not object.__eq__ and not isinstance(value, _PLAIN):
+            plain(value)
+        parts = ()
+    for part in parts:
+        inspected(part, methods)
+    return value
+
+
+def _refuse_written(value: object, methods: tuple[str, ...]) -> None:
+    for name in methods:
+        if (method := special(value, name)) and method.__globals__["__name__"] not in _STANDARD:
+            raise TypeError(
+                f"Python would call {value.__class__.__name__}.{name} here, which a kernel cannot "
+                "follow; call it as a method, or do this outside"
+            )
 
 
 def used_up(value: Any) -> Any:
@@ -118,4 +153,4 @@ def constant_key(key: Any, container: object) -> Any:
             f"{kind_of(container)} exists only while the kernel is compiled, so it takes only "
             "constants here; pass an array, use nv.registers, or unroll with nv.static_range"
         )
-    return key
+    return inspected(key, CONVERTING if isinstance(container, str) else COMPARING)

@@ -23,7 +23,7 @@ from .arrays import Array
 from .branches import branch
 from .expressions import OPERATORS, attribute, calculate, short_circuit, subscript, truth
 from .joins import Slot, flattened, join, rebuilt
-from .objects import holds_run_time, plain, special, used_up
+from .objects import COMPARING, CONVERTING, holds_run_time, inspected, plain, special, used_up
 from .ranges import Range
 from .text import print_
 from .trace import current
@@ -74,7 +74,7 @@ def _extreme(name: str, *values: Any, key: Any = None, default: Any = _ABSENT) -
 def _better(name: str, a: Any, b: Any) -> Any:
     trace, is_max = current(), name == "max"
     if not holds_run_time((a, b)):
-        return getattr(builtins, name)(a, b)
+        return getattr(builtins, name)(inspected((a, b), COMPARING))
     if is_tile(a) or is_tile(b):
         raise TypeError(f"{name} takes scalars; for tiles, use nv.{name}imum")
     a, b, op = as_value(a), as_value(b), nv.MaxOp if is_max else nv.MinOp
@@ -202,7 +202,7 @@ def _print(*values: Any, **options: Any) -> None:
         raise TypeError("a kernel prints only to the standard output")
     for value in values:
         if not holds_run_time(value):
-            plain(value)
+            inspected(plain(value), CONVERTING)
     print_(*values, **options)
 
 

@@ -1,5 +1,6 @@
 """Where a kernel could easily mean something other than Python does."""
 
+import collections
 import dataclasses
 import enum
 import functools
@@ -225,3 +226,64 @@ def test_default_factories_and_an_enums_operators_never_go_stale():
     for first, second in [(1, 2), (3, 2), (3, 5)]:
         kernel(y := np.zeros(3))
         assert y.tolist() == [first, second, 4]
+
+
+class Ranked:
+    def __lt__(self, other):
+        return True
+
+    def __eq__(self, other):
+        return True
+
+    def __hash__(self):
+        return 0
+
+
+class Filled(dict):
+    def __missing__(self, key):
+        return 1
+
+
+class Numbered(enum.Enum):
+    ONE = 1
+
+    def __int__(self):
+        return 2
+
+
+RANKED, FILLED = [Ranked(), Ranked()], Filled()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: sorted(RANKED),
+        lambda x, y: sorted(each for each in RANKED),
+        lambda x, y: sorted([0, 1], key=lambda n: RANKED[n]),
+        lambda x, y: max(RANKED),
+        lambda x, y: RANKED.index(0),
+        lambda x, y: 0 in RANKED,
+        lambda x, y: RANKED[::-1] == RANKED,
+        lambda x, y: {RANKED[0]: 1},
+        lambda x, y: FILLED["absent"],
+        lambda x, y: int(Numbered.ONE),
+    ],
+)
+def test_a_method_that_python_would_call_unseen_is_refused(function):
+    with pytest.raises(nv.CompileError, match=r"Python would call \w+\.__\w+__ here"):
+        nv.kernel(function).module(HALVES, HALVES)
+
+
+def test_fields_that_python_compares_never_go_stale():
+    @dataclasses.dataclass(order=True)
+    class Level:
+        height: int
+
+    @nv.kernel
+    def kernel(y):
+        y[0] = counts["absent"] + (sorted(levels)[0] is levels[0])
+
+    levels, counts = [Level(1), Level(2)], collections.Counter()
+    for levels[0].height in (1, 3):
+        kernel(y := np.zeros(1))
+        assert y[0] == (levels[0].height < 2)
