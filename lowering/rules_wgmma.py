@@ -129,7 +129,8 @@ def _operand(op: nv.WgmmaOp, matrix: Matrix, out: Emitter) -> Expr:
 
 @lowers(nv.WgmmaOp)
 def wgmma(op: nv.WgmmaOp, out: Emitter) -> Expr:
-    _kernel_of(op)
+    if (threads := _kernel_of(op).thread_limit or WARPGROUP_SIZE) < WARPGROUP_SIZE:
+        op.fail(f"needs a warpgroup of {WARPGROUP_SIZE} threads, but the block has only {threads}")
     family, (a, b, accumulator) = op.family, op.matrices
     of_a, of_b, summed = (lane_dtype(matrix.memref.element_type) for matrix in op.matrices)
     types = family.accumulators[summed], family.operands[of_a.name], family.operands[of_b.name]

@@ -39,3 +39,19 @@ func.func @wait() {
   nv.wgmma_wait 0
   func.return
 }
+
+// -----
+
+!tile = memref<64x16xf16, #nv.swizzle<32>, #nv.memory<shared>>
+!accumulator = memref<4xf32, #nv.memory<register>>
+
+// CHECK: nv.wgmma: needs a warpgroup of 128 threads, but the block has only 64
+nv.kernel @k() block_size(64) {
+  %c0 = nv.constant 0 : index
+  %tile = nv.alloc : !tile
+  %acc = nv.alloc : !accumulator
+  nv.wgmma_fence
+  nv.wgmma 8 %tile[%c0, %c0], %tile[%c0, %c0] to %acc[%c0] : !tile, !tile, !accumulator
+  nv.wgmma_commit
+  nv.wgmma_wait 0
+}
