@@ -164,7 +164,7 @@ class KernelBuilder:
         """With "auto", the compiler inserts barriers; with "manual", you do."""
         self.op.synchronization = StringAttr(str(mode))
 
-    def set_schedule(self, **fields: int | bool | None) -> None:
+    def set_schedule(self, **fields: int | bool | tuple[int, ...] | None) -> None:
         """Overrides the compiler's choices for tiles, as in `set_schedule(warps=8, stages=4)`."""
         self.op.schedule = nv.ScheduleAttr(replace(self.op.choices, **fields))
 

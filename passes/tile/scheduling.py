@@ -178,8 +178,7 @@ def _mark_staged_loops(kernel: nv.KernelOp, staging: Staging, stages: int) -> li
 def _can_add_threads(kernel: nv.KernelOp, warps: int) -> bool:
     uses = AxisUses(kernel)
     # In saved IR, the block is the one that this pass chose.
-    given = kernel.choices.given
-    is_saved = len(given) == len(Schedule.__dataclass_fields__) and kernel.max_threads is None
+    is_saved = kernel.choices.is_complete and kernel.max_threads is None
     is_open = (is_saved or kernel.thread_limit is None) and WARPGROUP_WARPS <= warps < _MOST_WARPS
     per_thread = {*(axis for axis in uses.all if axis.is_thread)}
     per_thread |= uses.bound & {nv.ParallelType.Mma, nv.ParallelType.Bulk}

@@ -8,8 +8,7 @@ from ..preconditions import AXES, DISTRIBUTION, Prerequisite, require
 
 
 def _lacks_schedule(kernel: nv.KernelOp) -> bool:
-    is_whole = len(kernel.choices.given) == len(nv.Schedule.__dataclass_fields__)
-    return not (is_whole and kernel.block_size)
+    return not (kernel.choices.is_complete and kernel.block_size)
 
 
 def _lacks_layouts(kernel: nv.KernelOp) -> bool:
@@ -34,6 +33,8 @@ class ScheduleTilesPass(DevicePass):
             # After the split, saved IR has its schedule, and no longer shows which loops are bound.
             if kernel.idle_axes is None:
                 schedule_tiles(kernel, nv.Arch.named(self.arch), self.index_bits)
+        elif kernel.idle_axes is None and kernel.choices.is_for_raising:
+            kernel.schedule = None  # It was meant for the variants that are raised to tiles.
 
 
 class AssignLayoutsPass(DevicePass):

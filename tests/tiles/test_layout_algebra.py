@@ -249,6 +249,12 @@ LANES = "lane = [[1], [2], [4], [8], [16]]"
         ("#nv.schedule<warps = true>", "warps must be 1, 2, 4, 8, 16 or 32, not True"),
         ("#nv.schedule<stages = 0>", "stages must be from 1 to 16, not 0"),
         ("#nv.schedule<group = 1025>", "group must be from 1 to 1024"),
+        ("#nv.schedule<split = 0>", "split must be from 1 to 1024, not 0"),
+        ("#nv.schedule<split = [2]>", "split must be from 1 to 1024"),
+        ("#nv.schedule<tile = 64>", "tile must list 1 to 3 powers of two"),
+        ("#nv.schedule<tile = []>", "tile must list 1 to 3 powers of two"),
+        ("#nv.schedule<tile = [48]>", "tile must list 1 to 3 powers of two"),
+        ("#nv.schedule<tile = [2, 2, 2, 2]>", "tile must list 1 to 3 powers of two"),
         ("#nv.schedule<producer = 1>", "producer must be true or false, not 1"),
         ("#nv.schedule<threads = 32>", "expected warps, stages, producer"),
         ("#nv.schedule<warps = 4, warps = 4>", "each once"),
@@ -264,8 +270,8 @@ def test_what_is_printed_parses_to_the_same():
     layouts = [random_layout(rng, (8, 1, 32), warps) for warps in (1, 4, 32)]
     for layout in (*layouts, Panels.of((8, 64), 2).layout):
         assert parsed(str(LayoutAttr(layout))).data == layout
-    text = "#nv.schedule<warps = 8, producer = false, group = 2>"
-    assert parsed(text).data == Schedule(warps=8, producer=False, group=2)
+    text = "#nv.schedule<warps = 8, producer = false, group = 2, tile = [4, 64], split = 3>"
+    assert parsed(text).data == Schedule(warps=8, producer=False, group=2, tile=(4, 64), split=3)
     assert str(parsed(text)) == text
 
 
