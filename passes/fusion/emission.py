@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from itertools import islice
 
-from xdsl.dialects.builtin import UnitAttr
-
-from ... import dialect as nv
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms
 from ..convert.converter import Converter, on_behalf_of
@@ -81,10 +78,8 @@ class _Scope:
         sizes = {axis: loop.first.nest.sizes[axis] for axis in inner}
         nest = tiles.within_a_row(self._group.schedule, sizes, innermost_axes(loop.first))
         nest = [tiles.LoopTile(inner)] if as_one else nest
-        results = tiles.run_tiles(nest, sizes, initial, element)
-        if as_one and isinstance(total := results[0].value.owner, nv.ForOp):
-            total.any_order = UnitAttr()
-        totals = iter(results)
+        any_order = as_one or self._group.schedule is not Schedule.POINTS
+        totals = iter(tiles.run_tiles(nest, sizes, initial, element, any_order))
         for each in reductions:
             self._keep(each, self._position(each), list(islice(totals, len(each.writes))))
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from math import inf, prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
-from ...dialect import ParallelType
+from xdsl.dialects.builtin import UnitAttr
+
+from ...dialect import ForOp, ParallelType
 from ...dialect.builder import Term, extent, minimum
 from ...dialect.builder.control import Terms, index, known, loop, unflattened
 from .groups import TALL, Schedule
@@ -100,7 +102,16 @@ def within_a_row(schedule: Schedule, sizes: Sizes, innermost: Sequence[int]) -> 
     return [LoopTile(outer), LoopTile(dense, None, TIDX)]
 
 
-def run_tiles(tiles: Sequence[LoopTile], sizes: Sizes, initial: Terms, inside: Inside) -> Terms:
+def run_tiles(
+    tiles: Sequence[LoopTile], sizes: Sizes, initial: Terms, inside: Inside, any_order: bool = False
+) -> Terms:
+    """With `any_order`, each loop that carries values is marked so."""
+
+    def marked(results: Terms) -> Terms:
+        if any_order and results:
+            cast(ForOp, results[0].value.owner).any_order = UnitAttr()
+        return results
+
     def enter(rest: Sequence[LoopTile], counters: Mapping[int, Term], carried: Terms) -> Terms:
         if not rest:
             return inside(counters, carried)
@@ -113,14 +124,14 @@ def run_tiles(tiles: Sequence[LoopTile], sizes: Sizes, initial: Terms, inside: I
             return enter(rest[1:], {**counters, **found}, arguments[1:])
 
         if not (blocks and threads) or count_of(axes, sizes) <= (chunk or 0):
-            return loop([index(0), total, one], carried, point, threads or blocks)
+            return marked(loop([index(0), total, one], carried, point, threads or blocks))
         step = index(chunk) if chunk else extent(threads)
 
         def part(arguments: Terms) -> Terms:
             begin = arguments[0].named("begin")
             end = minimum(begin + step, total).named("end")
-            return loop([begin, end, one], arguments[1:], point, threads)
+            return marked(loop([begin, end, one], arguments[1:], point, threads))
 
-        return loop([index(0), total, step], carried, part, blocks)
+        return marked(loop([index(0), total, step], carried, part, blocks))
 
     return enter([tile for tile in tiles if tile.axes], {}, initial)

@@ -262,7 +262,7 @@ class ForOp(RegionOp):
     any_shape = opt_prop_def(UnitAttr, prop_name="nv.any_shape")
     """Its trip count does not affect the launch shape."""
     any_order = opt_prop_def(UnitAttr, prop_name="nv.any_order")
-    """It is serial, but its sum may be made in any order and in a wider type, as linalg's may."""
+    """Its reductions may be made in any order and in a wider type, as linalg's may."""
     unroll = opt_prop_def(IntegerAttr[I64], prop_name="nv.unroll")
     """The count for `#pragma unroll`."""
     remark = opt_prop_def(StringAttr, prop_name="nv.remark")
