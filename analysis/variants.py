@@ -43,7 +43,11 @@ def worthwhile_conditions(
     written = {n for n in buffers if abi.arguments[n].written and can_restrict}
     own = abi.conditions
     found = (
-        Conditions(tuple(sorted({*own.aligned, *arrays})), tuple(sorted({*own.restrict, *apart})))
+        Conditions(
+            tuple(sorted({*own.aligned, *arrays})),
+            tuple(sorted({*own.restrict, *apart})),
+            own.sizes,
+        )
         for arrays, apart in ((aligned, written), (essential, set[int]()))
     )
     return [conditions for conditions in dict.fromkeys(found) if conditions != own]

@@ -5,6 +5,7 @@ import sys
 from xdsl.ir import Attribute, Dialect, Operation
 
 from .abi.records import ArgumentAbi, KernelAbi
+from .abi.size_ranges import SizeRange, SizeRangeAttr
 from .abi.specialization import RangeAttr, ValuesAttr
 from .arch import ARCHS, Arch
 from .errors import OpError
@@ -450,6 +451,8 @@ __all__ = [
     "SiluOp",
     "SinOp",
     "SinhOp",
+    "SizeRange",
+    "SizeRangeAttr",
     "SliceOp",
     "SmemAddressOp",
     "SmemAddressType",

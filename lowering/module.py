@@ -88,7 +88,12 @@ class Unit:
         ]
         # The later launches of a split kernel have copies of its properties, but are never chosen.
         later = {name for kernel in kernels for name in kernel.then}
-        return [replace(k, variants=(), stands_for="") if k.name in later else k for k in kernels]
+        return [
+            replace(k, variants=(), stands_for="", sizes=(), scheduled=False)
+            if k.name in later
+            else k
+            for k in kernels
+        ]
 
     def _mentioning(self, pattern: re.Pattern[str]) -> dict[Operation, bool]:
         """Goes by the text, since users' own rules, helpers and PTX can read ids too."""

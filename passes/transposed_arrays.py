@@ -31,7 +31,7 @@ def with_transposed_arrays(kernel: nv.KernelOp, index_bits: int) -> nv.KernelOp:
     """A copy with the arrays that gain from it transposed and marked; or the kernel, if none do."""
     # These name dimensions by their numbers.
     formulas = kernel.grid_formulas, kernel.block_formulas, kernel.streams_formula
-    if any(formulas) or kernel.equal_formulas:
+    if any(formulas) or kernel.equal_formulas or kernel.sizes:
         return kernel
     strides = Strides(index_bits)
     found = {

@@ -118,7 +118,9 @@ class FastVariants:
             kernel.fast_variants = ArrayAttr(())
             return kernel
         kernel.sym_name, kernel.stands_for = StringAttr(name), StringAttr(abi.stands_for)
-        for mark, positions in zip((marks.ALIGNED, marks.RESTRICT), abi.conditions, strict=True):
+        for mark, positions in zip(
+            (marks.ALIGNED, marks.RESTRICT), abi.conditions[:2], strict=True
+        ):
             for position in positions:
                 kernel.mark(kernel.args[position], mark, UnitAttr())
         self._retype(kernel, [argument.type for argument in abi.arguments])

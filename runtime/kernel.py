@@ -81,7 +81,7 @@ class Kernel:
                 for n, own in enumerate(self.arguments)
                 if is_memref(own.type)
             }
-            aligned, restrict = ([views[n] for n in each] for each in variant.conditions)
+            aligned, restrict = ([views[n] for n in each] for each in variant.conditions[:2])
             if not (
                 any(alignment_problem(cast(MemRefType, b.argument.type), b) for b in aligned)
                 or any(overlap(a, b) for a in restrict for b in views.values() if b is not a)

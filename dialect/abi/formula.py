@@ -18,6 +18,7 @@ _ARITIES = {
     **dict.fromkeys(("power_of_two", "argument", "threads", "blocks"), 1),
     **dict.fromkeys(("rank", "ranks", "stream", "streams", "multiprocessors"), 0),
 }
+_OF_A_LAUNCH = ("threads", "blocks", *(name for name, arity in _ARITIES.items() if not arity))
 
 
 class Application(NamedTuple):
@@ -66,6 +67,11 @@ def numbers_read_by(formula: str) -> set[int]:
     """The positions of the integer arguments that a checked formula depends on."""
     given = (each.operands[0] for each in _applications_in(formula) if each.function == "argument")
     return {position for position in given if isinstance(position, int)}
+
+
+def launch_functions_in(formula: str) -> list[str]:
+    """Those by which it depends on more than the arguments."""
+    return [each.function for each in _applications_in(formula) if each.function in _OF_A_LAUNCH]
 
 
 def check_formula(formula: str, types: Sequence[Attribute]) -> None:

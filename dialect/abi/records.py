@@ -13,6 +13,8 @@ from ..types.layout import is_memref
 from ..types.tensor_maps import TensorMap
 from .alignment import can_transpose
 from .formula import check_formula
+from .size_ranges import SizeRange as SizeRange
+from .size_ranges import SizeRangeAttr, ranges_in
 
 WHOLE_WARPS = "32 * ceildiv(threads(0), 32)", "threads(0)"
 
@@ -54,11 +56,12 @@ class ArgumentAbi:
 
 
 class Conditions(NamedTuple):
-    """When a fast variant may be launched. Each field holds positions of arguments."""
+    """When a fast variant may be launched. The first two hold positions of arguments."""
 
     aligned: tuple[int, ...] = ()
     restrict: tuple[int, ...] = ()
     """Each overlaps no other argument."""
+    sizes: tuple[SizeRange, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,13 +103,19 @@ class KernelAbi:
     hold, and else this kernel."""
     stands_for: str = ""
     """The general kernel of which it is a fast variant."""
+    sizes: tuple[SizeRange, ...] = ()
+    """A launch is refused unless each formula is within its range."""
+    scheduled: bool = False
+    """Whether it is a variant whose shape is its own, so that it is not for a call that gives a
+    grid or a block."""
 
     @property
     def conditions(self) -> Conditions:
-        """What it asks of its arrays, beyond their types."""
+        """What it asks of its arguments, beyond their types."""
         return Conditions(
             tuple(n for n, argument in enumerate(self.arguments) if argument.aligned),
             tuple(n for n, argument in enumerate(self.arguments) if argument.restrict),
+            self.sizes,
         )
 
     @property
@@ -116,7 +125,7 @@ class KernelAbi:
     @property
     def formulas(self) -> list[str]:
         optional = (*self.grid, *self.block, self.streams, *(a.computed for a in self.arguments))
-        return [*filter(None, optional), *self.equal]
+        return [*filter(None, optional), *self.equal, *(each.formula for each in self.sizes)]
 
     def unequal(self, one: str, other: str) -> str:
         """The message for a pair of `equal_sizes` that differ."""
@@ -153,6 +162,8 @@ class KernelAbi:
         abi = _from_dictionary(KernelAbi, attribute)
         for formula in abi.formulas:
             check_formula(formula, [argument.type for argument in abi.given])
+        for each in abi.sizes:
+            each.check([argument.type for argument in abi.given])
         for numbers in filter(None, (argument.tensor_map for argument in abi.arguments)):
             types = dict(enumerate(argument.type for argument in abi.given))
             memref = types.get((map := TensorMap.from_numbers(numbers)).argument)
@@ -166,7 +177,7 @@ class KernelAbi:
 
 
 _Record = TypeVar("_Record", ArgumentAbi, KernelAbi)
-_Field: TypeAlias = "int | str | Attribute | ArgumentAbi | tuple[_Field, ...]"
+_Field: TypeAlias = "int | str | Attribute | ArgumentAbi | SizeRange | tuple[_Field, ...]"
 
 
 def _to_dictionary(record: ArgumentAbi | KernelAbi) -> DictionaryAttr:
@@ -183,6 +194,8 @@ def _to_attribute(value: _Field) -> Attribute:
         return IntegerAttr(int(value), i1 if isinstance(value, bool) else i64)
     if isinstance(value, str):
         return StringAttr(value)
+    if isinstance(value, SizeRange):
+        return SizeRangeAttr(value)
     if isinstance(value, tuple):
         return ArrayAttr(map(_to_attribute, value))
     return value if isinstance(value, Attribute) else _to_dictionary(value)
@@ -206,6 +219,8 @@ def _from_dictionary(record: type[_Record], attribute: Attribute) -> _Record:
         elif kind == tuple[ArgumentAbi, ...] and isinstance(entry, ArrayAttr):
             items = cast(ArrayAttr[Attribute], entry)
             values[name] = tuple(_from_dictionary(ArgumentAbi, item) for item in items)
+        elif kind == tuple[SizeRange, ...] and (ranges := ranges_in(entry)) is not None:
+            values[name] = ranges
         elif kind in (tuple[str, ...], tuple[int, ...]):
             values[name] = (texts_in if kind == tuple[str, ...] else numbers_in)(entry)
         else:

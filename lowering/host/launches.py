@@ -11,30 +11,22 @@ The launch of a kernel with fast variants first becomes a chain of `nv.if`, with
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias, cast
 
-from xdsl.dialects.builtin import MemRefType, i64
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import i64
+from xdsl.ir import Block
 
 from ... import dialect as nv
 from ...dialect import KernelAbi
-from ...dialect.abi.formula import Formula, parse_formula
+from ...dialect.abi.size_ranges import SizeRange
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.errors import listed
-from ...dialect.ops.constant import constant_integer
-from ...dialect.ops.host.arithmetic import ARITHMETIC
 from ...dialect.traversal import block_of, blocks_of, ops_within
 from ...dialect.types.attributes import THREAD_AXES
-from ...dialect.types.layout import is_memref, sizes_of
+from ...dialect.types.layout import is_memref
+from .formulas import Formulas, Made, Number
 from .variants import choose_variant
-
-_Number: TypeAlias = int | SSAValue
-_OPS: dict[str, type[Operation]] = {
-    **{"+": nv.AddOp, "-": nv.SubOp, "*": nv.MulOp, "min": nv.MinOp, "max": nv.MaxOp},
-    **{"quotient": nv.DivOp, "ceildiv": nv.CeilDivOp, "power_of_two": nv.PowerOfTwoOp},
-}
 
 
 def parts_of(kernel: KernelAbi, abi: Mapping[str, KernelAbi]) -> list[KernelAbi]:
@@ -95,7 +87,7 @@ def expand_launches(
             op.fail(f"@{op.text} takes {listed(types)}")
         choose_variant(op, abi)
 
-    def expand(block: Block, made: ChainMap[Hashable, SSAValue]) -> None:
+    def expand(block: Block, made: Made) -> None:
         for op in list(block.ops):
             for inner in blocks_of(op):
                 expand(inner, made.new_child())
@@ -107,107 +99,80 @@ def expand_launches(
     expand(function.body.block, ChainMap())
 
 
-class _Launch:
-    """Numbers are folded as they are made, and an op that is already in scope is used again."""
-
-    def __init__(self, op: nv.LaunchOp, abi: KernelAbi, made: ChainMap[Hashable, SSAValue]) -> None:
-        self._op, self._abi, self._made = op, abi, made
-        self._builder = OpBuilder.before(op)
-        self._extents: dict[str, list[_Number]] = {"threads": [], "blocks": []}
-        self._streams: _Number = 1
+class _Launch(Formulas):
+    def __init__(self, op: nv.LaunchOp, abi: KernelAbi, made: Made) -> None:
+        super().__init__(OpBuilder.before(op), op.arguments, made)
+        self._op, self._abi = op, abi
+        self._extents: dict[str, list[Number]] = {"threads": [], "blocks": []}
+        self._streams: Number = 1
 
     def enqueue(self) -> None:
         abi, given, extents = self._abi, self._op.shape, self._extents
+        for range in () if self._op.chosen else abi.sizes:
+            self._require(range)
         if given:
             extents["blocks"], extents["threads"] = list(given[:3]), list(given[3:6])
-            shared = self._apply(nv.MaxOp, given[6], abi.dynamic_shared_bytes)
+            shared = self.apply(nv.MaxOp, given[6], abi.dynamic_shared_bytes)
         else:
-            shared = self._option(
+            shared = self.option(
                 "shared", None if abi.takes_more_shared else abi.dynamic_shared_bytes
             )
             self._choose("threads", "block", abi.block, abi.ignores_block)
             self._choose("blocks", "grid", abi.grid, abi.ignores_grid)
         if abi.streams:
-            self._streams = self._option("streams", self._number(abi.streams))
+            self._streams = self.option("streams", self.number(abi.streams))
         # All but position 0 of an idle axis would leave at once.
         shape = [
-            self._apply(nv.MinOp, size, 1) if axis in abi.idle else size
+            self.apply(nv.MinOp, size, 1) if axis in abi.idle else size
             for axis, size in zip(
                 THREAD_AXES, (*extents["blocks"], *extents["threads"]), strict=True
             )
         ]
         extents["blocks"], extents["threads"] = shape[:3], shape[3:]
         for pair in abi.equal_sizes:
-            sides = (self._value(self._number(formula)) for formula in pair)
-            self._builder.insert(nv.AssertEqualOp(abi.unequal(*reversed(pair)), *sides))
+            sides = (self.value(self.number(formula)) for formula in pair)
+            self.builder.insert(nv.AssertEqualOp(abi.unequal(*reversed(pair)), *sides))
         arguments = list(self._op.arguments)
         for argument in (each for each in abi.arguments if each.computed):
-            number = self._value(self._number(argument.computed))
+            number = self.value(self.number(argument.computed))
             if is_memref(argument.type):
                 label = f"{self._op.text} {argument.name}"
-                number = self._builder.value(nv.WorkspaceOp(label, argument.type, number))
+                number = self.builder.value(nv.WorkspaceOp(label, argument.type, number))
             arguments.append(number)
-        numbers = [*map(self._value, (*shape, shared, self._streams))]
-        self._builder.insert(nv.EnqueueOp(abi.name, arguments, numbers)).chosen = self._op.chosen
+        numbers = [*map(self.value, (*shape, shared, self._streams))]
+        self.builder.insert(nv.EnqueueOp(abi.name, arguments, numbers)).chosen = self._op.chosen
 
     def _choose(self, extents: str, option: str, formulas: Sequence[str], is_ignored: bool) -> None:
         """A formula can use the extents before it."""
         for n, axis in enumerate("xyz"):
-            default = self._number(formulas[n]) if n < len(formulas) else 1
+            default = self.number(formulas[n]) if n < len(formulas) else 1
             is_needed = not (formulas or is_ignored)
             self._extents[extents].append(
-                self._option(f"{option}.{axis}", None if is_needed else default)
+                self.option(f"{option}.{axis}", None if is_needed else default)
             )
 
-    def _number(self, formula: str) -> _Number:
-        return self._evaluate(parse_formula(formula))
+    def _require(self, range: SizeRange) -> None:
+        bounds, found = self.bounds(range), self.number(range.formula)
+        tests = [each for each in bounds if not isinstance(each, int)]
+        if not tests and all(bounds):
+            return
+        # Where it is outside the range, it differs from the least value.
+        message = f"{self._abi.in_words(range.formula)} must be {range.legal}"
+        refusal = nv.AssertEqualOp(message, self.value(range.low), self.value(found))
+        builder = self.builder
+        if tests:
+            is_outside = builder.value(nv.LogicalNotOp(builder.all(tests)))
+            builder = builder.inside(builder.insert(nv.IfOp(is_outside, [])).regions[0].block)
+        builder.insert(refusal)
 
-    def _evaluate(self, formula: Formula) -> _Number:
-        if isinstance(formula, int):
-            return formula
-        name, operands = formula.function, [*map(self._evaluate, formula.operands)]
-        if name in _OPS:
-            return self._apply(_OPS[name], *operands)
-        positions = cast(list[int], operands)
+    def leaf(self, name: str, positions: Sequence[int]) -> Number:
         if name in self._extents:
             return dict(enumerate(self._extents[name])).get(positions[0], 1)
         if name in ("size", "argument"):
-            value = self._op.arguments[positions[0]]
-            return self._size(value, positions[1]) if name == "size" else self._widened(value)
+            return super().leaf(name, positions)
         if name in ("rank", "ranks"):
-            return self._option(name, int(name == "ranks"))
+            return self.option(name, int(name == "ranks"))
         if name == "multiprocessors":
-            return self._option(name, None)
+            return self.option(name, None)
         # The launches of a Stream loop each get their own number as they are made.
         return self._streams if name == "streams" else 0
-
-    def _size(self, buffer: SSAValue, dimension: int) -> _Number:
-        if (size := sizes_of(cast(MemRefType, buffer.type))[dimension]) is not None:
-            return size
-        return self._widened(self._once((buffer, dimension), lambda: nv.DimOp(buffer, dimension)))
-
-    def _widened(self, value: SSAValue) -> _Number:
-        if (number := constant_integer(value)) is not None:
-            return number
-        return value if value.type == i64 else self._once(value, lambda: nv.CastOp(value, i64))
-
-    def _option(self, name: str, default: _Number | None) -> SSAValue:
-        operand = None if default is None else self._value(default)
-        return self._once((name, operand), lambda: nv.OptionOp(name, operand))
-
-    def _apply(self, op: type[Operation], *operands: _Number) -> _Number:
-        if all(isinstance(each, int) for each in operands):
-            return ARITHMETIC[op.name](*operands)
-        values = [*map(self._value, operands)]
-        return self._once((op, *values), lambda: op.create(operands=values, result_types=[i64]))
-
-    def _value(self, number: _Number) -> SSAValue:
-        if not isinstance(number, int):
-            return number
-        clamped = min(max(number, -(2**63)), 2**63 - 1)
-        return self._once(clamped, lambda: nv.ConstantOp(clamped, i64))
-
-    def _once(self, key: Hashable, make: Callable[[], Operation]) -> SSAValue:
-        if key not in self._made:
-            self._made[key] = self._builder.value(make())
-        return self._made[key]

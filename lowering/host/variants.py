@@ -43,7 +43,7 @@ def choose_variant(launch: nv.LaunchOp, abi: Mapping[str, KernelAbi]) -> None:
         # What the general kernel needs too decides nothing. Each launch checks that for itself.
         aligned, restrict = (
             [n for n in wanted if n not in given]
-            for wanted, given in zip(variant.conditions, general.conditions, strict=True)
+            for wanted, given in zip(variant.conditions[:2], general.conditions[:2], strict=True)
         )
         tested = [views[n] for n in aligned]
         conditions = [test(nv.IsAlignedOp, "are_aligned", *tested)] if tested else []

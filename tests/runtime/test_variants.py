@@ -58,9 +58,9 @@ def test_a_call_is_right_for_any_arrays_and_compiles_only_its_variant(device):
         assert_multiplies(program["four_times"], case, 4)
     assert twice.abi.variants == NAMES[:2]
     assert [twice.abi_of(name).conditions for name in NAMES] == [
-        ((0, 1), (1,)),
-        ((0, 1), ()),
-        ((), ()),
+        ((0, 1), (1,), ()),
+        ((0, 1), (), ()),
+        ((), (), ()),
     ]
 
 

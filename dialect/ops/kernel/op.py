@@ -13,6 +13,7 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, SymbolOpI
 
 from ...abi import alignment
 from ...abi.formula import check_formula
+from ...abi.size_ranges import SizeRange, SizeRangeAttr
 from ...abi.specialization import Family, family_of
 from ...arch import SHARED_LIMIT, THREADS_PER_BLOCK_LIMIT, THREADS_PER_MULTIPROCESSOR_LIMIT
 from ...errors import OpError, describe
@@ -57,6 +58,8 @@ class KernelOp(NvOp):
     optionally, how many blocks a multiprocessor should hold at once.
     `{nv.specialize = #nv.range<1, 4>}` on an integer asks for a variant for each value, and
     `attributes {nv.fallback}` for one more that takes any other.
+    `attributes {nv.sizes = [#nv.size_range<"size(0, 1)", 1, 4096>]}` promises that dimension 1 of
+    argument 0 is from 1 to 4096, which launchers check too.
 
     `block_size(128, 2)` requires exactly that block of every launch. `synchronization(auto)` has
     the compiler insert the barriers that the kernel's accesses need, and `manual` leaves them to
@@ -86,6 +89,10 @@ class KernelOp(NvOp):
 
     schedule = opt_prop_def(ScheduleAttr, prop_name="nv.schedule")
     """For a kernel of tiles."""
+    scheduled = opt_prop_def(UnitAttr, prop_name="nv.scheduled")
+    """`nv-raise-loops` is to raise this kernel to tiles."""
+    sizes = opt_prop_def(ArrayAttr[SizeRangeAttr], prop_name="nv.sizes")
+    """Read and set it as `size_ranges`."""
     private = opt_prop_def(UnitAttr, prop_name="nv.private")
     """Only the module's host functions launch it."""
     variant_of = opt_prop_def(StringAttr, prop_name="nv.family")
@@ -172,6 +179,15 @@ class KernelOp(NvOp):
 
     def is_aligned(self, argument: BlockArgument) -> bool:
         return ALIGNED in self.marks_of(argument)
+
+    @property
+    def size_ranges(self) -> tuple[SizeRange, ...]:
+        """What every launch is checked for."""
+        return tuple(each.data for each in self.sizes or ())
+
+    @size_ranges.setter
+    def size_ranges(self, ranges: Sequence[SizeRange]) -> None:
+        self.sizes = ArrayAttr(map(SizeRangeAttr, ranges)) if ranges else None
 
     @property
     def choices(self) -> Schedule:
@@ -265,6 +281,8 @@ class KernelOp(NvOp):
         try:
             for formula in (text for holder in holders for text in texts_in(holder)):
                 check_formula(formula, self.body.block.arg_types)
+            for each in self.size_ranges:
+                each.check(self.body.block.arg_types)
         except ValueError as error:
             self.fail(str(error))
 
