@@ -139,7 +139,7 @@ class RaiseContractionsPass(HostPass):
         for module in modules_in(root):
             for kernel in (op for op in module.ops if isinstance(op, KernelOp) and op.private):
                 if any(loop.results and not loop.parallel for loop in loops_in(kernel)):
-                    from ..tile.raising import raise_contraction
+                    from ..tile.raising.contractions import raise_contraction
 
                     raise_contraction(kernel)
 

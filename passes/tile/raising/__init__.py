@@ -1,0 +1,1 @@
+"""Raises bound loops to tiles."""
