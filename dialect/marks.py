@@ -34,6 +34,10 @@ FALLBACK = "nv.fallback"
 STAGE = "nv.stage"
 """Only in stored IR of format 1; see passes/upgrade.py."""
 
+# On a linalg op.
+SCHEDULE = "nv.schedule"
+"""For the kernel that is made from it."""
+
 # On ops of the func dialect, which cannot have properties of ours.
 ONCE = "nv.once"
 """As the property of a kernel, which gets it when the function is inlined."""

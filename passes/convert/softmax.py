@@ -19,6 +19,7 @@ from xdsl.dialects.linalg.ops import GenericOp, YieldOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
+from ...dialect import marks
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import lane_dtype
 from ...dialect.traversal import block_of
@@ -66,7 +67,9 @@ def decompose_softmax(op: Operation) -> None:
         block = Block(arg_types=[memref_of(buffer).element_type for buffer in buffers])
         with OpBuilder(block, None, op).active():
             YieldOp(body(block.args))
-        GenericOp(buffers[:-1], buffers[-1:], Region(block), maps, kinds)
+        made = GenericOp(buffers[:-1], buffers[-1:], Region(block), maps, kinds)
+        if pin := op.attributes.get(marks.SCHEDULE):
+            made.attributes[marks.SCHEDULE] = pin
 
     def widened(value: SSAValue) -> SSAValue | Operation:
         return value if wide == element else arith.ExtFOp(value, wide)

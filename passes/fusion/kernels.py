@@ -28,6 +28,7 @@ from ..convert.symbols import Symbols, is_private, replace_functions, symbol_of
 from ..convert.views import Storage, View, converted_type
 from ..rewriting import add_workspace
 from ..simt.splitting import MOST_LAUNCHES
+from .pins import joined_pins
 from .planner import Callees, Planner, callees_in, has_parallel_loop
 
 _ADVICE = "nv-make-host-programs makes a host function and its kernels of it"
@@ -93,6 +94,11 @@ class _KernelPlanner(Planner):
         super().__init__(kernel.body.block, symbols, index_bits, callees)
         self._kernel, self._formulas = kernel, Formulas(())
         self._equal: dict[tuple[str, str], None] = {}
+        self._pinned: list[Operation] = []
+
+    def _pin(self, start: nv.SegmenterSetOp, ops: list[Operation]) -> None:
+        self._pinned += ops
+        self._kernel.schedule = joined_pins(self._pinned)
 
     def _require_equal(self, pairs: list[tuple[Term, Term]]) -> None:
         for a, b in pairs:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation
 
 from ... import dialect as nv
-from ...dialect import Memory
+from ...dialect import Memory, marks
 from ...dialect.builder import Term
 from ...dialect.builder.control import Nest, Terms, building, current, nested_loops
 from ...dialect.errors import name_of
@@ -27,6 +27,7 @@ from ..convert.views import Storage, converted_type
 from .emission import emit_group
 from .groups import Group
 from .nests import distribute_nest, linear_mapping_of, mapping_of
+from .pins import joined_pins, pinned_ops
 from .runs import Run
 from .statements import Statement
 
@@ -85,7 +86,7 @@ class Planner(Converter, ABC):
                 if not self._may_pass_run(op):
                     self._end_run()
                     if self._holds_work(op, with_itself=True):
-                        nv.SegmenterSetOp()
+                        self._pin(nv.SegmenterSetOp(), [op] * (marks.SCHEDULE in op.attributes))
         super().convert(op)
 
     def _join_run(self, statement: Statement) -> bool:
@@ -172,6 +173,10 @@ class Planner(Converter, ABC):
         shape = mixed([DYNAMIC if size is None else size for size in sizes_of(type)], sizes)
         return self._temporary(type, shape, name)
 
+    def _pin(self, start: nv.SegmenterSetOp, ops: list[Operation]) -> None:
+        """Passes on the schedule that these ops give to the launch that begins there."""
+        start.schedule = joined_pins(ops)
+
     def emit_runs(self, for_host: bool) -> list[BlockArgument]:
         """Gives the arguments that must overlap no other. Call it while building the body."""
         self._end_run()
@@ -188,7 +193,7 @@ class Planner(Converter, ABC):
             with building(block_of(end), end):
                 for group in groups:
                     with on_behalf_of(group.leader.nest.op):
-                        nv.SegmenterSetOp()
+                        self._pin(nv.SegmenterSetOp(), pinned_ops(group))
                     emit_group(group, self, for_host)
             block_of(end).erase_op(end)
             apart += run.needs_to_be_apart(groups)

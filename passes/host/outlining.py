@@ -84,6 +84,7 @@ class _Outliner:
         """Where the values of earlier kernels are."""
         self._pending: dict[Operation, None] = {}
         self._has_work = False
+        self._schedule: nv.ScheduleAttr | None = None
         self._accesses: dict[SSAValue, bool] = {}
         """The buffers that the pending ops access, and whether they write each."""
         self._private_buffers: set[SSAValue] = set()
@@ -94,6 +95,7 @@ class _Outliner:
             if isinstance(op, nv.SegmenterSetOp):
                 if self._has_work:
                     self._launch(OpBuilder.before(op))
+                self._schedule = op.schedule
                 block.erase_op(op)
             elif self._is_hosts(op):
                 self._keep_on_host(op)
@@ -187,6 +189,7 @@ class _Outliner:
             return
         kernel = nv.KernelOp(next(self._names), [])
         kernel.location, kernel.runs_once, kernel.private = ops[-1].location, UnitAttr(), UnitAttr()
+        kernel.schedule, self._schedule = self._schedule, None
         host, body = OpBuilder(host.block, host.anchor, ops[-1]), kernel.body.block
         for op in ops:
             body.add_op(block_of(op).detach_op(op))

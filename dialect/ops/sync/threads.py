@@ -26,6 +26,7 @@ from ...errors import either
 from ...numerics.dtypes import I32, INDEX, UI32, Kind, dtype_of
 from ...traversal import ancestors
 from ...types.attributes import PARALLEL_AXES, ParallelType, ParallelTypeAttr, parse_choice
+from ...types.schedule import ScheduleAttr
 from ..base import (
     NeedsArch,
     NvOp,
@@ -125,6 +126,9 @@ class SegmenterSetOp(NvOp):
 
     name = "nv.segmenter_set"
 
+    schedule = opt_prop_def(ScheduleAttr, prop_name="nv.schedule")
+    """In a host function: for the kernel that is made of the device code after it."""
+
     traits = traits_def(MemoryWriteEffect())
 
     def __init__(self) -> None:
@@ -134,6 +138,8 @@ class SegmenterSetOp(NvOp):
         is_hosts = any(outer.name == "nv.host" for outer in ancestors(self))
         if (parent := self.parent_op()) and parent.name != "nv.kernel" and not is_hosts:
             self.fail(f"belongs directly in a kernel, not in {parent.name}")
+        if self.schedule is not None and parent and not is_hosts:
+            self.fail("takes a schedule only in a host function; put it on the kernel")
 
 
 class WarpOp(NvOp):
