@@ -81,6 +81,13 @@ class Launch:
         return position and (position.file, position.line)
 
     @property
+    def read_bytes_by_buffer(self) -> dict[str, int]:
+        found = Counter[str]()
+        for access in self.counts.accesses:
+            found[access.deed.partition("%")[2]] += access.counts.global_read_bytes
+        return {name: count for name, count in found.items() if name and count}
+
+    @property
     def fences(self) -> dict[str, int]:
         executions = Counter[str]()
         for each in self.code:

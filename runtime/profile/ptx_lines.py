@@ -40,6 +40,9 @@ class ExecutedPtx:
                 loops.append(range(labels[branch[1]], number + 1))
         return loops
 
+    def is_in_loop(self, line: int) -> bool:
+        return any(line in loop for loop in self._loops)
+
     def iterations(self, line: int) -> float:
         """How often the line ran, on average, for each entry to the innermost loop around it."""
         loop = min((loop for loop in self._loops if line in loop), key=len, default=None)

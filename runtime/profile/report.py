@@ -13,6 +13,7 @@ from .counts import LaunchCounts, LineCounts
 from .findings import Finding, findings_of
 from .html import html_fragment, html_page
 from .launch import COUNTS, Launch
+from .sass_counts import sass_executions
 from .text import launch_text, profile_text
 
 
@@ -38,6 +39,8 @@ class LaunchProfile:
     resident_blocks: int
     """How many blocks this grid keeps on an SM."""
     global_read_bytes: int
+    read_bytes_by_buffer: Mapping[str, int] = field(hash=False)
+    """Those reads by the name of the kernel's argument, where it is known."""
     global_written_bytes: int
     global_sectors: int
     ideal_global_sectors: int
@@ -51,6 +54,8 @@ class LaunchProfile:
     """One thread's share of that, without asynchronous copies."""
     instructions: int
     """PTX instructions, counted once for each warp that executes one."""
+    sass_instructions: int
+    """An estimate of the same for the machine code."""
     barriers: int
     """Block barriers, counted in the same way."""
     fences: Mapping[str, int] = field(hash=False)
@@ -61,6 +66,8 @@ class LaunchProfile:
     """The counts of each source line, in the source's order."""
     source: Mapping[str, str] = field(compare=False)
     """The text of each file in `lines`, where it is known."""
+    sass: tuple[tuple[int, str], ...] = field(compare=False)
+    """The machine code, each instruction after its share of `sass_instructions`."""
 
     @property
     def sampled(self) -> bool:
@@ -124,7 +131,7 @@ def _json_position(position: Position | None) -> dict[str, object]:
 
 
 def _json_object(launch: LaunchProfile) -> Mapping[str, object]:
-    return {f.name: getattr(launch, f.name) for f in fields(launch) if f.name != "source"} | {
+    return {f.name: getattr(launch, f.name) for f in fields(launch) if f.compare} | {
         "sampled": launch.sampled,
         "findings": [
             {
@@ -153,7 +160,7 @@ def launch_profile(
 ) -> LaunchProfile:
     """`cubin` is what ptxas made of `ptx` with `-lineinfo`; `source` has files' texts by name."""
     launch = Launch(kernel, shape, arch, cubin, ptx, counts)
-    total = launch.total
+    total, executions = launch.total, sass_executions(launch.code, launch.ptx)
     return LaunchProfile(
         kernel=kernel,
         arch=arch.name,
@@ -167,6 +174,7 @@ def launch_profile(
         occupancy_limit=launch.occupancy.limit,
         resident_blocks=launch.resident_blocks,
         global_read_bytes=total.global_read_bytes,
+        read_bytes_by_buffer=launch.read_bytes_by_buffer,
         global_written_bytes=total.global_written_bytes,
         global_sectors=total.global_sectors,
         ideal_global_sectors=total.ideal_global_sectors,
@@ -175,9 +183,11 @@ def launch_profile(
         bytes_in_flight=launch.bytes_in_flight,
         thread_bytes_in_flight=launch.thread_bytes_in_flight,
         instructions=total.instructions,
+        sass_instructions=executions.total(),
         barriers=total.barriers,
         fences=launch.fences,
         findings=findings_of(launch),
         lines=launch.lines,
         source=dict(source),
+        sass=tuple((executions[each], each.labelled_text) for each in launch.code),
     )

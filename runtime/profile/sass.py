@@ -57,6 +57,10 @@ class Instruction:
         return ".".join((self.name, *self.modifiers))
 
     @property
+    def labelled_text(self) -> str:
+        return "".join(f"{label}: " for label in self.labels) + self.text
+
+    @property
     def access_bytes(self) -> int:
         """What one thread loads or stores."""
         return next((_ACCESS_BYTES[m] for m in self.modifiers if m in _ACCESS_BYTES), 4)
