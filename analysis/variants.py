@@ -53,6 +53,11 @@ def worthwhile_conditions(
     return [conditions for conditions in dict.fromkeys(found) if conditions != own]
 
 
+def can_be_restricted(kernel: nv.KernelOp, graph: CallGraph, index_bits: int) -> bool:
+    """Whether a launcher sees all the memory that it reaches."""
+    return not _Flow(kernel, graph, index_bits).may_use_pointers()
+
+
 class _Flow:
     """Where the buffers and tiles of a kernel and its callees come from, whichever the call."""
 

@@ -54,7 +54,14 @@ from .ops.host.buffers import (
 )
 from .ops.host.conditions import IsAlignedOp, IsDisjointOp
 from .ops.host.functions import HostFuncOp, HostReturnOp
-from .ops.host.launches import AssertEqualOp, EnqueueOp, LaunchOp, OptionOp, PowerOfTwoOp
+from .ops.host.launches import (
+    AssertEqualOp,
+    AssertWithinOp,
+    EnqueueOp,
+    LaunchOp,
+    OptionOp,
+    PowerOfTwoOp,
+)
 from .ops.inline_ptx import InlinePtxOp
 from .ops.kernel.cuda_source import CudaSourceOp
 from .ops.kernel.op import KernelOp
@@ -256,6 +263,7 @@ __all__ = [
     "AsinhOp",
     "AssertEqualOp",
     "AssertOp",
+    "AssertWithinOp",
     "AssignOp",
     "Atan2Op",
     "AtanOp",

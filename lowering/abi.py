@@ -86,7 +86,7 @@ def signature_of(kernel: KernelOp, buffers: BufferUses, index_bits: int) -> Kern
         variants=texts_in(kernel.fast_variants),
         stands_for="".join(texts_in(kernel.stands_for)),
         sizes=kernel.size_ranges,
-        scheduled=kernel.scheduled is not None and kernel.stands_for is not None,
+        own_shape=kernel.own_shape is not None,
     )
 
 

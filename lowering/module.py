@@ -89,7 +89,7 @@ class Unit:
         # The later launches of a split kernel have copies of its properties, but are never chosen.
         later = {name for kernel in kernels for name in kernel.then}
         return [
-            replace(k, variants=(), stands_for="", sizes=(), scheduled=False)
+            replace(k, variants=(), stands_for="", sizes=(), own_shape=False)
             if k.name in later
             else k
             for k in kernels

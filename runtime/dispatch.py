@@ -43,8 +43,8 @@ class SpecializedKernel:
     def profile(self, *arguments: Any, **options: Any) -> "Profile":
         return self.chosen_by(arguments).profile(*arguments, **options)
 
-    def variant_for(self, *arguments: Any) -> str:
-        return self.chosen_by(arguments).variant_for(*arguments)
+    def variant_for(self, *arguments: Any, **options: Any) -> str:
+        return self.chosen_by(arguments).variant_for(*arguments, **options)
 
     def chosen_by(self, arguments: Sequence[Any]) -> Kernel:
         family = self.family

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from xdsl.dialects.builtin import MemRefType
 
-from ..dialect import KernelAbi
+from ..dialect import KernelAbi, SizeRange
+from ..dialect.abi.formula import parse_formula
 from ..dialect.errors import either, listed
+from ..dialect.ops.host.arithmetic import evaluate
 from ..dialect.types.layout import is_memref
 from .errors import ArgumentError, DriverError
 from .gpu.calls import GpuCall, explained
@@ -19,7 +21,7 @@ from .gpu.replays import Replays
 from .launch.arguments import Arguments, Signature
 from .launch.buffers import alignment_problem, overlap, transposed
 from .launch.devices import DeviceCall, Work
-from .launch.executor import Execution
+from .launch.executor import Execution, host_values
 from .launch.shape import Request, Size
 from .launch.steps import HostCode
 from .launch.views import ArrayView
@@ -70,24 +72,39 @@ class Kernel:
             raise ArgumentError(f"the variant must be {either(self.variants)}, not {variant}")
         return self.abi if variant == self.name else self._library.compile(variant).abi
 
-    def variant_for(self, *arguments: object) -> str:
-        """Which of its `variants` a call with these arguments takes. Nothing is compiled or run."""
+    def variant_for(self, *arguments: object, **options: Any) -> str:
+        """Which of its `variants` this call takes. Nothing is compiled or run."""
+        options.pop("stream", None)
+        is_shaped = "shaped" in Request(**options).options(self.name)
         bound = self._signature.bind(arguments, self._module.device, None)
-        buffers = {buffer.offset: buffer for buffer in bound.buffers}
-        for name in self.variants[:-1]:
-            variant = self._library.abi[name]
-            views = {
-                n: transposed(buffers[own.offset], variant.arguments[n].transposed)
-                for n, own in enumerate(self.arguments)
-                if is_memref(own.type)
-            }
-            aligned, restrict = ([views[n] for n in each] for each in variant.conditions[:2])
-            if not (
-                any(alignment_problem(cast(MemRefType, b.argument.type), b) for b in aligned)
-                or any(overlap(a, b) for a in restrict for b in views.values() if b is not a)
+        values = host_values(self._code, arguments, bound, self._module.index_bits)
+
+        def leaf(name: str, positions: Sequence[int]) -> int:
+            value = values[positions[0]]
+            return value.extent.shape[positions[1]] if name == "size" else value
+
+        for variant in (self._library.abi[name] for name in self.variants[:-1]):
+            numbers = (evaluate(parse_formula(each.formula), leaf) or 0 for each in variant.sizes)
+            if (
+                not (variant.own_shape and is_shaped)
+                and all(map(SizeRange.has, variant.sizes, numbers))
+                and self._has_buffers_for(variant, bound)
             ):
-                return name
+                return variant.name
         return self.name
+
+    def _has_buffers_for(self, variant: KernelAbi, bound: Arguments) -> bool:
+        buffers = {buffer.offset: buffer for buffer in bound.buffers}
+        views = {
+            n: transposed(buffers[own.offset], variant.arguments[n].transposed)
+            for n, own in enumerate(self.arguments)
+            if is_memref(own.type)
+        }
+        aligned, restrict = ([views[n] for n in each] for each in variant.conditions[:2])
+        return not (
+            any(alignment_problem(cast(MemRefType, b.argument.type), b) for b in aligned)
+            or any(overlap(a, b) for a in restrict for b in views.values() if b is not a)
+        )
 
     def __call__(
         self,

@@ -12,7 +12,7 @@ from .loader import Image, Loader
 class Library:
     def __init__(self, loader: Loader, image: Image, module: DeviceModule) -> None:
         self.module, self.deferred = module, image.deferred
-        self.abi = {**module.abi, **image.deferred}
+        self.abi = image.abi
         """Of a deferred kernel it has only the signature."""
         self.launcher = cache(self._launcher)
         self._loader, self._entries = loader, image.launchers

@@ -49,6 +49,8 @@ class Settings(NamedTuple):
     fold: bool
     lineinfo: bool
     variants: bool
+    scheduled: bool
+    """Whether kernels get their scheduled variants, even without `variants`."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,15 @@ class Image:
     launchers: Mapping[str, HostCode] = field(default_factory=dict[str, HostCode])
     """Of kernels that callers launch."""
     deferred: Mapping[str, KernelAbi] = field(default_factory=dict[str, KernelAbi])
-    """The signatures of the kernels that have fast variants, and of those. None is in `codes`."""
+    """The signatures of the kernels that are compiled when a call first takes them."""
+    variants: Mapping[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])
+    """Those of each kernel that is compiled apart from them."""
+
+    @property
+    def abi(self) -> dict[str, KernelAbi]:
+        """Of a deferred kernel it has only the signature."""
+        abi = {**merged_abi(self.codes), **self.deferred}
+        return abi | {name: replace(abi[name], variants=v) for name, v in self.variants.items()}
 
 
 class _Converted(NamedTuple):
@@ -99,6 +109,7 @@ class Loader:
         self._converted: _Converted | None = None
         self._units: list[ParsedProgram] = []
         self._lowered: dict[int, Lowered] = {}
+        self._lowered_early: dict[str, Callable[[], Lowered]] = {}
 
     def load(self) -> tuple[Image, DeviceModule]:
         image, units = self.load_units()
@@ -147,10 +158,12 @@ class Loader:
                 program = (
                     variants.alone(name) if part.key is None else variants.only(name, part.key)
                 )
-                own = Variants(program, options.index_bits, options.variants)
+                own = Variants(
+                    program, options.index_bits, options.variants, self._settings.scheduled
+                )
                 self._converted = whole._replace(variants=own)
             elif self._converted is None:
-                program, (arch, bits, fast_math, fold, lines, for_all) = (
+                program, (arch, bits, fast_math, fold, lines, for_all, scheduled) = (
                     parsed(self._source),
                     self._settings,
                 )
@@ -165,7 +178,7 @@ class Loader:
                     variants=for_all,
                 )
                 program.convert(options.index_bits, prefers_kernels=False)
-                variants = Variants(program, options.index_bits, for_all)
+                variants = Variants(program, options.index_bits, for_all, scheduled)
                 self._converted = _Converted(variants, options, is_cacheable)
             return self._converted
 
@@ -179,20 +192,36 @@ class Loader:
         with record():
             variants, options, _ = self._convert()
             program, bits, others = variants.program, options.index_bits, variants.others()
+            for name in variants.lowered_early:
+                self._lowered_early[name] = self._backend.lower(variants.alone(name), options)
+                self._backend.key()  # Raises if a compiler is missing.
         failures, deferred = {} if self._part else program.failures, variants.deferred
-        image = Image(options.arch, bits, variants.families, failures, issued, deferred=deferred)
+        orders = {name: abi.variants for name, abi in variants.separate.items() if abi.variants}
+        image = Image(
+            options.arch,
+            bits,
+            variants.families,
+            failures,
+            issued,
+            deferred=deferred,
+            variants=orders,
+        )
         if others is None and not deferred:
             return image, []
         parts = split(others, self._backend.unit_size.count_for(others), bits) if others else []
         with closing(Jobs[tuple[Code, Any]]([*map(kernel_count, parts)])) as jobs:
             with record():
                 for part in parts:
-                    jobs.add(partial(self._finish, self._backend.lower(part, options)))
+                    jobs.add(partial(self._finish, self._lower(part, options)))
             results = jobs.results()
         codes, units = [code for code, _ in results], [unit for _, unit in results]
         globals = dict(global_data(program, bits))
-        hosts = list(host_codes(program, merged_abi(codes) | deferred, bits, deferred))
-        return replace(image, codes=codes, hosts=hosts, globals=globals), units
+        image = replace(image, codes=codes, globals=globals)
+        return replace(image, hosts=list(host_codes(program, image.abi, bits, deferred))), units
+
+    def _lower(self, unit: "ParsedProgram", options: "CudaOptions") -> Callable[[], Lowered]:
+        early = self._part and self._part.whole._lowered_early.pop(self._part.name, None)
+        return early or self._backend.lower(unit, options)
 
     def _finish(self, job: Callable[[], Lowered]) -> tuple[Code, Any]:
         lowered = job()
@@ -203,7 +232,7 @@ class Loader:
 
         if was_edited_since_import():
             return
-        abi = {**merged_abi(image.codes), **image.deferred}
+        abi = image.abi
         later_parts = {name for kernel in abi.values() for name in kernel.then}
         firsts = [kernel for kernel in abi.values() if kernel.name not in later_parts]
         public = [k for k in firsts if not (k.private or k.family or k.stands_for)]

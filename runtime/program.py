@@ -125,7 +125,7 @@ def load(
     checks: bool = True,
     cache: bool = True,
     lineinfo: bool = False,
-    variants: bool = False,
+    variants: bool | None = None,
 ) -> Program:
     """Compiles MLIR text, a file or a module for "cpu", "ptx", "cuda", "cuda:N" or "auto".
 
@@ -133,7 +133,8 @@ def load(
     `arch` decides which ops and instructions may be used: by default the GPU's own, and on the CPU
     those of sm_90. `checks=False` stops the CPU from looking for races and unwritten reads.
     `lineinfo` lets a GPU's profilers and sanitizers show the program's own lines.
-    `variants` gives every kernel fast variants, as kernels of tiles always get.
+    `variants=True` gives every kernel all its fast variants, as kernels of tiles always get. By
+    default the others get their scheduled variants alone, except on "cpu"; with False, none.
     """
     choice = re.fullmatch(r"auto|cpu|ptx|cuda(?::([0-9]{1,4}))?", str(device))
     if choice is None:
@@ -150,8 +151,15 @@ def load(
             why_not_gpu = str(error)
             if isinstance(error, UnusableGpu | DriverError):
                 warnings.warn(f"xdsl-nv runs on the CPU, since {error}", stacklevel=2)
+    scheduled = variants is None and (gpu is not None or choice[0] == "ptx")
     settings = Settings(
-        arch or (gpu and gpu.arch.name), index_bits, fast_math, fold, lineinfo, variants
+        arch or (gpu and gpu.arch.name),
+        index_bits,
+        fast_math,
+        fold,
+        lineinfo,
+        bool(variants),
+        scheduled,
     )
     store = Cache.from_environment(cache)
     if choice[0] == "ptx":

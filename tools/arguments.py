@@ -1,7 +1,7 @@
 """The command-line arguments that name a program and say how to lower it."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from ..lowering import register_helpers
@@ -34,8 +34,9 @@ def add_program_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--variants",
-        action="store_true",
-        help="give every kernel fast variants for aligned arrays, as kernels of tiles get",
+        action=BooleanOptionalAction,
+        help="give every kernel all its fast variants, or none; kernels of tiles always get them "
+        "(default: only scheduled variants, and only to run on a GPU or on ptx)",
     )
     parser.add_argument(
         "--include",

@@ -78,7 +78,7 @@ def execute(arguments: Namespace) -> None:
             arguments.helpers,
             arguments.fold,
             arguments.lineinfo,
-            arguments.variants,
+            bool(arguments.variants),
         )
     except ValueError as error:
         raise UsageError(error) from None

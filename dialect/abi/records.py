@@ -105,9 +105,8 @@ class KernelAbi:
     """The general kernel of which it is a fast variant."""
     sizes: tuple[SizeRange, ...] = ()
     """A launch is refused unless each formula is within its range."""
-    scheduled: bool = False
-    """Whether it is a variant whose shape is its own, so that it is not for a call that gives a
-    grid or a block."""
+    own_shape: bool = False
+    """Whether it is a variant that no call takes which gives a grid, a block or shared memory."""
 
     @property
     def conditions(self) -> Conditions:

@@ -23,6 +23,9 @@ class SizeRange(NamedTuple):
     low: int
     high: int
 
+    def has(self, number: int) -> bool:
+        return self.low <= number <= self.high
+
     @property
     def legal(self) -> str:
         if self.low == self.high:

@@ -49,7 +49,7 @@ class Options(TypedDict, total=False):
     checks: bool
     cache: bool
     lineinfo: bool
-    variants: bool
+    variants: bool | None
 
     schedule: Schedule | None
     restrict: Collection[str]
@@ -187,7 +187,7 @@ class PythonKernel:
                 compiled = self._current(key) or self._compile(key, arguments, keywords, device)
                 if len((kernel := compiled.kernel).variants) > 1:
                     # Now, and not in the launch, so that the collector is still paused.
-                    kernel.abi_of(kernel.variant_for(*compiled.passed(values)))
+                    kernel.abi_of(kernel.variant_for(*compiled.passed(values), **launch))
         if misfit := compiled.misfit(values):
             position, name, limit = misfit
             raise ArgumentError(

@@ -64,6 +64,9 @@ class Call : public Status {
   int64_t block(int axis, int64_t implied) const { return chosen(options.block, axis, implied); }
   int64_t shared(int64_t implied) const { return options.shared ? options.shared : implied; }
   int64_t streams(int64_t implied) const { return options.streams ? options.streams : implied; }
+  int64_t shaped(int64_t implied) const {
+    return grid(0, 0) || block(0, 0) || options.shared ? 1 : implied;
+  }
   int64_t rank() const { return options.rank; }
   int64_t ranks() const { return options.ranks; }
   int64_t grid(int axis) { return needed(grid(axis, 0), "grid"); }
@@ -84,6 +87,10 @@ class Call : public Status {
 
   void requireEqual(int64_t expected, int64_t found, const char* why) {
     require(expected == found, why, ": ", found, " is not ", expected);
+  }
+
+  void requireWithin(int64_t found, int64_t low, int64_t high, const char* why) {
+    require(low <= found && found <= high, why, ", not ", found);
   }
 
   void requireAligned(const char* name, const void* pointer, int64_t bytes) {

@@ -12,17 +12,15 @@ from ...dialect.abi.formula import Formula, parse_formula
 from ...dialect.abi.size_ranges import HIGHEST, LOWEST, SizeRange
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.ops.constant import constant_integer
-from ...dialect.ops.host.arithmetic import ARITHMETIC
+from ...dialect.ops.host.arithmetic import ARITHMETIC, FORMULA_OPS
 from ...dialect.types.layout import sizes_of
 
 Number: TypeAlias = int | SSAValue
 Made: TypeAlias = ChainMap[Hashable, SSAValue]
 """The values that are in scope, by what they compute."""
 
-_OPS: dict[str, type[Operation]] = {
-    **{"+": nv.AddOp, "-": nv.SubOp, "*": nv.MulOp, "min": nv.MinOp, "max": nv.MaxOp},
-    **{"quotient": nv.DivOp, "ceildiv": nv.CeilDivOp, "power_of_two": nv.PowerOfTwoOp},
-}
+_CLASSES: dict[str, type[Operation]] = {op.name: op for op in nv.NV.operations}
+_COMPARISONS = (nv.EqOp, nv.GeOp, nv.LeOp)
 
 
 class Formulas:
@@ -37,6 +35,8 @@ class Formulas:
     def bounds(self, range: SizeRange) -> list[Number]:
         """The comparisons that together say whether the formula is within the range."""
         number, low, high = self.number(range.formula), range.low, range.high
+        if isinstance(number, int):
+            return [range.has(number)]
         if low == high:
             return [self.apply(nv.EqOp, number, low)]
         sides = (nv.GeOp, low, LOWEST), (nv.LeOp, high, HIGHEST)
@@ -46,8 +46,8 @@ class Formulas:
         if isinstance(formula, int):
             return formula
         name, operands = formula.function, [*map(self._evaluate, formula.operands)]
-        if name in _OPS:
-            return self.apply(_OPS[name], *operands)
+        if name in FORMULA_OPS:
+            return self.apply(_CLASSES[FORMULA_OPS[name]], *operands)
         return self.leaf(name, cast(list[int], operands))
 
     def leaf(self, name: str, positions: Sequence[int]) -> Number:
@@ -73,7 +73,7 @@ class Formulas:
         if all(isinstance(each, int) for each in operands):
             return ARITHMETIC[op.name](*operands)
         values = [*map(self.value, operands)]
-        type = i1 if op in (nv.EqOp, nv.GeOp, nv.LeOp, nv.LtOp) else i64
+        type = i1 if op in _COMPARISONS else i64
         return self.once((op, *values), lambda: op.create(operands=values, result_types=[type]))
 
     def value(self, number: Number) -> SSAValue:

@@ -152,18 +152,11 @@ class _Launch(Formulas):
             )
 
     def _require(self, range: SizeRange) -> None:
-        bounds, found = self.bounds(range), self.number(range.formula)
-        tests = [each for each in bounds if not isinstance(each, int)]
-        if not tests and all(bounds):
-            return
-        # Where it is outside the range, it differs from the least value.
-        message = f"{self._abi.in_words(range.formula)} must be {range.legal}"
-        refusal = nv.AssertEqualOp(message, self.value(range.low), self.value(found))
-        builder = self.builder
-        if tests:
-            is_outside = builder.value(nv.LogicalNotOp(builder.all(tests)))
-            builder = builder.inside(builder.insert(nv.IfOp(is_outside, [])).regions[0].block)
-        builder.insert(refusal)
+        found = self.number(range.formula)
+        if not (isinstance(found, int) and range.has(found)):
+            message = f"{self._abi.in_words(range.formula)} must be {range.legal}"
+            numbers = map(self.value, (found, range.low, range.high))
+            self.builder.insert(nv.AssertWithinOp(message, *numbers))
 
     def leaf(self, name: str, positions: Sequence[int]) -> Number:
         if name in self._extents:

@@ -201,6 +201,8 @@ class Printer:
                 self._line(f"call.require({operands[0]}, {why});")
             case nv.AssertEqualOp():
                 self._once(f"call.requireEqual({', '.join(operands)}, {string_literal(op.text)});")
+            case nv.AssertWithinOp():
+                self._once(f"call.requireWithin({', '.join(operands)}, {string_literal(op.text)});")
             case nv.HostAllocOp():
                 sizes, _ = self._layout(op.result, operands)
                 self._buffer(op.result, "alloc", "buffer", [sizes])

@@ -6,8 +6,9 @@ nv.launch @k(%x, %y)   =>   %aligned = nv.host.is_aligned %x, %y
                             else { nv.launch @k(%x, %y) }
 """
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import reduce
 from typing import cast
 
 from xdsl.dialects.builtin import MemRefType, UnitAttr
@@ -16,46 +17,88 @@ from xdsl.ir import Attribute, SSAValue
 from ... import dialect as nv
 from ...dialect import KernelAbi
 from ...dialect.abi.alignment import transposed_type
+from ...dialect.abi.formula import parse_formula
 from ...dialect.builder.op_builder import OpBuilder
+from ...dialect.ops.constant import constant_integer
+from ...dialect.ops.host.arithmetic import evaluate
 from ...dialect.ops.host.conditions import BufferTestOp
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
+from .formulas import Formulas, Number
 
 
 def choose_variant(launch: nv.LaunchOp, abi: Mapping[str, KernelAbi]) -> None:
     """The launch itself stays, in the last branch."""
-    general, values = abi[launch.text], launch.arguments
-    if not general.variants:
-        return
-    builder = OpBuilder.before(launch)
-    buffers = [n for n, value in enumerate(values) if is_memref(value.type)]
-
-    @cache
-    def test(op: type[BufferTestOp], name: str, *operands: SSAValue) -> SSAValue:
-        return builder.value(op(*operands), name)
-
-    @cache
-    def transposed(n: int, order: tuple[int, ...]) -> SSAValue:
-        type = transposed_type(values[n].type, order)
-        return _seen_as(values[n], type, general.given[n].name, builder, order)
-
+    general = abi[launch.text]
+    choice = _Choice(launch, general)
     for variant in (abi[name] for name in general.variants):
-        views = [transposed(n, argument.transposed) for n, argument in enumerate(variant.given)]
-        # What the general kernel needs too decides nothing. Each launch checks that for itself.
-        aligned, restrict = (
-            [n for n in wanted if n not in given]
-            for wanted, given in zip(variant.conditions[:2], general.conditions[:2], strict=True)
+        if not (variant.own_shape and launch.shape) and choice.may_take(variant):
+            choice.add(variant)
+    if choice.builder.anchor is not launch:
+        choice.builder.move(launch)
+
+
+class _Choice(Formulas):
+    """Each variant's branch is in the `else` of the one before, so it can use the earlier tests."""
+
+    def __init__(self, launch: nv.LaunchOp, general: KernelAbi) -> None:
+        super().__init__(OpBuilder.before(launch), launch.arguments, ChainMap())
+        self._launch, self._general = launch, general
+
+    def may_take(self, variant: KernelAbi) -> bool:
+        """False if a constant breaks one of its ranges."""
+
+        def constant(name: str, positions: Sequence[int]) -> int | None:
+            value = self._launch.arguments[positions[0]]
+            if name == "argument":
+                return constant_integer(value)
+            return sizes_of(cast(MemRefType, value.type))[positions[1]]
+
+        numbers = (
+            (each, evaluate(parse_formula(each.formula), constant)) for each in variant.sizes
         )
-        tested = [views[n] for n in aligned]
-        conditions = [test(nv.IsAlignedOp, "are_aligned", *tested)] if tested else []
-        for position in restrict:
-            others = (views[n] for n in buffers if n != position)
-            conditions.append(test(nv.IsDisjointOp, "is_disjoint", views[position], *others))
-        branch = builder.insert(nv.IfOp(builder.all(conditions), [], []))
-        fast, builder = (builder.inside(region.block) for region in branch.regions)
+        return all(number is None or each.has(number) for each, number in numbers)
+
+    def add(self, variant: KernelAbi) -> None:
+        views = [self._transposed(n, each.transposed) for n, each in enumerate(variant.given)]
+        conditions = self._buffer_tests(variant, views)
+        if variant.own_shape:
+            conditions.append(self.apply(nv.EqOp, self.option("shaped", 0), 0))
+        conditions += (test for each in variant.sizes for test in self.bounds(each))
+        tests = [each for each in conditions if not isinstance(each, int)]
+        holds = reduce(self._both, tests) if tests else self.builder.all(())
+        branch = self.builder.insert(nv.IfOp(holds, [], []))
+        fast, self.builder = (self.builder.inside(region.block) for region in branch.regions)
         pairs = zip(views, variant.given, strict=True)
         arguments = [_seen_as(view, each.type, each.name, fast) for view, each in pairs]
-        fast.insert(nv.LaunchOp(variant.name, arguments, launch.shape)).chosen = UnitAttr()
-    builder.move(launch)
+        fast.insert(nv.LaunchOp(variant.name, arguments, self._launch.shape)).chosen = UnitAttr()
+
+    def _buffer_tests(self, variant: KernelAbi, views: Sequence[SSAValue]) -> list[Number]:
+        """What the general kernel needs too decides nothing. Each launch checks that for itself."""
+        wanted, given = variant.conditions, self._general.conditions
+        aligned = [views[n] for n in wanted.aligned if n not in given.aligned]
+        tests: list[Number] = (
+            [self._test(nv.IsAlignedOp, "are_aligned", *aligned)] if aligned else []
+        )
+        for position in (n for n in wanted.restrict if n not in given.restrict):
+            others = [v for n, v in enumerate(views) if n != position and is_memref(v.type)]
+            if others:
+                tests.append(self._test(nv.IsDisjointOp, "is_disjoint", views[position], *others))
+        return tests
+
+    def _test(self, op: type[BufferTestOp], name: str, *buffers: SSAValue) -> SSAValue:
+        result = self.once((op, *buffers), lambda: op(*buffers))
+        result.name_hint = name
+        return result
+
+    def _both(self, a: SSAValue, b: SSAValue) -> SSAValue:
+        return self.once((nv.LogicalAndOp, a, b), lambda: nv.LogicalAndOp(a, b))
+
+    def _transposed(self, position: int, order: tuple[int, ...]) -> SSAValue:
+        buffer, name = self._launch.arguments[position], self._general.given[position].name
+        if (key := ("transposed", position, order)) not in self._made:
+            type = transposed_type(buffer.type, order)
+            self._made[key] = _seen_as(buffer, type, name, self.builder, order)
+        return self._made[key]
 
 
 def _seen_as(

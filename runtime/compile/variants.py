@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from functools import cached_property
@@ -24,12 +24,18 @@ if TYPE_CHECKING:
 
 
 class Variants:
-    def __init__(self, program: "ParsedProgram", index_bits: int, for_all: bool = False) -> None:
-        """The program must have been converted. `for_all` is the option `variants`."""
+    def __init__(
+        self,
+        program: "ParsedProgram",
+        index_bits: int,
+        for_all: bool = False,
+        scheduled: bool = False,
+    ) -> None:
+        """The program must have been converted. The flags are those of `FastVariants`."""
         from ...passes.device_code import modules_in  # A cache hit imports no pass.
 
         self.program, self._index_bits, self._for_all = program, index_bits, for_all
-        self._lock = Lock()
+        self._scheduled, self._lock = scheduled, Lock()
         self.kernels = {
             op.sym_name.data: op
             for module in modules_in(program.module)
@@ -52,20 +58,21 @@ class Variants:
 
         return Specializer(functions or self._functions, self._index_bits)
 
-    def _fast_variants(self) -> "FastVariants":
+    @cached_property
+    def _maker(self) -> "FastVariants":
         from ...passes.variants import FastVariants
 
-        return FastVariants(self._functions, self._index_bits, self._for_all)
+        return FastVariants(self._functions, self._index_bits, self._for_all, self._scheduled)
 
     @cached_property
     def signatures(self) -> dict[str, KernelAbi]:
         """Of each kernel that gets fast variants and is not specialised, and of those variants."""
         with self.program.locating_errors():
-            return self._fast_variants().signatures
+            return self._maker.signatures
 
     @cached_property
-    def deferred(self) -> dict[str, KernelAbi]:
-        """The signatures, if each of those kernels can be lowered alone when it is called."""
+    def separate(self) -> dict[str, KernelAbi]:
+        """The signatures, if each of those kernels can be lowered without its variants."""
         from ...passes.lower import sources_in
 
         # Splitting a kernel names its parts after it, and avoids only the names that it can see.
@@ -77,19 +84,52 @@ class Variants:
                 verify_device_function(function)
         return self.signatures
 
+    @cached_property
+    def _expected(self) -> dict[str, str]:
+        """For each kernel whose variants are all scheduled ones, which to lower with the program.
+
+        That is the general kernel, so that its errors are found. But a host function's own kernel
+        is as a rule launched as the variant that its static sizes choose.
+        """
+        expected: dict[str, str] = {}
+        for name, abi in self.separate.items():
+            if abi.variants and not self._maker.gets_fast(self.kernels[name]):
+                first = self.separate[abi.variants[0]]
+                expected[name] = first.name if abi.private and first.sizes == abi.sizes else name
+        return expected
+
+    @cached_property
+    def lowered_early(self) -> list[str]:
+        """The deferred kernels that are lowered with the program all the same.
+
+        Several kernels are compiled faster together. A lone one waits for a call that takes it.
+        """
+        is_alone = len(self.kernels) == 1
+        return [name for name, first in self._expected.items() if is_alone and first == name]
+
+    @cached_property
+    def deferred(self) -> dict[str, KernelAbi]:
+        """The signatures of the kernels that are compiled when a call first takes them."""
+        at_once = {*self._expected.values()}.difference(self.lowered_early)
+        return {name: abi for name, abi in self.separate.items() if name not in at_once}
+
     def others(self) -> "ParsedProgram | None":
         """The program without its specialised and deferred kernels; None if it has no other."""
         if not (left_out := {*self.families, *self.deferred}):
             return self.program
-        kernels = [op.clone() for name, op in self.kernels.items() if name not in left_out]
-        return replace(self.program, module=self._specializer().alone(kernels)) if kernels else None
+        names = (self._expected.get(name, name) for name in self.kernels)
+        kept = [name for name in names if name not in left_out]
+        return self._module_of(kept, self.separate) if kept else None
 
     def alone(self, name: str) -> "ParsedProgram":
         """One of the `signatures`, or a kernel that has no variants."""
+        return self._module_of([name], self.signatures)
+
+    def _module_of(self, names: Sequence[str], separate: Collection[str]) -> "ParsedProgram":
         with self._lock, self.program.locating_errors():
-            maker = self._fast_variants()
-            kernel = maker.kernel(name) if name in maker.signatures else self.kernels[name].clone()
-            return replace(self.program, module=self._specializer(maker.functions).alone([kernel]))
+            maker = self._maker.anew()
+            kernels = [maker.kernel(n) if n in separate else self.kernels[n].clone() for n in names]
+            return replace(self.program, module=self._specializer(maker.functions).alone(kernels))
 
     def name_of(self, variant: str | int, kernel: str | None) -> str:
         """From its name, or its place in a kernel's order of preference."""

@@ -63,9 +63,10 @@ class Repeats:
             for other in range(len(arrays))
             if n in restrict and one != other
         }
+        read = (numbers_read_by(range.formula) for each in conditions for range in each.sizes)
         # They are replaced together, so that no thread looks a call up by other rules.
         self._known: tuple[_Rules, dict[tuple[object, ...], list[_Repeat]]]
-        self._known = _Rules(tuple(arrays.items()), frozenset(), False), {}
+        self._known = _Rules(tuple(arrays.items()), frozenset[int]().union(*read), False), {}
 
     def _describe(
         self, rules: _Rules, values: Sequence[Any], options: object

@@ -35,6 +35,27 @@ def _wrapped(number: int, values: range) -> int:
     return (number - values.start) % (values.stop - values.start) + values.start
 
 
+def host_values(
+    code: HostCode, values: Sequence[Any], bound: Arguments, index_bits: int
+) -> list[Any]:
+    """A call's arguments as the host function computes with them."""
+    buffers = {buffer.offset: buffer for buffer in bound.buffers}
+    arguments: list[Any] = []
+    for value, argument in zip(values, code.abi.arguments, strict=True):
+        if is_memref(argument.type):
+            buffer = buffers[argument.offset]
+            value = Memory(buffer.view, buffer.extent, buffer.view.address)
+        elif (numbers := integer_range(argument.type, index_bits)) is not None:
+            data = bound.data[argument.offset : argument.offset + 8]
+            value = _wrapped(int.from_bytes(data, "little"), numbers)
+        elif argument.type in code.result_types and dtype_of(lane_type(argument.type)):
+            # If it is returned, it must have been rounded to its type.
+            size = layout_of(argument.type, index_bits).size
+            value = Raw(bound.data[argument.offset : argument.offset + size])
+        arguments.append(value)
+    return arguments
+
+
 class Execution:
     """One call."""
 
@@ -62,20 +83,7 @@ class Execution:
     def run(self, values: Sequence[Any], bound: Arguments) -> list[Any]:
         """`bound` has the arguments as the function's signature has checked them."""
         self._stream, self._values = bound.stream, values
-        buffers = {buffer.offset: buffer for buffer in bound.buffers}
-        arguments: list[object] = []
-        for value, argument in zip(values, self._code.abi.arguments, strict=True):
-            if is_memref(argument.type):
-                buffer = buffers[argument.offset]
-                value = Memory(buffer.view, buffer.extent, buffer.view.address)
-            elif (numbers := integer_range(argument.type, self._bits)) is not None:
-                data = bound.data[argument.offset : argument.offset + 8]
-                value = _wrapped(int.from_bytes(data, "little"), numbers)
-            elif argument.type in self._code.result_types and dtype_of(lane_type(argument.type)):
-                # If it is returned, it must have been rounded to its type.
-                size = layout_of(argument.type, self._bits).size
-                value = Raw(bound.data[argument.offset : argument.offset + size])
-            arguments.append(value)
+        arguments = host_values(self._code, values, bound, self._bits)
         returned = self._body(self._code.body, arguments)
         makers = [*map(self._result, returned, self._code.result_types)]
         self._call.finish(self.queue, self._must_wait)
@@ -140,6 +148,10 @@ class Execution:
             message, is_computed = step.detail
             message += f", which is {expected}" * is_computed
             raise ArgumentError(f"@{self._name}: {message}, not {found}")
+
+    def _assert_within(self, step: Step, found: int, low: int, high: int) -> None:
+        if not low <= found <= high:
+            raise ArgumentError(f"@{self._name}: {step.detail}, not {found}")
 
     # Buffers
 
@@ -291,6 +303,6 @@ _HANDLERS: dict[str, Callable[..., Sequence[object] | None]] = {
         *("arithmetic", "nv.for", "nv.if", "nv.while", "nv.assert", "nv.dim", "nv.load"),
         *(f"nv.host.{name}" for name in ("option", "assert_equal", "enqueue", "copy", "print")),
         *(f"nv.host.{name}" for name in ("alloc", "view", "stride", "get_global", "workspace")),
-        *("nv.launch", "nv.host.is_aligned", "nv.host.is_disjoint"),
+        *("nv.launch", "nv.host.is_aligned", "nv.host.is_disjoint", "nv.host.assert_within"),
     )
 }

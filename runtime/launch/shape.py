@@ -48,6 +48,7 @@ class Request(NamedTuple):
         options = {"rank": int(rank), "ranks": ranks}
         options |= {} if streams is None else {"streams": int(streams)}
         options |= {} if shared is None else {"shared": index(shared)}
+        options |= {} if grid is None and block is None and shared is None else {"shaped": 1}
         for name, size in (("grid", grid), ("block", block)):
             if size is not None:
                 numbers = _dim(kernel, name, _numbers(kernel, name, size))

@@ -137,7 +137,7 @@ def _detail(
             return op.message.data, position_of(op)
         case nv.AssertEqualOp():
             return op.text, constant_of(op.expected) is None
-        case nv.EnqueueOp() | nv.OptionOp():
+        case nv.EnqueueOp() | nv.OptionOp() | nv.AssertWithinOp():
             return op.text
         case nv.LaunchOp():
             return op.text, bool(op.shape)

@@ -1,10 +1,12 @@
 """The scalar ops that a host computes for itself: those on integers and booleans."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from xdsl.ir import Attribute, Operation
 
+from ...abi.formula import Formula
 from ...numerics.dtypes import Kind, dtype_of
 
 
@@ -59,6 +61,24 @@ ARITHMETIC: dict[str, Callable[..., int]] = {**_BINARY, **_UNARY, "nv.where": _w
 
 Division by zero gives 0, so none of these can fail.
 """
+
+FORMULA_OPS = {
+    **{"+": "nv.add", "-": "nv.sub", "*": "nv.mul", "min": "nv.min", "max": "nv.max"},
+    **{"quotient": "nv.div", "ceildiv": "nv.ceildiv", "power_of_two": "nv.host.power_of_two"},
+}
+"""The op for each function of a launch formula that only computes."""
+
+
+def evaluate(formula: Formula, leaf: Callable[[str, Sequence[int]], int | None]) -> int | None:
+    """In 64 bits, as a launcher does. `leaf` gives the sizes and arguments that it knows."""
+    if isinstance(formula, int):
+        return formula
+    operands = [evaluate(each, leaf) for each in formula.operands]
+    if None in operands:
+        return None
+    if formula.function not in FORMULA_OPS:
+        return leaf(formula.function, cast(list[int], operands))
+    return (ARITHMETIC[FORMULA_OPS[formula.function]](*operands) + 2**63) % 2**64 - 2**63
 
 
 def is_integer(type: Attribute) -> bool:

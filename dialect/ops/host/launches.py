@@ -26,7 +26,7 @@ from .base import HostOp
 
 OPTIONS = (
     *(f"{half}.{axis}" for half in ("grid", "block") for axis in "xyz"),
-    *("shared", "streams", "rank", "ranks", "multiprocessors"),
+    *("shared", "streams", "rank", "ranks", "shaped", "multiprocessors"),
 )
 
 
@@ -125,8 +125,9 @@ class EnqueueOp(KernelCallOp):
 class OptionOp(HostOp):
     """An option of the call, or else the operand. Without an operand, the caller must give it.
 
-    The options are `grid.x` to `block.z`, `shared`, `streams`, `rank` and `ranks`. The device
-    gives one more, `multiprocessors`: how many SMs it has.
+    The options are `grid.x` to `block.z`, `shared`, `streams`, `rank` and `ranks`. `shaped` is 1 if
+    the call gives a grid, a block or shared memory. The device gives one more, `multiprocessors`:
+    how many SMs it has.
 
     Example: %threads = nv.host.option "block.x" %c256 : i64 -> i64
     """
@@ -194,3 +195,27 @@ class AssertEqualOp(HostOp):
         if str(self.expected.type) not in ("index", "i64"):
             self.fail(f"compares sizes of index or i64, not {self.expected.type}")
         self.require_type(self.found, self.expected.type, "the second size")
+
+
+@irdl_op_definition
+class AssertWithinOp(HostOp):
+    """Refuses the call unless a number is from the second operand to the third. The message gets
+    the number added.
+
+    Example: nv.host.assert_within "%n must be from 1 to 8" %n, %c1, %c8 : i64, i64, i64
+    """
+
+    name = "nv.host.assert_within"
+    LABEL: ClassVar = TextAttr
+
+    label = prop_def(TextAttr)
+    found = operand_def()
+    low = operand_def()
+    high = operand_def()
+
+    def __init__(self, message: str, found: Value, low: Value, high: Value) -> None:
+        super().__init__(operands=[found, low, high], properties={"label": TextAttr(message)})
+
+    def check(self) -> None:
+        for value in self.operands:
+            self.require_type(value, i64, "each number")

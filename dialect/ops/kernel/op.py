@@ -115,6 +115,7 @@ class KernelOp(NvOp):
     next_kernels = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.then")
     fast_variants = opt_prop_def(ArrayAttr[StringAttr], prop_name="nv.variants")
     stands_for = opt_prop_def(StringAttr, prop_name="nv.stands_for")
+    own_shape = opt_prop_def(UnitAttr, prop_name="nv.own_shape")
 
     traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
 
