@@ -1,19 +1,22 @@
 """Writes a group of statements as bound loops."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
+from typing import TypeAlias
 
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms
 from ..convert.converter import Converter, on_behalf_of
 from ..convert.indices import Indices, materialize, substituted
-from ..convert.kinds import accumulated, joined
 from . import tiles
 from .contractions import contraction_of
 from .groups import Group, Schedule, innermost_axes
+from .reducers import ParallelReducer, Reducer
 from .sharing import Sharing
 from .statements import Footprint, MemoryRead, Read, Statement, Write
+
+_Reducers: TypeAlias = Mapping[Statement, Reducer]
 
 
 def emit_group(group: Group, c: Converter, for_tiles: bool) -> None:
@@ -61,35 +64,48 @@ class _Scope:
     def run(self, loop: Sharing, as_one: bool) -> None:
         inner = self._group.inner_axes(loop.first)
         if not inner:
-            self._step(loop, inner, ())
+            self._step(loop, inner, {}, ())
             return
-        reductions = [each for each in loop.members if each.reduced]
-        initial = [
-            self._read(read, self._position(each), each)
-            for each in reductions
-            for read in each.initial
-            if read is not None
-        ]
-
-        def element(counters: Mapping[int, Term], carried: Terms) -> Terms:
-            own = [*self._counters, *(counters[axis] for axis in inner)]
-            return _Scope(self._group, self._c, own, dict(self._held))._step(loop, inner, carried)
-
+        reducers = {each: self._reducer(each) for each in loop.members if each.reduced}
         sizes = {axis: loop.first.nest.sizes[axis] for axis in inner}
         nest = tiles.within_a_row(self._group.schedule, sizes, innermost_axes(loop.first))
         nest = [tiles.LoopTile(inner)] if as_one else nest
         any_order = as_one or self._group.schedule is not Schedule.POINTS
-        totals = iter(tiles.run_tiles(nest, sizes, initial, element, any_order))
-        for each in reductions:
-            self._keep(each, self._position(each), list(islice(totals, len(each.writes))))
 
-    def _step(self, loop: Sharing, inner: Sequence[int], carried: Terms) -> Terms:
+        def reduced(nest: Sequence[tiles.LoopTile], reducers: _Reducers, any_order: bool) -> Terms:
+            def element(counters: Mapping[int, Term], carried: Terms) -> Terms:
+                own = [*self._counters, *(counters[axis] for axis in inner)]
+                scope = _Scope(self._group, self._c, own, dict(self._held))
+                return scope._step(loop, inner, reducers, carried)
+
+            initial = [value for each in reducers.values() for value in each.start]
+            return tiles.run_tiles(nest, sizes, initial, element, any_order)
+
+        results = iter(reduced(nest, reducers, any_order))
+        for statement, reducer in reducers.items():
+            in_order = {statement: Reducer(statement, self._c, reducer.initial)}
+            replay = partial(reduced, [tiles.LoopTile([axis]) for axis in inner], in_order, False)
+            with on_behalf_of(statement.nest.op):
+                totals = reducer.finish(list(islice(results, len(reducer.start))), replay)
+            self._keep(statement, self._position(statement), totals)
+
+    def _reducer(self, statement: Statement) -> Reducer:
+        at = self._position(statement)
+        initial = [self._read(read, at, statement) for read in statement.initial if read]
+        with on_behalf_of(statement.nest.op):
+            return (ParallelReducer if statement.parts else Reducer)(statement, self._c, initial)
+
+    def _step(
+        self, loop: Sharing, inner: Sequence[int], reducers: _Reducers, carried: Terms
+    ) -> Terms:
         before, after = iter(carried), list[Term]()
         for statement, axes in loop.members.items():
             at = self._position(statement, [axes[axis] for axis in inner])
-            if statement.reduced:
-                totals = list(islice(before, len(statement.writes)))
-                after += self._accumulate(statement, at, totals)
+            if reducer := reducers.get(statement):
+                with on_behalf_of(statement.nest.op):
+                    inputs = self._inputs(statement, at, statement)
+                    own = list(islice(before, len(reducer.start)))
+                    after += reducer.step(materialize(at, self._counters), inputs, own)
             else:
                 self._keep(statement, at, self._compute(statement, at, statement))
         return after
@@ -108,20 +124,6 @@ class _Scope:
 
     def _inputs(self, statement: Statement, at: Indices, root: Statement) -> Terms:
         return [self._read(r, at, root) if isinstance(r, Read) else r for r in statement.inputs]
-
-    def _accumulate(self, statement: Statement, at: Indices, totals: Terms) -> Terms:
-        nest, c, parts = statement.nest, self._c, statement.accumulations
-        with on_behalf_of(nest.op):
-            inputs, counters = (
-                self._inputs(statement, at, statement),
-                materialize(at, self._counters),
-            )
-            if parts is None:
-                return nest.results(c, counters, inputs, totals)
-            nest.run_body(c, counters, inputs, totals, [part.op for part in parts])
-            shares = (reduce(partial(joined, "mul", c=c), c.terms(p.factors)) for p in parts)
-            triples = zip((part.kind for part in parts), totals, shares, strict=True)
-            return [accumulated(*triple, c) for triple in triples]
 
     def _compute(self, statement: Statement, at: Indices, root: Statement) -> Terms:
         if (statement, at) not in self._computed:

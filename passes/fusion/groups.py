@@ -46,9 +46,11 @@ def _dense_axis(access: Footprint) -> int | None:
 
 
 def _schedule(statement: Statement) -> Schedule:
-    if statement.accumulations is None:
+    if statement.parts is None:
         return Schedule.POINTS
     length = statement.elements(statement.reduced)
+    if statement.selections and not statement.for_host:
+        length = 0  # Several blocks would need workspaces, which this kernel's hosts do not pass.
     if not statement.parallel:
         return Schedule.ROWS if length <= _MOST_FOR_ONE_BLOCK else Schedule.WHOLE
     if innermost_axes(statement)[0] in statement.reduced:
@@ -113,6 +115,8 @@ class Group:
         self, statement: Statement, rows: list[int], own: list[int]
     ) -> AxisMap | None:
         loop = self.loops[-1]
+        if statement.may_replay or loop.first.may_replay:
+            return None  # Its inputs must be in memory, and stay there.
         axes = loop.match(statement)
         is_total = len(axes) == len(statement.axes) == len(loop.first.axes)
         agrees = is_total and [axes[each] for each in self.row_axes(loop.first, rows)] == own
@@ -133,7 +137,7 @@ def _without(axes: Iterable[int], others: Sequence[int]) -> list[int]:
 
 def _fits(statement: Statement, rows: list[int], schedule: Schedule) -> bool:
     rest = _without(statement.parallel, rows)
-    if statement.accumulations is not None:
+    if statement.parts is not None:
         return not rest and _schedule(statement) is schedule
     if schedule is not Schedule.POINTS:
         is_for_one_block = schedule is Schedule.ROWS and not rows

@@ -22,6 +22,8 @@ def inline_producers(
     for statement in run:
         for read in statement.reads:
             read.source = last.get(read.access.storage)
+            if read.source:
+                read.source.is_read = True
         for read in statement.gathers:
             _store(read.source)
         for write in statement.writes:
@@ -102,7 +104,7 @@ def _is_affordable(
     if len(copies) > _MOST_INLINED or any(steps_in(at) > _MOST_STEPS for at in places):
         return False
     # A matmul reads each element many times.
-    rereads = statement.accumulations is None and statement.elements(statement.reduced) > 1
+    rereads = statement.parts is None and statement.elements(statement.reduced) > 1
     rereads &= not any(set(statement.axes) <= set(each.indices) for each in statement.nest.inputs)
     return all(
         count <= ((not rereads) if each.is_costly else _MOST_COPIES)

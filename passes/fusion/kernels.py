@@ -124,7 +124,7 @@ class _KernelPlanner(Planner):
 
     def finish(self) -> None:
         """Call it while building the kernel's block."""
-        for argument in self.emit_runs(for_host=False):
+        for argument in self.emit_runs():
             self._kernel.mark(argument, marks.RESTRICT, UnitAttr())
         _drop_needless_splits(self._kernel)
         launches = 1 + sum(isinstance(op, nv.SegmenterSetOp) for op in self._body.ops)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
-from typing import NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
 from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation
@@ -52,6 +52,9 @@ class Callees(NamedTuple):
 class Planner(Converter, ABC):
     """Linalg ops that follow each other are gathered into runs, and fused when all are known."""
 
+    FOR_HOST: ClassVar[bool] = False
+    """Whether its kernels are private, so that their parameters and blocks may be chosen freely."""
+
     def __init__(self, body: Block, symbols: Symbols, index_bits: int, callees: Callees) -> None:
         super().__init__(symbols, index_bits, must_inline=callees.all)
         self._body, self._callees = body, callees
@@ -81,7 +84,9 @@ class Planner(Converter, ABC):
         if self._is_at_grid_level:
             with on_behalf_of(op):
                 check_signature(op)
-                if is_structured(op) and self._join_run(Statement(structured(op, self))):
+                if is_structured(op) and self._join_run(
+                    Statement(structured(op, self), self.FOR_HOST)
+                ):
                     return
                 if not self._may_pass_run(op):
                     self._end_run()
@@ -177,7 +182,7 @@ class Planner(Converter, ABC):
         """Passes on the schedule that these ops give to the launch that begins there."""
         start.schedule = joined_pins(ops)
 
-    def emit_runs(self, for_host: bool) -> list[BlockArgument]:
+    def emit_runs(self) -> list[BlockArgument]:
         """Gives the arguments that must overlap no other. Call it while building the body."""
         self._end_run()
         read_later, fused = set[Storage](), list[list[Group]]()
@@ -186,7 +191,7 @@ class Planner(Converter, ABC):
             return storage.has_memory or storage in read_later
 
         for run, _ in reversed(self._runs):
-            fused.append(run.fuse(is_needed_later, for_host))
+            fused.append(run.fuse(is_needed_later, self.FOR_HOST))
             read_later.update(run.read)
         self._memory, apart = Memory.REGISTER, list[Storage]()
         for (run, end), groups in zip(self._runs, reversed(fused), strict=True):
@@ -194,7 +199,7 @@ class Planner(Converter, ABC):
                 for group in groups:
                     with on_behalf_of(group.leader.nest.op):
                         self._pin(nv.SegmenterSetOp(), pinned_ops(group))
-                    emit_group(group, self, for_host)
+                    emit_group(group, self, self.FOR_HOST)
             block_of(end).erase_op(end)
             apart += run.needs_to_be_apart(groups)
         buffers = {storage.memory.value for storage in apart if not storage.is_temporary}

@@ -5,16 +5,15 @@ from enum import Enum, auto
 from math import prod
 from typing import NamedTuple
 
-from xdsl.ir import Operation, SSAValue
-
 from ...dialect.builder import Term
 from ...dialect.builder.control import known
 from ...dialect.errors import name_of
 from ..convert.indices import Index, Indices, counters_in, substituted
-from ..convert.kinds import kind_of
 from ..convert.purity import is_costly
 from ..convert.structured import Operand, Structured
 from ..convert.views import Storage, View
+from .orders import Selection
+from .parts import parts_of
 
 MOST_IN_A_THREAD = 8
 """So few elements are not worth sharing out."""
@@ -41,6 +40,7 @@ class Write:
     statement: "Statement"
     access: Footprint
     is_stored: bool = False
+    is_read: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -74,16 +74,9 @@ class Read:
         return tuple(cells.get(axis) for axis in range(len(self.source.statement.kinds)))
 
 
-class Accumulation(NamedTuple):
-    kind: str
-    op: Operation
-    factors: list[SSAValue]
-    """Their product is what it adds to the total."""
-
-
 class Statement:
-    def __init__(self, nest: Structured) -> None:
-        self.nest = nest
+    def __init__(self, nest: Structured, for_host: bool) -> None:
+        self.nest, self.for_host = nest, for_host
         windows = {
             axis
             for operand in nest.inputs
@@ -120,7 +113,7 @@ class Statement:
         storages = dict.fromkeys(view.storage for view in views if isinstance(view, View))
         self.gathers = [Read(Footprint(storage, ())) for storage in storages]
         self.is_costly = any(map(is_costly, self.ops))
-        self.accumulations = self._accumulations() if self._is_worth_distributing() else None
+        self.parts = parts_of(nest) if self._is_worth_distributing() else None
         """One for each output, if threads are to share the reduction."""
 
         self.has_assertion = any(name_of(op) == "cf.assert" for op in self.ops)
@@ -182,21 +175,14 @@ class Statement:
             return False
         return any(set(self.axes) <= set(operand.indices) for operand in self.nest.inputs)
 
-    def _accumulations(self) -> list[Accumulation] | None:
-        nest, found = self.nest, list[Accumulation]()
-        for total, end in zip(nest.totals, nest.ends, strict=False):
-            users = [use.operation for use in total.uses if nest.is_needed(use)]
-            if (
-                len(users) != 1
-                or users[0] is not end.owner
-                or sum(map(nest.is_needed, end.uses)) > 1
-            ):
-                return None
-            is_fused = name_of(op := users[0]) == "math.fma" and op.operands[2] is total
-            if (kind := "add" if is_fused else kind_of(op)) is None:
-                return None
-            found.append(Accumulation(kind, op, [v for v in op.operands if v is not total]))
-        return found or None
+    @property
+    def selections(self) -> list[Selection]:
+        return [part for part in self.parts or () if isinstance(part, Selection)]
+
+    @property
+    def may_replay(self) -> bool:
+        """Whether a NaN has it go through its elements once more, in order."""
+        return any(each.needs_numbers for each in self.selections)
 
 
 def _kind(size: Term, is_parallel: bool, moves_window: bool) -> AxisKind:

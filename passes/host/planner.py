@@ -62,6 +62,8 @@ def _fits_registers(type: Attribute) -> bool:
 class HostPlanner(Planner):
     """A serial loop or a branch around parallel work is the host's, and so may carry buffers."""
 
+    FOR_HOST = True
+
     def __init__(
         self,
         function: nv.HostFuncOp,
@@ -92,7 +94,7 @@ class HostPlanner(Planner):
             returned = [self._result(end, *pair) for pair in zip(results, outputs, strict=True)]
             self._end_run()
             nv.HostReturnOp(*values_of(returned))
-        self._function.restrict(*self.emit_runs(for_host=True))
+        self._function.restrict(*self.emit_runs())
 
     def _result(self, end: Operation, value: SSAValue, type: Attribute) -> Term:
         if not is_memref(type):
@@ -211,7 +213,7 @@ class HostPlanner(Planner):
             list(zip(target.sizes, source.sizes, strict=True)) if is_view else [],
             kept=[0],
         )
-        if not self._join_run(Statement(nest)):
+        if not self._join_run(Statement(nest, self.FOR_HOST)):
             self._end_run()
             nv.SegmenterSetOp()
             self.distribute(op, nest.as_nest(self))
