@@ -34,11 +34,17 @@ def loop_passes() -> Sequence[type[DevicePass]]:
     from .tile.block_order import OrderBlocksPass
     from .tile.copies.passes import FindTileCopiesPass, PipelineCopiesPass, WidenTileCopiesPass
     from .tile.passes import ExpandMmaPass
-    from .tile.tile_passes import AssignLayoutsPass, LowerTilesPass, ScheduleTilesPass
+    from .tile.tile_passes import (
+        AssignLayoutsPass,
+        LowerTilesPass,
+        RaiseLoopsPass,
+        ScheduleTilesPass,
+    )
 
     return (
         InlinePass,
         SimplifyPass,
+        RaiseLoopsPass,
         InferAxesPass,
         HoistPass,
         ScheduleTilesPass,

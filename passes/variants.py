@@ -127,11 +127,7 @@ class FastVariants:
         ):
             return []
         from ..analysis.variants import can_be_restricted
-
-        try:
-            from .tile.raising.size_classes import scheduled_variants
-        except ImportError:
-            return []
+        from .tile.raising.size_classes import scheduled_variants
 
         classes = [
             (suffix, aligned, unsettled)

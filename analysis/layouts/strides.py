@@ -88,6 +88,8 @@ class Strides:
         operands = [self.of(value, depth) for value in op.operands if is_tile(value.type)]
         if is_index and isinstance(op, nv.AddOp | nv.SubOp):
             return _sum(operands[0], _scaled(operands[1], 1 if isinstance(op, nv.AddOp) else -1))
+        if isinstance(op, nv.LtOp | nv.GeOp) and tile_of(op.lhs).element == INDEX.type:
+            return _compared(operands[0], operands[1])
         is_product = is_index and isinstance(op, nv.MulOp)
         for factor, other in zip(op.operands, operands[::-1], strict=True) if is_product else ():
             if (number := self._constant(factor)) is not None:
@@ -133,6 +135,15 @@ class Strides:
 def _scaled(steps: Steps, factor: int) -> Steps:
     scaled = (None if step is None else step * factor for step in steps.of_bits)
     return Steps(tuple(scaled), abs(steps.divisor * factor))
+
+
+def _compared(counter: Steps, limit: Steps) -> Steps:
+    """Of `counter < limit`: a run that starts at a multiple of its length never straddles one."""
+    run = min(counter.counting_run(), limit.constant_run())
+    while gcd(counter.divisor_without(log2(run)), limit.divisor_without(log2(run))) % run:
+        run //= 2
+    pairs = enumerate(zip(counter.of_bits, limit.of_bits, strict=True))
+    return Steps(tuple(0 if n < log2(run) or pair == (0, 0) else None for n, pair in pairs), 1)
 
 
 def _sum(one: Steps, other: Steps) -> Steps:

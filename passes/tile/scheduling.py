@@ -66,7 +66,7 @@ def _prepare(kernel: nv.KernelOp, arch: Arch, staging: Staging) -> None:
         if isinstance(op, nv.DotOp) and (wide := widened_type(op, arch)):
             builder = OpBuilder.before(op)
             op.operands = [*(builder.value(nv.CastOp(v, wide)) for v in (op.a, op.b)), op.c]
-        elif isinstance(op, ReadOp) and op.mask is not None:
+        elif isinstance(op, ReadOp) and op.mask is not None and not op.unchecked:
             varies = staging.strides.of(op.mask).constant_run() < staging.strides.run_in_memory(op)
             if varies and staging.is_never_written(op.buffer):
                 _mask_afterwards(op, op.mask)

@@ -20,6 +20,18 @@ _SCHEDULE = Prerequisite("nv-schedule-tiles", _lacks_schedule)
 _LAYOUTS = Prerequisite("nv-assign-layouts", _lacks_layouts)
 
 
+class RaiseLoopsPass(DevicePass):
+    """Raises the bound loops of a kernel that is marked `nv.scheduled` to tiles."""
+
+    name = "nv-raise-loops"
+
+    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
+        if kernel.scheduled and not has_tiles(kernel):
+            from .raising.loops import raise_loops
+
+            raise_loops(kernel, self.index_bits)
+
+
 class ScheduleTilesPass(DevicePass):
     """Completes a tile kernel's schedule, fixes its block, and gives its loops their stages."""
 

@@ -38,6 +38,8 @@ class TileAccessOp(BlockTileOp):
 
     masked = opt_prop_def(UnitAttr)
     filled = opt_prop_def(UnitAttr)
+    unchecked = opt_prop_def(UnitAttr, prop_name="nv.unchecked")
+    """It need not clip: what its mask lets through is inside, and a scatter's indices differ."""
 
     def __init__(
         self,

@@ -56,6 +56,8 @@ class Addresses:
 
     def conditions(self, op: nv.TileAccessOp, at: Linear) -> list[SSAValue]:
         """That the element is inside the buffer, and that its mask is true."""
+        if op.unchecked:
+            return [] if op.mask is None else [self._element(op.mask, at)]
         build, shape, found = self._build, op.tile_type.shape, list[SSAValue]()
         bits = bits_of(op.tile_type.size - 1)
         for n, (index, static) in enumerate(zip(op.indices, sizes_of(op.memref), strict=True)):

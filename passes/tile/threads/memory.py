@@ -52,7 +52,8 @@ class Accesses:
         build, layout = self._build, layout_of(op.value)
         vector = self._vector(op, layout)
         # Several threads may store to one element, which is no race for a volatile store.
-        may_collide = not (op.IS_WINDOW or is_packed(op.memref) or self._is_injective(op))
+        are_distinct = op.IS_WINDOW or op.unchecked or self._is_injective(op)
+        may_collide = not (are_distinct or is_packed(op.memref))
         with (
             build.only_if(build.is_owner(layout)),
             build.each(without(layout, vector).register) as step,

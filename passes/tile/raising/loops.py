@@ -1,0 +1,66 @@
+"""Raises a scheduled kernel's bound loops to tiles."""
+
+from dataclasses import replace
+
+from xdsl.ir import Operation, SSAValue
+
+from .... import dialect as nv
+from ....dialect.builder.op_builder import OpBuilder
+from ....dialect.types.layout import is_memref
+from ...rewriting import remove_dead_code
+from ...simplify import simplify
+from .emission import emit_nest
+from .forwarding import reuse_values
+from .nests import nests_in
+from .normal_form import normalize
+from .plans import Count, plan_nest
+from .size_classes import Sizes, is_open_to_schedules
+
+
+def raise_loops(kernel: nv.KernelOp, index_bits: int) -> None:
+    """A kernel that cannot be raised stays as it is."""
+    if not is_open_to_schedules(kernel):
+        return
+    normalize(copy := kernel.clone(), index_bits)
+    nests, given = nests_in(copy), kernel.choices
+    ranges = {each.formula: Count(each.low, each.high) for each in kernel.size_ranges}
+    sizes = Sizes(nests, ranges)
+    counts = [each for each in map(sizes.counts, nests) if each]
+    buffers = [a for a in copy.args if is_memref(a.type)]
+    is_apart = len(buffers) == 1 or all(
+        copy.is_restrict(a) for a in buffers if any(a in nest.written for nest in nests)
+    )
+    if not nests or len(counts) < len(nests) or not is_apart:
+        return
+    pairs = list(zip(nests, counts, strict=True))
+    warps = given.warps or max(plan_nest(*pair, given, None).warps for pair in pairs)
+    plans = [plan_nest(*pair, given, warps) for pair in pairs]
+    for formula, (value, lanes) in sizes.multiples(index_bits).items():
+        if ranges.get(formula) == (0, 0):
+            _show_multiple(value, lanes)
+    for nest, plan in zip(nests, plans, strict=True):
+        emit_nest(nest, plan, copy)
+    simplify(copy, index_bits)
+    reuse_values(copy.body.block)
+    remove_dead_code(copy)
+    tile = tuple(plans[0].sides.values()) if len(plans) == 1 else None
+    kernel.arg_attrs = copy.arg_attrs
+    kernel.schedule = nv.ScheduleAttr(
+        replace(given, warps=warps, stages=1, tile=tile or given.tile)
+    )
+    kernel.body.erase_block(0, safe_erase=False)
+    copy.body.move_blocks(kernel.body)
+
+
+def _show_multiple(value: SSAValue, lanes: int) -> None:
+    """Rounding it down changes nothing, but lets the index analysis see its divisor."""
+    uses, owner = list(value.uses), value.owner
+    here = (
+        OpBuilder.after(owner)
+        if isinstance(owner, Operation)
+        else OpBuilder(owner, owner.first_op, owner.parent_op())
+    )
+    vectors = here.apply(nv.RShiftOp, value, lanes.bit_length() - 1)
+    rounded = here.apply(nv.MulOp, vectors, lanes, value.name_hint)
+    for use in uses:
+        use.operation.operands[use.index] = rounded

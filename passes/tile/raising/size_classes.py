@@ -1,0 +1,173 @@
+"""The scheduled variants of a kernel of bound loops: one for each size class of its rows."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from .... import dialect as nv
+from ....analysis.indices.formulas import Formulas
+from ....dialect import Schedule
+from ....dialect.abi.alignment import ALIGNMENT, type_problem
+from ....dialect.abi.records import SizeRange
+from ....dialect.ops.constant import constant_integer
+from ....dialect.ops.control.structured import loops_in
+from ....dialect.traversal import is_inside
+from ....dialect.types.layout import is_memref
+from .nests import Access, Nest, nests_in
+from .normal_form import normalize
+from .plans import (
+    CHUNK,
+    FEW_ROWS,
+    MOST_ITERATIONS,
+    WIDEST_COLUMNS,
+    WIDEST_POINTS,
+    Count,
+    Kind,
+    bits_of,
+    kind_of,
+    longest_resident_row,
+    plan_nest,
+)
+
+LEAST_ELEMENTS = 1 << 18
+"""With fewer, a launch takes longer than the kernel, which is not worth compiling a variant for."""
+_NARROWEST, _LARGEST = 16, (1 << 62) - 1
+_UNALIGNED_CLASSES = (Count(65, 256), Count(257, 1024), Count(1025, CHUNK))
+
+
+class ScheduledVariant(NamedTuple):
+    suffix: str
+    aligned: tuple[int, ...]
+    sizes: tuple[SizeRange, ...]
+
+
+def is_open_to_schedules(kernel: nv.KernelOp) -> bool:
+    """One that says anything of its threads is left as it is written."""
+    is_manual = kernel.synchronization is not None and not kernel.needs_barriers
+    return not (is_manual or kernel.thread_limit or kernel.explicit_axes is not None)
+
+
+def scheduled_variants(kernel: nv.KernelOp, index_bits: int) -> list[ScheduledVariant]:
+    """In order of preference. A kernel with a schedule of its own gets them however small it is."""
+    least = 1 if kernel.schedule else LEAST_ELEMENTS
+    if not loops_in(kernel) or not is_open_to_schedules(kernel) or _is_small(kernel, least):
+        return []
+    normalize(copy := kernel.clone(), index_bits)
+    if not (nests := nests_in(copy)):
+        return []
+    formula = Sizes(nests).formula
+    elements = (" * ".join(formula(axis.upper) for axis in nest.axes) for nest in nests)
+    base = {" + ".join(dict.fromkeys(elements)): Count(least, _LARGEST)}
+    uppers = [axis.upper for nest in nests for axis in nest.axes]
+    if all(constant_integer(upper) is not None for upper in uppers):
+        counts = ([constant_integer(axis.upper) or 0 for axis in nest.axes] for nest in nests)
+        if sum(map(prod, counts)) < least:
+            return []
+        base = {}
+    base |= {formula(v): Count(1, MOST_ITERATIONS) for v in uppers if constant_integer(v) is None}
+    accesses = [op for nest in nests for op in _vector_accesses(nest, index_bits)]
+    aligned = tuple(n for n, a in enumerate(copy.args) if any(op.buffer is a for op in accesses))
+    multiples = {f: Count(0, 0) for f in Sizes(nests).multiples(index_bits)}
+    found: list[ScheduledVariant] = []
+    for suffix, is_aligned, ranges in _classes(nests):
+        ranges = base | (multiples if is_aligned else {}) | ranges
+        if _add_heights(nests, ranges, kernel.choices, least):
+            sizes = tuple(SizeRange(text, *count) for text, count in ranges.items())
+            found.append(ScheduledVariant(suffix, aligned if is_aligned else (), sizes))
+    return found
+
+
+def _is_small(kernel: nv.KernelOp, least: int) -> bool:
+    """A quick look at the arrays, which spares most kernels of a small model all the rest."""
+    shapes = [type.get_shape() for type in kernel.body.block.arg_types if is_memref(type)]
+    return all(min(shape, default=0) >= 0 and prod(shape) < least // 8 for shape in shapes)
+
+
+def _classes(nests: Sequence[Nest]) -> Iterator[tuple[str, bool, dict[str, Count]]]:
+    formula = Sizes(nests).formula
+    nest = next((n for n in nests if constant_integer(n.dense_axes[0].upper) is None), None)
+    if nest is None or (len(nest.axes) == 1 and not nest.inner):
+        yield "tiled", True, {}
+        return
+    kind, length = kind_of(nest), formula(nest.dense_axes[0].upper)
+    rows = " * ".join(formula(loop.upper) for loop in nest.outer)
+    longest = {Kind.POINTS: WIDEST_POINTS // 2, Kind.COLUMNS: WIDEST_COLUMNS // 2}.get(kind)
+    longest = longest or (0 if rows == "1" else longest_resident_row(nest))
+    side = _NARROWEST
+    while side <= longest:
+        many = {rows: Count(FEW_ROWS, _LARGEST)} if side > CHUNK and not rows.isdigit() else {}
+        if rows in many and " " not in rows:
+            many[rows] = Count(FEW_ROWS, MOST_ITERATIONS)
+        low = side // 4 + 1 if side == _NARROWEST else side // 2 + 1
+        yield f"upto{side}", True, many | {length: Count(low, side)}
+        side *= 2
+    long = {length: Count(min(longest, CHUNK) + 1, MOST_ITERATIONS)}
+    yield "long", True, long
+    if kind is Kind.ROWS:
+        for count in (each for each in _UNALIGNED_CLASSES if each.high <= longest):
+            yield f"upto{count.high}_unaligned", False, {length: count}
+        yield "long_unaligned", False, long
+
+
+def _add_heights(
+    nests: Sequence[Nest], ranges: dict[str, Count], given: Schedule, least: int
+) -> bool:
+    """Asks for rows enough to fill half of a tile. False if the sizes cannot suit tiles."""
+    sizes = Sizes(nests, ranges)
+    for nest in nests:
+        if (counts := sizes.counts(nest)) is None:
+            return False
+        plan = plan_nest(nest, counts, given, given.warps)
+        for loop, side in plan.sides.items() if least > 1 else ():
+            low, high = counts[loop]
+            if low < high and loop is not nest.dense_axes[0] and loop in nest.outer:
+                ranges[sizes.formula(loop.upper)] = Count(max(low, min(side // 2, high)), high)
+        if least > 1 and prod(plan.sides.values()) < 4 * 32 * plan.warps and len(nests) == 1:
+            return False
+    return True
+
+
+def _vector_accesses(nest: Nest, index_bits: int) -> Iterator[Access]:
+    """Those that vectors could serve, if the arrays are aligned."""
+    for op in nest.accesses:
+        if nest.dense_axis(op) in nest.dense_axes[:2] and not type_problem(op.memref, bits_of(op)):
+            yield op
+
+
+class Sizes:
+    def __init__(self, nests: Sequence[Nest], ranges: dict[str, Count] | None = None) -> None:
+        self._nests, self._ranges = nests, ranges or {}
+        self._formulas = Formulas((), only_indices=True)
+
+    def formula(self, value: SSAValue) -> str:
+        return self._formulas.formula(value) or ""
+
+    def counts(self, nest: Nest) -> dict[nv.ForOp, Count] | None:
+        """None unless each loop is known to have iterations, and not too many."""
+        found: dict[nv.ForOp, Count] = {}
+        for loop in nest.axes:
+            number = constant_integer(loop.upper)
+            count = Count(number, number) if number else self._ranges.get(self.formula(loop.upper))
+            if count is None or count.low < 1 or count.high > MOST_ITERATIONS:
+                return None
+            found[loop] = count
+        return found
+
+    def multiples(self, index_bits: int) -> dict[str, tuple[SSAValue, int]]:
+        """The lengths and offsets that must be whole vectors, by a formula for their remainder."""
+        lanes: dict[SSAValue, int] = {}
+        for nest in self._nests:
+            for op in _vector_accesses(nest, index_bits):
+                axis, offset = nest.dense_axis(op), nest.indices.of(op.subscripts[-1])
+                assert axis is not None
+                for value in (axis.upper, *(nest.indices.atoms[atom] for atom in offset.atoms)):
+                    is_open = constant_integer(value) is None and self.formula(value)
+                    if is_open and not is_inside(value, nest.outer[0]):
+                        lanes[value] = max(lanes.get(value, 1), 8 * ALIGNMENT // bits_of(op))
+        return {
+            f"{self.formula(value)} - {n} * quotient({self.formula(value)}, {n})": (value, n)
+            for value, n in lanes.items()
+            if n.bit_count() == 1
+        }
