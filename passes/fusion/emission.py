@@ -10,8 +10,10 @@ from ...dialect.builder.control import Terms
 from ..convert.converter import Converter, on_behalf_of
 from ..convert.indices import Indices, materialize, substituted
 from . import tiles
+from .attention import Attention
 from .contractions import contraction_of
 from .groups import Group, Schedule, innermost_axes
+from .online_softmax import emit_attention
 from .reducers import ParallelReducer, Reducer
 from .sharing import Sharing
 from .statements import Footprint, MemoryRead, Read, Statement, Write
@@ -21,6 +23,8 @@ _Reducers: TypeAlias = Mapping[Statement, Reducer]
 
 def emit_group(group: Group, c: Converter, for_tiles: bool) -> None:
     """With `for_tiles`, a matmul gets the plain nest that nv-raise-contractions takes."""
+    if isinstance(group.leader, Attention):
+        return emit_attention(group.leader, c)
     contraction = contraction_of(group) if for_tiles else None
     leader = contraction.statement if contraction else group.leader
     axes = group.row_axes(leader)

@@ -1,9 +1,11 @@
 """Linalg ops with nothing between them that they could not pass."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from math import inf
 
 from ..convert.views import Storage
+from .attention import Attention, fuse_attention
 from .groups import Group, group_roots
 from .inlining import inline_producers
 from .statements import Statement
@@ -78,8 +80,13 @@ class Run:
         if not for_host or any(storage.is_unmarked_argument for storage in self.written):
             for each in self.statements:
                 each.is_root |= bool(each.gathers)
+        if for_host:
+            self.statements = fuse_attention(self.statements, is_needed_later)
         inline_producers(self.statements, is_needed_later, keeps_joins=for_host)
-        return group_roots(self.statements, _MOST_BUFFERS if for_host else inf)
+        most = _MOST_BUFFERS if for_host else inf
+        # Attention shares its launch with nothing.
+        parts = groupby(self.statements, lambda each: isinstance(each, Attention) and each)
+        return [group for _, part in parts for group in group_roots(part, most)]
 
     def needs_to_be_apart(self, groups: Sequence[Group]) -> list[Storage]:
         """The written buffers that must overlap no other for the fused code to be right."""

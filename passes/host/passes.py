@@ -131,7 +131,7 @@ class MergeKernelsPass(HostPass):
 
 
 class RaiseContractionsPass(HostPass):
-    """Rewrites with tiles each private kernel that is one matmul in bound loops."""
+    """Rewrites with tiles each private kernel that is one matmul, or attention, in bound loops."""
 
     name = "nv-raise-contractions"
 
@@ -139,9 +139,11 @@ class RaiseContractionsPass(HostPass):
         for module in modules_in(root):
             for kernel in (op for op in module.ops if isinstance(op, KernelOp) and op.private):
                 if any(loop.results and not loop.parallel for loop in loops_in(kernel)):
+                    from ..tile.raising.attention import raise_attention
                     from ..tile.raising.contractions import raise_contraction
 
-                    raise_contraction(kernel)
+                    if not raise_attention(kernel):
+                        raise_contraction(kernel)
 
 
 class PlanBuffersPass(HostPass):

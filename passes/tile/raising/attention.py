@@ -1,0 +1,274 @@
+"""Raises attention that is written as bound loops, with an online softmax, to tiles.
+
+    nv.for BIDx %i, nv.for TIDx %c {                nv.for BIDx %top {
+      nv.for %j (largest, total, output) {            nv.for %left (largest, totals, outputs) {
+        %s = nv.for %d { q(i, d) * k(j, d) }    =>      %s = nv.dot Q, K
+        ... exp2(f(%s) - largest) * v(j, c)             ... nv.dot exp2(F(%s) - largest), V
+      }                                               }
+      nv.store h(largest, total, output)              nv.store H
+    }                                               }
+
+A block takes a tile of queries with all their columns, and a tile of keys at each step. Keys past
+the end get scores of -inf and values of zero. Both serial loops must have `nv.any_order`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import e, inf, log2, prod
+from typing import Any, TypeAlias
+
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from .... import dialect as nv
+from ....analysis.aliasing import may_alias, root_of
+from ....dialect import ParallelType
+from ....dialect.builder import Term, apply, dot, full, reduce, where, zeros
+from ....dialect.builder.control import terms_of, values_of
+from ....dialect.numerics.cast_rules import is_lossless
+from ....dialect.numerics.dtypes import BF16, F16, F32, DType, lane_dtype
+from ....dialect.ops.constant import constant_integer, constant_of
+from ....dialect.ops.control.structured import loops_in, yielded
+from ....dialect.ops.effects import is_pure
+from ....dialect.ops.tiles import is_elementwise
+from ....dialect.traversal import block_of, body_of, is_terminator, ops_within
+from ....dialect.types.attributes import THREAD_AXES
+from ....dialect.types.layout import memory_of
+from ...rewriting import remove_dead_code
+from .values import Raiser, Side, count_of, divides
+
+_FULL_GRID, _LARGEST_HEAD, _SHORTEST_SIDE = 132, 256, 16
+
+_Pattern: TypeAlias = "str | float | tuple[Any, ...]"
+"""A name, which always stands for one value; an f32 constant; or an op's classes and operands."""
+_NEW = ((nv.MaxOp, nv.FmaxOp), "largest", "score")
+_SHIFT = (nv.WhereOp, (nv.EqOp, "new", -inf), 0.0, "new")
+_STEP: dict[str, _Pattern] = {
+    "new": _NEW,
+    "new_total": (nv.AddOp, (nv.MulOp, "total", "shrink"), "weight"),
+    "new_output": (nv.AddOp, (nv.MulOp, "output", "shrink"), (nv.MulOp, "rounded", "value")),
+    "weight": (nv.Exp2Op, (nv.MulOp, (nv.SubOp, "score", _SHIFT), log2(e))),
+    "shrink": (nv.Exp2Op, (nv.MulOp, (nv.SubOp, "largest", _SHIFT), log2(e))),
+    "new_sum": (nv.AddOp, "sum", (nv.MulOp, "query", "key")),
+}
+
+
+def raise_attention(kernel: nv.KernelOp) -> bool:
+    """Only where the nest has all the kernel's loops, since its block then becomes the tiles'."""
+    if kernel.thread_limit or kernel.explicit_axes is not None or not (nest := _match(kernel)):
+        return False
+    _Raiser(nest, _tile_sizes(nest, kernel)).run()
+    block_of(nest.loops[0]).erase_op(nest.loops[0])
+    remove_dead_code(kernel)
+    return True
+
+
+@dataclass(frozen=True)
+class _Nest:
+    loops: list[nv.ForOp]
+    """At most one over a batch, and then those over queries, columns, keys and the head."""
+    named: dict[str, SSAValue]
+    """By the names in `_STEP`."""
+    uses: dict[SSAValue, frozenset[SSAValue]]
+
+    def factors(self, *names: str) -> tuple[DType, list[SSAValue]]:
+        """The narrowest type that holds those exactly, and the values before they were widened."""
+        values = [_unwidened(self.named[name]) for name in names]
+        dtypes = [lane_dtype(value.type) for value in values]
+        fitting = (t for t in (F16, BF16) if all(d is t or is_lossless(d, t) for d in dtypes))
+        return next(fitting, F32), values
+
+
+def _match(kernel: nv.KernelOp) -> _Nest | None:
+    loops = loops_in(kernel)
+    if len(loops) not in (4, 5) or [len(loop.results) for loop in loops[-2:]] != [3, 1]:
+        return None
+    *parallel, keys, head = loops
+    is_nested = all(a.parent_op() is b for a, b in zip(loops, (kernel, *loops), strict=False))
+    counts_up = all([*map(constant_integer, (op.lower, op.step))] == [0, 1] for op in loops)
+    are_parallel = all(op.binding in THREAD_AXES and not op.results for op in parallel)
+    are_free = all(op.binding is ParallelType.Serial and op.any_order for op in (keys, head))
+    are_short = all(0 < (count_of(op) or 0) <= _LARGEST_HEAD for op in (parallel[-1], head))
+    if not (is_nested and counts_up and are_parallel and are_free and are_short):
+        return None
+    names = ("largest", "total", "output", "sum", "new", "new_total", "new_output", "new_sum")
+    carried = (*keys.body.block.args[1:], head.body.block.args[1])
+    named = dict(zip(names, (*carried, *yielded(keys.body), *yielded(head.body)), strict=True))
+    starts = zip((*keys.initial, *head.initial), (-inf, 0.0, 0.0, 0.0), strict=True)
+    if not all(_fits(value, number, named) for value, number in starts):
+        return None
+    if not all(_fits(named[name], pattern, named) for name, pattern in _STEP.items()):
+        return None
+    if not any(_fits(named["rounded"], p, named) for p in ("weight", _cast(_cast("weight")))):
+        return None
+    ops = [op for op in ops_within(loops[0]) if op not in loops and not is_terminator(op)]
+    if not all(_can_raise(op, parallel[-1]) for op in ops) or not _reads_before_writing(ops):
+        return None
+    i, c, j, d = (loop.counter for loop in loops[-4:])
+    uses = {value: frozenset([value]) for value in (i, c, j, d, *carried)}
+    results = zip((*keys.results, *head.results), ([i], [i], [i, c], [i, j]), strict=True)
+    uses |= {value: frozenset(counters) for value, counters in results}
+    _find_uses(loops[0].body.block, uses)
+    allowed = {"query": {i, d}, "key": {j, d}, "score": {i, j}, "value": {j, c}}
+    is_separable = all(uses.get(named[name]) == counters for name, counters in allowed.items())
+    is_box = not any(uses.get(loop.upper) for loop in loops)
+    return _Nest(loops, named, uses) if is_separable and is_box else None
+
+
+def _cast(pattern: _Pattern) -> _Pattern:
+    return nv.CastOp, pattern
+
+
+def _fits(value: SSAValue, pattern: _Pattern, named: dict[str, SSAValue]) -> bool:
+    if isinstance(pattern, str):
+        return named.setdefault(pattern, value) is value
+    if not isinstance(pattern, tuple):
+        return constant_of(value) == nv.Constant.of(pattern, F32.type)
+    (kinds, *operands), op = pattern, value.owner
+    return (
+        isinstance(op, Operation)
+        and isinstance(op, kinds)
+        and not op.properties
+        and all(_fits(v, p, named) for v, p in zip(op.operands, operands, strict=True))
+    )
+
+
+def _can_raise(op: Operation, columns: nv.ForOp) -> bool:
+    if isinstance(op, nv.LoadOp | nv.StoreOp):
+        is_plain = not (op.lanes or op.hint) and memory_of(op.memref) is nv.Memory.GLOBAL
+        is_placed = op.parent_op() is columns or isinstance(op, nv.LoadOp)
+        return is_plain and is_placed and nv.dtype_of(op.memref.element_type) is not None
+    are_scalars = all(nv.dtype_of(type) for type in op.result_types)
+    if isinstance(op, nv.IfOp | nv.DimOp | nv.TableOp):
+        return are_scalars or isinstance(op, nv.TableOp)
+    is_scalar = are_scalars and all(nv.dtype_of(type) for type in op.operand_types)
+    return is_elementwise(op) and is_pure(type(op)) and is_scalar
+
+
+def _reads_before_writing(ops: Sequence[Operation]) -> bool:
+    stored: list[SSAValue] = []
+    for op in ops:
+        if isinstance(op, nv.StoreOp):
+            stored.append(op.buffer)
+        elif isinstance(op, nv.LoadOp) and any(
+            may_alias(root_of(op.buffer), root_of(each)) for each in stored
+        ):
+            return False
+    return bool(stored)
+
+
+def _find_uses(block: Block, uses: dict[SSAValue, frozenset[SSAValue]]) -> None:
+    for op in block.ops:
+        for inner in (each for region in op.regions for each in region.blocks):
+            _find_uses(inner, uses)
+        inputs = (*op.operands, *(value for region in op.regions for value in yielded(region)))
+        found = frozenset(counter for value in inputs for counter in uses.get(value, ()))
+        uses.update({result: found for result in op.results if result not in uses})
+
+
+def _unwidened(value: SSAValue) -> SSAValue:
+    while isinstance(op := value.owner, nv.CastOp):
+        if not is_lossless(lane_dtype(op.input.type), lane_dtype(value.type)):
+            break
+        value = op.input
+    return value
+
+
+def _padded(count: int) -> int:
+    return max(1 << (count - 1).bit_length(), _SHORTEST_SIDE)
+
+
+def _tile_sizes(nest: _Nest, kernel: nv.KernelOp) -> tuple[int, int]:
+    """How many queries a block takes, and how many keys a step."""
+    if pinned := kernel.choices.tile:
+        if len(pinned) != 2 or min(pinned) < _SHORTEST_SIDE:
+            kernel.fail(
+                "is attention, so its schedule's tile must give queries and keys, at least "
+                f"{_SHORTEST_SIDE} of each, not {list(pinned)}"
+            )
+        return pinned[0], pinned[1]
+    *batch, queries, columns, keys, head = map(count_of, nest.loops)
+    widest = _padded(max(columns or 0, head or 0))
+    dtypes = nest.factors("query", "key")[0], nest.factors("rounded", "value")[0]
+    if F32 in dtypes:
+        height, width = (64, 32) if widest <= 128 else (32, 16)
+    else:
+        blocks = prod(n or _FULL_GRID for n in batch) * -(-(queries or 1 << 20) // 128)
+        height, width = (128 if blocks >= _FULL_GRID else 64, 64) if widest <= 128 else (64, 32)
+    return min(height, _padded(queries or height)), min(width, _padded(keys or width))
+
+
+class _Raiser(Raiser):
+    def __init__(self, nest: _Nest, sizes: tuple[int, int]) -> None:
+        super().__init__(nest.loops[0], nest.uses)
+        self._nest, (self._height, self._width) = nest, sizes
+
+    def run(self) -> None:
+        *batch, queries, columns, keys, head = self._nest.loops
+        for loop in batch:
+            self.given[loop.counter] = self.open(loop, 1, "BIDy", "batch").counter
+        m = Side(queries, self.open(queries, self._height, "BIDx", "top").counter, self._height)
+        c, d = (
+            Side(op, self.here.constant(0), _padded(count_of(op) or 0)) for op in (columns, head)
+        )
+        dtype, (query, _) = self._nest.factors("query", "key")
+        query_tile = self._factor(query, dtype.type, d, m, d)
+        self._hoist(keys, (m, Side(keys, c.start, self._width)))
+        with self.here.active():
+            row = m.length, 1
+            initial = full(row, -inf, F32.type), zeros(row), zeros((m.length, c.length))
+        outside, loop = self.here, self.open(keys, self._width, None, "left", values_of(initial))
+        made, n = dict(self.made), Side(keys, loop.counter, self._width)
+        self.here.yield_(values_of(self._step(loop, query_tile, m, n, c, d)))
+        self.here, self.made = outside, made
+        names = ("largest", "totals", "outputs")
+        for old, new, name in zip(keys.results, loop.results, names, strict=True):
+            new.name_hint = name
+            self.keep(old, (m, c), new)
+        stores = [op for op in body_of(columns.body.block) if isinstance(op, nv.StoreOp)]
+        for store in [self.store(op, m, c) for op in stores]:
+            self.here.insert(store)
+
+    def _hoist(self, keys: nv.ForOp, sides: tuple[Side, Side]) -> None:
+        """Raises before the loop what is the same for all keys."""
+        head = self._nest.loops[-1]
+        for op in (*body_of(keys.body.block), *body_of(head.body.block)):
+            allowed = {sides[0].loop.counter} if op.parent_op() is keys else set[SSAValue]()
+            for value in op.results:
+                if self.uses[value] <= allowed:
+                    self.raised(value, sides)
+
+    def _step(
+        self, loop: nv.ForOp, queries: SSAValue, m: Side, n: Side, c: Side, d: Side
+    ) -> list[Term]:
+        nest, named = self._nest, self._nest.named
+        (score_dtype, (_, key)), (dtype, (weight, value)) = (
+            nest.factors("query", "key"),
+            nest.factors("rounded", "value"),
+        )
+        keys = self._factor(key, score_dtype.type, d, d, n)
+        values = self._factor(value, dtype.type, n, n, c)
+        with self.here.active():
+            products = dot(Term(queries), Term(keys)).named("products")
+        self.keep(d.loop.results[0], (m, n), products.value)
+        scores = Term(self.whole(named["score"], m, n))
+        is_key = None if divides(n) else Term(self.is_inside(n, (m, n)))
+        maximum = nv.MaxOp if isinstance(named["new"].owner, nv.MaxOp) else nv.FmaxOp
+        with self.here.active():
+            largest, totals, outputs = terms_of(loop.body.block.args[1:])
+            scores = (scores if is_key is None else where(is_key, scores, -inf)).named("scores")
+            highest = reduce(scores, 1, lambda a, b: apply(maximum, a, b), keepdims=True)
+            new = apply(maximum, largest.named("largest"), highest).named("new_largest")
+            shift = where(new == -inf, 0.0, new).named("shift")
+            weights = apply(nv.Exp2Op, (scores - shift) * log2(e)).named("weights")
+            shrink = apply(nv.Exp2Op, (largest - shift) * log2(e)).named("shrink")
+            totals = totals.named("totals") * shrink + weights.sum(axis=1, keepdims=True)
+            rounded = weights.to(weight.type).to(dtype.type)
+            return [new, totals, dot(rounded, Term(values), outputs.named("outputs") * shrink)]
+
+    def _factor(self, value: SSAValue, type: Attribute, summed: Side, *sides: Side) -> SSAValue:
+        """With zeros past the end of the axis that the dot sums along."""
+        tile, op = self.converted(self.whole(value, *sides), type), value.owner
+        if divides(summed) or (isinstance(op, nv.LoadOp) and self.clips(op, summed)):
+            return tile
+        padding = self.here.value(nv.ConstantOp(nv.Bits(0), tile.type))
+        return self.here.value(nv.WhereOp(self.is_inside(summed, sides), tile, padding))
