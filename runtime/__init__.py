@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .profile.report import LaunchProfile, Profile
     from .program import Program, load
     from .timing import time_kernel
+    from .tuning.schedules import LaunchSchedule, Schedules
 
 __all__ = [
     "ArgumentError",
@@ -33,11 +34,13 @@ __all__ = [
     "Kernel",
     "KernelFault",
     "LaunchProfile",
+    "LaunchSchedule",
     "MissingDependency",
     "PackedArray",
     "Profile",
     "Program",
     "Resources",
+    "Schedules",
     "SpecializedKernel",
     "TilePlan",
     "compile_cubin",
@@ -62,6 +65,7 @@ _LAZY = {
     "Kernel": ".kernel",
     "SpecializedKernel": ".dispatch",
     **dict.fromkeys(("LaunchProfile", "Profile"), ".profile.report"),
+    **dict.fromkeys(("LaunchSchedule", "Schedules"), ".tuning.schedules"),
     "time_kernel": ".timing",
 }
 

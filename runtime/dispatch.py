@@ -15,6 +15,7 @@ from .launch.views import Refusal, view_of
 
 if TYPE_CHECKING:
     from .profile.report import Profile
+    from .tuning.schedules import Schedules
 
 
 class SpecializedKernel:
@@ -45,6 +46,9 @@ class SpecializedKernel:
 
     def variant_for(self, *arguments: Any, **options: Any) -> str:
         return self.chosen_by(arguments).variant_for(*arguments, **options)
+
+    def schedules_for(self, *arguments: Any, **options: Any) -> "Schedules":
+        return self.chosen_by(arguments).schedules_for(*arguments, **options)
 
     def chosen_by(self, arguments: Sequence[Any]) -> Kernel:
         family = self.family

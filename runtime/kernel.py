@@ -21,7 +21,7 @@ from .gpu.replays import Replays
 from .launch.arguments import Arguments, Signature
 from .launch.buffers import alignment_problem, overlap, transposed
 from .launch.devices import DeviceCall, Work
-from .launch.executor import Execution, host_values
+from .launch.executor import host_values
 from .launch.shape import Request, Size
 from .launch.steps import HostCode
 from .launch.views import ArrayView
@@ -29,6 +29,7 @@ from .library import Library
 
 if TYPE_CHECKING:
     from .profile.report import Profile
+    from .tuning.schedules import Schedules
 
 
 class Kernel:
@@ -93,6 +94,17 @@ class Kernel:
                 return variant.name
         return self.name
 
+    def schedules_for(self, *arguments: object, **options: Any) -> "Schedules":
+        """Those of the launches of tiles that this call makes. Nothing is run, nor tuned."""
+        from .tuning.schedules import DryRun
+
+        module, stream = self._module, options.pop("stream", None)
+        bound = self._signature.bind(arguments, module.device, module.stream_for(arguments, stream))
+        given = Request(**options).options(self.name)
+        with closing(module.begin(self.name, bound)) as call:
+            dry_run = DryRun(self._library, self._code, self._globals, call, given)
+            return dry_run.schedules(arguments, bound)
+
     def _has_buffers_for(self, variant: KernelAbi, bound: Arguments) -> bool:
         buffers = {buffer.offset: buffer for buffer in bound.buffers}
         views = {
@@ -133,7 +145,7 @@ class Kernel:
         except DriverError as error:
             # An earlier call's fault shows in whichever call of the driver comes next.
             raise explained(error, self.name) from None
-        if repeats:
+        if repeats and work:
             repeats.remember(arguments, options, work)
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
@@ -192,9 +204,7 @@ class Kernel:
         if replays and key and (results := replays.replay(key, values, bound)) is not None:
             return (), results
         with closing((begin or module.begin)(self.name, bound)) as call:
-            execution = Execution(
-                self._code, module, library.launcher, self._globals, call, options, library.compile
-            )
+            execution = library.execution(self._code, self._globals, call, options)
             results = execution.run(values, bound)
         if replays and key and isinstance(call, GpuCall) and call.is_one_batch:
             replays.remember(key, bound, execution.queue, execution.arrays, results)

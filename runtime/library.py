@@ -1,19 +1,29 @@
 """A program's kernels on a device. Those with fast variants are compiled as calls choose them."""
 
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, cached_property
 from threading import Lock
+from typing import TYPE_CHECKING
 
-from .launch.devices import DeviceModule
+from .launch.devices import DeviceCall, DeviceModule
+from .launch.executor import Execution
 from .launch.launcher import Launcher
 from .launch.steps import HostCode
+from .launch.views import ArrayView
 from .loader import Image, Loader
+
+if TYPE_CHECKING:
+    from .compile.rescheduling import Rescheduler
 
 
 class Library:
+    tunes = False
+
     def __init__(self, loader: Loader, image: Image, module: DeviceModule) -> None:
         self.module, self.deferred = module, image.deferred
         self.abi = image.abi
         """Of a deferred kernel it has only the signature."""
+        self.cache = loader.cache
         self.launcher = cache(self._launcher)
         self._loader, self._entries = loader, image.launchers
         self._compiled: dict[tuple[str, bool], HostCode] = {}
@@ -37,13 +47,26 @@ class Library:
         if (key := (kernel, takes_shape)) not in self._compiled:
             with self._locks[kernel]:
                 if kernel in self.deferred and (kernel, False) not in self._compiled:
-                    self._compiled[kernel, False] = self._load(kernel)
+                    self._compiled[kernel, False] = self._load(kernel, self._loader.part(kernel))
                 if key not in self._compiled:
                     self._compiled[key] = self._code(kernel, takes_shape)
         return self._compiled[key]
 
-    def _load(self, kernel: str) -> HostCode:
-        image, units = self._loader.part(kernel).load_units()
+    def execution(
+        self,
+        code: HostCode,
+        globals: Mapping[str, ArrayView],
+        call: DeviceCall,
+        options: Mapping[str, int],
+    ) -> Execution:
+        return Execution(code, self.module, self.launcher, globals, call, options, self.compile)
+
+    @cached_property
+    def rescheduler(self) -> "Rescheduler":
+        return self._loader.rescheduler()
+
+    def _load(self, kernel: str, part: Loader) -> HostCode:
+        image, units = part.load_units()
         with self._adding:
             self.module.add(units)
         return image.launchers.get(kernel) or self._code(kernel, False)

@@ -33,6 +33,7 @@ from .launch.steps import HostCode
 
 if TYPE_CHECKING:
     from ..lowering import CudaOptions
+    from .compile.rescheduling import Rescheduler
     from .compile.source import ParsedProgram
 
 # Of a larger library of kernels, most are not called, and each is prepared when it is.
@@ -51,6 +52,8 @@ class Settings(NamedTuple):
     variants: bool
     scheduled: bool
     """Whether kernels get their scheduled variants, even without `variants`."""
+    tunes: bool = False
+    """Whether host functions leave each launch to the library, which chooses its schedule."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,8 @@ class _Part(NamedTuple):
     whole: "Loader"
     name: str
     key: Key | None
+    make: "Callable[[], ParsedProgram] | None" = None
+    """For a kernel that the whole does not have. Its name must tell it from all others."""
 
 
 class Loader:
@@ -103,7 +108,7 @@ class Loader:
         cache: Cache,
         part: _Part | None = None,
     ) -> None:
-        self._source, self._settings, self._backend, self._cache = source, settings, backend, cache
+        self._source, self._settings, self._backend, self.cache = source, settings, backend, cache
         self._part = part
         self._lock = RLock()
         self._converted: _Converted | None = None
@@ -116,28 +121,42 @@ class Loader:
         return image, self._backend.module(units, image.arch, image.index_bits)
 
     def load_units(self) -> tuple[Image, list[Any]]:
-        key = self._key()
-        if key and (entry := self._cache.read(key)):
+        key = self.key()
+        if key and (entry := self.cache.read(key)):
             image: Image = pickle.loads(entry)
             _warn(image.warnings)
             units = self._restore(image.codes)
         else:
             image, units = self._compile(records_warnings=key is not None)
-            if key and self._convert().is_cacheable and key == self._key():
+            if key and self._convert().is_cacheable and key == self.key():
                 self._store(key, image)
         return image, units
 
-    def part(self, name: str, key: Key | None = None) -> "Loader":
-        part = _Part(self, name, key)
-        return Loader(self._source, self._settings, self._backend, self._cache, part)
+    def part(
+        self, name: str, key: Key | None = None, make: "Callable[[], ParsedProgram] | None" = None
+    ) -> "Loader":
+        part = _Part(self, name, key, make)
+        return Loader(self._source, self._settings, self._backend, self.cache, part)
 
-    def _key(self) -> list[str] | None:
+    def rescheduler(self) -> "Rescheduler":
+        """It has a copy of the program of its own, since lowering changes ours."""
+        from .compile.rescheduling import Rescheduler
+
+        variants, options, _ = self._convert()
+        if (part := self._part) and part.key is not None:
+            program = part.whole._convert().variants.only(part.name, part.key)
+        else:
+            program = parsed(self._source)
+            program.convert(options.index_bits, prefers_kernels=False, makes_tiles=False)
+        return Rescheduler(variants.like(program), options.arch, options.index_bits)
+
+    def key(self) -> list[str] | None:
         if part := self._part:
-            return (key := part.whole._key()) and [
+            return (key := part.whole.key()) and [
                 *key,
                 ascii((part.name, *map(str, part.key or ()))),
             ]
-        if not (self._cache.limit and isinstance(self._source, NamedText)):
+        if not (self.cache.limit and isinstance(self._source, NamedText)):
             return None
         try:
             # NVRTC makes the files of a line table absolute.
@@ -155,15 +174,16 @@ class Loader:
             if self._converted is None and (part := self._part):
                 whole = part.whole._convert()
                 variants, options, name = whole.variants, whole.options, part.name
-                program = (
-                    variants.alone(name) if part.key is None else variants.only(name, part.key)
-                )
+                if part.key is not None:
+                    program = variants.only(name, part.key)
+                else:
+                    program = part.make() if part.make else variants.alone(name)
                 own = Variants(
                     program, options.index_bits, options.variants, self._settings.scheduled
                 )
                 self._converted = whole._replace(variants=own)
             elif self._converted is None:
-                program, (arch, bits, fast_math, fold, lines, for_all, scheduled) = (
+                program, (arch, bits, fast_math, fold, lines, for_all, scheduled, _) = (
                     parsed(self._source),
                     self._settings,
                 )
@@ -217,7 +237,8 @@ class Loader:
         codes, units = [code for code, _ in results], [unit for _, unit in results]
         globals = dict(global_data(program, bits))
         image = replace(image, codes=codes, globals=globals)
-        return replace(image, hosts=list(host_codes(program, image.abi, bits, deferred))), units
+        kept = image.abi if self._settings.tunes else deferred
+        return replace(image, hosts=list(host_codes(program, image.abi, bits, kept))), units
 
     def _lower(self, unit: "ParsedProgram", options: "CudaOptions") -> Callable[[], Lowered]:
         early = self._part and self._part.whole._lowered_early.pop(self._part.name, None)
@@ -242,7 +263,7 @@ class Loader:
         }
         # An attribute of an unregistered dialect has a class that cannot be pickled.
         with suppress(pickle.PicklingError, AttributeError, RecursionError):
-            self._cache.write(key, pickle.dumps(replace(image, launchers=launchers)))
+            self.cache.write(key, pickle.dumps(replace(image, launchers=launchers)))
 
     # A hit
 

@@ -15,8 +15,10 @@ from .errors import DriverError, MissingDependency, UnusableGpu
 from .gpu.driver import Gpu
 from .gpu.module import GpuBackend
 from .kernel import Kernel
+from .launch.devices import DeviceModule
 from .library import Library
 from .loader import Image, Loader, Settings
+from .tuning.winners import budget_of
 
 
 class Program(Mapping[str, Kernel | SpecializedKernel]):
@@ -25,13 +27,16 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
     Iterating leaves out a function that launches the module's own kernels, since those are listed.
     """
 
-    def __init__(self, loader: Loader, device: str, why_not_gpu: str | None) -> None:
+    def __init__(
+        self, loader: Loader, device: str, why_not_gpu: str | None, budget: float | None = None
+    ) -> None:
+        """`budget` is for autotuning."""
         self.device = device
         self.why_not_gpu = why_not_gpu
         """Why `device="auto"` took the CPU, if it did."""
-        self._loader = loader
+        self._loader, self._budget = loader, budget
         image, module = loader.load()
-        library = Library(loader, image, module)
+        library = self._library(loader, image, module)
         self.index_bits, self._failures = image.index_bits, image.failures
         self._libraries = [library]
         self._kernels: dict[str, Kernel | SpecializedKernel] = {}
@@ -42,6 +47,13 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
         self._add_host_functions(library, image)
         for name, family in image.families.items():
             self._makers[name] = partial(SpecializedKernel, family, partial(self._build, name))
+
+    def _library(self, loader: Loader, image: Image, module: DeviceModule) -> Library:
+        if self._budget is None:
+            return Library(loader, image, module)
+        from .tuning.library import TunedLibrary
+
+        return TunedLibrary(loader, image, module, self._budget)
 
     def _add_kernels(self, library: Library) -> None:
         families = lowered_families(list(library.abi.values()))
@@ -63,7 +75,7 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
 
     def _build(self, name: str, key: Key) -> Kernel:
         loader = self._loader.part(name, key)
-        self._libraries.append(library := Library(loader, *loader.load()))
+        self._libraries.append(library := self._library(loader, *loader.load()))
         return Kernel(library, next(iter(library.abi)))
 
     @property
@@ -126,6 +138,7 @@ def load(
     cache: bool = True,
     lineinfo: bool = False,
     variants: bool | None = None,
+    autotune: bool | float = False,
 ) -> Program:
     """Compiles MLIR text, a file or a module for "cpu", "ptx", "cuda", "cuda:N" or "auto".
 
@@ -135,12 +148,14 @@ def load(
     `lineinfo` lets a GPU's profilers and sanitizers show the program's own lines.
     `variants=True` gives every kernel all its fast variants, as kernels of tiles always get. By
     default the others get their scheduled variants alone, except on "cpu"; with False, none.
+    With `autotune`, a kernel's first call on a GPU in each size class times several schedules, for
+    that many seconds at most, or 10 for True.
     """
     choice = re.fullmatch(r"auto|cpu|ptx|cuda(?::([0-9]{1,4}))?", str(device))
     if choice is None:
         devices = '"auto", "cpu", "ptx", "cuda" or "cuda:N"'
         raise ValueError(f"the device must be {devices}, not {device!r}")
-    source = snapshot(source)
+    source, budget = snapshot(source), budget_of(autotune)
     gpu = why_not_gpu = None
     if choice[0] not in ("cpu", "ptx"):
         try:
@@ -152,6 +167,7 @@ def load(
             if isinstance(error, UnusableGpu | DriverError):
                 warnings.warn(f"xdsl-nv runs on the CPU, since {error}", stacklevel=2)
     scheduled = variants is None and (gpu is not None or choice[0] == "ptx")
+    budget = budget if gpu else None
     settings = Settings(
         arch or (gpu and gpu.arch.name),
         index_bits,
@@ -160,6 +176,7 @@ def load(
         lineinfo,
         bool(variants),
         scheduled,
+        budget is not None,
     )
     store = Cache.from_environment(cache)
     if choice[0] == "ptx":
@@ -172,4 +189,4 @@ def load(
         kind, backend = "cpu", CpuBackend(checks, store)
     else:
         kind, backend = "cuda", GpuBackend(fmad, gpu, store)
-    return Program(Loader(source, settings, backend, store), kind, why_not_gpu)
+    return Program(Loader(source, settings, backend, store), kind, why_not_gpu, budget)

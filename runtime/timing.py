@@ -10,8 +10,9 @@ from typing import Any
 from .dispatch import SpecializedKernel
 from .errors import ArgumentError
 from .gpu.calls import GpuCall
-from .gpu.driver import Gpu, bindings, call
+from .gpu.driver import Gpu
 from .gpu.module import GpuModule
+from .gpu.stopwatch import Stopwatch
 from .kernel import Kernel
 from .launch.arguments import Arguments
 from .launch.devices import Copy, Work
@@ -20,9 +21,6 @@ from .launch.shape import Request
 
 ROUNDS = 25
 _WARM_UP_ROUNDS = 3
-# Overwriting this much takes the fastest GPU far longer than it takes the host to ask for it.
-_LEAST_FLUSH_BYTES = 256 << 20
-_MOST_FLUSHES = 512
 
 
 def time_kernel(
@@ -47,10 +45,20 @@ def time_kernel(
     if stream.graph is not None:
         raise ArgumentError(f"@{name} cannot be timed on a stream that is being captured")
     request = Request(**options)
+    if kernel._library.tunes:  # pyright: ignore[reportPrivateUsage]
+        tuning = partial(_TuningCall, module)
+        kernel._execute(arguments, stream.handle, request, tuning)  # pyright: ignore[reportPrivateUsage]
     seconds: list[float] = []
     begin = partial(_TimedCall, seconds, rounds, module)
     kernel._execute(arguments, stream.handle, request, begin)  # pyright: ignore[reportPrivateUsage]
     return median(seconds)
+
+
+class _TuningCall(GpuCall):
+    """Does only the work that the trials of later launches read."""
+
+    def finish(self, work: Sequence[Work], must_wait: bool) -> None:
+        pass
 
 
 class _TimedCall(GpuCall):
@@ -76,8 +84,7 @@ class _TimedCall(GpuCall):
         self._seconds += seconds
 
     def _stays(self, copy: Copy) -> bool:
-        with self._on_gpu():
-            return self._staged.address_of(copy.target) is not None
+        return self.address_of(copy.target) is not None
 
 
 def time_launches(
@@ -88,43 +95,9 @@ def time_launches(
     The functions take turns, so that a drifting clock affects them alike.
     """
     with gpu, ExitStack() as resources:
-        stopwatch = _Stopwatch(gpu, stream, resources)
+        stopwatch = Stopwatch(gpu, stream, resources)
         # A first call may compile, load a module or wait, all of which would starve the GPU.
         for launch in launches:
             launch()
         times = [[*map(stopwatch.seconds, launches)] for _ in range(_WARM_UP_ROUNDS + rounds)]
     return [list(column) for column in zip(*times[_WARM_UP_ROUNDS:], strict=True)]
-
-
-class _Stopwatch:
-    """Flushes the L2 cache before a launch, which also keeps the GPU busy while it is queued."""
-
-    def __init__(self, gpu: Gpu, stream: int, resources: ExitStack) -> None:
-        def acquire(create: str, argument: int, destroy: str) -> Any:
-            resource = call(create, argument)
-            resources.callback(getattr(bindings(), destroy), resource)
-            return resource
-
-        self._stream, self._flushes = stream, 1
-        self._flush_bytes = max(2 * gpu.attribute("L2_CACHE_SIZE"), _LEAST_FLUSH_BYTES)
-        self._scratch = acquire("cuMemAlloc", self._flush_bytes, "cuMemFree")
-        self._start, self._end = (acquire("cuEventCreate", 0, "cuEventDestroy") for _ in range(2))
-
-    def seconds(self, launch: Callable[[], object]) -> float:
-        while True:
-            for _ in range(self._flushes):
-                call("cuMemsetD8Async", self._scratch, 0, self._flush_bytes, self._stream)
-            call("cuEventRecord", self._start, self._stream)
-            launch()
-            call("cuEventRecord", self._end, self._stream)
-            # A GPU that has passed the first event may have stood idle since, waiting for the host.
-            (status,) = bindings().cuEventQuery(self._start)
-            call("cuEventSynchronize", self._end)
-            if status == bindings().CUresult.CUDA_ERROR_NOT_READY:
-                return call("cuEventElapsedTime", self._start, self._end) / 1000
-            if self._flushes >= _MOST_FLUSHES:
-                raise RuntimeError(
-                    "the host does not get ahead of the GPU, so its own time would be counted; "
-                    "the launch must not wait for the GPU, as it does with CUDA_LAUNCH_BLOCKING=1"
-                )
-            self._flushes *= 2

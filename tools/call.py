@@ -116,7 +116,7 @@ def _is_meant_over_main(program: "Program", name: str, values: Sequence[str]) ->
 class Call:
     """The kernel is loaded and its arguments are read, but nothing has run."""
 
-    def __init__(self, arguments: Namespace, device: str) -> None:
+    def __init__(self, arguments: Namespace, device: str, autotune: bool | float = False) -> None:
         # These need NumPy, which `xdsl-nv --help` does not.
         from ..runtime import SpecializedKernel, load
         from .values import read_values
@@ -133,6 +133,7 @@ class Call:
                 checks=arguments.checks,
                 lineinfo=arguments.lineinfo,
                 variants=arguments.variants,
+                autotune=autotune,
             )
         except ValueError as error:
             raise UsageError(error) from None

@@ -17,6 +17,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="cpu, ptx (the GPU's own PTX, on the CPU), cuda, cuda:N or auto (the default)",
     )
     parser.add_argument(
+        "--autotune",
+        action="store_true",
+        help="on a GPU, time several schedules for each kernel of tiles, and cache the fastest",
+    )
+    parser.add_argument(
+        "--budget",
+        type=float,
+        metavar="SECONDS",
+        help="for tuning each kernel; it implies --autotune (default: 10)",
+    )
+    parser.add_argument(
+        "--schedules",
+        action="store_true",
+        help="print the schedule that each kernel of tiles takes, as the IR pins it",
+    )
+    parser.add_argument(
         "-o",
         "--output",
         type=Path,
@@ -28,7 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    call = Call(arguments, arguments.device)
+    autotune = arguments.autotune if arguments.budget is None else arguments.budget
+    call = Call(arguments, arguments.device, autotune)
     from .values import save  # It needs NumPy, whose absence `Call` has explained.
 
     outputs = call.outputs(arguments.output)
@@ -46,5 +63,7 @@ def execute(arguments: Namespace) -> None:
             print(result)
     for path, value in outputs.items():
         save(path, value)
+    if arguments.schedules:
+        print(call.make(call.kernel.schedules_for) or "no kernel of tiles ran", file=sys.stderr)
     saved = f"; saved {', '.join(map(str, outputs))}" if outputs else ""
     print(f"ran @{call.name} on {call.device}{saved}", file=sys.stderr)

@@ -9,6 +9,7 @@ with _importing():
     from ...dialect.builder import Term
     from ...runtime.errors import ArgumentError, CompileError, KernelFault
     from .arrays import Array
+    from .configs import Config
     from .dtypes import (
         bf16,
         complex64,
@@ -172,6 +173,7 @@ __all__ = [
     "ArgumentError",
     "Array",
     "CompileError",
+    "Config",
     "Const",
     "KernelFault",
     "Options",

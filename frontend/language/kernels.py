@@ -6,7 +6,7 @@ from inspect import Parameter, signature, unwrap
 from itertools import chain, repeat
 from threading import RLock
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypedDict, TypeVar, Unpack, overload
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -17,8 +17,10 @@ from ...dialect.ops.kernel.op import Synchronization
 from ...passes.collector import without_collections
 from ...runtime.errors import ArgumentError
 from ...runtime.launch.views import HOST, Refusal
+from ...runtime.tuning.winners import budget_of
 from .advice import KEYWORDS, LAUNCH_BY_SUBSCRIPT
 from .building import Built, Properties, build
+from .configs import Call, Choice, Config, Configs, first_that_compiles
 from .guards import fingerprint
 from .parameters import DESCRIBERS, QUICK_DESCRIBERS, is_constant
 from .source import remember
@@ -26,6 +28,7 @@ from .startup import importing
 
 if TYPE_CHECKING:
     from ...runtime.profile.report import Profile
+    from ...runtime.tuning.schedules import Schedules
 
 
 class Options(TypedDict, total=False):
@@ -50,6 +53,10 @@ class Options(TypedDict, total=False):
     cache: bool
     lineinfo: bool
     variants: bool | None
+    autotune: bool | float
+    """As for `load`. With `tune`, it is on by default, and only the configs are tried."""
+    tune: Sequence[Config] | None
+    """The constants and schedules to try. It is no option of a call."""
 
     schedule: Schedule | None
     restrict: Collection[str]
@@ -60,6 +67,7 @@ class Options(TypedDict, total=False):
     synchronization: Synchronization | None
 
 
+_T = TypeVar("_T")
 _LAUNCH = frozenset(("grid", "block", "shared", "stream", "rank", "ranks", "streams"))
 _TO_CUDA = ("index_bits", "fast_math", "fmad", "fold", "lineinfo", "variants")
 _PTX_ARCH = "sm_90a"
@@ -105,10 +113,17 @@ class PythonKernel:
             raise TypeError(f"the kernel {function.__name__} cannot take *args or **kwargs")
         self._constants = [n for n, p in parameters.items() if is_constant(p, inner.__globals__)]
         self._others = [name for name in parameters if name not in self._constants]
+        self._configs = None
+        if (configs := options.get("tune")) is not None:
+            self._configs = Configs(function.__name__, configs, self._signature, self._constants)
+            parameters = self._configs.open_parameters
         binder = partial(_binder, function.__name__, parameters, self._constants)
         self._bind, self._bind_quickly = binder(DESCRIBERS), binder(QUICK_DESCRIBERS)
-        self._repeats: dict[Hashable, tuple[_Compiled, Callable[[Any], bool]]] = {}
-        """The latest call for each key that leaves the arrays out, which a repeat checks itself."""
+        self._repeats: dict[Hashable, list[tuple[_Compiled, Callable[[Any], bool]]]] = {}
+        """The latest calls for each key that leaves the arrays out, which a repeat checks itself.
+
+        There is one, or with configs one for each that has won.
+        """
         self._compiled: dict[Hashable, list[_Compiled]] = {}
         self._lock = RLock()
 
@@ -117,17 +132,23 @@ class PythonKernel:
         key, values, options = self._bind_quickly(*arguments, **keywords)
         if options:
             key = key, *options, *map(fingerprint, options.values())
-        if found := self._repeats.get(key):
-            compiled, again = found
+        for compiled, again in (earlier := self._repeats.get(key, ())):
             is_fit = compiled.is_current() and not (compiled.limits and compiled.misfit(values))
             if is_fit and again(compiled.passed(values)):
+                if again is not earlier[0][1]:
+                    self._remember(key, compiled, again)
                 return
-        compiled, values, launch = self._prepared(arguments, keywords)
+        compiled, values, launch = self._configured(arguments, keywords, may_tune=True)
         compiled.kernel(*values, **launch)
         if again := compiled.kernel.repeater(**launch):
-            if len(self._repeats) >= _MOST_KEYS:
-                self._repeats.clear()
-            self._repeats[key] = compiled, again
+            self._remember(key, compiled, again)
+
+    def _remember(self, key: Hashable, compiled: _Compiled, again: Callable[[Any], bool]) -> None:
+        if len(self._repeats) >= _MOST_KEYS:
+            self._repeats.clear()
+        earlier = self._repeats.get(key, ()) if self._configs else ()
+        others = (each for each in earlier if each[0] is not compiled)
+        self._repeats[key] = [(compiled, again), *others][:_MOST_VERSIONS]
 
     def __getitem__(self, grid: object) -> NoReturn:
         raise TypeError(LAUNCH_BY_SUBSCRIPT)
@@ -140,21 +161,37 @@ class PythonKernel:
         """The kernel for this call, for `load` or `compile_cubin`. It takes no Const parameter."""
         from ...runtime.compile.source import ParsedProgram
 
-        module = self._built(arguments, keywords)[0].module
-        ParsedProgram(module, "<module>").verify()
-        return module
+        def verified(keywords: Mapping[str, Any]) -> ModuleOp:
+            module = self._built(arguments, keywords)[0].module
+            ParsedProgram(module, "<module>").verify()
+            return module
+
+        return self._with_first_config(verified, arguments, keywords)
 
     def source(self, /, *arguments: Any, **keywords: Any) -> str:
         """The CUDA for this call, by default for sm_90a. It needs neither NVRTC nor a GPU."""
         from ...runtime.compile.compiler import lower, options_for
         from ...runtime.compile.source import read
 
-        built, options = self._built(arguments, keywords)
-        given: dict[str, Any] = {n: options[n] for n in _TO_CUDA if n in options and n != "fmad"}
-        program, bits = read(built.module), given.pop("index_bits", None)
-        return lower(
-            program, options_for(program, options.get("arch") or _PTX_ARCH, bits, **given)
-        ).text.data
+        def lowered(keywords: Mapping[str, Any]) -> str:
+            built, options = self._built(arguments, keywords)
+            given = {n: options[n] for n in _TO_CUDA if n in options and n != "fmad"}
+            program, bits = read(built.module), given.pop("index_bits", None)
+            arch = options.get("arch") or _PTX_ARCH
+            return lower(program, options_for(program, arch, bits, **given)).text.data
+
+        return self._with_first_config(lowered, arguments, keywords)
+
+    def schedules_for(self, /, *arguments: Any, **keywords: Any) -> "Schedules":
+        """The schedule that this call takes, if it has tiles. Nothing is run, nor tuned."""
+        compiled, values, launch = self._configured(arguments, keywords)
+        return compiled.kernel.schedules_for(*values, **launch)
+
+    def config_for(self, /, *arguments: Any, **keywords: Any) -> Config:
+        """Which of the configs in `tune` this call takes. Nothing is run, nor tuned."""
+        if self._configs is None:
+            raise ArgumentError(f"@{self.function.__name__} has no configs; list them with tune=")
+        return self._choice(self._configs, arguments, keywords, None, may_tune=False).config
 
     def profile(self, /, *arguments: Any, **keywords: Any) -> "Profile":
         """Runs the call on the device "ptx", and counts what it asks of a GPU.
@@ -163,20 +200,59 @@ class PythonKernel:
         """
         own = self._signature.parameters
         sample = True if "sample" in own else keywords.pop("sample", True)
-        compiled, values, launch = self._prepared(arguments, keywords, "ptx")
+        compiled, values, launch = self._configured(arguments, keywords, "ptx")
         return compiled.kernel.profile(*values, **launch, sample=sample)
 
     def __repr__(self) -> str:
         return f"<PythonKernel {self.function.__name__}({', '.join(self._signature.parameters)})>"
 
+    def _with_first_config(
+        self, make: Callable[[Mapping[str, Any]], _T], arguments: Any, keywords: Any
+    ) -> _T:
+        if self._configs is None:
+            return make(keywords)
+        return first_that_compiles(self._configs.choices(len(arguments), keywords), make)[1]
+
+    def _configured(
+        self, arguments: Any, keywords: Any, device: str | None = None, may_tune: bool = False
+    ) -> tuple[_Compiled, Any, Mapping[str, Any]]:
+        if self._configs is None:
+            return self._prepared(arguments, keywords, device)
+        choice = self._choice(self._configs, arguments, keywords, device, may_tune)
+        compiled, values, launch = self._prepared(arguments, choice.keywords, device)
+        if choice.captured_stream is not None:
+            # A call that names its stream is never repeated, which would keep it from being tuned.
+            launch = {**launch, "stream": choice.captured_stream}
+        return compiled, values, launch
+
+    def _choice(
+        self, configs: Configs, arguments: Any, keywords: Any, device: str | None, may_tune: bool
+    ) -> Choice:
+        from ...runtime.alternatives import PendingCall
+
+        def prepare(keywords: Mapping[str, Any]) -> tuple[PendingCall, Callable[[], bool]]:
+            compiled, values, launch = self._prepared(arguments, keywords, device)
+            return PendingCall(compiled.kernel, values, launch), compiled.is_current
+
+        def build(keywords: Mapping[str, Any]) -> ModuleOp:
+            return self._built(arguments, keywords)[0].module
+
+        key, _, options = self._bound(arguments, keywords)
+        budget = budget_of(options.get("autotune", self._options.get("autotune", True)))
+        key = key, device, *((n, fingerprint(v)) for n, v in options.items() if n not in _LAUNCH)
+        return configs.choose(Call(key, len(arguments), keywords, budget, build, prepare), may_tune)
+
+    def _bound(self, arguments: Any, keywords: Any) -> tuple[Hashable, Any, dict[str, Any]]:
+        try:
+            return self._bind(*arguments, **keywords)
+        except Refusal:
+            self.module(*arguments, **keywords)  # It names the argument.
+            raise
+
     def _prepared(
         self, arguments: Any, keywords: Any, device: str | None = None
     ) -> tuple[_Compiled, Any, Mapping[str, Any]]:
-        try:
-            key, values, options = self._bind(*arguments, **keywords)
-        except Refusal:
-            self._built(arguments, keywords)  # It names the argument.
-            raise
+        key, values, options = self._bound(arguments, keywords)
         launch = self._launch
         if options or device:
             launch = launch | {n: options.pop(n) for n in _LAUNCH.intersection(options)}
@@ -204,6 +280,12 @@ class PythonKernel:
         parameters = self._signature.parameters
         given: Any = {name: value for name, value in keywords.items() if name not in parameters}
         options: dict[str, Any] = {**self._options, **_checked(self.function.__name__, given)}
+        if "tune" in given:
+            raise ArgumentError(
+                f"@{self.function.__name__}: pass tune to @nv.kernel or with_options, not to a call"
+            )
+        if options.pop("tune", None) is not None:
+            options.pop("autotune", None)
         bound = self._signature.bind(
             *arguments, **{n: keywords[n] for n in keywords.keys() - given}
         )

@@ -25,8 +25,13 @@ def host_functions_in(root: ModuleOp) -> Iterator[HostFuncOp]:
     return (op for module in modules_in(root) for op in module.ops if isinstance(op, HostFuncOp))
 
 
-def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
-    """Gives the reason for each function that could become neither a program nor a kernel."""
+def make_host_programs(
+    root: ModuleOp, index_bits: int, makes_tiles: bool = True
+) -> dict[str, OpError]:
+    """Gives the reason for each function that could become neither a program nor a kernel.
+
+    Without `makes_tiles`, matmuls are not yet raised to tiles.
+    """
     failures: dict[str, OpError] = {}
     for function in list(host_functions_in(root)):
         _outline(function)
@@ -39,7 +44,8 @@ def make_host_programs(root: ModuleOp, index_bits: int) -> dict[str, OpError]:
             failures = {name: why for name, why in failures.items() if name in left}
     if any(host_functions_in(root)):
         MergeKernelsPass().run(root)
-        RaiseContractionsPass().run(root)
+        if makes_tiles:
+            RaiseContractionsPass().run(root)
         PlanBuffersPass(index_bits).run(root)
     return failures
 

@@ -60,7 +60,9 @@ class ParsedProgram:
         with self.locating_errors():
             _verify(self.module)
 
-    def convert(self, index_bits: int, prefers_kernels: bool = True) -> None:
+    def convert(
+        self, index_bits: int, prefers_kernels: bool = True, makes_tiles: bool = True
+    ) -> None:
         """Brings its device code into nv. Only the first call does anything.
 
         A function that cannot be converted is an error if nothing else can run. Otherwise it may be
@@ -70,7 +72,7 @@ class ParsedProgram:
             return
         self._conversions.append(index_bits)
         with self.locating_errors():
-            failures = convert_program(self.module, index_bits, prefers_kernels)
+            failures = convert_program(self.module, index_bits, prefers_kernels, makes_tiles)
         for name, error in failures.items():
             self.failures[name] = CompileError(str(error), self.position_of(error.op))
 

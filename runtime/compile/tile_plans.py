@@ -29,15 +29,19 @@ class TilePlan:
 def plan_tiles(
     source: Source, arch: str = "sm_90a", index_bits: int | None = None
 ) -> dict[str, TilePlan]:
-    """The schedule and layouts of each kernel of tiles, and of each of its variants, by name."""
+    """The schedule and layouts of each kernel and variant that has tiles, by name.
+
+    That includes scheduled variants, and the kernels of whole programs.
+    """
     program = read(source)
     options = options_for(program, arch, index_bits)
-    program.convert(bits := options.index_bits)
+    program.convert(bits := options.index_bits, prefers_kernels=False)
     plans: dict[str, TilePlan] = {}
     with program.locating_errors():
         for code in map(find_device_code, modules_in(program.module)):
             device = DeviceFunctions(code.functions, [*map(symbol_name, code.needed_by_host)])
-            run_pipeline(device, bits, arch, fold=True, last=ScheduleTilesPass.name)
+            run_pipeline(device, bits, arch, fold=True, last=ScheduleTilesPass.name, variants=True)
+            device.all = [op for op in device.all if not isinstance(op, KernelOp) or has_tiles(op)]
             # Ordering the blocks uses up some of a schedule's fields.
             schedules = {op: op.choices for op in device.all if isinstance(op, KernelOp)}
             passes = loop_passes()

@@ -125,6 +125,13 @@ class Variants:
         """One of the `signatures`, or a kernel that has no variants."""
         return self._module_of([name], self.signatures)
 
+    def original(self, name: str) -> "ParsedProgram":
+        """One of the `kernels`, which may still get variants."""
+        return self._module_of([name], ())
+
+    def like(self, program: "ParsedProgram") -> "Variants":
+        return Variants(program, self._index_bits, self._for_all, self._scheduled)
+
     def _module_of(self, names: Sequence[str], separate: Collection[str]) -> "ParsedProgram":
         with self._lock, self.program.locating_errors():
             maker = self._maker.anew()

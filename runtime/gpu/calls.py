@@ -44,6 +44,19 @@ class GpuCall(DeviceCall):
         if self._stream.graph is not None:
             self.most_queued = inf  # A call that is refused leaves no launch in the graph.
 
+    @property
+    def gpu(self) -> Gpu:
+        return self._gpu
+
+    @property
+    def stream(self) -> Stream:
+        return self._stream
+
+    def address_of(self, view: ArrayView) -> int | None:
+        """On the GPU, where a NumPy array has its copy."""
+        with self._on_gpu():
+            return self._staged.address_of(view)
+
     @contextmanager
     def _on_gpu(self) -> Generator[None]:
         try:

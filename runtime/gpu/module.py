@@ -29,6 +29,7 @@ from .tensor_maps import encode_for_gpu
 
 if TYPE_CHECKING:
     from ...lowering import CudaOptions
+    from ..compile.compiler import Cubin
     from ..compile.source import ParsedProgram
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0
@@ -46,6 +47,13 @@ class GpuCode(NamedTuple):
     source: str
     abi: Mapping[str, KernelAbi]
     cubin: bytes
+    spills: Mapping[str, int]
+    """Each kernel's, in bytes."""
+
+    @staticmethod
+    def of(cubin: "Cubin") -> "GpuCode":
+        spills = {n: k.spill_store_bytes + k.spill_load_bytes for n, k in cubin.resources.items()}
+        return GpuCode(cubin.source, cubin.abi, cubin.data, spills)
 
 
 class _Compiled(NamedTuple):
@@ -67,7 +75,7 @@ class GpuBackend:
         if not (gpu := self._gpu).arch.supports(Arch.named(options.arch)):
             raise ValueError(f"cuda:{gpu.number} is {gpu.target}, which cannot run {options.arch}")
         compile = lower_for_nvrtc(program, options, self._fmad, gpu.target, self._cache)
-        return lambda: _Compiled(GpuCode((cubin := compile()).source, cubin.abi, cubin.data))
+        return lambda: _Compiled(GpuCode.of(compile()))
 
     def load(self, code: GpuCode, lowered: Callable[[], _Compiled]) -> GpuCode:
         return code
@@ -81,6 +89,8 @@ class GpuModule:
         self.device = gpu.number
         self.source = ""
         self.abi: dict[str, KernelAbi] = {}
+        self.code_of: dict[str, GpuCode] = {}
+        """The unit that has each kernel."""
         self.index_bits = index_bits
         self.shared_limit = gpu.shared_limit
         self.gpu = gpu
@@ -94,6 +104,7 @@ class GpuModule:
 
     def add(self, units: Sequence[GpuCode]) -> None:
         self.abi |= merged_abi(units)
+        self.code_of |= {name: unit for unit in units for name in unit.abi}
         self.source = "\n".join(filter(None, (self.source, *(unit.source for unit in units))))
         if not self.prints and "printf(" in self.source:
             self.prints = True

@@ -31,7 +31,7 @@ class StagedArrays:
 
     def __enter__(self) -> Self:
         with ExitStack() as allocations:
-            for span in _overlapping(self._buffers):
+            for span in joined_spans(self._buffers):
                 # The copy keeps the original's alignment, and the overlap between its views.
                 padding = span.start % ALLOCATION_ALIGNMENT
                 memory = call("cuMemAlloc", round_up(padding + len(span), 4))
@@ -77,7 +77,7 @@ class StagedArrays:
             array[...] = copy
 
 
-def _overlapping(buffers: Sequence[Buffer]) -> list[range]:
+def joined_spans(buffers: Sequence[Buffer]) -> list[range]:
     spans: list[range] = []
     for span in sorted((buffer.span for buffer in buffers), key=lambda span: span.start):
         if spans and span.start < spans[-1].stop:

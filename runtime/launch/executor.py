@@ -218,15 +218,19 @@ class Execution:
 
     def _workspace_bytes(self, label: str, size: int) -> ArrayView:
         if label not in self._workspaces or self._workspaces[label].form.shape[0] < size:
-            self._workspaces[label] = self._module.workspace(
-                (self._name, label), size, self._stream
-            )
+            self._workspaces[label] = self._new_workspace(label, size)
         return self._workspaces[label]
+
+    def _new_workspace(self, label: str, size: int) -> ArrayView:
+        return self._module.workspace((self._name, label), size, self._stream)
 
     # Work for the device
 
+    def _code_for(self, step: Step, operands: Sequence[object]) -> HostCode:
+        return self._deferred(*step.detail)
+
     def _launch(self, step: Step, *operands: object) -> None:
-        code, outer = self._deferred(*step.detail), self._registers
+        code, outer = self._code_for(step, operands), self._registers
         self._registers = list(code.registers)
         self._body(code.body, operands)
         self._registers = outer

@@ -256,6 +256,9 @@ using namespace mock;
 
 extern "C" void mockOnLaunch(decltype(state.onLaunch) function) { state.onLaunch = function; }
 
+// From the function of mockOnLaunch: makes that launch take longer on the GPU.
+extern "C" void mockTakeLonger(double microseconds) { state.gpuTime += microseconds; }
+
 extern "C" void mockForgetFault() { state.fault = state.sticky = CUDA_SUCCESS; }
 
 // The size of the allocation that holds an address, and its start; or 0.
