@@ -54,6 +54,7 @@ class DryRun(Execution):
         super().__init__(code, module, launcher, globals, call, options, library.compile)
         self._library = library
         self._taken: dict[tuple[str, Schedule | None], None] = {}
+        self._later_parts: set[str] = set()
 
     def schedules(self, values: Sequence[Any], bound: Arguments) -> Schedules:
         self.run(values, bound)
@@ -75,8 +76,9 @@ class DryRun(Execution):
         return self._code._replace(body=body, registers=(None,) * len(operands))
 
     def _add(self, work: Work) -> None:
-        if isinstance(work, Launch):
+        if isinstance(work, Launch) and work.kernel not in self._later_parts:
             self._taken[work.kernel, None] = None
+            self._later_parts.update(self._module.abi[work.kernel].then)
 
     def _read(self, buffer: Memory, start: int, stop: int) -> bytes:
         raise ArgumentError(

@@ -12,13 +12,18 @@ import traceback
 import weakref
 from collections import defaultdict
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 
 from xdsl_nv.dialect.types.layout import is_memref, sizes_of
 from xdsl_nv.runtime import FaultKind, KernelFault, load
+from xdsl_nv.runtime.compile import keys
+from xdsl_nv.runtime.compile.cache import Cache
+from xdsl_nv.runtime.cpu.module import CpuBackend
 from xdsl_nv.runtime.gpu.driver import Gpu, bindings, call, despite_capture
+from xdsl_nv.runtime.gpu.module import GpuBackend
 from xdsl_nv.runtime.launch.arguments import POINTER, Arguments
 from xdsl_nv.runtime.launch.buffers import Buffer, Extent
 from xdsl_nv.runtime.launch.shape import LaunchShape
@@ -70,6 +75,29 @@ def load_on_both(source, **options):
     _twins.update(dict.fromkeys(twin.abi, twin))
     _mock.mockOnLaunch(_run)
     return load(source, "cuda", **options)
+
+
+def simulate_all(microseconds):
+    """Whatever is compiled for the GPU from now on gets a twin. The function times each launch.
+
+    No compiled code is read from the disk cache, since that would skip the twin.
+    """
+    keys._installation = lambda: None
+    lower, backend = GpuBackend.lower, CpuBackend(False, Cache.from_environment())
+
+    def lower_both(self, program, options):
+        lowered = backend.lower(replace(program, module=program.module.clone()), options)
+        twin = backend.module([backend.load(lowered().code, lowered)], options.arch, 64)
+        _twins.update(dict.fromkeys(twin.abi, twin))
+        return lower(self, program, options)
+
+    @type(_run)
+    def run(name, shape, parameters, size):
+        _mock.mockTakeLonger(ctypes.c_double(microseconds(name.decode(), shape[3] // 32)))
+        return _run(name, shape, parameters, size)
+
+    GpuBackend.lower, _twins["callback"] = lower_both, run
+    _mock.mockOnLaunch(run)
 
 
 @contextmanager

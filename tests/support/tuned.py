@@ -21,7 +21,7 @@ nv.kernel @bump(%y: !y, %count: memref<1xi32>) {
   }
 }"""
 
-# Two equal matmuls, and then one with an epilogue.
+# Two matmuls, of which the second reads what the first wrote.
 LAYERS = """
 !m = tensor<128x128xf16>
 
@@ -30,10 +30,8 @@ func.func @layers(%x: !m, %w: !m) -> !m {
   %empty = tensor.empty() : !m
   %zeros = linalg.fill ins(%zero : f16) outs(%empty : !m) -> !m
   %a = linalg.matmul PIN ins(%x, %w : !m, !m) outs(%zeros : !m) -> !m
-  %b = linalg.matmul PIN ins(%a, %w : !m, !m) outs(%zeros : !m) -> !m
-  %c = linalg.matmul ins(%b, %w : !m, !m) outs(%zeros : !m) -> !m
-  %d = linalg.abs ins(%c : !m) outs(%empty : !m) -> !m
-  return %d : !m
+  %b = linalg.matmul ins(%a, %w : !m, !m) outs(%zeros : !m) -> !m
+  return %b : !m
 }"""
 
 
