@@ -48,11 +48,18 @@ class Rescheduler:
     def renamed(self, kernel: KernelAbi, schedule: Schedule, name: str) -> ParsedProgram:
         """A program of only this variant, with the schedule in place of the user's."""
         program = self._unraised.original(kernel.stands_for or kernel.name)
-        _kernel_in(program.module).schedule = ScheduleAttr(schedule) if schedule.given else None
+        general = _kernel_in(program.module)
+        pins, general.schedule = (
+            general.schedule,
+            ScheduleAttr(schedule) if schedule.given else None,
+        )
         with program.locating_errors():
             RaiseContractionsPass(self._index_bits).run(program.module)
+        own = general.schedule
+        if kernel.own_shape:
+            general.schedule = pins  # They decide the size classes, which must stay the same.
         program = self._unraised.like(program).alone(kernel.name)
-        made = _kernel_in(program.module)
+        (made := _kernel_in(program.module)).schedule = own
         made.sym_name = StringAttr(name)
         if made.stands_for is None:
             made.fast_variants = ArrayAttr(())

@@ -68,11 +68,14 @@ print(layers.schedules_for(x, w))
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("rows", "length"), [(512, 64), (2, 20_000)])
+@pytest.mark.parametrize(("rows", "length"), [(100, 64), (2, 20_000)])
 def test_the_candidates_for_a_scheduled_variant_agree(rows, length):
     script = f"""
 x = random.normal(size=({rows}, {length})).astype(bfloat16)
 source = (ROOT / "examples/parallel/softmax.mlir").read_text()
+# With a schedule, even small arrays take a variant.
+pin = "attributes {{nv.schedule = #nv.schedule<stages = 1>}}"
+source = source.replace("%y: !matrix)", "%y: !matrix) " + pin)
 softmax = load(source, "cuda", autotune=9999)["softmax"]
 softmax(x, y := np.zeros_like(x))
 weights = np.exp(x.astype("f8"))
@@ -139,7 +142,7 @@ def test_what_is_printed_for_a_program_pins_the_kernel_of_a_linalg_op():
 def test_plans_list_scheduled_variants_and_the_kernels_of_programs():
     assert "layers_kernel0_fast" in plan_tiles(LAYERS.replace("PIN", ""))
     source = ROOT / "examples/parallel/softmax.mlir"
-    x = np.zeros((1024, 104), bfloat16)
+    x = np.zeros((4096, 104), bfloat16)
     (taken,) = load(source, "ptx", arch="sm_90a")["softmax"].schedules_for(x, x.copy())
     assert plan_tiles(source)[taken.kernel].schedule == taken.schedule
     assert taken.schedule.tile[-1] == 128
