@@ -28,8 +28,9 @@ from ..dialect.types.layout import is_memref
 from .aliasing import Root, overlaps_itself
 from .effects import convergence
 from .indices.index_analysis import IndexAnalysis
+from .indices.intervals import Interval, product_of
 from .indices.polynomials import Polynomial, lifted
-from .indices.ranges import Interval, Ranges, product_of
+from .indices.ranges import Ranges
 
 LoopPairs: TypeAlias = list[tuple[nv.ForOp, nv.ForOp]]
 _MOST_TERMS, _DEEPEST_INDEX_TILE = 5, 8

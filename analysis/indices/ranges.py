@@ -5,10 +5,9 @@
 %divisor = nv.add %low, %c1 : index       // 1 to 8, so dividing by it needs no guard
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
 from operator import add, mul, sub
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
@@ -39,37 +38,10 @@ from ...dialect.ops.scalar.values import CastOp, WhereOp
 from ...dialect.ops.sync.threads import ExtentOp, IdOp
 from ...dialect.types.attributes import ParallelType
 from ...dialect.types.constants import Constant, Unspecified
-
-_LARGEST_EXTENT = 2**31 - 1
-
-
-class Interval(NamedTuple):
-    """Both ends are included."""
-
-    low: int
-    high: int
-
-    def has(self, number: int) -> bool:
-        return self.low <= number <= self.high
-
-    def is_within(self, low: int, high: int) -> bool:
-        return low <= self.low and self.high <= high
-
-
-def _hull(numbers: Iterable[int]) -> Interval:
-    ordered = sorted(numbers)
-    return Interval(ordered[0], ordered[-1])
-
-
-def product_of(intervals: Iterable[Interval]) -> Interval:
-    return reduce(_monotonic(mul), intervals, Interval(1, 1))
-
+from .intervals import LARGEST_EXTENT, Interval, hull, monotonic
+from .size_facts import SizeFacts
 
 _Rule: TypeAlias = Callable[..., Interval | None]
-
-
-def _monotonic(function: Callable[[int, int], int]) -> Callable[[Interval, Interval], Interval]:
-    return lambda a, b: _hull(function(x, y) for x in a for y in b)
 
 
 def _quotient(a: Interval, b: Interval) -> Interval | None:
@@ -112,17 +84,17 @@ def _same(a: Interval) -> Interval:
 
 
 def _either(_: Interval, a: Interval, b: Interval) -> Interval:
-    return _hull((*a, *b))
+    return hull((*a, *b))
 
 
 _RULES: dict[type, _Rule] = {
-    AddOp: _monotonic(add),
-    SubOp: _monotonic(sub),
-    MulOp: _monotonic(mul),
-    MinOp: _monotonic(min),
-    MaxOp: _monotonic(max),
-    LShiftOp: _monotonic(int.__lshift__),
-    RShiftOp: _monotonic(int.__rshift__),
+    AddOp: monotonic(add),
+    SubOp: monotonic(sub),
+    MulOp: monotonic(mul),
+    MinOp: monotonic(min),
+    MaxOp: monotonic(max),
+    LShiftOp: monotonic(int.__lshift__),
+    RShiftOp: monotonic(int.__rshift__),
     DivOp: _quotient,
     CeilDivOp: _quotient,
     ModOp: _modulo,
@@ -180,6 +152,7 @@ class Ranges:
         self._index_bits, self._narrowest = index_bits or 64, index_bits or 32
         self._evaluates, self._most_threads = bool(assumed), most_threads
         self._found = {value: Interval(n, n) for value, n in assumed.items()}
+        self._facts: dict[Block | None, SizeFacts | None] = {None: None}
 
     def constant(self, value: SSAValue) -> int | None:
         low, high = self.of(value)
@@ -205,6 +178,26 @@ class Ranges:
         exact = _unwrapped(op.result, inputs, self._narrowest, half - 1)
         return exact is None or not exact.is_within(-half, half - 1)
 
+    def _promised(self, value: SSAValue) -> Interval | None:
+        """By the `nv.sizes` of its kernel."""
+        owner = value.owner
+        if not (
+            isinstance(owner, Block | DimOp)
+            or (isinstance(owner, MulOp) and value.type == INDEX.type)
+        ):
+            return None
+        facts = self._facts_in(owner if isinstance(owner, Block) else owner.parent)
+        return facts and facts.of(value)
+
+    def _facts_in(self, block: Block | None) -> SizeFacts | None:
+        if block not in self._facts:
+            assert block is not None
+            if isinstance(op := block.parent_op(), KernelOp):
+                self._facts[block] = SizeFacts(op) if op.sizes else None
+            else:
+                self._facts[block] = self._facts_in(block.parent_block())
+        return self._facts[block]
+
     def _fitted(self, value: SSAValue, inputs: Sequence[Interval]) -> Interval:
         dtype = dtype_of(lane_type(value.type))
         assert dtype is not None
@@ -215,9 +208,11 @@ class Ranges:
         if isinstance(op := value.owner, IdOp) and op.axis.data in self._most_threads:
             return Interval(0, self._most_threads[op.axis.data] - 1)
         exact = _unwrapped(value, inputs, dtype.width(self._narrowest), whole.high) or whole
+        if promised := self._promised(value):
+            exact = exact.within(promised)
         # Overflow of an index is undefined, so its sums and products keep their sign.
         if dtype is INDEX and not isinstance(value.owner, CastOp | LShiftOp | AbsOp):
-            return _hull(min(max(end, whole.low), whole.high) for end in exact)
+            return hull(min(max(end, whole.low), whole.high) for end in exact)
         fitting = dtype.integer_range(self._narrowest)
         return exact if exact.is_within(fitting[0], fitting[-1]) else whole
 
@@ -239,12 +234,12 @@ def _unwrapped(
     """The interval that the value would have in a type of no limits; None if it is not known."""
     op = value.owner
     if constant := constant_of(value):
-        return _hull(map(int, constant.numbers))
+        return hull(map(int, constant.numbers))
     if isinstance(op, IdOp | ExtentOp):
-        most = THREADS_PER_BLOCK_LIMIT if op.axis.data.is_thread else _LARGEST_EXTENT
+        most = THREADS_PER_BLOCK_LIMIT if op.axis.data.is_thread else LARGEST_EXTENT
         return Interval(0, most - 1) if isinstance(op, IdOp) else Interval(1, most)
     if isinstance(op, DimOp):
-        return Interval(0, _LARGEST_EXTENT if _is_aligned(op.buffer) else largest)
+        return Interval(0, LARGEST_EXTENT if _is_aligned(op.buffer) else largest)
     if not inputs:
         return None
     if isinstance(op, Block):
@@ -252,5 +247,5 @@ def _unwrapped(
         return Interval(lower.low, max(upper.high - 1, lower.low))
     if isinstance(op, LShiftOp | RShiftOp) and not inputs[1].is_within(0, width - 1):
         # Whatever the distance, the guarded shift to the right moves toward 0 or -1.
-        return _hull((*inputs[0], 0)) if isinstance(op, RShiftOp) else None
+        return hull((*inputs[0], 0)) if isinstance(op, RShiftOp) else None
     return _RULES[type(op)](*inputs) if type(op) in _RULES else None

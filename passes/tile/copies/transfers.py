@@ -12,7 +12,8 @@ from xdsl.ir import Operation, SSAValue
 from .... import dialect as nv
 from ....analysis.aliasing import is_marked, may_alias, root_of
 from ....analysis.indices.index_analysis import IndexAnalysis
-from ....analysis.indices.ranges import Interval, Ranges
+from ....analysis.indices.intervals import Interval
+from ....analysis.indices.ranges import Ranges
 from ....analysis.uniformity import Uniformity
 from ....dialect import marks
 from ....dialect.builder import Term
