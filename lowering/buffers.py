@@ -10,6 +10,7 @@ from ..dialect import layout_of
 from ..dialect.types.swizzle import swizzle_of
 from .expr import Expr, call, infix, subscript
 from .literals import index_literal
+from .narrow import as_int
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class BufferVariables:
             elif index.plain != "0":
                 total = infix(total, "+", index)
         return index_literal(0) if total is None else total
+
+    def narrow_offset(self, indices: Sequence[Expr]) -> Expr:
+        """As an `int`, for a buffer in which all offsets fit."""
+        strides = self.strides and [*map(as_int, self.strides)]
+        narrow = replace(self, sizes=[*map(as_int, self.sizes)], strides=strides)
+        return narrow.offset([*map(as_int, indices)])
 
     def row_major_strides(self) -> list[Expr]:
         strides = [index_literal(1)]

@@ -32,6 +32,7 @@ from .context import ModuleContext
 from .expr import ATOM, Expr, address_of, atom, c_cast, call, const_qualified, prefix, subscript
 from .helpers import Request
 from .names import Names
+from .narrow import Narrowing, as_index, as_int
 from .probes import Use
 from .type_names import UnusableType
 from .usage import Usage
@@ -108,13 +109,16 @@ class _Values(dict[SSAValue, Expr]):
 class Emitter:
     """What a rule is given, to read its operands and write its results."""
 
-    def __init__(self, module: ModuleContext, usage: Usage, avoided: Container[str]) -> None:
+    def __init__(
+        self, module: ModuleContext, usage: Usage, avoided: Container[str], narrow: Narrowing
+    ) -> None:
         if usage.with_tile is not None:
             raise OpError(usage.with_tile, "still works on tiles; run nv-lower-tiles first")
         self.module = module
         self.options = module.options
         self.probes = module.probes
         self.usage = usage
+        self.narrow = narrow
         self.names = Names(module.taken, avoided, (LANE,))
         self.buffers: dict[SSAValue, BufferVariables] = {}
         self.dynamic_shared_array = ""
@@ -170,6 +174,8 @@ class Emitter:
             self.probes.index(op, self.value(index), held.sizes[n], n, lanes if n == last else 1)
             for n, index in enumerate(indices)
         ]
+        if checked and not held.swizzle and self.narrow.has_offsets(buffer):
+            return as_index(held.narrow_offset(checked))
         return held.offset(checked)
 
     def element(
@@ -253,6 +259,9 @@ class Emitter:
             self.line(statement)
 
     def _store(self, value: SSAValue, name: str, expr: Expr) -> Expr:
+        if self.narrow.has(value):
+            self.line(f"const int {name} = {as_int(expr).text};")
+            return as_index(atom(name))
         type = self.type(value.type)
         if expr.per_lane:
             lanes = lanes_of(value.type)

@@ -21,6 +21,7 @@ from .emitter import Emitter, wrap_line
 from .expr import Expr, atom, const_qualified
 from .helpers import Request, names_in, qualified
 from .literals import index_literal
+from .narrow import Narrowing, as_index, as_int
 from .rules_control import results_struct
 from .type_names import UnusableType
 from .usage import Usage
@@ -116,7 +117,8 @@ def _print(
     shared: SharedPlan,
     avoided: Container[str],
 ) -> tuple[Emitter, str, list[str]]:
-    out = Emitter(module, usage, avoided)
+    narrow = Narrowing(function, module.ranges, module.options.index_bits)
+    out = Emitter(module, usage, avoided, narrow)
     parameters: list[str] = []
     for argument in arguments_of(function):
         if is_memref(type := argument.type):
@@ -132,12 +134,18 @@ def _print(
             parameters.append(f"Array<{out.type(type)}, 1, 1> {name}")
         else:
             name = out.bind(argument, atom(out.name_of(argument)))
+            if out.narrow.has(argument):
+                out.bind(argument, as_index(as_int(name)))
             # TMA needs its address, which would otherwise be that of a copy in local memory.
             qualifiers = "const __grid_constant__ " if type == TENSOR_MAP else ""
             parameters.append(f"{qualifiers}{out.type(type)} {name}")
     if not isinstance(function, KernelOp):
         out.line(*out.probes.guard("Call", function))
-    if idle := isinstance(function, KernelOp) and axes_in(function.idle_axes):
+    if (
+        idle := isinstance(function, KernelOp)
+        and not function.own_shape
+        and axes_in(function.idle_axes)
+    ):
         out.line(
             f"if ({' | '.join(axis.spelling for axis in idle)}) return;  // No work lies there."
         )
@@ -183,6 +191,10 @@ def _buffer_parameters(
         return exprs
 
     sizes, strides = expressions(sizes_of(memref), "size"), given_strides(memref)
+    sizes = [
+        as_index(as_int(size)) if out.narrow.has_size(argument, n) else size
+        for n, size in enumerate(sizes)
+    ]
     out.buffers[argument] = BufferVariables(
         atom(name),
         sizes,

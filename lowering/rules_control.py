@@ -27,6 +27,7 @@ from ..dialect.types.attributes import PARALLEL_AXES
 from .emitter import Emitter, lowers
 from .expr import Expr, atom, c_cast, call, infix, prefix
 from .helpers import names_in
+from .narrow import as_index, as_int
 
 _NOT_FOR_COMMENTS = re.compile(r"[^\w,.:;%()-]", re.ASCII)
 _MOST_UNROLLED = 4096
@@ -116,8 +117,11 @@ def counted_loop(op: ForOp, out: Emitter) -> None:
     elif _gains_nothing_from_unrolling(op, out):
         out.line("#pragma unroll 1")
     mark = out.names.enter_scope()
-    name = out.bind(counter, atom(out.name_of(counter)))
-    start = f"{out.type(counter.type)} {name} = {lower.plain}"
+    name, type = out.bind(counter, atom(out.name_of(counter))), out.type(counter.type)
+    if out.narrow.has_counter(op):
+        out.bind(counter, as_index(name))
+        type, (lower, upper, step) = "int", map(as_int, (lower, upper, step))
+    start = f"{type} {name} = {lower.plain}"
     with out.scope(f"for ({start}; {_test_and_advance(op, name, upper, step, out)}) {{"):
         out.line(*out.probes.statements("iteration", op))
         _region(out, op.body, variables)

@@ -9,11 +9,14 @@ from ..dialect import (
     BitcastOp,
     Call,
     CastOp,
+    CeilDivOp,
     ComplexOp,
     Constant,
     ConstantOp,
     DType,
     Kind,
+    MaxOp,
+    MinOp,
     Operator,
     OpError,
     ScalarOp,
@@ -26,11 +29,13 @@ from .emitter import LANE, Emitter, lowers
 from .expr import ATOM, UNARY, Expr, atom, c_cast, call, conditional, infix, prefix
 from .helpers import library
 from .literals import literal
+from .narrow import as_index, as_int
 from .rules_aggregates import made_of
 from .vectors import lanes_of
 
 _NAME_THAT_SAYS_NOTHING = re.compile(r"c(st)?(_?-?[0-9].*)?|true|false")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&&", "||", "!")
+_SAME_AT_ANY_WIDTH = ("+", "-", "*", "&", "|", "^", "~")
 
 
 @lowers(ConstantOp)
@@ -69,11 +74,32 @@ def scalar(op: ScalarOp, out: Emitter) -> Expr | None:
             raise OpError(op, f"CUDA has no arithmetic on {values[0].type}; run nv-legalize first")
         return _compute(op, [out.lane(v) for v in values], dtype, out)._replace(per_lane=True)
     operands = [out.value(value) for value in values]
+    if all(map(out.narrow.has, values)) and (narrow := _in_32_bits(op, operands, out)):
+        return narrow
     if dtype.kind is not Kind.HALF:
         return _compute(op, operands, dtype, out)
     result = _compute(op, [widened(out, operand, dtype) for operand in operands], F32, out)
     is_narrow = lane_dtype(op.result.type) is dtype
     return spell_cast(out, result, F32, cast_steps(F32, dtype)) if is_narrow else result
+
+
+def _in_32_bits(op: ScalarOp, operands: Sequence[Expr], out: Emitter) -> Expr | None:
+    """For indices that fit; None unless the op gives the same on `int`."""
+    spelling, ints = op.spelling(INDEX), [*map(as_int, operands)]
+    symbol = spelling.symbol if isinstance(spelling, Operator) else None
+    if symbol in _COMPARISONS:
+        return _apply(symbol, ints)
+    if not out.narrow.has(op.result):
+        return None
+    first, last = (out.module.ranges.of(op.operands[n]) for n in (0, -1))
+    is_shift = symbol in ("<<", ">>") and first.low >= 0 and last.is_within(0, 30)
+    if symbol and (is_shift or symbol in _SAME_AT_ANY_WIDTH):
+        return as_index(_apply(symbol, ints))
+    if isinstance(op, CeilDivOp) and first.low >= 0 and 0 < last.low == last.high:
+        total = infix(c_cast("uint32_t", ints[0]), "+", atom(str(last.low - 1)))
+        return as_index(c_cast("int", infix(total, "/", atom(str(last.low)))))
+    is_safe = isinstance(op, MinOp | MaxOp) or (isinstance(op, CeilDivOp) and last.low > 0)
+    return as_index(_compute(op, ints, I32, out)) if is_safe else None
 
 
 def paired_arithmetic(op: ScalarOp) -> str | None:
@@ -188,7 +214,12 @@ def cast(op: CastOp, out: Emitter) -> Expr | None:
         steps = _with_clamping(steps, source, target, out)
     lanes = lane_count(op.input.type)
     if lanes is None:
-        return spell_cast(out, out.value(op.input), source, steps)
+        operand = out.value(op.input)
+        if out.narrow.has(op.input) and len(steps) == 1 and steps[0][0] == "(":
+            operand = as_int(operand)
+        if out.narrow.has(op.result) and source in (I32, UI32) and not op.mode:
+            return as_index(operand if source is I32 else c_cast("int", operand))
+        return spell_cast(out, operand, source, steps)
     if lanes > 1 and not op.mode and (paired := pair_helper(source, target)):
         return _cast_in_pairs(op, out, lanes, paired, steps)
     return spell_cast(out, out.lane(op.input), source, steps)._replace(per_lane=True)
@@ -249,6 +280,9 @@ def bitcast(op: BitcastOp, out: Emitter) -> Expr:
 @lowers(WhereOp)
 def where(op: WhereOp, out: Emitter) -> Expr:
     operands: Sequence[SSAValue] = op.operands
+    if out.narrow.has(op.result):
+        condition, *sides = map(out.value, operands)
+        return as_index(conditional(condition, *map(as_int, sides)))
     if lane_count(op.result.type) is None:
         return conditional(*map(out.value, operands))
     return conditional(*map(out.lane, operands))._replace(per_lane=True)

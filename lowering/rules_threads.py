@@ -37,13 +37,18 @@ def _thread_axis(op: IdOp | ExtentOp) -> ParallelType:
 
 @lowers(IdOp)
 def thread_id(op: IdOp, out: Emitter) -> Expr:
-    return c_cast(INDEX.cuda, atom(_thread_axis(op).spelling))
+    return _built_in(op, _thread_axis(op).spelling, out)
 
 
 @lowers(ExtentOp)
 def extent(op: ExtentOp, out: Emitter) -> Expr:
     axis = _thread_axis(op)
-    return c_cast(INDEX.cuda, atom(f"{_EXTENTS[axis[:3]]}.{axis[3]}"))
+    return _built_in(op, f"{_EXTENTS[axis[:3]]}.{axis[3]}", out)
+
+
+def _built_in(op: IdOp | ExtentOp, name: str, out: Emitter) -> Expr:
+    narrow = c_cast("int", atom(name)) if out.narrow.has(op.results[0]) else None
+    return c_cast(INDEX.cuda, atom(name))._replace(bare=narrow)
 
 
 def convergent_call(

@@ -24,6 +24,7 @@ def loop_passes() -> Sequence[type[DevicePass]]:
     from .simt.inlining import InlineCombinersPass, InlinePass
     from .simt.launch_ids import PassLaunchIdsPass
     from .simt.launch_shape import PlanLaunchPass
+    from .simt.own_grid import UseOwnGridPass
     from .simt.predicates import PredicatePass
     from .simt.private_memory import CheckPrivateMemoryPass
     from .simt.reductions import PrivatizeReductionsPass
@@ -61,6 +62,7 @@ def loop_passes() -> Sequence[type[DevicePass]]:
         VectorizeLoopsPass,
         OrderBlocksPass,
         PlanLaunchPass,
+        UseOwnGridPass,
         WidenTileCopiesPass,
         DistributeLoopsPass,
         PassLaunchIdsPass,

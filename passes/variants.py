@@ -203,6 +203,7 @@ class FastVariants:
         kernel.size_ranges = abi.sizes
         if abi.own_shape:
             kernel.scheduled = kernel.own_shape = UnitAttr()
+            kernel.grid_formulas = None
         self._retype(kernel, [argument.type for argument in abi.arguments])
         return kernel
 

@@ -42,7 +42,7 @@ _SINGLE_PASSES = """
     nv-predicate nv-schedule-iterations nv-place-barriers nv-vectorize-loops nv-plan-launch
     nv-schedule-tiles nv-order-blocks nv-assign-layouts nv-lower-tiles
     nv-distribute-loops nv-pass-launch-ids nv-pipeline-copies nv-unroll-loops nv-inline-combiners
-    nv-widen-tile-copies nv-raise-loops
+    nv-widen-tile-copies nv-use-own-grid nv-raise-loops
 """
 
 

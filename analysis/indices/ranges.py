@@ -39,7 +39,7 @@ from ...dialect.ops.sync.threads import ExtentOp, IdOp
 from ...dialect.types.attributes import ParallelType
 from ...dialect.types.constants import Constant, Unspecified
 from .intervals import LARGEST_EXTENT, Interval, hull, monotonic
-from .size_facts import SizeFacts
+from .size_facts import SizeFacts, has_facts
 
 _Rule: TypeAlias = Callable[..., Interval | None]
 
@@ -179,23 +179,25 @@ class Ranges:
         return exact is None or not exact.is_within(-half, half - 1)
 
     def _promised(self, value: SSAValue) -> Interval | None:
-        """By the `nv.sizes` of its kernel."""
+        """By the launch of its kernel."""
         owner = value.owner
-        if not (
-            isinstance(owner, Block | DimOp)
-            or (isinstance(owner, MulOp) and value.type == INDEX.type)
-        ):
+        if not isinstance(owner, Block | DimOp | MulOp | IdOp | ExtentOp):
             return None
-        facts = self._facts_in(owner if isinstance(owner, Block) else owner.parent)
-        return facts and facts.of(value)
+        facts = self.facts_in(owner if isinstance(owner, Block) else owner.parent)
+        if facts is None or (isinstance(owner, MulOp) and value.type != INDEX.type):
+            return None
+        if not isinstance(owner, IdOp | ExtentOp):
+            return facts.of(value)
+        blocks = facts.of_blocks(owner.axis.data)
+        return Interval(0, blocks.high - 1) if blocks and isinstance(owner, IdOp) else blocks
 
-    def _facts_in(self, block: Block | None) -> SizeFacts | None:
+    def facts_in(self, block: Block | None) -> SizeFacts | None:
         if block not in self._facts:
             assert block is not None
             if isinstance(op := block.parent_op(), KernelOp):
-                self._facts[block] = SizeFacts(op) if op.sizes else None
+                self._facts[block] = SizeFacts(op) if has_facts(op) else None
             else:
-                self._facts[block] = self._facts_in(block.parent_block())
+                self._facts[block] = self.facts_in(block.parent_block())
         return self._facts[block]
 
     def _fitted(self, value: SSAValue, inputs: Sequence[Interval]) -> Interval:

@@ -8,20 +8,24 @@ Only sums of products are understood. A launcher's arithmetic wraps, so a range 
 formula is proved to fit 64 bits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import prod
 from typing import TypeAlias
 
 from xdsl.ir import BlockArgument, SSAValue
 
-from ...dialect.abi.formula import Formula, parse_formula
+from ...dialect.abi.formula import Application, Formula, parse_formula
 from ...dialect.abi.size_ranges import HIGHEST, LOWEST
+from ...dialect.marks import texts_in
 from ...dialect.numerics.dtypes import lane_dtype
+from ...dialect.ops.host.arithmetic import ARITHMETIC, FORMULA_OPS
 from ...dialect.ops.kernel.op import KernelOp
 from ...dialect.ops.memory.buffers import DimOp
 from ...dialect.ops.scalar.arithmetic import MulOp
+from ...dialect.types.attributes import ParallelType
+from ...dialect.types.axes import BIDS
 from ...dialect.types.layout import given_strides, is_memref, sizes_of
-from .intervals import LARGEST_EXTENT, Interval, product_of
+from .intervals import LARGEST_EXTENT, Interval, monotonic, product_of
 from .polynomials import Polynomial, lifted
 
 _Leaf: TypeAlias = tuple[int, ...]
@@ -31,6 +35,20 @@ _Product: TypeAlias = tuple[int, ...]
 _ROUNDS, _DEEPEST = 4, 3
 _MOST_ELEMENTS = 2**60
 """No memory has as many."""
+
+
+def _division(name: str) -> Callable[[Interval, Interval], Interval | None]:
+    return lambda a, b: monotonic(ARITHMETIC[name])(a, b) if b.low > 0 else None
+
+
+_RULES: dict[str, Callable[[Interval, Interval], Interval | None]] = {
+    **{name: monotonic(ARITHMETIC[FORMULA_OPS[name]]) for name in ("+", "-", "*", "min", "max")},
+    **{name: _division(FORMULA_OPS[name]) for name in ("quotient", "ceildiv")},
+}
+
+
+def has_facts(kernel: KernelOp) -> bool:
+    return kernel.sizes is not None or kernel.own_shape is not None
 
 
 class SizeFacts:
@@ -55,6 +73,28 @@ class SizeFacts:
         """For a size, an argument, or a product of some; the product as if it could not wrap."""
         factors = self._factors(value, 0)
         return None if factors is None else self._of_product(factors)
+
+    def of_sizes(self, buffer: SSAValue, dimensions: Iterable[int]) -> Interval | None:
+        """For the product of some of an argument's sizes."""
+        if not (isinstance(buffer, BlockArgument) and buffer.block is self._kernel.body.block):
+            return None
+        return self._of_product(tuple(self._number((buffer.index, n)) for n in dimensions))
+
+    def of_blocks(self, axis: ParallelType) -> Interval | None:
+        """For the grid along an axis, if that is the kernel's own."""
+        grid = dict(zip(BIDS, texts_in(self._kernel.grid_formulas), strict=False))
+        is_known = self._kernel.own_shape and axis in grid
+        return self.of_formula(parse_formula(grid[axis])) if is_known else None
+
+    def of_formula(self, formula: Formula) -> Interval:
+        """For what a launcher computes."""
+        if (polynomial := self._polynomial(formula)) is not None:
+            exact = self._sum(polynomial.terms)
+        elif isinstance(formula, Application) and formula.function in _RULES:
+            exact = _RULES[formula.function](*map(self.of_formula, formula.operands))
+        else:
+            exact = None
+        return exact if exact and exact.is_within(LOWEST, HIGHEST) else Interval(LOWEST, HIGHEST)
 
     def _factors(self, value: SSAValue, depth: int) -> _Product | None:
         op, block = value.owner, self._kernel.body.block

@@ -110,6 +110,8 @@ class _Launch(Formulas):
         abi, given, extents = self._abi, self._op.shape, self._extents
         for range in () if self._op.chosen else abi.sizes:
             self._require(range)
+        if abi.own_shape and not self._op.chosen:
+            self._refuse_shape()
         if given:
             extents["blocks"], extents["threads"] = list(given[:3]), list(given[3:6])
             shared = self.apply(nv.MaxOp, given[6], abi.dynamic_shared_bytes)
@@ -150,6 +152,13 @@ class _Launch(Formulas):
             self._extents[extents].append(
                 self.option(f"{option}.{axis}", None if is_needed else default)
             )
+
+    def _refuse_shape(self) -> None:
+        if self._op.shape:
+            self._op.fail(f"@{self._abi.name} has nv.own_shape, so it takes no other")
+        message = f"@{self._abi.name} has nv.own_shape, so the shapes given must be 0"
+        zero = self.value(0)
+        self.builder.insert(nv.AssertEqualOp(message, zero, self.option("shaped", 0)))
 
     def _require(self, range: SizeRange) -> None:
         found = self.number(range.formula)
