@@ -1,7 +1,7 @@
 """Makes a kernel's fast variants: copies that assume what a launcher can check of its arrays."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -27,10 +27,11 @@ from ..dialect import ArgumentAbi, KernelAbi, KernelOp, SizeRange, marks
 from ..dialect.abi.alignment import ALIGNMENT, variant_types
 from ..dialect.abi.formula import parse_formula
 from ..dialect.abi.records import Conditions
+from ..dialect.abi.size_ranges import LOWEST, intersected
 from ..dialect.ops.control.structured import loops_in
 from ..dialect.ops.host.arithmetic import evaluate
 from ..dialect.traversal import arguments_of, callee_name, ops_within, symbol_name
-from ..dialect.types.layout import is_memref, sizes_of
+from ..dialect.types.layout import given_strides, is_memref, sizes_of
 from ..dialect.types.tile import TileType
 from ..lowering.abi import parameter_offsets, signature_of
 from ..lowering.options import CudaOptions
@@ -90,7 +91,8 @@ class FastVariants:
             if not (classes or gets_fast):
                 continue
             general = signature_of(kernel, self._buffers, self._index_bits)
-            variants = [self._scheduled(general, *each) for each in classes]
+            scheduled = (self._scheduled(general, *each) for each in classes)
+            variants = [abi for abi in scheduled if all(r.low <= r.high for r in abi.sizes)]
             variants += self._fast(kernel, general) if gets_fast else ()
             if variants:
                 general = replace(general, variants=tuple(each.name for each in variants))
@@ -146,7 +148,7 @@ class FastVariants:
         conditions = Conditions(
             tuple(sorted({*own.aligned, *aligned})),
             tuple(sorted({*own.restrict, *written})),
-            tuple(dict.fromkeys((*own.sizes, *sizes))),
+            intersected((*own.sizes, *sizes, *_offset_limits(general, aligned))),
         )
         return replace(self._signature(general, conditions, suffix), own_shape=True)
 
@@ -262,6 +264,15 @@ def _unsettled(ranges: Sequence[SizeRange], kernel: KernelOp) -> list[SizeRange]
     if any(number is not None and not each.has(number) for each, number in numbers.items()):
         return None
     return [each for each, number in numbers.items() if number is None]
+
+
+def _offset_limits(abi: KernelAbi, aligned: Sequence[int]) -> Iterator[SizeRange]:
+    """Offsets in 32 bits save up to half the instructions. A larger array fills a GPU anyway."""
+    for n, type in enumerate(argument.type for argument in abi.arguments):
+        if is_memref(type) and given_strides(type) is None and None in sizes_of(type):
+            sizes = [f"size({n}, {dimension})" for dimension in range(len(type.shape))]
+            if len(sizes) > 1 or n not in aligned:
+                yield SizeRange(" * ".join(sizes), LOWEST, 2**31 - 1)
 
 
 def _transposed_arguments(general: KernelAbi, model: KernelOp) -> tuple[ArgumentAbi, ...]:

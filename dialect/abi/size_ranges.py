@@ -1,6 +1,6 @@
 """What `nv.sizes` promises: that formulas over a call's sizes and integers are within bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import ArrayAttr
@@ -44,6 +44,15 @@ class SizeRange(NamedTuple):
                 f"a size range takes its least value and then its greatest, both in 64 bits, "
                 f"not {self.low} and {self.high}"
             )
+
+
+def intersected(ranges: Iterable[SizeRange]) -> tuple[SizeRange, ...]:
+    """One for each formula. It may be empty."""
+    found: dict[str, SizeRange] = {}
+    for each in ranges:
+        _, low, high = found.get(each.formula, each)
+        found[each.formula] = SizeRange(each.formula, max(low, each.low), min(high, each.high))
+    return tuple(found.values())
 
 
 @irdl_attr_definition

@@ -156,9 +156,9 @@ class _Launch(Formulas):
     def _refuse_shape(self) -> None:
         if self._op.shape:
             self._op.fail(f"@{self._abi.name} has nv.own_shape, so it takes no other")
-        message = f"@{self._abi.name} has nv.own_shape, so the shapes given must be 0"
-        zero = self.value(0)
-        self.builder.insert(nv.AssertEqualOp(message, zero, self.option("shaped", 0)))
+        is_free = self.value(self.apply(nv.EqOp, self.option("shaped", 0), 0))
+        message = f"@{self._abi.name} has nv.own_shape, so it takes no grid, block or shared"
+        self.builder.insert(nv.AssertOp(is_free, message))
 
     def _require(self, range: SizeRange) -> None:
         found = self.number(range.formula)

@@ -7,15 +7,16 @@ nv.launch @k(%x, %y)   =>   %aligned = nv.host.is_aligned %x, %y
 """
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
+from itertools import takewhile
 from typing import cast
 
-from xdsl.dialects.builtin import MemRefType, UnitAttr
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.builtin import MemRefType, UnitAttr, i1
+from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ... import dialect as nv
-from ...dialect import KernelAbi
+from ...dialect import KernelAbi, SizeRange
 from ...dialect.abi.alignment import transposed_type
 from ...dialect.abi.formula import parse_formula
 from ...dialect.builder.op_builder import OpBuilder
@@ -30,9 +31,12 @@ def choose_variant(launch: nv.LaunchOp, abi: Mapping[str, KernelAbi]) -> None:
     """The launch itself stays, in the last branch."""
     general = abi[launch.text]
     choice = _Choice(launch, general)
-    for variant in (abi[name] for name in general.variants):
-        if not (variant.own_shape and launch.shape) and choice.may_take(variant):
-            choice.add(variant)
+    variants = [each for name in general.variants if choice.may_take(each := abi[name])]
+    if len(scheduled := [*takewhile(lambda each: each.own_shape, variants)]) > 1:
+        choice.add_group(scheduled)
+        del variants[: len(scheduled)]
+    for variant in variants:
+        choice.add(variant)
     if choice.builder.anchor is not launch:
         choice.builder.move(launch)
 
@@ -45,7 +49,9 @@ class _Choice(Formulas):
         self._launch, self._general = launch, general
 
     def may_take(self, variant: KernelAbi) -> bool:
-        """False if a constant breaks one of its ranges."""
+        """False if a constant breaks one of its ranges, or the launch's shape rules it out."""
+        if variant.own_shape and self._launch.shape:
+            return False
 
         def constant(name: str, positions: Sequence[int]) -> int | None:
             value = self._launch.arguments[positions[0]]
@@ -58,19 +64,46 @@ class _Choice(Formulas):
         )
         return all(number is None or each.has(number) for each, number in numbers)
 
-    def add(self, variant: KernelAbi) -> None:
+    def add(self, variant: KernelAbi, tested: Collection[Number] = ()) -> None:
+        """Given what is already `tested`, the branch yields whether it launches anything."""
         views = [self._transposed(n, each.transposed) for n, each in enumerate(variant.given)]
-        conditions = self._buffer_tests(variant, views)
-        if variant.own_shape:
-            conditions.append(self.apply(nv.EqOp, self.option("shaped", 0), 0))
-        conditions += (test for each in variant.sizes for test in self.bounds(each))
-        tests = [each for each in conditions if not isinstance(each, int)]
-        holds = reduce(self._both, tests) if tests else self.builder.all(())
-        branch = self.builder.insert(nv.IfOp(holds, [], []))
-        fast, self.builder = (self.builder.inside(region.block) for region in branch.regions)
+        tests = [*self._buffer_tests(variant, views), *self._number_tests(variant, variant.sizes)]
+        fast = self._branch([each for each in tests if each not in tested], yields=bool(tested))
         pairs = zip(views, variant.given, strict=True)
         arguments = [_seen_as(view, each.type, each.name, fast) for view, each in pairs]
         fast.insert(nv.LaunchOp(variant.name, arguments, self._launch.shape)).chosen = UnitAttr()
+        fast.yield_([fast.constant(True, i1)] if tested else [])
+
+    def add_group(self, variants: Sequence[KernelAbi]) -> None:
+        """What all of them ask is tested first, so that a small call skips the rest."""
+        common = [each for each in variants[0].sizes if all(each in v.sizes for v in variants)]
+        tests, outer = self._number_tests(variants[0], common), self.builder
+        group = outer.insert(_conditional(self._all(tests), yields=True))
+        self.builder, otherwise = (outer.inside(region.block) for region in group.regions)
+        self._made = self._made.new_child()
+        for variant in variants:
+            self.add(variant, tests)
+        for builder in self.builder, otherwise:
+            builder.yield_([builder.constant(False, i1)])
+        self.builder, self._made = outer, self._made.parents
+        rest = outer.insert(nv.IfOp(outer.value(nv.LogicalNotOp(group.results[0])), []))
+        self.builder = outer.inside(rest.then_region.block)
+
+    def _branch(self, tests: Sequence[Number], yields: bool) -> OpBuilder:
+        """Gives a builder for where they hold, and goes on where they do not."""
+        branch = self.builder.insert(_conditional(self._all(tests), yields))
+        self.builder.yield_(branch.results)
+        taken, self.builder = (self.builder.inside(region.block) for region in branch.regions)
+        return taken
+
+    def _number_tests(self, variant: KernelAbi, ranges: Sequence[SizeRange]) -> list[Number]:
+        is_free = [self.apply(nv.EqOp, self.option("shaped", 0), 0)] if variant.own_shape else []
+        return [*is_free, *(test for each in ranges for test in self.bounds(each))]
+
+    def _all(self, tests: Sequence[Number]) -> SSAValue:
+        """Those that are folded hold."""
+        unknown = [each for each in tests if not isinstance(each, int)]
+        return reduce(self._both, unknown) if unknown else self.builder.all(())
 
     def _buffer_tests(self, variant: KernelAbi, views: Sequence[SSAValue]) -> list[Number]:
         """What the general kernel needs too decides nothing. Each launch checks that for itself."""
@@ -99,6 +132,14 @@ class _Choice(Formulas):
             type = transposed_type(buffer.type, order)
             self._made[key] = _seen_as(buffer, type, name, self.builder, order)
         return self._made[key]
+
+
+def _conditional(condition: SSAValue, yields: bool) -> nv.IfOp:
+    regions = [Region(Block()), Region(Block())]
+    branch = nv.IfOp.create(operands=[condition], result_types=[i1] * yields, regions=regions)
+    for result in branch.results:
+        result.name_hint = "is_launched"
+    return branch
 
 
 def _seen_as(

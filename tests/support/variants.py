@@ -89,3 +89,49 @@ def arrays_of(case, memory):
         np.lib.stride_tricks.as_strided(memory[offset:], shape, [4 * step for step in strides])
         for offset, *strides in layouts
     ]
+
+
+def size_ranges(*ranges):
+    items = (f'#nv.size_range<"{formula}", {low}, {high}>' for formula, low, high in ranges)
+    return f"nv.sizes = [{', '.join(items)}]"
+
+
+def _numbered(name, number, marks, attributes):
+    """A kernel that only says which it is."""
+    return f"""
+nv.kernel @{name}(%y: memref<?x?xi32> {marks}, %n: i32) attributes {{{attributes}}} {{
+  %c0 = nv.constant 0 : index
+  %number = nv.constant {number} : i32
+  nv.store %number, %y[%c0, %c0] : memref<?x?xi32>
+}}"""
+
+
+def _size_class(name, number, *ranges):
+    common = size_ranges(("size(0, 0) * size(0, 1)", 16, 1000), *ranges)
+    attributes = f'nv.stands_for = "pick", nv.own_shape, {common}'
+    return _numbered(f"pick_{name}", number, "{nv.aligned}", attributes)
+
+
+PICKED = ("pick", "pick_short", "pick_square", "pick_fast")
+PICK = (
+    _numbered("pick", 0, "", 'nv.variants = ["pick_short", "pick_square", "pick_fast"]')
+    + _size_class("short", 1, ("size(0, 1)", 5, 8))
+    + _size_class("square", 2, ("size(0, 1) - argument(1)", 0, 0))
+    + _numbered("pick_fast", 3, "{nv.aligned}", 'nv.stands_for = "pick"')
+)
+# The shape, %n, the offset in elements, the option that is given, and the variant's number.
+PICKS = [
+    ((2, 8), 0, 0, None, 1),
+    ((2, 8), 8, 0, None, 1),
+    ((125, 8), 0, 0, None, 1),
+    ((1, 8), 8, 0, None, 3),
+    ((126, 8), 8, 0, None, 3),
+    ((4, 4), 0, 0, None, 3),
+    ((4, 4), 4, 0, None, 2),
+    ((4, 12), 12, 0, None, 2),
+    ((4, 12), -12, 0, None, 3),
+    ((4, 7), 7, 0, None, 0),
+    ((2, 8), 8, 1, None, 0),
+    *(((2, 8), 8, 0, option, 3) for option in ("grid", "block", "shared")),
+]
+BOUNDED = _numbered("bounded", 7, "", size_ranges(("size(0, 1)", 2, 4), ("argument(1)", 0, 0)))

@@ -7,7 +7,19 @@ from numpy.lib.stride_tricks import as_strided
 
 from support.launchers import TOOLS, build_launchers, compile_cpp, link_with_mock
 from support.toolkit import run
-from support.variants import CASES, FOUR_TIMES, MATMUL, MATRIX, TWICE, aligned, arrays_of
+from support.variants import (
+    BOUNDED,
+    CASES,
+    FOUR_TIMES,
+    MATMUL,
+    MATRIX,
+    PICK,
+    PICKED,
+    PICKS,
+    TWICE,
+    aligned,
+    arrays_of,
+)
 from xdsl_nv.runtime import load
 
 pytestmark = pytest.mark.long
@@ -74,3 +86,23 @@ def test_it_agrees_with_python_on_every_kind_of_array(tmp_path, monkeypatch):
     link_with_mock(compile_cpp("main.cpp"), compile_cpp(TOOLS / "mock_runtime.cuh"))
     lines = run("./program", timeout=20).stdout.splitlines()
     assert [line if line[0] == "%" else line.split()[0] for line in lines] == expected
+
+
+def test_it_agrees_with_python_on_size_classes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    build_launchers(PICK + BOUNDED)
+    calls = []
+    for (rows, columns), n, offset, option, _ in PICKS:
+        given = f"options.{option} = 1;" if option else ""
+        launch = f"launch_pick(memory + {offset}, {rows}, {columns}, {n}, nullptr, options)"
+        calls.append(f"{{ xdsl_nv_host::Options options; {given} report({launch}); }}")
+    calls += [f"report(launch_bounded(memory, 1, {columns}, 0, nullptr));" for columns in (4, 5)]
+    Path("main.cpp").write_text(
+        '#include <cstdio>\n#include "kernels.h"\n'
+        "void report(cudaError_t status) { if (status) puts(xdsl_nv_host::refusal()); }\n"
+        f"alignas(64) int32_t memory[2000];\nint main() {{ {' '.join(calls)} }}\n"
+    )
+    link_with_mock(compile_cpp("main.cpp"), compile_cpp(TOOLS / "mock_runtime.cuh"))
+    *lines, refusal = run("./program", timeout=20).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == [*(PICKED[p[-1]] for p in PICKS), "bounded"]
+    assert refusal == "dimension 1 of %y must be from 2 to 4, not 5"

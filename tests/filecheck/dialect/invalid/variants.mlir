@@ -45,3 +45,18 @@ nv.cuda_source arch(sm_90) index_bits(64) functions(@k, @other) {
   kernel {name = "k", lowest_arch = "sm_75", parameter_bytes = 0 : i64, variants = ["other"]}
   kernel {name = "other", lowest_arch = "sm_75", parameter_bytes = 0 : i64}
 }
+
+// -----
+
+// CHECK: nv.kernel: 'size(0, 1)' asks size for something that does not exist
+nv.kernel @k(%x: memref<?xf32>) attributes {nv.sizes = [#nv.size_range<"size(0, 1)", 1, 2>]} {}
+
+// -----
+
+// CHECK: nv.kernel: a size range depends on the arguments alone, and not on threads()
+nv.kernel @k(%x: memref<?xf32>) attributes {nv.sizes = [#nv.size_range<"threads(0)", 1, 2>]} {}
+
+// -----
+
+// CHECK: nv.kernel: a size range takes its least value and then its greatest, both in 64 bits, not 2 and 1
+nv.kernel @k(%x: memref<?xf32>) attributes {nv.sizes = [#nv.size_range<"size(0, 0)", 2, 1>]} {}
