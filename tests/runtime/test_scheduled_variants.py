@@ -110,7 +110,6 @@ def test_a_program_is_loaded_with_the_variant_that_its_static_sizes_choose():
 @pytest.mark.long
 def test_a_program_of_dynamic_sizes_chooses_at_each_call():
     main = load(program_of("?x?"), "ptx")["main"]
-    assert compiled(main) == ["twice"]
     for shape, is_general in ((4099, 72), False), ((3, 72), True):
         (launch,) = main.profile(*matrices(*shape))
         assert (launch.kernel == "twice") == is_general

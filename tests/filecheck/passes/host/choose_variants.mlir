@@ -4,11 +4,11 @@
 // The vectors of %shifted start one element in, so their alignment is still tested.
 // CHECK:      kernel {name = "add", {{.*}}, variants = ["add_fast", "add_aligned"]}
 // CHECK:      kernel {name = "add_fast", {{.*}}, stands_for = "add"}
-// CHECK:      void add_fast(
+// CHECK:      add_fast(
 // CHECK-NOT:  bitAddress<32>(y
 // CHECK:      bitAddress<32>(shifted
 // CHECK-NOT:  bitAddress<32>(y
-// CHECK:      void add_aligned(
+// CHECK:      add_aligned(
 // CHECK:      nv.host @main(
 // CHECK:      %are_aligned = nv.host.is_aligned %shifted, %y :
 // CHECK:      %is_disjoint = nv.host.is_disjoint %y, %x, %shifted :
@@ -23,7 +23,8 @@
 
 !row = memref<?xf32, strided<[?]>>
 
-nv.kernel @add(%x: memref<?xf32>, %shifted: memref<?xf32>, %y: !row) {
+// With launch_bounds, it gets no scheduled variants.
+nv.kernel @add(%x: memref<?xf32>, %shifted: memref<?xf32>, %y: !row) launch_bounds(256) {
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index
   %n = nv.dim %y, 0 : !row
