@@ -13,23 +13,24 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from pkgutil import resolve_name
-from statistics import geometric_mean
 
-from examples.parallel.check import CHECKS as PARALLEL
-from examples.upstream.check import CHECKS as UPSTREAM
+from examples.suite.cases import CASES
 from xdsl_nv.runtime import MissingDependency, load, time_kernel
 from xdsl_nv.runtime.files import write_atomically
 from xdsl_nv.runtime.gpu.driver import Gpu
 
-from .measure import Figures, verdict
+from .measure import ROOT, Figures
+from .suite_report import PREFIX, report
 
 _LONGEST_SECONDS = 150
+_DRAWING = ROOT / "build/suite.svg"
 
 # The most informative first. Each is a function and its arguments; only the process that runs it
 # imports it, so that a missing library fails no other.
 BENCHMARKS: dict[str, tuple[str, ...]] = {
     "empty_kernel": ("benchmarks.gpu:empty_kernel",),
     "quantize": ("benchmarks.gpu_kernels:bandwidth",),
+    **{f"{PREFIX}{name}": ("benchmarks.gpu_suite:measure", name) for name in CASES},
     **{
         f"tiles/{name}_{size}": (f"benchmarks.gpu_tiles:{name}", str(size))
         for name, sizes in {"matmul": (8192, 4096, 2048), "attention": (16384, 4096, 1024)}.items()
@@ -39,12 +40,6 @@ BENCHMARKS: dict[str, tuple[str, ...]] = {
     "gemm_sm80": ("benchmarks.gpu_pipelines:gemm", "gemm_sm80"),
     "tma_copy": ("benchmarks.gpu_pipelines:copy",),
     "launch_cost": ("benchmarks.gpu_kernels:launch_cost",),
-    **{
-        f"parallel/{c.__name__}": ("benchmarks.gpu_bound_loops:measure", c.__name__)
-        for c in PARALLEL
-    },
-    "block_formats": ("benchmarks.gpu_kernels:block_formats",),
-    **{f"upstream/{c.__name__}": ("benchmarks.gpu_upstream:measure", c.__name__) for c in UPSTREAM},
     "nearest": ("benchmarks.gpu_kernels:nearest_neighbours",),
 }
 
@@ -91,21 +86,9 @@ def run_each(
     process.shutdown()
 
 
-def _print_upstream_mean(results: Mapping[str, Figures]) -> None:
-    ratios = [
-        times["xdsl-nv"] / times["torch.compile"]
-        for name, result in results.items()
-        if name.startswith("upstream/")
-        and "torch.compile" in (times := result.get("figures", {}).get("seconds", {}))
-    ]
-    if ratios:
-        mean = verdict(geometric_mean(ratios), 1)
-        print(f"The geometric mean of {len(ratios)} from upstream: {mean} torch.compile's time")
-
-
-def main(seconds: float = math.inf, output: Path | None = None) -> None:
+def main(seconds: float = math.inf, output: Path | None = None, drawing: Path = _DRAWING) -> None:
     try:
-        print(f"\nOn {Gpu.open(None).name}")
+        print(f"\nOn {(gpu := Gpu.open(None).name)}")
     except MissingDependency as error:
         print(f"The GPU benchmarks are skipped: {error}.")
         return
@@ -114,7 +97,7 @@ def main(seconds: float = math.inf, output: Path | None = None) -> None:
         results[name] = result
         if output:
             write_atomically(output, json.dumps(results, indent=1).encode())
-    _print_upstream_mean(results)
+    report(results, gpu, drawing)
     if failed := [name for name, result in results.items() if result["outcome"] == "failed"]:
         sys.exit(f"These benchmarks failed: {', '.join(failed)}")
 
@@ -123,4 +106,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop after this long")
     parser.add_argument("--output", type=Path, help="a JSON file for the figures")
+    parser.add_argument("--drawing", type=Path, default=_DRAWING, help="an SVG file for the suite")
     main(**vars(parser.parse_args()))

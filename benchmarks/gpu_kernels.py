@@ -6,9 +6,7 @@ from functools import partial
 
 import torch
 
-from examples import block_formats as formats
-from xdsl_nv.dialect import traits_of
-from xdsl_nv.runtime import load, torch_dtype
+from xdsl_nv.runtime import load
 
 from .gpu_timing import copy_of, host_seconds_each, seconds_each
 from .measure import QUANTIZE, ROOT, Figures, verdict
@@ -30,27 +28,6 @@ def quantizers(count: int) -> dict[str, Callable[[], object]]:
         # Both are called as a user would, since the cost of the call is measured too.
         "Triton": lambda: quantize_kernel[(grid,)](x, y, 0.5, count, BLOCK),
     }
-
-
-def block_formats(count: int = COUNT) -> Figures:
-    program, figures = load(formats.build(), "cuda"), {}
-    for format in (*formats.FLOAT_FORMATS, formats.INT4):
-        formats.check(program, format)
-        bits = traits_of(format.element).bits
-        x = torch.randn(count, device="cuda").to(torch_dtype(format.wide))
-        codes = torch.zeros(count * bits // 8, dtype=torch.uint8, device="cuda")
-        codes = codes.view(torch_dtype(format.element)) if bits == 8 else codes
-        scales = torch.ones(count // format.block, device="cuda").to(torch_dtype(format.scale))
-        arguments, shape = (x, codes, scales, 1.0), formats.launch_shape(format, count)
-        names = [name for name in program if name.startswith(format.name)]
-        launches = {name: partial(program[name], *arguments, **shape) for name in names}
-        size = x.nbytes + codes.nbytes + scales.nbytes
-        times = seconds_each(launches | {"copy": copy_of(size)})
-        for name in names:
-            share = verdict(times["copy"] / times[name], at_least=0.85)
-            print(f"  {name:18}{size / times[name] / 1e9:6.0f} GB/s, {share} of the copy")
-        figures[format.name] = {"bytes": size, "seconds": times}
-    return figures
 
 
 def nearest_neighbours() -> Figures:

@@ -1,4 +1,4 @@
-"""The profile of each example beside that of its rival in Triton, counted by the same code."""
+"""The profile of each example that examples/suite lacks, beside that of its rival in Triton."""
 
 from xdsl_nv.runtime import LaunchProfile, load
 
@@ -7,6 +7,7 @@ from .rivals.by_name import RIVALS
 from .workloads import SIDE, WORKLOADS, arch_of, path_of
 
 _KIB, _MIB = 1 << 10, 1 << 20
+_IN_THE_SUITE = {"bias_gelu", "softmax", "layer_norm", "sum_all", "column_sums"}
 _TITLES = (
     *("registers", "spilled B", "MiB read", "MiB written", "sectors", "wavefronts"),
     *("KiB in flight", "instructions", "barriers"),
@@ -59,4 +60,4 @@ def main() -> None:
     print(f"\nProfiles at {SIDE} x {SIDE}. These are counts, not times.")
     print("Sectors and wavefronts are ratios to the ideal; instructions are PTX, once for a warp.")
     _print_row("", _TITLES, "findings")
-    try_each(WORKLOADS, _compare)
+    try_each((name for name in WORKLOADS if name not in _IN_THE_SUITE), _compare)

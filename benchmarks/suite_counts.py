@@ -57,7 +57,8 @@ def counts_of(case: Case, sizes: Sizes, launches: Sequence[LaunchProfile]) -> Co
     return Counts(
         len(launches),
         (total("global_read_bytes") - exempt) / sum(x.bytes for x in case.arrays(sizes, "large")),
-        moved / (total("global_sectors") * _SECTOR),
+        # An atomic's bytes count both as read and as written.
+        min(moved / (total("global_sectors") * _SECTOR), 1),
         max(total("shared_wavefronts"), 1) / max(total("ideal_shared_wavefronts"), 1),
         min(launch.bytes_in_flight for launch in main) / _KIB,
         min(prod(launch.grid) for launch in main),
@@ -83,3 +84,17 @@ def misses(case: Case, counts: Counts) -> set[str]:
         "spill_bytes": counts.spill_bytes > 0,
     }
     return {field for field, missed in is_missed.items() if missed}
+
+
+def regressions(counts: Counts, before: Counts) -> list[str]:
+    """The fields that are worse, by more than sampling can explain.
+
+    More bytes in flight or more blocks than the aim gain nothing.
+    """
+    enough = {"kib_in_flight": _GPU.wanted_bytes_in_flight / _KIB, "blocks": _GPU.sms}
+    is_worse = {"waves": has_idle_wave(counts.waves) and not has_idle_wave(before.waves)}
+    for field in ("launches", "reads", "wavefronts", "spill_bytes", "instructions"):
+        is_worse[field] = getattr(counts, field) > 1.01 * getattr(before, field)
+    for field, aim in (enough | {"sector_use": 1}).items():
+        is_worse[field] = getattr(counts, field) < 0.99 * min(getattr(before, field), aim)
+    return [field for field in Counts._fields if is_worse[field]]

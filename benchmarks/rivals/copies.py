@@ -26,6 +26,21 @@ def transpose(x: Array, y: Array) -> Launch:
 
 
 @triton.jit
+def permute_heads_kernel(x, y, tokens, heads, HEADS: tl.constexpr, SIZE: tl.constexpr):
+    """A program moves all the heads of one token."""
+    token, first = tl.program_id(0), tl.program_id(1).to(tl.int64) * tokens * heads * SIZE
+    h, i = tl.arange(0, HEADS)[:, None], tl.arange(0, SIZE)[None, :]
+    values = tl.load(x + first + ((token * heads + h) * SIZE + i), h < heads)
+    tl.store(y + first + ((h * tokens + token) * SIZE + i), values, h < heads)
+
+
+def permute_heads(x: Array, y: Array) -> Launch:
+    batch, tokens, heads, size = x.shape
+    tile = {"HEADS": triton.next_power_of_2(heads), "SIZE": size}
+    return Launch(permute_heads_kernel, (tokens, batch), x, y, tokens, heads, **tile)
+
+
+@triton.jit
 def tma_copy_kernel(x, y, ROWS: tl.constexpr, COLS: tl.constexpr):
     corner = [tl.program_id(1) * ROWS, tl.program_id(0) * COLS]
     y.store(corner, x.load(corner))

@@ -30,7 +30,47 @@ def bias_gelu_kernel(x, bias, y, cols, BLOCK: tl.constexpr):
 
 def bias_gelu(x: Array, bias: Array, y: Array) -> Launch:
     rows, cols = x.shape
-    return Launch(bias_gelu_kernel, (rows, triton.cdiv(cols, BLOCK)), x, bias, y, cols, BLOCK=BLOCK)
+    block = BLOCK // 2 if cols % BLOCK else BLOCK
+    grid, warps = (rows, triton.cdiv(cols, block)), block // 512
+    return Launch(bias_gelu_kernel, grid, x, bias, y, cols, BLOCK=block, num_warps=warps)
+
+
+@triton.jit
+def _divide(a, b):
+    """CUDA's __fdividef, which fast-math gives us. Triton's own `/` is more careful."""
+    return tl.inline_asm_elementwise(
+        "div.approx.f32 $0, $1, $2;", "=r,r,r", [a, b], tl.float32, True, 1
+    )
+
+
+@triton.jit
+def swiglu_kernel(gate, up, y, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    g, u = tl.load(gate + i, i < n).to(tl.float32), tl.load(up + i, i < n).to(tl.float32)
+    tl.store(y + i, _divide(g, 1 + tl.exp(-g)) * u, i < n)
+
+
+def swiglu(gate: Array, up: Array, y: Array) -> Launch:
+    n = y.shape[0] * y.shape[1]
+    return Launch(swiglu_kernel, (triton.cdiv(n, BLOCK),), gate, up, y, n, BLOCK=BLOCK)
+
+
+@triton.jit
+def rope_kernel(x, position, cos, sin, y, heads, HEADS: tl.constexpr, HALF: tl.constexpr):
+    """A program turns all the heads of one token."""
+    token, h, i = tl.program_id(0), tl.arange(0, HEADS)[:, None], tl.arange(0, HALF)[None, :]
+    angle = tl.load(position + token) * HALF + i
+    c, s = tl.load(cos + angle), tl.load(sin + angle)
+    at, inside = token.to(tl.int64) * heads * 2 * HALF + (h * 2 * HALF + i), h < heads
+    a, b = tl.load(x + at, inside).to(tl.float32), tl.load(x + at + HALF, inside).to(tl.float32)
+    tl.store(y + at, a * c - b * s, inside)
+    tl.store(y + at + HALF, b * c + a * s, inside)
+
+
+def rope(x: Array, position: Array, cos: Array, sin: Array, y: Array) -> Launch:
+    tokens, heads, size = x.shape
+    tile = {"HEADS": triton.next_power_of_2(heads), "HALF": size // 2}
+    return Launch(rope_kernel, (tokens,), x, position, cos, sin, y, heads, **tile)
 
 
 @triton.jit

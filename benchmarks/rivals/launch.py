@@ -19,14 +19,14 @@ class Tiles(NamedTuple):
 
 
 class Launch:
-    """Keywords are constexprs, or options such as num_warps. `zeroed` is cleared beforehand."""
+    """Keywords are constexprs, or options such as num_warps. `zeroed` are cleared beforehand."""
 
     def __init__(
         self,
         kernel: Any,
         grid: tuple[int, ...],
         *arguments: object,
-        zeroed: Array = None,
+        zeroed: tuple[Array, ...] = (),
         **named: int,
     ) -> None:
         self.kernel, self.grid, self.arguments = kernel, grid, arguments
@@ -36,8 +36,8 @@ class Launch:
         """Compiles it, for one run."""
         from ..triton_ptx import Descriptor, TritonCall
 
-        if self.zeroed is not None:
-            self.zeroed[...] = 0
+        for array in self.zeroed:
+            array[...] = 0
         arguments = (Descriptor(*x) if isinstance(x, Tiles) else x for x in self.arguments)
         return TritonCall(self.kernel, self.grid, *arguments, arch=int(arch[3:]), **self.named)
 
@@ -50,8 +50,8 @@ class Launch:
             if ready is None:
                 arguments = map(_for_gpu, self.arguments)
                 ready = partial(self.kernel[self.grid], *arguments, **self.named)
-            if self.zeroed is not None:
-                self.zeroed.zero_()
+            for array in self.zeroed:
+                array.zero_()
             ready()
 
         return launch
@@ -63,3 +63,12 @@ def _for_gpu(argument: object) -> object:
     from triton.tools.tensor_descriptor import TensorDescriptor
 
     return TensorDescriptor.from_tensor(argument.array, list(argument.block))
+
+
+def scratch(like: Array, *shape: int) -> Array:
+    """Of f32, in the library and on the device of `like`."""
+    if hasattr(like, "new_zeros"):
+        return like.new_zeros(shape).float()
+    import numpy as np
+
+    return np.zeros(shape, np.float32)

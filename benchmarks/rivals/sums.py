@@ -12,13 +12,13 @@ def sum_kernel(x, total, n, BLOCK: tl.constexpr):
     tl.atomic_add(total, tl.sum(tl.load(x + i, i < n, 0.0)), sem="relaxed")
 
 
-def block_sum(x: Array, total: Array, zeroed: Array = None) -> Launch:
+def block_sum(x: Array, total: Array, zeroed: tuple[Array, ...] = ()) -> Launch:
     grid = (triton.cdiv(len(x), 4096),)
     return Launch(sum_kernel, grid, x, total, len(x), zeroed=zeroed, BLOCK=4096)
 
 
 def sum_all(x: Array, total: Array) -> Launch:
-    return block_sum(x, total, zeroed=total)
+    return block_sum(x, total, zeroed=(total,))
 
 
 @triton.jit
@@ -32,4 +32,4 @@ def column_sums_kernel(x, sums, rows, cols, ROWS: tl.constexpr, COLS: tl.constex
 def column_sums(x: Array, sums: Array) -> Launch:
     rows, cols = x.shape
     grid = triton.cdiv(cols, 64), triton.cdiv(rows, 128)
-    return Launch(column_sums_kernel, grid, x, sums, rows, cols, zeroed=sums, ROWS=128, COLS=64)
+    return Launch(column_sums_kernel, grid, x, sums, rows, cols, zeroed=(sums,), ROWS=128, COLS=64)

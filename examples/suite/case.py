@@ -72,6 +72,8 @@ class Case:
     tolerance: tuple[float, float] = (0, 0)
     """Relative and absolute."""
     is_stencil: bool = False
+    fast_math: bool = True
+    """Whether the benchmarks approximate, as Triton does by default. A format's bits must not."""
     launch_shape: Callable[..., Mapping[str, int]] = field(default=lambda *sizes: {})
     """From the sizes, for bound loops that leave it to the caller."""
 

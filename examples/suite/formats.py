@@ -1,7 +1,9 @@
 """The suite's cases for examples/block_formats.py."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -43,9 +45,20 @@ def _restored(format: Format, codes: np.ndarray, scales: np.ndarray, unit: float
     return (codes.astype(np.float32) * steps).astype(numpy_dtype(format.wide))
 
 
+def _as_linalg(format: Format, direction: str) -> str:
+    words = format._asdict() | {"widen": "arith.sitofp" if format is INT4 else "arith.extf"}
+    if direction == "quantize":
+        words["largest"] = format.largest
+    template = Path(__file__).with_name("linalg").joinpath(f"{direction}.mlir.in").read_text()
+    return re.sub(r"\{(\w+)\}", lambda word: str(words[word[1]]), template)
+
+
 def _case(format: Format, direction: str) -> Case:
     name, build = f"{format.name}_{direction}", getattr(block_formats, direction)
-    sources: dict[str, tuple[Source, str]] = {"loops": (lambda: ModuleOp([build(format).op]), name)}
+    sources: dict[str, tuple[Source, str]] = {
+        "loops": (lambda: ModuleOp([build(format).op]), name),
+        "linalg": (partial(_as_linalg, format, direction), direction),
+    }
     reference = block_formats.quantize_in_numpy if direction == "quantize" else _restored
     return Case(
         name,
@@ -55,6 +68,7 @@ def _case(format: Format, direction: str) -> Case:
         model=(1 << 25,),
         moderate=(128 * 8219,),
         small=(128 * 37,),
+        fast_math=False,
         launch_shape=partial(block_formats.launch_shape, format),
     )
 

@@ -145,7 +145,8 @@ class Kit:
     def benchmarks(self, deadline: float) -> Results:
         figures, start = self._scratch / "figures", self._log.stat().st_size
         seconds = deadline - time.monotonic()
-        self._run_until(deadline, "-m", "benchmarks.gpu", "--seconds", seconds, "--output", figures)
+        files = "--output", figures, "--drawing", self._log.with_name("suite.svg")
+        self._run_until(deadline, "-m", "benchmarks.gpu", "--seconds", seconds, *files)
         print(self._log.read_bytes()[start:].decode(errors="replace"), end="")
         return json.loads(figures.read_text()) if figures.exists() else {}
 
