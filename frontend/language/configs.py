@@ -46,8 +46,8 @@ class Call(NamedTuple):
     """A call that has no config yet. Each function takes its keywords with a config's added."""
 
     key: Hashable
-    count: int
-    """Of its positional arguments."""
+    positional: int
+    """How many of its arguments are."""
     keywords: Mapping[str, Any]
     budget: float | None
     build: Callable[[Mapping[str, Any]], ModuleOp]
@@ -110,9 +110,9 @@ class Configs:
             parameters[name] = each
         return parameters
 
-    def choices(self, count: int, keywords: Mapping[str, Any]) -> list[Choice]:
+    def choices(self, positional: int, keywords: Mapping[str, Any]) -> list[Choice]:
         """What the call itself gives overrides the configs, of which some may then be equal."""
-        taken, found = [*self._parameters][:count], dict[Hashable, Choice]()
+        taken, found = [*self._parameters][:positional], dict[Hashable, Choice]()
         for config in self._configs:
             own = {**config.constants, **({"schedule": config.schedule} if config.schedule else {})}
             own = {n: value for n, value in own.items() if n not in taken and n not in keywords}
@@ -120,7 +120,7 @@ class Configs:
         return list(found.values())
 
     def choose(self, call: Call, may_tune: bool) -> Choice:
-        choices = self.choices(call.count, call.keywords)
+        choices = self.choices(call.positional, call.keywords)
         with self._lock:
             if (known := self._known.get(call.key)) is None or not known.is_current():
                 first, (_, is_current) = first_that_compiles(choices, call.prepare)

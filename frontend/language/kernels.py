@@ -132,12 +132,14 @@ class PythonKernel:
         key, values, options = self._bind_quickly(*arguments, **keywords)
         if options:
             key = key, *options, *map(fingerprint, options.values())
-        for compiled, again in (earlier := self._repeats.get(key, ())):
+        is_latest = True
+        for compiled, again in self._repeats.get(key, ()):
             is_fit = compiled.is_current() and not (compiled.limits and compiled.misfit(values))
             if is_fit and again(compiled.passed(values)):
-                if again is not earlier[0][1]:
+                if not is_latest:
                     self._remember(key, compiled, again)
                 return
+            is_latest = False
         compiled, values, launch = self._configured(arguments, keywords, may_tune=True)
         compiled.kernel(*values, **launch)
         if again := compiled.kernel.repeater(**launch):

@@ -15,7 +15,7 @@ from ...passes.tile.assignment import tiles_in
 from ...passes.tile.copies.passes import PipelineCopiesPass
 from ...passes.tile.tile_passes import AssignLayoutsPass, LowerTilesPass, ScheduleTilesPass
 from .compiler import options_for
-from .source import Source, read
+from .source import ParsedProgram, Source, read
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class TilePlan:
 
 
 def plan_tiles(
-    source: Source, arch: str = "sm_90a", index_bits: int | None = None
+    source: Source | ParsedProgram, arch: str = "sm_90a", index_bits: int | None = None
 ) -> dict[str, TilePlan]:
     """The schedule and layouts of each kernel and variant that has tiles, by name.
 

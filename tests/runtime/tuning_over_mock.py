@@ -181,6 +181,29 @@ def check_the_budget_ends_the_search_and_a_larger_one_takes_it_up_again():
             assert ("  the budget is spent" in seen.lines) == (lines > 0 and warps == 2)
 
 
+def check_a_kernel_without_variants_a_specialised_one_and_a_hosts_are_tuned():
+    marked = BUMP.replace("%y: !y", "%y: !y {nv.aligned, nv.restrict}").replace("?, ?]", "?, 1]")
+    marked = marked.replace("memref<1xi32>)", "memref<1xi32> {nv.restrict})")
+    specialised = BUMP.replace("xi32>)", "xi32>, %k: index {nv.specialize = #nv.range<1, 2>})")
+    assert tuned(marked).variants == ("bump",)
+    for source, more in (marked, ()), (specialised, (2,)):
+        with watched() as seen:
+            tuned(source)(*arrays(), *more)
+        assert seen.warps[-1] == 1
+    host = """
+    nv.host @twice(%a: !y, %b: !y, %count: memref<1xi32>) {
+      nv.launch @bump(%a, %count) : !y, memref<1xi32>
+      nv.launch @bump(%b, %count) : !y, memref<1xi32>
+      nv.host.return
+    }"""
+    twice, (a, counter) = load(BUMP + host, "cuda", autotune=True)["twice"], arrays(4)
+    with watched() as seen:
+        twice(a, b := arrays(8)[0], counter)
+    # The second launch's trials start from what the first has written.
+    assert {(len(each.y), each.found) for each in seen.launches} == {(4, 7), (8, 11)}
+    assert (a.max(), b.max(), counter[0]) == (2, 2, 19)
+
+
 def check_what_is_pinned_is_not_changed():
     with watched() as seen:
         tuned(pinned(BUMP, "warps = 8"))(*arrays())
