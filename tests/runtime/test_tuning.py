@@ -4,19 +4,23 @@ import json
 import os
 import re
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
+from xdsl.dialects.builtin import ComplexType, MemRefType, bf16, f32, f64, i32
 
 from support import ROOT
 from support.mock_driver import mock_environment
 from support.toolkit import run
 from support.tuned import BUMP, LAYERS, bump
-from xdsl_nv.dialect import Schedule
+from xdsl_nv.dialect import ArgumentAbi, Schedule
 from xdsl_nv.frontend import language as nv
 from xdsl_nv.runtime import ArgumentError, CompileError, load, plan_tiles
+from xdsl_nv.runtime.launch.buffers import Buffer, extent_of
+from xdsl_nv.runtime.tuning.agreement import agree, tolerance_for
 from xdsl_nv.runtime.tuning.neighbours import Climb
 
 SCRIPT = Path(__file__).with_name("tuning_over_mock.py")
@@ -105,6 +109,37 @@ def test_a_climb_goes_on_while_it_wins_and_leaves_pinned_fields_alone():
         *(f"stages = {n}, tile = [256, 64]" for n in (4, 2)),
         "persistent = true, tile = [256, 64]",
     ]
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype", "near", "far"),
+    [
+        (bf16, bfloat16, 1 + 2**-7, 1.1),
+        (f32, "f4", 1.0001, 1.01),
+        (f64, "f8", 1 + 1e-12, 1 + 1e-7),
+        (ComplexType(f32), "c8", 1 + 1e-4j, 1 + 0.01j),
+        (i32, "i4", 1, 2),
+    ],
+)
+def test_results_agree_within_the_rounding_of_their_type(element, dtype, near, far):
+    size, argument = np.dtype(dtype).itemsize, ArgumentAbi("y", MemRefType(element, [3]), 0, 1)
+    # Every other element, backwards. A huge value, such as a mask's, must not hide an error.
+    buffer = Buffer(argument, 0, None, extent_of((3,), (-2,), 8 * size, (), 64), True)
+
+    def agrees(value):
+        expected, found = (np.array([1e9, 7, 1, 7, n]).astype(dtype).view("u1") for n in (1, value))
+        return agree(buffer, expected, found, tolerance_for([buffer]), 64)
+
+    assert (agrees(near), agrees(far)) == (True, False)
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_every_candidate_of_a_program_agrees(capfd):
+    x, w = np.random.default_rng(0).integers(-1, 2, (2, 128, 128)).astype("f2")
+    layers = load(LAYERS.replace("PIN", ""), "cuda", autotune=True, cache=False)["layers"]
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        assert layers(x, w).tolist() == (x.astype("f4") @ w @ w).tolist()
+    assert capfd.readouterr().err.count(" us\n") > 2
 
 
 def arrays():
