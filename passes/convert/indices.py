@@ -22,6 +22,8 @@ class Computed:
     operands: Indices = ()
     follows_last: bool = False
     """Whether it moves by one, as a rule, when its last operand does."""
+    is_flattening: bool = False
+    """Whether it numbers its operands' values in row-major order, and so covers a dimension."""
 
     def __post_init__(self) -> None:
         if self.steps > _MOST_STEPS:

@@ -182,7 +182,7 @@ def expand_shape(op: Operation, c: Converter) -> View:
                 sizes[only] = source.sizes[n]
             case several:
                 function = partial(flattened, sizes=[sizes[each] for each in several])
-                indices.append(Computed(function, tuple(several), True))
+                indices.append(Computed(function, tuple(several), True, is_flattening=True))
     return source.through(tuple(indices), sizes)
 
 

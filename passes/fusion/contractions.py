@@ -1,63 +1,94 @@
-"""Finds the groups that are a matmul with an epilogue, whose loops can then become tiles."""
+"""Finds the statements that are a large matmul, whose loops can then become tiles."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ...analysis.matmuls import is_worth_tiles
+from ...dialect import ScheduleAttr, marks
 from ...dialect.errors import name_of
-from ..convert.indices import counters_in
+from ..convert.indices import counters_in, followed, substituted
+from ..convert.properties import integer
 from ..convert.purity import only_computes
-from .groups import Group, Schedule, innermost_axes
-from .statements import Statement
+from .statements import Contraction, Read, Statement
 
 _SUMS, _PRODUCTS = ("arith.addf", "arith.addi"), ("arith.mulf", "arith.muli")
+_ENOUGH_ROWS = 64
+"""For a tile of tensor cores. With fewer, a batch that shares one matrix counts as more rows."""
 
 
-class Contraction(NamedTuple):
-    """The statement's axes by their roles. A convolution has several in each."""
-
-    statement: Statement
-    batch: list[int]
-    rows: list[int]
-    columns: list[int]
-
-
-def contraction_of(group: Group) -> Contraction | None:
-    members = list(group.sharing.members)
-    reductions = [each for each in members if group.inner_axes(each)]
-    if group.schedule is not Schedule.POINTS or len(reductions) != 1:
+def contraction_of(statement: Statement) -> Contraction | None:
+    """Once its producers are inlined, the answer allows for those that only broadcast."""
+    if not (statement.for_host and statement.reduced) or statement.gathers:
         return None
-    (statement,) = reductions
-    if group.inner_axes(statement) != statement.reduced or not _sums_products(statement):
+    if not ((factors := _factors(statement)) and is_straight(statement)):
         return None
-    inlined = (source for member in members for source, _ in member.copies)
-    if not all(map(_is_straight, (*members, *inlined))):
-        return None
-    one, other = (counters_in(operand.indices) for operand in statement.nest.inputs)
-    batch = [axis for axis in statement.parallel if axis in one and axis in other]
-    rows, columns = ([a for a in statement.parallel if a not in each] for each in (other, one))
-    if set(rows) & set(columns):
-        return None
-    written = statement.writes[0].access.indices
-    dense = [axis for axis in written[-1:] if isinstance(axis, int)] or innermost_axes(statement)
-    if dense[0] in rows:
-        rows, columns = columns, rows
-    sizes = map(statement.elements, (batch, rows, columns, statement.reduced))
-    return Contraction(statement, batch, rows, columns) if is_worth_tiles(*sizes) else None
+    found = _roles(statement, factors, lambda n: counters_in(statement.nest.inputs[n].indices))
+    if found and min(map(statement.elements, (found.rows, found.columns))) >= _ENOUGH_ROWS:
+        return found
+    return _roles(statement, factors, partial(_axes_of_input, statement)) or found
 
 
-def _sums_products(statement: Statement) -> bool:
-    nest = statement.nest
-    if len(nest.inputs) != 2 or len(nest.ends) != 1 or len(nest.totals) != 1:
-        return False
-    total = next((op for op in nest.body if nest.ends[0] in op.results), None)
-    if total is None or name_of(total) not in _SUMS or nest.totals[0] not in total.operands:
-        return False
-    return any(op.results[0] in total.operands for op in nest.body if name_of(op) in _PRODUCTS)
-
-
-def _is_straight(statement: Statement) -> bool:
-    """Whether its body has no loop, call or assertion."""
+def is_straight(statement: Statement) -> bool:
+    """Whether it and what is inlined into it have no loop, call or assertion."""
     return all(
         name_of(op) in ("scf.if", "memref.load") or (only_computes(op) and not op.regions)
-        for op in statement.ops
+        for each in (statement, *(source for source, _ in statement.copies))
+        for op in each.ops
     )
+
+
+def _factors(statement: Statement) -> list[SSAValue] | None:
+    nest = statement.nest
+    if len(nest.ends) != 1 or len(nest.totals) != 1 or not nest.totals[0].has_one_use():
+        return None
+    step, total = nest.ends[0].owner, nest.totals[0]
+    if not isinstance(step, Operation) or total not in step.operands:
+        return None
+    others = [value for value in step.operands if value is not total]
+    if name_of(step) == "math.fma":
+        return others if step.operands[2] is total else None
+    product = others[0].owner if name_of(step) in _SUMS else None
+    is_product = isinstance(product, Operation) and name_of(product) in _PRODUCTS
+    return list(product.operands) if is_product and isinstance(product, Operation) else None
+
+
+def _roles(
+    statement: Statement, factors: list[SSAValue], of_input: Callable[[int], set[int]]
+) -> Contraction | None:
+    one, other = (_axes_of(statement, [value], of_input) for value in factors)
+    batch = [axis for axis in statement.parallel if axis in one and axis in other]
+    rows, columns = ([a for a in statement.parallel if a not in each] for each in (other, one))
+    if set(rows) & set(columns) or not (rows and columns):
+        return None
+    if any(followed(each) in rows for each in statement.writes[0].access.indices[-1:]):
+        rows, columns = columns, rows
+    pin = statement.nest.op.attributes.get(marks.SCHEDULE)
+    is_asked = isinstance(pin, ScheduleAttr) and pin.data.is_for_raising
+    sizes = map(statement.elements, (batch, rows, columns, statement.reduced))
+    return Contraction(batch, rows, columns) if is_asked or is_worth_tiles(*sizes) else None
+
+
+def _axes_of(
+    statement: Statement, values: Iterable[SSAValue], of_input: Callable[[int], set[int]]
+) -> set[int]:
+    """Those along which these values of its body may change."""
+    nest, wanted, axes = statement.nest, set(values), set[int]()
+    for op in reversed(nest.body):
+        for inner in op.walk() if not wanted.isdisjoint(op.results) else ():
+            wanted.update(inner.operands)
+            axes |= {integer(inner, "dim")} if name_of(inner) == "linalg.index" else set()
+    for value in wanted:
+        if isinstance(value, BlockArgument) and value not in nest.captured:
+            axes |= of_input(value.index) if value.index < len(nest.inputs) else {*statement.axes}
+    return axes & {*statement.axes}
+
+
+def _axes_of_input(statement: Statement, n: int) -> set[int]:
+    if not isinstance(read := statement.inputs[n], Read):
+        return set()
+    if not (read.is_inlined and read.source and (source := read.source.statement).nest.ends):
+        return counters_in(read.access.indices)
+    axes = _axes_of(source, source.nest.ends, partial(_axes_of_input, source))
+    return counters_in(substituted(tuple(axes), read.source_axes(statement.own)))

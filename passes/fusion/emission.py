@@ -11,7 +11,6 @@ from ..convert.converter import Converter, on_behalf_of
 from ..convert.indices import Indices, materialize, substituted
 from . import tiles
 from .attention import Attention
-from .contractions import contraction_of
 from .groups import Group, Schedule, innermost_axes
 from .online_softmax import emit_attention
 from .reducers import ParallelReducer, Reducer
@@ -21,16 +20,15 @@ from .statements import Footprint, MemoryRead, Read, Statement, Write
 _Reducers: TypeAlias = Mapping[Statement, Reducer]
 
 
-def emit_group(group: Group, c: Converter, for_tiles: bool) -> None:
-    """With `for_tiles`, a matmul gets the plain nest that nv-raise-contractions takes."""
+def emit_group(group: Group, c: Converter) -> None:
+    """A large matmul gets the plain nest that nv-raise-contractions takes."""
     if isinstance(group.leader, Attention):
         return emit_attention(group.leader, c)
-    contraction = contraction_of(group) if for_tiles else None
-    leader = contraction.statement if contraction else group.leader
+    leader, contraction = group.leader, group.leader.contraction
     axes = group.row_axes(leader)
     sizes = {axis: leader.nest.sizes[axis] for axis in sorted(axes)}
     if contraction:
-        rows = tiles.for_contraction(*contraction[1:])
+        rows = tiles.for_contraction(*contraction)
     elif group.schedule is Schedule.POINTS:
         loops_in_thread = any(group.inner_axes(each) for each in group.sharing.members)
         chunk = tiles.NARROW if loops_in_thread else tiles.WIDE
@@ -61,10 +59,6 @@ class _Scope:
         self._computed: dict[tuple[Statement, Indices], Terms] = {}
         self._loaded: dict[MemoryRead, Term] = {}
 
-    def _position(self, statement: Statement, inner: Sequence[int] = ()) -> Indices:
-        order = {axis: n for n, axis in enumerate([*self._group.row_axes(statement), *inner])}
-        return tuple(order.get(axis) for axis in range(len(statement.kinds)))
-
     def run(self, loop: Sharing, as_one: bool) -> None:
         inner = self._group.inner_axes(loop.first)
         if not inner:
@@ -91,10 +85,10 @@ class _Scope:
             replay = partial(reduced, [tiles.LoopTile([axis]) for axis in inner], in_order, False)
             with on_behalf_of(statement.nest.op):
                 totals = reducer.finish(list(islice(results, len(reducer.start))), replay)
-            self._keep(statement, self._position(statement), totals)
+            self._keep(statement, self._group.position(statement), totals)
 
     def _reducer(self, statement: Statement) -> Reducer:
-        at = self._position(statement)
+        at = self._group.position(statement)
         initial = [self._read(read, at, statement) for read in statement.initial if read]
         with on_behalf_of(statement.nest.op):
             return (ParallelReducer if statement.parts else Reducer)(statement, self._c, initial)
@@ -104,7 +98,7 @@ class _Scope:
     ) -> Terms:
         before, after = iter(carried), list[Term]()
         for statement, axes in loop.members.items():
-            at = self._position(statement, [axes[axis] for axis in inner])
+            at = self._group.position(statement, [axes[axis] for axis in inner])
             if reducer := reducers.get(statement):
                 with on_behalf_of(statement.nest.op):
                     inputs = self._inputs(statement, at, statement)

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
 from ...dialect.builder.control import known
-from ..convert.indices import counters_in, followed
+from ..convert.indices import Indices, counters_in, followed, substituted
+from .contractions import is_straight
 from .sharing import AxisMap, Sharing
 from .statements import MOST_IN_A_THREAD, Footprint, Statement, Write
 
 TALL = 512
 """The most of a column that one block takes."""
 _MOST_FOR_ONE_BLOCK = 1 << 15
+_LONGEST_EPILOGUE = 128
 
 
 class Schedule(Enum):
@@ -73,7 +75,14 @@ class Group:
     def inner_axes(self, statement: Statement) -> list[int]:
         return _without(statement.axes, self.row_axes(statement))
 
+    def position(self, statement: Statement, inner: Sequence[int] = ()) -> Indices:
+        """In terms of the row's counters, and then those of the inner loops."""
+        order = {axis: n for n, axis in enumerate([*self.row_axes(statement), *inner])}
+        return tuple(order.get(axis) for axis in range(len(statement.kinds)))
+
     def admit(self, statement: Statement) -> bool:
+        if statement.contraction:
+            return False
         axes = self.sharing.match(statement)
         rows = [row for row in self.rows if axes.get(row) in statement.parallel]
         own, wanted = [axes[row] for row in rows], _schedule(statement)
@@ -131,6 +140,56 @@ class Group:
         return is_of_row or self._loop_of[source] is self._loop_of[reader]
 
 
+class MatmulGroup(Group):
+    """A large matmul, and elementwise statements that go through its result."""
+
+    def __init__(self, first: Statement) -> None:
+        super().__init__(first)
+        self._reshaped: dict[Statement, Indices] = {}
+        self._length = 0
+
+    def inner_axes(self, statement: Statement) -> list[int]:
+        return statement.reduced
+
+    def position(self, statement: Statement, inner: Sequence[int] = ()) -> Indices:
+        return self._reshaped.get(statement) or super().position(statement, inner)
+
+    def admit(self, statement: Statement) -> bool:
+        length = sum(len(each.ops) for each in (statement, *(s for s, _ in statement.copies)))
+        is_too_long = self._length + length > _LONGEST_EPILOGUE
+        if statement.reduced or is_too_long or not is_straight(statement):
+            return False
+        axes = self.sharing.match(statement)
+        if sorted(axes.get(row, -1) for row in self.rows) != statement.axes:
+            if statement.position is None or not self._is_only_reader(statement):
+                return False
+            own = substituted(statement.position, self.position(self.leader))
+            self._reshaped[statement], axes = own, {}
+        self.sharing.add(statement, axes)
+        self.loops.append(Sharing(statement))
+        self._loop_of[statement] = self.loops[-1]
+        self._length += length
+        return True
+
+    def _is_only_reader(self, statement: Statement) -> bool:
+        """Whether all that it shares with the members is their results at its own position."""
+        members = self.sharing.members
+        written = {storage for each in members for storage in each.written}
+        read = {access.storage for each in members for access, _ in each.leaves}
+        return (
+            statement.latest is self.leader
+            and (written | read).isdisjoint(statement.written)
+            and all(
+                source and source.statement in members and source.statement.latest is self.leader
+                for access, source in statement.leaves
+                if access.storage in written
+            )
+        )
+
+    def is_at_hand(self, write: Write, reader: Statement) -> bool:
+        return write.statement in self._loop_of and write.is_whole
+
+
 def _without(axes: Iterable[int], others: Sequence[int]) -> list[int]:
     return [axis for axis in axes if axis not in others]
 
@@ -146,13 +205,23 @@ def _fits(statement: Statement, rows: list[int], schedule: Schedule) -> bool:
     return statement.elements(rest) <= MOST_IN_A_THREAD and not (rest and statement.reduced)
 
 
+def _its_matmul(statement: Statement, groups: Sequence[Group]) -> list[Group]:
+    """The earlier group whose epilogue it is, if it can pass those that follow."""
+    for group in reversed(groups) if statement.position and not statement.reduced else ():
+        if group.leader is statement.latest:
+            return [group]
+        if group.sharing.conflicts_with(statement):
+            break
+    return []
+
+
 def group_roots(run: Iterable[Statement], most_buffers: float) -> list[Group]:
     """Also marks the writes that a root has to read back from memory."""
     groups: list[Group] = []
     for statement in (each for each in run if each.is_root):
-        has_room = groups and groups[-1].sharing.buffer_count < most_buffers
-        if not (has_room and groups[-1].admit(statement)):
-            groups.append(Group(statement))
+        wanted = [*_its_matmul(statement, groups), *groups[-1:]]
+        if not any(g.sharing.buffer_count < most_buffers and g.admit(statement) for g in wanted):
+            groups.append((MatmulGroup if statement.contraction else Group)(statement))
     for group in groups:
         for statement in group.sharing.members:
             for _, write in statement.leaves:

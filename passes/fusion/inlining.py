@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 
 from ..convert.indices import Indices, counters_in, steps_in, substituted
 from ..convert.views import Storage
+from .contractions import contraction_of
+from .epilogues import ends_epilogue, follow_reads
 from .statements import Footprint, MemoryRead, Read, Statement, Write
 
 _MOST_INLINED, _MOST_COPIES, _MOST_STEPS = 48, 9, 12
@@ -41,7 +43,9 @@ def inline_producers(
         for statement in run
         for source in {read.source.statement for read in statement.reads if read.source}
     )
+    order = {statement: n for n, statement in enumerate(run)}
     for statement in run:
+        follow_reads(statement, order)
         by_source: dict[Statement | None, list[Read]] = {}
         for read in statement.reads:
             by_source.setdefault(read.source and read.source.statement, []).append(read)
@@ -52,6 +56,9 @@ def inline_producers(
                 )
                 if source is not None:
                     source.is_root = True
+        if contraction := contraction_of(statement):
+            statement.contraction, statement.position = contraction, statement.own
+            statement.parts = None
         statement.is_root |= keeps_joins and readers[statement] > 1 and _is_join(statement)
         last |= {write.access.storage: write for write in statement.writes}
 
@@ -77,6 +84,8 @@ def _try_inlining(
         or steps_in(read.access.indices) > _MOST_STEPS
         for read in reads
     ):
+        return False
+    if ends_epilogue(source, statement):
         return False
     copies, leaves = dict(statement.copies), dict[MemoryRead, None]()
     for at in dict.fromkeys(read.source_axes(statement.own) for read in reads):

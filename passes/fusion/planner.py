@@ -199,7 +199,7 @@ class Planner(Converter, ABC):
                 for group in groups:
                     with on_behalf_of(group.leader.nest.op):
                         self._pin(nv.SegmenterSetOp(), pinned_ops(group))
-                    emit_group(group, self, self.FOR_HOST)
+                    emit_group(group, self)
             block_of(end).erase_op(end)
             apart += run.needs_to_be_apart(groups)
         buffers = {storage.memory.value for storage in apart if not storage.is_temporary}

@@ -42,6 +42,14 @@ class Sharing:
         for (storage, indices), writes in _touches(statement):
             self._touched[storage][tuple(map(loops.get, indices)), writes] = None
 
+    def conflicts_with(self, statement: Statement) -> bool:
+        """Whether it reaches a buffer that a member does, and one of them writes."""
+        return any(
+            writes or wrote
+            for (storage, _), writes in _touches(statement)
+            for _, wrote in self._touched.get(storage, ())
+        )
+
     def match(self, statement: Statement) -> AxisMap:
         """The loops in which it depends on the members only within one iteration.
 

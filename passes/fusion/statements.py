@@ -74,6 +74,14 @@ class Read:
         return tuple(cells.get(axis) for axis in range(len(self.source.statement.kinds)))
 
 
+class Contraction(NamedTuple):
+    """A large matmul's parallel axes, by their roles. A convolution has several in each."""
+
+    batch: list[int]
+    rows: list[int]
+    columns: list[int]
+
+
 class Statement:
     def __init__(self, nest: Structured, for_host: bool) -> None:
         self.nest, self.for_host = nest, for_host
@@ -122,6 +130,11 @@ class Statement:
         self.leaves: dict[MemoryRead, None] = {}
         self.copies: dict[tuple[Statement, Indices], None] = {}
         """What is inlined into it, and where."""
+        self.contraction: Contraction | None = None
+        self.latest: Statement | None = None
+        """The last reduction that it depends on, or itself if it is one."""
+        self.position: Indices | None = None
+        """Where its loops are in those of `latest`, if that is a matmul which it can follow."""
 
     @property
     def reads(self) -> list[Read]:

@@ -9,47 +9,81 @@ Each scalar op becomes the same op on a tile, along the counters that it depends
 past the loops' ends, so products past K are zeroed and stores are masked, unless the arrays' own
 edges already clip them. The loop over K must have `nv.any_order`: one that is written by hand
 keeps its order, its rounding and its block.
+
+Where K is split, each part's blocks store their sums, and a second launch adds those and runs the
+epilogue.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import inf, prod
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import permutations
+from math import gcd, inf, prod
+from typing import NamedTuple
 
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from .... import dialect as nv
 from ....analysis.aliasing import may_alias, root_of
+from ....analysis.indices.formulas import Formulas
 from ....analysis.matmuls import is_worth_tiles
 from ....dialect import ParallelType
+from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.cast_rules import is_lossless
-from ....dialect.numerics.dtypes import F16, F32, DType, lane_dtype
+from ....dialect.numerics.dtypes import BF16, F16, F32, I8, UI8, DType, lane_dtype
 from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.ops.effects import is_pure
 from ....dialect.ops.tiles import is_elementwise
 from ....dialect.ops.tiles.dot import accumulator_of
-from ....dialect.traversal import block_of, body_of, is_terminator, ops_within
+from ....dialect.traversal import (
+    backward_slice,
+    block_of,
+    blocks_of,
+    body_of,
+    is_terminator,
+    ops_within,
+)
 from ....dialect.types.attributes import THREAD_AXES
+from ....dialect.types.elements import is_tile
 from ....dialect.types.layout import memory_of
-from ...rewriting import remove_dead_code
+from ...rewriting import add_workspace, remove_dead_code
+from ...rewriting import replace as replace_op
+from .matmul_plans import MatmulPlan, MatmulShape, plan_matmul
 from .values import Raiser, Side, count_of, divides
 
-_FULL_GRID, _LONGEST_BODY = 132, 256
-_ROW_BYTES, _GATHERED_ROW_BYTES = 128, 32
-"""Of one step of K."""
-_NARROW_TILES = ((128, 256), (128, 128), (64, 128), (64, 64))
-_WIDE_TILES = ((128, 128), (64, 128), (64, 64), (32, 64))
-"""For tensor cores and for FMAs, largest first."""
+_LONGEST_BODY = 256
+_PARTS_AT_ONCE, _JOINED_AT_ONCE = 16, 2048
+"""Of the partial sums that one tile of the second launch holds: for each result, and in all."""
+_FACTORS = ((F16,), (BF16,), (I8, UI8))
+"""f16 holds every fp8 value. Tensor cores would keep only about 14 bits of a sum of fp8."""
 
 
-def raise_contraction(kernel: nv.KernelOp) -> bool:
+def raise_contraction(kernel: nv.KernelOp, tf32: bool = False) -> bool:
     """Only where the nest is all that the kernel does, since its block then becomes the tiles'."""
     if kernel.thread_limit or kernel.explicit_axes is not None or not (nest := _match(kernel)):
         return False
-    _Raiser(nest).run()
+    tf32 = tf32 and nest.a.dtype is F32
+    if (given := kernel.choices).tile and len(given.tile) != 3:
+        kernel.fail(f"is a matmul, so its schedule's tile needs M, N and K, not {list(given.tile)}")
+    plan = _plan(nest, kernel, tf32)
+    kernel.schedule = nv.ScheduleAttr(replace(given, tile=plan.sides, split=plan.split))
+    if plan.split == 1:
+        _Raiser(nest, plan, tf32).multiply()
+    else:
+        partials = _partials(nest, plan, kernel)
+        _Raiser(nest, plan, tf32).multiply_part(partials)
+        OpBuilder.before(nest.loops[0]).insert(nv.SegmenterSetOp())
+        _Raiser(nest, plan, tf32).join_parts(partials)
     block_of(nest.loops[0]).erase_op(nest.loops[0])
     remove_dead_code(kernel)
     return True
+
+
+class _Factor(NamedTuple):
+    value: SSAValue
+    """Before any casts that only widen it past `dtype`."""
+    dtype: DType
 
 
 @dataclass(frozen=True)
@@ -57,12 +91,15 @@ class _Nest:
     loops: list[nv.ForOp]
     """At most one over a batch, and then those over M and N."""
     inner: nv.ForOp
-    a: SSAValue
-    b: SSAValue
-    """The factors, before any casts that only widen them."""
-    total: Attribute
+    a: _Factor
+    b: _Factor
+    total: DType
     uses: dict[SSAValue, frozenset[SSAValue]]
     """Which of the counters of M, N and K each value depends on."""
+
+    @property
+    def sides(self) -> list[nv.ForOp]:
+        return [*self.loops[-2:], self.inner]
 
 
 def _match(kernel: nv.KernelOp) -> _Nest | None:
@@ -78,27 +115,43 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     if not (is_nested and counts_up and are_parallel and is_free_sum):
         return None
     counts = [inf if (n := count_of(op)) is None else n for op in all_loops]
-    if not is_worth_tiles(prod(counts[:-3]), *counts[-3:]):
+    if not (kernel.choices.is_for_raising or is_worth_tiles(prod(counts[:-3]), *counts[-3:])):
         return None
     ops = [op for op in ops_within(kernel) if op not in all_loops and not is_terminator(op)]
     if len(ops) > _LONGEST_BODY or not all(_can_raise(op, loops[-1]) for op in ops):
         return None
-    uses = _dependences(kernel, [loop.counter for loop in all_loops[-3:]], inner)
+    uses = _dependences(kernel.body.block, all_loops[-3:])
     m, n, k = (loop.counter for loop in all_loops[-3:])
-    total, (step,) = inner.body.block.args[1], yielded(inner.body)
-    added = step.owner.operands if isinstance(step.owner, nv.AddOp) else ()
-    products = [value.owner for value in added if value is not total]
-    if len(products) != 1 or not isinstance(products[0], nv.MulOp) or not total.has_one_use():
-        return None
     if any(uses.get(loop.upper) for loop in all_loops) or not _reads_before_writing(ops):
         return None
-    for a, b in (products[0].operands, products[0].operands[::-1]):
+    for a, b in permutations(_multiplied(inner), 2):
         if (uses.get(a), uses.get(b)) == ({m, k}, {k, n}):
             total = F32 if (dtype := lane_dtype(a.type)).kind is nv.Kind.HALF else dtype
-            pairs = ((x, y) for x in _narrowest(a) for y in _narrowest(b))
-            fitting = [(x, y) for x, y in pairs if accumulator_of(x.type, y.type) is total]
-            return _Nest(loops, inner, *fitting[-1], total.type, uses) if fitting else None
+            for family in (*_FACTORS, (total,)):
+                x, y = (_factor_in(value, family) for value in (a, b))
+                if x and y and accumulator_of(x.dtype.type, y.dtype.type) is total:
+                    return _Nest(loops, inner, x, y, total, uses)
     return None
+
+
+def _multiplied(loop: nv.ForOp) -> Sequence[SSAValue]:
+    """The two values whose products the loop sums, if that is what it does."""
+    total, step = loop.body.block.args[1], yielded(loop.body)[0].owner
+    if not total.has_one_use() or total.get_user_of_unique_use() is not step:
+        return ()
+    if isinstance(step, nv.FmaOp) and step.operands[2] is total:
+        return step.operands[:2]
+    product = (step.rhs if step.lhs is total else step.lhs) if isinstance(step, nv.AddOp) else total
+    return product.owner.operands if isinstance(product.owner, nv.MulOp) else ()
+
+
+def _factor_in(value: SSAValue, family: Sequence[DType]) -> _Factor | None:
+    """If one of these dtypes holds the value, or something of which it is an exact copy."""
+    dtype, op = lane_dtype(value.type), value.owner
+    if wide := next((each for each in family if is_lossless(dtype, each)), None):
+        return _Factor(value, wide)
+    is_copy = isinstance(op, nv.CastOp) and is_lossless(lane_dtype(op.input.type), dtype)
+    return _factor_in(op.input, family) if is_copy and isinstance(op, nv.CastOp) else None
 
 
 def _can_raise(op: Operation, innermost: nv.ForOp) -> bool:
@@ -127,92 +180,207 @@ def _reads_before_writing(ops: Sequence[Operation]) -> bool:
 
 
 def _dependences(
-    kernel: nv.KernelOp, counters: Sequence[SSAValue], inner: nv.ForOp
+    block: Block, sides: Sequence[nv.ForOp], uniform: Container[Operation] = ()
 ) -> dict[SSAValue, frozenset[SSAValue]]:
+    """The results of the `uniform` ops are the same all over a tile."""
+    counters = [loop.counter for loop in sides]
     uses = {counter: frozenset([counter]) for counter in counters}
 
     def visit(block: Block) -> None:
         for op in block.ops:
-            for region in op.regions:
-                for each in region.blocks:
-                    visit(each)
+            for inner in blocks_of(op):
+                visit(inner)
             inputs = (*op.operands, *(v for region in op.regions for v in yielded(region)))
-            found = frozenset(c for value in inputs for c in uses.get(value, ()))
+            found = [c for value in inputs for c in uses.get(value, ()) if op not in uniform]
             uses.update(
-                dict.fromkeys(op.results, frozenset(counters[:2]) if op is inner else found)
+                dict.fromkeys(op.results, frozenset(counters[:2] if op is sides[2] else found))
             )
 
-    visit(kernel.body.block)
+    visit(block)
     return uses
 
 
-def _narrowest(value: SSAValue) -> Iterator[SSAValue]:
-    """The value, and then those of which it is an exact copy."""
-    yield value
-    while isinstance(op := value.owner, nv.CastOp):
-        if not is_lossless(lane_dtype(op.input.type), lane_dtype(value.type)):
-            return
-        yield (value := op.input)
+def _divisions(loop: nv.ForOp) -> dict[nv.DivOp | nv.ModOp, int]:
+    """Those of its counter by a constant, as where it goes through several dimensions."""
+    users = (use.operation for use in loop.counter.uses if use.index == 0)
+    found = {op: constant_integer(op.rhs) for op in users if isinstance(op, nv.DivOp | nv.ModOp)}
+    return {op: divisor for op, divisor in found.items() if divisor and divisor > 0}
 
 
-def _dot_dtype(factor: SSAValue) -> DType:
-    """f16 holds every fp8 value. Tensor cores would keep only about 14 bits of a sum of fp8."""
-    dtype = lane_dtype(factor.type)
-    return F16 if dtype.kind is nv.Kind.STORAGE else dtype
+def _plan(nest: _Nest, kernel: nv.KernelOp, tf32: bool) -> MatmulPlan:
+    *batch, m, n, k = map(count_of, (*nest.loops, nest.inner))
+    runs = tuple(gcd(*_divisions(loop).values()) for loop in nest.sides)
+    dtype = nest.a.dtype
+    shape = MatmulShape(
+        prod(count or 1 for count in batch), m, n, k, runs, dtype.width() // 8, tf32
+    )
+    plan = plan_matmul(shape, kernel.choices, is_gathered=False)
+    uniform = {
+        op
+        for loop, side in zip(nest.sides, plan.sides, strict=False)
+        for op, divisor in _divisions(loop).items()
+        if divisor % side == 0
+    }
+    uses = _dependences(kernel.body.block, nest.sides, uniform)
+    loads = (op for op in ops_within(nest.inner) if isinstance(op, nv.LoadOp))
+    ops = list(ops_within(kernel))
+    is_gathered = any(
+        isinstance(op, nv.DivOp | nv.ModOp) and uses[op.result]
+        for load in loads
+        for op in backward_slice(load.subscripts[-1:], ops)
+    )
+    return plan_matmul(shape, kernel.choices, is_gathered) if is_gathered else plan
+
+
+class _Partials(NamedTuple):
+    """The sums of each part of K, in a workspace of [parts, batch, M, N], padded to whole tiles."""
+
+    buffer: SSAValue
+    sizes: list[SSAValue]
+    chunk: SSAValue
+    """How much of K a part takes."""
+
+
+def _partials(nest: _Nest, plan: MatmulPlan, kernel: nv.KernelOp) -> _Partials:
+    raiser = Raiser(nest.loops[0], nest.uses)
+    here = raiser.here
+
+    def rounded_up(size: SSAValue, side: int) -> SSAValue:
+        return here.apply(nv.MulOp, here.apply(nv.CeilDivOp, size, side), side)
+
+    *batch, m, n, k = (raiser.raised(loop.upper, ()) for loop in (*nest.loops, nest.inner))
+    chunk = rounded_up(here.apply(nv.CeilDivOp, k, plan.split), plan.sides[2])
+    sizes = [here.constant(plan.split), *batch, *map(rounded_up, (m, n), plan.sides)]
+    length = Formulas((), only_indices=True).formula(reduce(partial(here.apply, nv.MulOp), sizes))
+    if length is None:
+        kernel.fail("cannot split K, since its arguments do not give the size of its result")
+    return _Partials(add_workspace(kernel, nest.total.type, "partials", length), sizes, chunk)
 
 
 class _Raiser(Raiser):
-    def __init__(self, nest: _Nest) -> None:
-        super().__init__(nest.loops[0], nest.uses)
-        self._nest = nest
+    def __init__(self, nest: _Nest, plan: MatmulPlan, tf32: bool) -> None:
+        self._nest, self._plan, self._tf32 = nest, plan, tf32
+        self._quotients: dict[nv.ForOp, list[nv.DivOp]] = {}
+        for loop, side in zip(nest.sides, plan.sides, strict=True):
+            self._quotients[loop] = _uniform_quotients(loop, side)
+        uniform = {op for ops in self._quotients.values() for op in ops}
+        super().__init__(nest.loops[0], _dependences(block_of(nest.loops[0]), nest.sides, uniform))
 
-    def run(self) -> None:
-        *batch, rows, columns = self._nest.loops
-        height, width, depth = self._tile_sizes(_dot_dtype(self._nest.a).width() // 8)
-        for loop in batch:
+    def multiply(self) -> None:
+        self._open_batch()
+        m, n = self._open_tiles(*self._plan.sides[:2])
+        bounds = self.here.constant(0), self.raised(self._nest.inner.upper, ())
+        self._finish(self._sums(m, n, *bounds, self._initial(m, n)), m, n)
+
+    def multiply_part(self, partials: _Partials) -> None:
+        here, count = self.here, reduce(partial(self.here.apply, nv.MulOp), partials.sizes[:-2])
+        loop = here.insert(nv.ForOp(here.constant(0), count, here.constant(1), (), None, "BIDz"))
+        self.here, loop.counter.name_hint = here.inside(loop.body.block), "part"
+        part = loop.counter
+        for batch in self._nest.loops[:-2]:
+            part = self.here.apply(nv.DivOp, loop.counter, partials.sizes[1])
+            self.given[batch.counter] = self.here.apply(nv.ModOp, loop.counter, partials.sizes[1])
+        m, n = self._open_tiles(*self._plan.sides[:2])
+        here, depth = self.here, self.raised(self._nest.inner.upper, ())
+        begin = here.apply(nv.MulOp, part, partials.chunk, "begin")
+        end = here.apply(nv.MinOp, here.apply(nv.AddOp, begin, partials.chunk), depth, "end")
+        sums = self._sums(m, n, begin, end, self._zeros(m, n))
+        at = self._slots(partials, loop.counter, m, n, (m.length, n.length))
+        here.insert(nv.ScatterOp(sums, partials.buffer, [at], None))
+
+    def join_parts(self, partials: _Partials) -> None:
+        """In a fixed order, so that the result is the same from run to run."""
+        batch, split = self._open_batch(), self._plan.split
+        count = min(1 << (split - 1).bit_length(), _PARTS_AT_ONCE)
+        width = min(self._plan.sides[1], _JOINED_AT_ONCE // count)
+        m, n = self._open_tiles(min(self._plan.sides[0], _JOINED_AT_ONCE // count // width), width)
+        here, shape, total = self.here, (count, m.length, n.length), self._nest.total.type
+        zeros = here.value(nv.ConstantOp(nv.Bits(0), nv.TileType(shape, total)))
+        loop = here.insert(nv.ForOp(*map(here.constant, (0, split, count)), [zeros]))
+        self.here, loop.counter.name_hint = here.inside(loop.body.block), "part"
+        matrix = self._apply(nv.AddOp, self.here.value(nv.IotaOp(shape, 0)), loop.counter)
+        mask = self._apply(nv.LtOp, matrix, partials.sizes[0]) if split % count else None
+        if batch:
+            matrix = self._apply(nv.AddOp, self._apply(nv.MulOp, matrix, partials.sizes[1]), batch)
+        at = self._slots(partials, matrix, m, n, shape)
+        parts = self.here.value(nv.GatherOp(partials.buffer, [at], mask), "parts")
+        self.here.yield_([self._apply(nv.AddOp, loop.body.block.args[1], parts)])
+        self.here, joined = here, here.insert(nv.ReduceOp(loop.results, 0))
+        inside = here.inside(joined.body.block)
+        inside.yield_([inside.apply(nv.AddOp, *joined.body.block.args)])
+        sums = here.value(nv.ReshapeOp(joined.results[0], shape[1:]), "sums")
+        self._finish(self._apply(nv.AddOp, self._initial(m, n), sums), m, n)
+
+    def _apply(self, kind: type[nv.BinaryOp], a: SSAValue, b: SSAValue) -> SSAValue:
+        """A scalar is spread over the other's tile."""
+        shape = next((value.type.shape for value in (a, b) if is_tile(value.type)), None)
+        return self.here.value(kind(*(self.spread(v, shape) if shape else v for v in (a, b))))
+
+    def _slots(
+        self, partials: _Partials, matrix: SSAValue, m: Side, n: Side, shape: tuple[int, ...]
+    ) -> SSAValue:
+        for axis, side in ((-2, m), (-1, n)):
+            start = self._apply(nv.MulOp, matrix, partials.sizes[axis])
+            steps = self.here.value(nv.IotaOp(shape, len(shape) + axis))
+            matrix = self._apply(nv.AddOp, self._apply(nv.AddOp, start, side.start), steps)
+        return matrix
+
+    def _open_batch(self) -> SSAValue | None:
+        for loop in self._nest.loops[:-2]:
             self.given[loop.counter] = self.open(loop, 1, "BIDz", "batch").counter
-        m = Side(rows, self.open(rows, height, "BIDy", "top").counter, height)
-        n = Side(columns, self.open(columns, width, "BIDx", "left").counter, width)
-        inner, outside = self._nest.inner, self.here
-        initial = self.converted(self.whole(inner.initial[0], m, n), self._nest.total)
-        loop = self.open(inner, depth, None, "k", [initial])
-        k, made = Side(inner, loop.counter, depth), dict(self.made)
-        a, b = self._factor(self._nest.a, k, m, k), self._factor(self._nest.b, k, k, n)
-        self.here.yield_([self.here.value(nv.DotOp(a, b, loop.body.block.args[1]))])
-        self.here, self.made, loop.results[0].name_hint = outside, made, "sums"
-        self.keep(inner.results[0], (m, n), self.converted(loop.results[0], inner.result_types[0]))
+        return self.given.get(self._nest.loops[0].counter)
+
+    def _open_tiles(self, height: int, width: int) -> tuple[Side, Side]:
+        rows, columns = self._nest.loops[-2:]
+        m = self._side(rows, self.open(rows, height, "BIDy", "top").counter, height)
+        return m, self._side(columns, self.open(columns, width, "BIDx", "left").counter, width)
+
+    def _side(self, loop: nv.ForOp, start: SSAValue, length: int) -> Side:
+        for op in self._quotients[loop]:
+            self.given[op.result] = self.here.apply(nv.DivOp, start, self.raised(op.rhs, ()))
+        return Side(loop, start, length)
+
+    def _initial(self, m: Side, n: Side) -> SSAValue:
+        return self.converted(self.whole(self._nest.inner.initial[0], m, n), self._nest.total.type)
+
+    def _zeros(self, m: Side, n: Side) -> SSAValue:
+        type = nv.TileType((m.length, n.length), self._nest.total.type)
+        return self.here.value(nv.ConstantOp(nv.Bits(0), type))
+
+    def _sums(self, m: Side, n: Side, begin: SSAValue, end: SSAValue, start: SSAValue) -> SSAValue:
+        nest, here, made, depth = self._nest, self.here, dict(self.made), self._plan.sides[2]
+        loop = here.insert(nv.ForOp(begin, end, here.constant(depth), [start]))
+        self.here, loop.counter.name_hint = here.inside(loop.body.block), "k"
+        k = self._side(nest.inner, loop.counter, depth)
+        a, b = self._factor(nest.a, k, m, k), self._factor(nest.b, k, k, n)
+        self.here.yield_([self.here.value(nv.DotOp(a, b, loop.body.block.args[1], self._tf32))])
+        self.here, self.made, loop.results[0].name_hint = here, made, "sums"
+        return loop.results[0]
+
+    def _factor(self, factor: _Factor, k: Side, *sides: Side) -> SSAValue:
+        tile = self.converted(self.whole(factor.value, *sides), factor.dtype.type)
+        if divides(k) or (isinstance(op := factor.value.owner, nv.LoadOp) and self.clips(op, k)):
+            return tile
+        zeros = self.here.value(nv.ConstantOp(nv.Bits(0), tile.type))
+        return self.here.value(nv.WhereOp(self.is_inside(k, sides), tile, zeros))
+
+    def _finish(self, sums: SSAValue, m: Side, n: Side) -> None:
+        inner, columns = self._nest.inner, self._nest.loops[-1]
+        self.keep(inner.results[0], (m, n), self.converted(sums, inner.result_types[0]))
         stores = [op for op in body_of(columns.body.block) if isinstance(op, nv.StoreOp)]
         for store in [self.store(op, m, n) for op in stores]:
             self.here.insert(store)
 
-    def _tile_sizes(self, element_bytes: int) -> tuple[int, int, int]:
-        """The largest tile that still gives each of an H100's multiprocessors a block."""
-        loops = (*self._nest.loops, self._nest.inner)
-        *batch, rows, columns, depth = map(count_of, loops)
-        choices = _NARROW_TILES if element_bytes <= 2 else _WIDE_TILES[element_bytes // 8 :]
-        row_bytes = _ROW_BYTES
-        if any(isinstance(v.owner, nv.DivOp | nv.ModOp) and c for v, c in self._nest.uses.items()):
-            # As in a convolution, each element has an address of its own, which takes registers.
-            choices, row_bytes = choices[-3:], _GATHERED_ROW_BYTES
-        if rows is None or columns is None:
-            height, width = choices[1]
-        else:
-            batches = prod(count or 1 for count in batch)
-            full = (
-                t for t in choices if batches * -(-rows // t[0]) * -(-columns // t[1]) >= _FULL_GRID
-            )
-            height, width = next(full, choices[-1])
-        sides = zip(
-            (height, width, row_bytes // element_bytes), (rows, columns, depth), strict=True
-        )
-        height, width, depth = (
-            min(side, 1 << ((size or side) - 1).bit_length()) for side, size in sides
-        )
-        return height, width, depth
 
-    def _factor(self, value: SSAValue, k: Side, *sides: Side) -> SSAValue:
-        tile, op = self.converted(self.whole(value, *sides), _dot_dtype(value).type), value.owner
-        if divides(k) or (isinstance(op, nv.LoadOp) and self.clips(op, k)):
-            return tile
-        zeros = self.here.value(nv.ConstantOp(nv.Bits(0), tile.type))
-        return self.here.value(nv.WhereOp(self.is_inside(k, sides), tile, zeros))
+def _uniform_quotients(loop: nv.ForOp, side: int) -> list[nv.DivOp]:
+    """The divisions of its counter that give one quotient for a whole tile.
+
+    `m % 512` becomes `m - m / 512 * 512`, which in a tile of 128 is the counter plus a scalar.
+    """
+    for op, divisor in _divisions(loop).items():
+        if isinstance(op, nv.ModOp) and divisor % side == 0:
+            here = OpBuilder.before(op)
+            whole = here.apply(nv.MulOp, here.apply(nv.DivOp, op.lhs, op.rhs), op.rhs)
+            replace_op(op, [here.apply(nv.SubOp, op.lhs, whole)])
+    found = _divisions(loop).items()
+    return [op for op, divisor in found if isinstance(op, nv.DivOp) and divisor % side == 0]

@@ -1,0 +1,76 @@
+"""Finds the elementwise statements that can follow a matmul in its tiles, also through a reshape.
+
+For a matmul over (m, n) whose result is read as [m / 8, m % 8, n], the *position* of a statement
+over (b, s, n) is (m / 8, m % 8, n): where its loops are, given where the matmul's are.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ... import dialect as nv
+from ...dialect.builder import Term
+from ...dialect.builder.control import Terms, known, unflattened
+from ..convert.indices import Computed, Index, Indices
+from .contractions import is_straight
+from .statements import Read, Statement
+
+
+@dataclass(frozen=True)
+class _Digit:
+    which: int
+    key: tuple[object, ...]
+    sizes: Terms = field(compare=False)
+
+    def __call__(self, position: Terms) -> Term:
+        return unflattened(position[0], self.sizes)[self.which]
+
+
+def follow_reads(statement: Statement, order: Mapping[Statement, int]) -> None:
+    """Sets its `latest` and its `position`. Its reads must know their sources."""
+    if statement.reduced:
+        statement.latest = statement
+        return
+    sources = [(read, read.source.statement) for read in statement.reads if read.source]
+    found = (source.latest for _, source in sources if source.latest)
+    statement.latest = latest = max(found, key=order.__getitem__, default=None)
+    if latest and latest.contraction and is_straight(statement):
+        reads = (read for read, source in sources if source.latest is latest)
+        first, *others = {_position(statement, read) for read in reads}
+        statement.position = None if others else first
+
+
+def _position(statement: Statement, read: Read) -> Indices | None:
+    """If it reads each element once."""
+    assert read.source is not None
+    theirs, found = read.source.statement.position, dict[int, Index]()
+    if theirs is None or not read.source.is_whole or read in statement.gathers:
+        return None
+    for cell, own in zip(read.source.access.indices, read.access.indices, strict=True):
+        if not isinstance(cell, int):
+            continue
+        parts = own.operands if isinstance(own, Computed) and own.is_flattening else (own,)
+        axes = [axis for axis in parts if isinstance(axis, int)]
+        if len(set(axes).difference(found)) < len(parts):
+            return None
+        sizes = [statement.nest.sizes[axis] for axis in axes]
+        key = tuple(known(size) or size.value for size in sizes)
+        for n, axis in enumerate(axes):
+            digit = Computed(_Digit(n, key, sizes), (theirs[cell],), axis == axes[-1])
+            found[axis] = digit if len(axes) > 1 else theirs[cell]
+    return (
+        tuple(map(found.get, range(len(statement.kinds))))
+        if [*sorted(found)] == statement.axes
+        else None
+    )
+
+
+def ends_epilogue(source: Statement, reader: Statement) -> bool:
+    """Whether a matmul should store the source's result, so that the reader need not compute it."""
+    if source.position is None or source.reduced or source.latest is None:
+        return False
+    goes_on = reader.latest is source.latest and reader.position is not None
+    return not goes_on and _bytes(source) <= _bytes(source.latest)
+
+
+def _bytes(statement: Statement) -> int:
+    return sum(nv.layout_of(write.access.storage.element).size for write in statement.writes)
