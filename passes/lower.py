@@ -46,7 +46,11 @@ def prepare(device: DeviceCode, options: CudaOptions) -> list[Operation]:
 
 
 def convert_program(
-    root: ModuleOp, index_bits: int, prefers_kernels: bool, makes_tiles: bool = True
+    root: ModuleOp,
+    index_bits: int,
+    prefers_kernels: bool,
+    makes_tiles: bool = True,
+    tf32: bool = False,
 ) -> dict[str, OpError]:
     """Makes kernels and host functions of upstream's code, and gives the error of each that fails.
 
@@ -58,7 +62,7 @@ def convert_program(
     failures = convert_linalg_to_nv(root, index_bits, only_callable=True) if prefers_kernels else {}
     is_wanted = not prefers_kernels or (not has_own and (failures or not _has_code(root)))
     if is_wanted or any(host_functions_in(root)):
-        failures = make_host_programs(root, index_bits, makes_tiles)
+        failures = make_host_programs(root, index_bits, makes_tiles, tf32)
         for module in modules_in(root):
             failures |= drop_unlowerable_programs(module)
     must_raise = not _has_code(root) or (prefers_kernels and not has_own)

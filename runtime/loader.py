@@ -54,6 +54,7 @@ class Settings(NamedTuple):
     """Whether kernels get their scheduled variants, even without `variants`."""
     tunes: bool = False
     """Whether host functions leave each launch to the library, which chooses its schedule."""
+    tf32: bool = False
 
 
 @dataclass(frozen=True)
@@ -183,7 +184,7 @@ class Loader:
                 )
                 self._converted = whole._replace(variants=own)
             elif self._converted is None:
-                program, (arch, bits, fast_math, fold, lines, for_all, scheduled, _) = (
+                program, (arch, bits, fast_math, fold, lines, for_all, scheduled, _, tf32) = (
                     parsed(self._source),
                     self._settings,
                 )
@@ -197,7 +198,7 @@ class Loader:
                     lineinfo=lines,
                     variants=for_all,
                 )
-                program.convert(options.index_bits, prefers_kernels=False)
+                program.convert(options.index_bits, prefers_kernels=False, tf32=tf32)
                 variants = Variants(program, options.index_bits, for_all, scheduled)
                 self._converted = _Converted(variants, options, is_cacheable)
             return self._converted

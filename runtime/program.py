@@ -139,6 +139,7 @@ def load(
     lineinfo: bool = False,
     variants: bool | None = None,
     autotune: bool | float = False,
+    tf32: bool = False,
 ) -> Program:
     """Compiles MLIR text, a file or a module for "cpu", "ptx", "cuda", "cuda:N" or "auto".
 
@@ -150,6 +151,7 @@ def load(
     default the others get their scheduled variants alone, except on "cpu"; with False, none.
     With `autotune`, a kernel's first call on a GPU in each size class times several schedules, for
     that many seconds at most, or 10 for True.
+    `tf32` lets linalg's large matmuls of f32 use tensor cores, with 10 bits of each mantissa.
     """
     choice = re.fullmatch(r"auto|cpu|ptx|cuda(?::([0-9]{1,4}))?", str(device))
     if choice is None:
@@ -177,6 +179,7 @@ def load(
         bool(variants),
         scheduled,
         budget is not None,
+        tf32,
     )
     store = Cache.from_environment(cache)
     if choice[0] == "ptx":

@@ -22,6 +22,9 @@ def add_program_arguments(parser: ArgumentParser) -> None:
         "--fast-math", action="store_true", help="approximate f32 exp, log and division"
     )
     parser.add_argument(
+        "--tf32", action="store_true", help="let linalg's large matmuls of f32 use tensor cores"
+    )
+    parser.add_argument(
         "--no-fmad", dest="fmad", action="store_false", help="never fuse a multiply and an add"
     )
     parser.add_argument(

@@ -83,7 +83,7 @@ def execute(arguments: Namespace) -> None:
     except ValueError as error:
         raise UsageError(error) from None
 
-    program.convert(options.index_bits, prefers_kernels=not arguments.header)
+    program.convert(options.index_bits, prefers_kernels=not arguments.header, tf32=arguments.tf32)
     if format == "cu" and not arguments.verbose:
         data = lower(program, options).text.data.encode()
     else:

@@ -134,6 +134,7 @@ class Call:
                 lineinfo=arguments.lineinfo,
                 variants=arguments.variants,
                 autotune=autotune,
+                tf32=arguments.tf32,
             )
         except ValueError as error:
             raise UsageError(error) from None

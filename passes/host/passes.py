@@ -26,7 +26,7 @@ def host_functions_in(root: ModuleOp) -> Iterator[HostFuncOp]:
 
 
 def make_host_programs(
-    root: ModuleOp, index_bits: int, makes_tiles: bool = True
+    root: ModuleOp, index_bits: int, makes_tiles: bool = True, tf32: bool = False
 ) -> dict[str, OpError]:
     """Gives the reason for each function that could become neither a program nor a kernel.
 
@@ -45,7 +45,7 @@ def make_host_programs(
     if any(host_functions_in(root)):
         MergeKernelsPass().run(root)
         if makes_tiles:
-            RaiseContractionsPass().run(root)
+            RaiseContractionsPass(tf32=tf32).run(root)
         PlanBuffersPass(index_bits).run(root)
     return failures
 
@@ -94,13 +94,16 @@ class HostPass(ModulePass):
         raise NotImplementedError
 
 
+@dataclass(frozen=True)
 class MakeHostProgramsPass(HostPass):
     """Turns each function that is a whole program into an `nv.host` and its kernels."""
 
     name = "nv-make-host-programs"
 
+    tf32: bool = False
+
     def run(self, root: ModuleOp) -> None:
-        for error in make_host_programs(root, self.index_bits).values():
+        for error in make_host_programs(root, self.index_bits, tf32=self.tf32).values():
             raise error
 
 
@@ -136,20 +139,24 @@ class MergeKernelsPass(HostPass):
             merge_kernels(module)
 
 
+@dataclass(frozen=True)
 class RaiseContractionsPass(HostPass):
     """Rewrites with tiles each private kernel that is one matmul, or attention, in bound loops."""
 
     name = "nv-raise-contractions"
 
+    tf32: bool = False
+    """Lets tensor cores multiply f32, with 10 bits of each mantissa."""
+
     def run(self, root: ModuleOp) -> None:
         for module in modules_in(root):
-            for kernel in (op for op in module.ops if isinstance(op, KernelOp) and op.private):
+            for kernel in [op for op in module.ops if isinstance(op, KernelOp) and op.private]:
                 if any(loop.results and not loop.parallel for loop in loops_in(kernel)):
                     from ..tile.raising.attention import raise_attention
                     from ..tile.raising.contractions import raise_contraction
 
                     if not raise_attention(kernel):
-                        raise_contraction(kernel)
+                        raise_contraction(kernel, self.tf32)
 
 
 class PlanBuffersPass(HostPass):

@@ -189,6 +189,7 @@ def compile_cubin(
     lineinfo: bool = False,
     variants: bool = False,
     variant: str | int | None = None,
+    tf32: bool = False,
 ) -> Cubin:
     """Compiles MLIR text, a file or a module, with no need for a GPU or a driver.
 
@@ -198,6 +199,7 @@ def compile_cubin(
     `lineinfo` lets profilers and sanitizers show the program's own lines.
     `variants` gives every kernel fast variants, as kernels of tiles always get. `variant` compiles
     one alone: it is a name, or a place in the order of preference, with the general kernel last.
+    `tf32` lets linalg's large matmuls of f32 use tensor cores, with 10 bits of each mantissa.
     Raises CompileError for an error in the program.
     """
     program = read(source)
@@ -211,6 +213,8 @@ def compile_cubin(
         lineinfo=lineinfo,
         variants=variants,
     )
+    if tf32:
+        program.convert(options.index_bits, tf32=True)
     if specialize is not None:
         program.convert(options.index_bits)
         program = Variants(program, options.index_bits).named(specialize, kernel)

@@ -61,7 +61,11 @@ class ParsedProgram:
             _verify(self.module)
 
     def convert(
-        self, index_bits: int, prefers_kernels: bool = True, makes_tiles: bool = True
+        self,
+        index_bits: int,
+        prefers_kernels: bool = True,
+        makes_tiles: bool = True,
+        tf32: bool = False,
     ) -> None:
         """Brings its device code into nv. Only the first call does anything.
 
@@ -72,7 +76,7 @@ class ParsedProgram:
             return
         self._conversions.append(index_bits)
         with self.locating_errors():
-            failures = convert_program(self.module, index_bits, prefers_kernels, makes_tiles)
+            failures = convert_program(self.module, index_bits, prefers_kernels, makes_tiles, tf32)
         for name, error in failures.items():
             self.failures[name] = CompileError(str(error), self.position_of(error.op))
 

@@ -16,7 +16,6 @@ epilogue.
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 from itertools import permutations
 from math import gcd, inf, prod
 from typing import NamedTuple
@@ -25,13 +24,12 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from .... import dialect as nv
 from ....analysis.aliasing import may_alias, root_of
-from ....analysis.indices.formulas import Formulas
 from ....analysis.matmuls import is_worth_tiles
 from ....dialect import ParallelType
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.cast_rules import is_lossless
 from ....dialect.numerics.dtypes import BF16, F16, F32, I8, UI8, DType, lane_dtype
-from ....dialect.ops.constant import constant_integer
+from ....dialect.ops.constant import constant_integer, constant_of
 from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.ops.effects import is_pure
 from ....dialect.ops.tiles import is_elementwise
@@ -45,11 +43,11 @@ from ....dialect.traversal import (
     ops_within,
 )
 from ....dialect.types.attributes import THREAD_AXES
-from ....dialect.types.elements import is_tile
 from ....dialect.types.layout import memory_of
-from ...rewriting import add_workspace, remove_dead_code
+from ...rewriting import remove_dead_code
 from ...rewriting import replace as replace_op
 from .matmul_plans import MatmulPlan, MatmulShape, plan_matmul
+from .split_k import add_second_launch
 from .values import Raiser, Side, count_of, divides
 
 _LONGEST_BODY = 256
@@ -71,13 +69,21 @@ def raise_contraction(kernel: nv.KernelOp, tf32: bool = False) -> bool:
     if plan.split == 1:
         _Raiser(nest, plan, tf32).multiply()
     else:
-        partials = _partials(nest, plan, kernel)
-        _Raiser(nest, plan, tf32).multiply_part(partials)
-        OpBuilder.before(nest.loops[0]).insert(nv.SegmenterSetOp())
-        _Raiser(nest, plan, tf32).join_parts(partials)
+        *batch, m, n = (loop.upper for loop in nest.loops)
+        second = add_second_launch(kernel, [*batch, plan.split, m, n], nest.total.type)
+        copy = _match(second)
+        assert copy is not None
+        second.schedule = None
+        _Raiser(nest, plan, tf32).multiply_part(kernel.args[-1])
+        _Raiser(copy, plan, tf32).join_parts(second.args[-1])
+        _erase(copy, second)
+    _erase(nest, kernel)
+    return True
+
+
+def _erase(nest: "_Nest", kernel: nv.KernelOp) -> None:
     block_of(nest.loops[0]).erase_op(nest.loops[0])
     remove_dead_code(kernel)
-    return True
 
 
 class _Factor(NamedTuple):
@@ -232,31 +238,6 @@ def _plan(nest: _Nest, kernel: nv.KernelOp, tf32: bool) -> MatmulPlan:
     return plan_matmul(shape, kernel.choices, is_gathered) if is_gathered else plan
 
 
-class _Partials(NamedTuple):
-    """The sums of each part of K, in a workspace of [parts, batch, M, N], padded to whole tiles."""
-
-    buffer: SSAValue
-    sizes: list[SSAValue]
-    chunk: SSAValue
-    """How much of K a part takes."""
-
-
-def _partials(nest: _Nest, plan: MatmulPlan, kernel: nv.KernelOp) -> _Partials:
-    raiser = Raiser(nest.loops[0], nest.uses)
-    here = raiser.here
-
-    def rounded_up(size: SSAValue, side: int) -> SSAValue:
-        return here.apply(nv.MulOp, here.apply(nv.CeilDivOp, size, side), side)
-
-    *batch, m, n, k = (raiser.raised(loop.upper, ()) for loop in (*nest.loops, nest.inner))
-    chunk = rounded_up(here.apply(nv.CeilDivOp, k, plan.split), plan.sides[2])
-    sizes = [here.constant(plan.split), *batch, *map(rounded_up, (m, n), plan.sides)]
-    length = Formulas((), only_indices=True).formula(reduce(partial(here.apply, nv.MulOp), sizes))
-    if length is None:
-        kernel.fail("cannot split K, since its arguments do not give the size of its result")
-    return _Partials(add_workspace(kernel, nest.total.type, "partials", length), sizes, chunk)
-
-
 class _Raiser(Raiser):
     def __init__(self, nest: _Nest, plan: MatmulPlan, tf32: bool) -> None:
         self._nest, self._plan, self._tf32 = nest, plan, tf32
@@ -272,63 +253,49 @@ class _Raiser(Raiser):
         bounds = self.here.constant(0), self.raised(self._nest.inner.upper, ())
         self._finish(self._sums(m, n, *bounds, self._initial(m, n)), m, n)
 
-    def multiply_part(self, partials: _Partials) -> None:
-        here, count = self.here, reduce(partial(self.here.apply, nv.MulOp), partials.sizes[:-2])
+    def multiply_part(self, partials: SSAValue) -> None:
+        """`partials` is [batch, parts, M, N], or lacks the batch."""
+        here, split, batch = self.here, self._plan.split, list[SSAValue]()
+        depth, step = self.raised(self._nest.inner.upper, ()), self._plan.sides[2]
+        steps = here.apply(nv.CeilDivOp, here.apply(nv.CeilDivOp, depth, step), split)
+        chunk, count = here.apply(nv.MulOp, steps, step, "chunk"), here.constant(split)
+        for outer in self._nest.loops[:-2]:
+            count = here.apply(nv.MulOp, self.raised(outer.upper, ()), split)
         loop = here.insert(nv.ForOp(here.constant(0), count, here.constant(1), (), None, "BIDz"))
-        self.here, loop.counter.name_hint = here.inside(loop.body.block), "part"
-        part = loop.counter
-        for batch in self._nest.loops[:-2]:
-            part = self.here.apply(nv.DivOp, loop.counter, partials.sizes[1])
-            self.given[batch.counter] = self.here.apply(nv.ModOp, loop.counter, partials.sizes[1])
+        self.here, part = here.inside(loop.body.block), loop.counter
+        for outer in self._nest.loops[:-2]:
+            batch.append(self.here.apply(nv.DivOp, part, split, "batch"))
+            self.given[outer.counter], part = batch[0], self.here.apply(nv.ModOp, part, split)
         m, n = self._open_tiles(*self._plan.sides[:2])
-        here, depth = self.here, self.raised(self._nest.inner.upper, ())
-        begin = here.apply(nv.MulOp, part, partials.chunk, "begin")
-        end = here.apply(nv.MinOp, here.apply(nv.AddOp, begin, partials.chunk), depth, "end")
-        sums = self._sums(m, n, begin, end, self._zeros(m, n))
-        at = self._slots(partials, loop.counter, m, n, (m.length, n.length))
-        here.insert(nv.ScatterOp(sums, partials.buffer, [at], None))
+        here, part.name_hint = self.here, "part"
+        begin = here.apply(nv.MulOp, part, chunk, "begin")
+        end = here.apply(nv.MinOp, here.apply(nv.AddOp, begin, chunk), depth, "end")
+        sums = self._sums(m, n, begin, end, self._zeros(m.length, n.length))
+        here.insert(nv.TileStoreOp(sums, partials, [*batch, part, m.start, n.start], None))
 
-    def join_parts(self, partials: _Partials) -> None:
+    def join_parts(self, partials: SSAValue) -> None:
         """In a fixed order, so that the result is the same from run to run."""
-        batch, split = self._open_batch(), self._plan.split
+        batch, (height, width, _), split = self._open_batch(), *self._plan
         count = min(1 << (split - 1).bit_length(), _PARTS_AT_ONCE)
-        width = min(self._plan.sides[1], _JOINED_AT_ONCE // count)
-        m, n = self._open_tiles(min(self._plan.sides[0], _JOINED_AT_ONCE // count // width), width)
-        here, shape, total = self.here, (count, m.length, n.length), self._nest.total.type
-        zeros = here.value(nv.ConstantOp(nv.Bits(0), nv.TileType(shape, total)))
-        loop = here.insert(nv.ForOp(*map(here.constant, (0, split, count)), [zeros]))
-        self.here, loop.counter.name_hint = here.inside(loop.body.block), "part"
-        matrix = self._apply(nv.AddOp, self.here.value(nv.IotaOp(shape, 0)), loop.counter)
-        mask = self._apply(nv.LtOp, matrix, partials.sizes[0]) if split % count else None
-        if batch:
-            matrix = self._apply(nv.AddOp, self._apply(nv.MulOp, matrix, partials.sizes[1]), batch)
-        at = self._slots(partials, matrix, m, n, shape)
-        parts = self.here.value(nv.GatherOp(partials.buffer, [at], mask), "parts")
-        self.here.yield_([self._apply(nv.AddOp, loop.body.block.args[1], parts)])
-        self.here, joined = here, here.insert(nv.ReduceOp(loop.results, 0))
+        width = min(width, _JOINED_AT_ONCE // count)
+        m, n = self._open_tiles(min(height, _JOINED_AT_ONCE // count // width), width)
+        here, shape = self.here, (count, m.length, n.length)
+        bounds = here.constant(0), here.constant(split), here.constant(count)
+        loop = here.insert(nv.ForOp(*bounds, [self._zeros(*shape)]))
+        inside, loop.counter.name_hint = here.inside(loop.body.block), "part"
+        at = [*batch, loop.counter, m.start, n.start]
+        parts = inside.value(nv.TileLoadOp(partials, at, shape), "parts")
+        inside.yield_([inside.value(nv.AddOp(loop.body.block.args[1], parts))])
+        joined = here.insert(nv.ReduceOp(loop.results, 0))
         inside = here.inside(joined.body.block)
-        inside.yield_([inside.apply(nv.AddOp, *joined.body.block.args)])
+        inside.yield_([inside.value(nv.AddOp(*joined.body.block.args))])
         sums = here.value(nv.ReshapeOp(joined.results[0], shape[1:]), "sums")
-        self._finish(self._apply(nv.AddOp, self._initial(m, n), sums), m, n)
+        self._finish(here.value(nv.AddOp(self._initial(m, n), sums)), m, n)
 
-    def _apply(self, kind: type[nv.BinaryOp], a: SSAValue, b: SSAValue) -> SSAValue:
-        """A scalar is spread over the other's tile."""
-        shape = next((value.type.shape for value in (a, b) if is_tile(value.type)), None)
-        return self.here.value(kind(*(self.spread(v, shape) if shape else v for v in (a, b))))
-
-    def _slots(
-        self, partials: _Partials, matrix: SSAValue, m: Side, n: Side, shape: tuple[int, ...]
-    ) -> SSAValue:
-        for axis, side in ((-2, m), (-1, n)):
-            start = self._apply(nv.MulOp, matrix, partials.sizes[axis])
-            steps = self.here.value(nv.IotaOp(shape, len(shape) + axis))
-            matrix = self._apply(nv.AddOp, self._apply(nv.AddOp, start, side.start), steps)
-        return matrix
-
-    def _open_batch(self) -> SSAValue | None:
+    def _open_batch(self) -> list[SSAValue]:
         for loop in self._nest.loops[:-2]:
             self.given[loop.counter] = self.open(loop, 1, "BIDz", "batch").counter
-        return self.given.get(self._nest.loops[0].counter)
+        return [self.given[loop.counter] for loop in self._nest.loops[:-2]]
 
     def _open_tiles(self, height: int, width: int) -> tuple[Side, Side]:
         rows, columns = self._nest.loops[-2:]
@@ -343,8 +310,8 @@ class _Raiser(Raiser):
     def _initial(self, m: Side, n: Side) -> SSAValue:
         return self.converted(self.whole(self._nest.inner.initial[0], m, n), self._nest.total.type)
 
-    def _zeros(self, m: Side, n: Side) -> SSAValue:
-        type = nv.TileType((m.length, n.length), self._nest.total.type)
+    def _zeros(self, *shape: int) -> SSAValue:
+        type = nv.TileType(shape, self._nest.total.type)
         return self.here.value(nv.ConstantOp(nv.Bits(0), type))
 
     def _sums(self, m: Side, n: Side, begin: SSAValue, end: SSAValue, start: SSAValue) -> SSAValue:
@@ -358,11 +325,25 @@ class _Raiser(Raiser):
         return loop.results[0]
 
     def _factor(self, factor: _Factor, k: Side, *sides: Side) -> SSAValue:
-        tile = self.converted(self.whole(factor.value, *sides), factor.dtype.type)
-        if divides(k) or (isinstance(op := factor.value.owner, nv.LoadOp) and self.clips(op, k)):
+        value, op = factor.value, factor.value.owner
+        tile = self._zero_padded(op, sides) if isinstance(op, nv.IfOp) else None
+        tile = self.converted(tile or self.whole(value, *sides), factor.dtype.type)
+        if divides(k) or (isinstance(op, nv.LoadOp) and self.clips(op, k)):
             return tile
         zeros = self.here.value(nv.ConstantOp(nv.Bits(0), tile.type))
         return self.here.value(nv.WhereOp(self.is_inside(k, sides), tile, zeros))
+
+    def _zero_padded(self, op: nv.IfOp, sides: tuple[Side, ...]) -> SSAValue | None:
+        """A load or else zero, as one masked gather, which can go straight to shared memory."""
+        (inside, *others), (outside, *_) = map(yielded, op.regions)
+        load, zero = inside.owner, constant_of(outside)
+        if others or not isinstance(load, nv.LoadOp) or zero is None or any(zero.codes):
+            return None
+        shape = tuple(side.length for side in sides)
+        if self.shape(load.subscripts, sides) != shape or self._is_turned(load, sides):
+            return None
+        at, mask = self._subscripts(load, sides, shape), self.whole(op.condition, *sides)
+        return self.here.value(nv.GatherOp(self.raised(load.buffer, ()), at, mask))
 
     def _finish(self, sums: SSAValue, m: Side, n: Side) -> None:
         inner, columns = self._nest.inner, self._nest.loops[-1]
