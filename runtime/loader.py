@@ -149,7 +149,9 @@ class Loader:
         else:
             program = parsed(self._source)
             program.convert(options.index_bits, prefers_kernels=False, makes_tiles=False)
-        return Rescheduler(variants.like(program), options.arch, options.index_bits)
+        return Rescheduler(
+            variants.like(program), options.arch, options.index_bits, self._settings.tf32
+        )
 
     def key(self) -> list[str] | None:
         if part := self._part:

@@ -1,5 +1,6 @@
 """Makes one of a program's kernels again, with another schedule."""
 
+from dataclasses import replace
 from functools import cache
 
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
@@ -16,9 +17,10 @@ from .variants import Variants
 class Rescheduler:
     """Each method takes the signature of a kernel or of a variant."""
 
-    def __init__(self, unraised: Variants, arch: str, index_bits: int) -> None:
+    def __init__(self, unraised: Variants, arch: str, index_bits: int, tf32: bool) -> None:
         """Nothing may have been raised to tiles yet, since that settles their sides."""
         self._unraised, self._arch, self._index_bits = unraised, arch, index_bits
+        self._raising = RaiseContractionsPass(index_bits, tf32)
         self.completed = cache(self._completed)
 
     def _general(self, kernel: KernelAbi) -> KernelOp | None:
@@ -47,15 +49,12 @@ class Rescheduler:
 
     def renamed(self, kernel: KernelAbi, schedule: Schedule, name: str) -> ParsedProgram:
         """A program of only this variant, with the schedule in place of the user's."""
-        program = self._unraised.original(kernel.stands_for or kernel.name)
-        general = _kernel_in(program.module)
-        pins, general.schedule = (
-            general.schedule,
-            ScheduleAttr(schedule) if schedule.given else None,
-        )
-        with program.locating_errors():
-            RaiseContractionsPass(self._index_bits).run(program.module)
-        own = general.schedule
+        pins = self._unraised.kernels[kernel.stands_for or kernel.name].schedule
+        # A matmul's split settles the host's buffers and launches, so it stays.
+        if split := _kernel_in(self._raised(kernel, pins).module).choices.split:
+            schedule = replace(schedule, split=split)
+        program = self._raised(kernel, ScheduleAttr(schedule) if schedule.given else None)
+        own = (general := _kernel_in(program.module)).schedule
         if kernel.own_shape:
             general.schedule = pins  # They decide the size classes, which must stay the same.
         program = self._unraised.like(program).alone(kernel.name)
@@ -63,6 +62,13 @@ class Rescheduler:
         made.sym_name = StringAttr(name)
         if made.stands_for is None:
             made.fast_variants = ArrayAttr(())
+        return program
+
+    def _raised(self, kernel: KernelAbi, schedule: ScheduleAttr | None) -> ParsedProgram:
+        program = self._unraised.original(kernel.stands_for or kernel.name)
+        _kernel_in(program.module).schedule = schedule
+        with program.locating_errors():
+            self._raising.run(program.module)
         return program
 
 
