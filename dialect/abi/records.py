@@ -106,7 +106,8 @@ class KernelAbi:
     sizes: tuple[SizeRange, ...] = ()
     """A launch is refused unless each formula is within its range."""
     own_shape: bool = False
-    """Whether it is a variant that no call takes which gives a grid, a block or shared memory."""
+    """Whether it is a variant that relies on the grid and block of its formulas. A call that
+    gives a grid, a block or shared memory does not take it."""
 
     @property
     def conditions(self) -> Conditions:
