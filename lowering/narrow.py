@@ -61,6 +61,6 @@ class Narrowing:
             return False
         strides = given_strides(type)
         if None not in sizes_of(type) and all(n is not None and n >= 0 for n in strides or ()):
-            return (span := span_of(type)) is not None and span <= _LARGEST
+            return span_of(type) <= _LARGEST
         count = self._facts.of_sizes(buffer, range(len(type.shape)))
         return strides is None and count is not None and _fits(count)

@@ -119,7 +119,7 @@ class FastVariants:
             fast.append(self._signature(plain, general.conditions, "transposed"))
         return fast
 
-    def _size_classes(self, kernel: KernelOp) -> list[_SizeClass]:
+    def _size_classes(self, kernel: KernelOp) -> Sequence[_SizeClass]:
         """Without those that the kernel's types rule out, nor the ranges that they settle."""
         if (
             not self._schedules

@@ -27,7 +27,9 @@ class Formulas:
     """Numbers are folded as they are made, and an op that is already in scope is used again."""
 
     def __init__(self, builder: OpBuilder, arguments: Sequence[SSAValue], made: Made) -> None:
-        self.builder, self._arguments, self._made = builder, arguments, made
+        self.builder: OpBuilder = builder
+        self._arguments = arguments
+        self._made: Made = made
 
     def number(self, formula: str) -> Number:
         return self._evaluate(parse_formula(formula))

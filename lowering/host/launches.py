@@ -14,7 +14,7 @@ from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from xdsl.dialects.builtin import i64
+from xdsl.dialects.builtin import UnitAttr, i64
 from xdsl.ir import Block
 
 from ... import dialect as nv
@@ -68,9 +68,9 @@ def launcher_of(
     shape = [i64] * sum(nv.LaunchOp.CLAUSES.values()) * takes_shape
     function = nv.HostFuncOp(kernel.name, [*types, *shape])
     builder = OpBuilder(function.body.block, None, function)
-    builder.insert(
-        nv.LaunchOp(kernel.name, function.args[: len(types)], function.args[len(types) :])
-    )
+    launch = nv.LaunchOp(kernel.name, function.args[: len(types)], function.args[len(types) :])
+    # A variant's launcher is reached only from a choice among the variants.
+    builder.insert(launch).chosen = UnitAttr() if kernel.stands_for else None
     builder.insert(nv.HostReturnOp())
     expand_launches(function, abi, deferred)
     return function

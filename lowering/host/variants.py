@@ -8,6 +8,7 @@ nv.launch @k(%x, %y)   =>   %aligned = nv.host.is_aligned %x, %y
 
 from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import takewhile
 from typing import cast
@@ -75,14 +76,17 @@ class _Choice(Formulas):
         fast.yield_([fast.constant(True, i1)] if tested else [])
 
     def add_group(self, variants: Sequence[KernelAbi]) -> None:
-        """What all of them ask is tested first, so that a small call skips the rest."""
+        """The first range that all have is as a rule their least size. It is tested first, so
+        that a small call skips the rest."""
         common = [each for each in variants[0].sizes if all(each in v.sizes for v in variants)]
-        tests, outer = self._number_tests(variants[0], common), self.builder
+        tests, outer = self._number_tests(variants[0], common[:1]), self.builder
         group = outer.insert(_conditional(self._all(tests), yields=True))
         self.builder, otherwise = (outer.inside(region.block) for region in group.regions)
         self._made = self._made.new_child()
         for variant in variants:
-            self.add(variant, tests)
+            # In one order, the conjunctions of the common ranges are made once.
+            sizes = (*common, *(each for each in variant.sizes if each not in common))
+            self.add(replace(variant, sizes=sizes), tests)
         for builder in self.builder, otherwise:
             builder.yield_([builder.constant(False, i1)])
         self.builder, self._made = outer, self._made.parents

@@ -5,10 +5,10 @@ import pytest
 
 from support import ROOT
 from support.mock_driver import mocked
-from support.variants import BOUNDED, MATRIX, PICK, PICKED, PICKS, TWICE, aligned
+from support.variants import BOUNDED, LOOPS, MATRIX, PICK, PICKED, PICKS, aligned
 from xdsl_nv.runtime import ArgumentError, CompileError, compile_cubin, load
 
-DENSE = TWICE.replace(MATRIX, "memref<?x?xi32>")
+DENSE = LOOPS.replace(MATRIX, "memref<?x?xi32>")
 IMPORTS = f"""
 sys.path.append({str(ROOT / "tests")!r})
 from support.variants import *
@@ -25,7 +25,7 @@ def matrices(rows, columns):
 
 def program_of(shape):
     type = f"memref<{shape}xi32>"
-    kernel = TWICE.replace(MATRIX, type).replace(") {", ") attributes {nv.private} {", 1)
+    kernel = LOOPS.replace(MATRIX, type).replace(") {", ") attributes {nv.private} {", 1)
     return f"""{kernel}
 nv.host @main(%x: {type}, %y: {type}) {{
   nv.launch @twice(%x, %y) : {type}, {type}

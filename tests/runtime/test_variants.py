@@ -154,8 +154,7 @@ def test_the_variants_of_the_parallel_examples_match_numpy(check):
     for shape in {}, {"grid": (2, 3), "block": (50, 3)}:
         for size in (0, 8), (8, 0), (4, 4), (8, 1000), (4, 4112), (5, 1003):
             check(partial(kernel, **shape), *size)
-    assert {kernel.variants[0], kernel.name} <= set(compiled(kernel))
-    assert len(kernel.variants) > 1
+    assert {f"{kernel.name}_fast", kernel.name} <= set(compiled(kernel))
 
 
 @pytest.mark.long

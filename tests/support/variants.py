@@ -3,7 +3,7 @@
 import numpy as np
 
 MATRIX = "memref<?x?xi32, strided<[?, ?]>>"
-TWICE = f"""
+LOOPS = f"""
 nv.kernel @twice(%x: {MATRIX}, %y: {MATRIX}) {{
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index
@@ -18,6 +18,8 @@ nv.kernel @twice(%x: {MATRIX}, %y: {MATRIX}) {{
   }}
 }}
 """
+# With launch bounds, it gets no scheduled variants.
+TWICE = LOOPS.replace(") {", ") launch_bounds(256) {", 1)
 FOUR_TIMES = f"""
 nv.host @four_times(%x: {MATRIX}, %y: {MATRIX}) {{
   nv.launch @twice(%x, %y) : {MATRIX}, {MATRIX}
