@@ -66,7 +66,9 @@ def scheduled_variants(kernel: nv.KernelOp, index_bits: int) -> list[ScheduledVa
         if sum(map(prod, counts)) < least:
             return []
         base = {}
-    base |= {formula(v): Count(1, MOST_ITERATIONS) for v in uppers if constant_integer(v) is None}
+    for text in (formula(v) for v in uppers if constant_integer(v) is None):
+        # The length of a lone loop is also the number of elements.
+        base[text] = Count(base[text].low if text in base else 1, MOST_ITERATIONS)
     accesses = [op for nest in nests for op in _vector_accesses(nest, index_bits)]
     aligned = tuple(n for n, a in enumerate(copy.args) if any(op.buffer is a for op in accesses))
     multiples = {f: Count(0, 0) for f in Sizes(nests).multiples(index_bits)}
