@@ -30,7 +30,6 @@ _DRAWING = ROOT / "build/suite.svg"
 BENCHMARKS: dict[str, tuple[str, ...]] = {
     "empty_kernel": ("benchmarks.gpu:empty_kernel",),
     "quantize": ("benchmarks.gpu_kernels:bandwidth",),
-    **{f"{PREFIX}{name}": ("benchmarks.gpu_suite:measure", name) for name in CASES},
     **{
         f"tiles/{name}_{size}": (f"benchmarks.gpu_tiles:{name}", str(size))
         for name, sizes in {"matmul": (8192, 4096, 2048), "attention": (16384, 4096, 1024)}.items()
@@ -40,6 +39,7 @@ BENCHMARKS: dict[str, tuple[str, ...]] = {
     "gemm_sm80": ("benchmarks.gpu_pipelines:gemm", "gemm_sm80"),
     "tma_copy": ("benchmarks.gpu_pipelines:copy",),
     "launch_cost": ("benchmarks.gpu_kernels:launch_cost",),
+    **{f"{PREFIX}{name}": ("benchmarks.gpu_suite:measure", name) for name in CASES},
     "nearest": ("benchmarks.gpu_kernels:nearest_neighbours",),
 }
 

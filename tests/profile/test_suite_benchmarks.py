@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from benchmarks import schedules, suite_report
+from benchmarks import released, schedules, suite_report
 from benchmarks.rivals.suite import SUITE_RIVALS, launches_of
 from benchmarks.suite_counts import Counts, counts_of, misses, regressions
 from examples.suite.cases import CASES
@@ -107,6 +107,18 @@ def test_a_table_marks_each_miss(capsys):
     assert "swiglu (MISSED)" in general
 
 
+@pytest.mark.long
+def test_the_command_counts_a_general_kernel_beside_the_release(tmp_path, capsys):
+    if not released.unpack(tmp_path):
+        pytest.skip(f"needs commit {released.COMMIT} in git's history")
+    schedules.show("sum_all", "loops", general=True, rival=True, dump=True, check=True)
+    shown = capsys.readouterr().out
+    _, ours, before = (line.split() for line in shown.splitlines()[:3])
+    assert ours[2:4] == before[2:4] == ["1", "1.00"]
+    assert "LDG" in shown
+    assert "loops: matches NumPy" in shown
+
+
 def test_the_report_draws_each_time_and_means_what_both_sides_ran(tmp_path, capsys):
     def passed(**seconds):
         return {"outcome": "passed", "figures": {"seconds": seconds}}
@@ -150,3 +162,20 @@ def test_the_gpu_benchmark_runs_on_the_simulator_with_given_times(name, monkeypa
     assert 0.9 < figures["bytes"] / sum(x.nbytes for x in large) <= 1
     assert {"loops", "linalg", "copy", "Triton"} <= set(figures["seconds"])
     assert capsys.readouterr().out.count("0.50x (at least 0.95: MISSED)") == 2
+
+
+@pytest.mark.long
+def test_the_gpu_run_draws_what_passed_before_it_reports_a_failure(tmp_path, monkeypatch):
+    from benchmarks import gpu
+
+    given = {
+        "suite/good": ("json:loads", '{"seconds": {"loops": 2, "linalg": 4, "copy": 1}}'),
+        "suite/bad": ("json:loads", "{"),
+    }
+    monkeypatch.setattr(gpu, "BENCHMARKS", given)
+    monkeypatch.setattr(gpu.Gpu, "open", lambda number: SimpleNamespace(name="a mock"))
+    with pytest.raises(SystemExit, match=r"failed: suite/bad$"):
+        gpu.main(drawing=(path := tmp_path / "suite.svg"))
+    words = [text.text for text in ElementTree.parse(path).findall("{*}text")]
+    assert "good" in words
+    assert "bad" not in words
