@@ -17,6 +17,7 @@ from .variants import FastVariants
 def loop_passes() -> Sequence[type[DevicePass]]:
     """From bound loops to the code of one thread. Most programs need not wait for these imports."""
     from .simt.barriers import PlaceBarriersPass
+    from .simt.batching import BatchLoadsPass
     from .simt.distribution import DistributeLoopsPass
     from .simt.groups import MergeGroupsPass
     from .simt.hoisting import HoistPass, HoistSharedPass
@@ -69,6 +70,7 @@ def loop_passes() -> Sequence[type[DevicePass]]:
         AssignLayoutsPass,
         LowerTilesPass,
         PipelineCopiesPass,
+        BatchLoadsPass,
         UnrollLoopsPass,
         InlineCombinersPass,
         SimplifyPass,

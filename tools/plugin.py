@@ -40,7 +40,7 @@ _SINGLE_PASSES = """
     nv-check-barriers nv-inline nv-simplify nv-infer-axes nv-hoist nv-find-tile-copies nv-expand-mma
     nv-check-private-memory nv-hoist-shared nv-split-kernels nv-privatize-reductions nv-merge-groups
     nv-predicate nv-schedule-iterations nv-place-barriers nv-vectorize-loops nv-plan-launch
-    nv-schedule-tiles nv-order-blocks nv-assign-layouts nv-lower-tiles
+    nv-batch-loads nv-schedule-tiles nv-order-blocks nv-assign-layouts nv-lower-tiles
     nv-distribute-loops nv-pass-launch-ids nv-pipeline-copies nv-unroll-loops nv-inline-combiners
     nv-widen-tile-copies nv-use-own-grid nv-raise-loops
 """

@@ -18,7 +18,7 @@ from ...dialect.types.axes import BIDS, NO_AXES, TIDS
 from ..base import DevicePass
 from ..preconditions import AXES, DISTRIBUTION, REDUCTIONS, SPLIT, require
 
-_THREADS, _STREAMS, _MOST_FORMULAS = 256, 4, 6
+DEFAULT_THREADS, _STREAMS, _MOST_FORMULAS = 256, 4, 6
 _FULL_GRID = 1024
 """About as many blocks of that size as an H100 holds. More only add to a grid reduction's work."""
 _BLOCK_LIMITS, _GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
@@ -35,7 +35,7 @@ class PlanLaunchPass(DevicePass):
         require(kernel, self.name, AXES, SPLIT, REDUCTIONS)
         if not DISTRIBUTION.is_pending(kernel):
             return
-        axes, threads = Axes.stated_on(kernel), kernel.thread_limit or _THREADS
+        axes, threads = Axes.stated_on(kernel), kernel.thread_limit or DEFAULT_THREADS
         has_mma = any(isinstance(op, nv.MmaOp) for op in ops_within(kernel))
         if has_mma and threads > WARP_SIZE:
             threads -= threads % WARP_SIZE

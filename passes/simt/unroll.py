@@ -12,18 +12,17 @@ from ...analysis.effects import convergence, is_opaque
 from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
 from ...dialect import ParallelType
 from ...dialect.builder.op_builder import OpBuilder
-from ...dialect.numerics.dtypes import lane_count, lane_dtype
 from ...dialect.ops.control.structured import loops_in
 from ...dialect.traversal import ancestors, blocks_of, ops_within
-from ...dialect.types.elements import scalar_type
 from ..base import DevicePass
 from ..preconditions import AXES, DISTRIBUTION, require
 from ..rewriting import add_result, materialize, unbind
 from .bounds import Check, as_check, take_first_branch
+from .weights import own_weight
 
 _BUDGET = 2048
 """The weight to which a nest may be unrolled, at which NVRTC takes about half a second."""
-_FUNCTION_WEIGHT, _PARTLY, _IF_COUNT_UNKNOWN = 16, 8, 4
+_PARTLY, _IF_COUNT_UNKNOWN = 8, 4
 _UNSWITCHED = (ParallelType.Unswitch, ParallelType.Unroll)
 
 
@@ -47,14 +46,7 @@ class UnrollLoopsPass(DevicePass):
 def _weigh(op: Operation, indices: IndexAnalysis) -> int:
     """Settles how far each Unroll loop is unrolled, inner ones first."""
     if not op.regions:
-        if isinstance(op, nv.ScalarOp):
-            is_function = not op.EXACT or (isinstance(op, nv.DivOp | nv.PowOp | nv.SqrtOp))
-            is_costly = (
-                is_function and lane_dtype(scalar_type(op.result.type)).kind not in nv.Kind.BOOL
-            )
-            return (_FUNCTION_WEIGHT if is_costly else 1) * (lane_count(op.result.type) or 1)
-        is_long = op.name == "func.call" or op.name.startswith("nv.rng")
-        return 4 * _FUNCTION_WEIGHT if is_long else 1
+        return own_weight(op)
     weight = 1 + sum(_weigh(inner, indices) for block in blocks_of(op) for inner in block.ops)
     if isinstance(op, nv.ForOp) and op.binding is ParallelType.Unroll:
         iterations, room = indices.trip_count(op), max(_BUDGET // weight, 1)

@@ -1,6 +1,6 @@
 """Decides which of a loop's accesses become vectors, and what must hold at run time for that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -69,7 +69,10 @@ def counter_offset(value: SSAValue, loop: nv.ForOp, indices: IndexAnalysis) -> P
     return rest if indices.is_invariant(rest, loop) else None
 
 
-def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
+def plan_vectors(
+    loop: nv.ForOp, indices: IndexAnalysis, hoisted: Sequence[nv.LoadOp] = ()
+) -> VectorPlan:
+    """`hoisted` are loads that were in the loop, and now stand before it."""
     if indices.of(loop.step).constant != 1:
         raise NotVectorizable("its step is not 1")
     if may_abort(loop):
@@ -79,7 +82,7 @@ def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
     if loop.binding.is_parallel and keeps_registers(loop):
         raise NotVectorizable("a register buffer counts on each thread keeping its elements")
     offsets: dict[Operation, Polynomial] = {}
-    fixed_loads: set[Operation] = set()
+    fixed_loads: set[Operation] = set(hoisted)
     for op in body_of(loop.body.block):
         if isinstance(op, TransferOp) and not op.is_volatile and not is_inside(op.accessed, loop):
             fixed = [indices.is_invariant(indices.of(i), loop) for i in op.subscripts]
@@ -97,7 +100,7 @@ def plan_vectors(loop: nv.ForOp, indices: IndexAnalysis) -> VectorPlan:
     if not offsets or lanes < 2:
         raise NotVectorizable("no access directly in it moves through neighbouring elements")
     plan = VectorPlan(lanes, offsets, fixed_loads)
-    plan.overlaps += _overlaps(loop, plan, indices)
+    plan.overlaps += _overlaps(loop, hoisted, plan, indices)
     return plan
 
 
@@ -146,7 +149,9 @@ def _fits(op: Operation, lanes: int) -> bool:
     return (sizes[-1] or lanes) >= lanes and lanes * bits_of(op) % 8 == 0 and not is_padded
 
 
-def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Iterator[Overlap]:
+def _overlaps(
+    loop: nv.ForOp, hoisted: Sequence[Operation], plan: VectorPlan, indices: IndexAnalysis
+) -> Iterator[Overlap]:
     """Vector loads and fixed ones go before all else in the iterations, and vector stores after."""
 
     def phase(access: LoopAccess) -> int:
@@ -163,7 +168,8 @@ def _overlaps(loop: nv.ForOp, plan: VectorPlan, indices: IndexAnalysis) -> Itera
         pairs = test.same_iterations(a, b, indices.depth(loop.parent))
         return first.root is not None and (pairs is None or (loop, loop) in pairs)
 
-    effects = (pair for pair in effects_within(loop) if pair[1].memory is not nv.Memory.REGISTER)
+    pairs = (pair for op in (*hoisted, loop) for pair in effects_within(op))
+    effects = (pair for pair in pairs if pair[1].memory is not nv.Memory.REGISTER)
     accesses = [LoopAccess(op, effect.root, effect.writes) for op, effect in effects]
     if len(accesses) > 8 * _MOST_PAIRS:
         raise NotVectorizable("it has too many accesses")

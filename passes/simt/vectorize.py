@@ -17,11 +17,13 @@ from ...dialect.numerics.philox import PHILOX_WORDS
 from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.memory.access import AccessOp
 from ...dialect.traversal import block_of, ops_within
-from ...dialect.types.layout import element_bits, is_memref
+from ...dialect.types.layout import element_bits, is_memref, sizes_of
 from ..base import DevicePass
 from ..preconditions import AXES, PREDICATES, require
-from ..rewriting import add_result, materialize, unbind
+from ..rewriting import add_result, guard, materialize, unbind
+from .batch_plan import plan_batch
 from .bounds import Check, as_check, take_first_branch
+from .invariant_loads import hoist_invariants
 from .monoid import Values
 from .vector_body import VectorBody, indices_at, neighbouring_draws
 from .vector_plan import (
@@ -62,6 +64,8 @@ class VectorizeLoopsPass(DevicePass):
             except NotVectorizable as reason:
                 if is_asked or loop in innermost:
                     loop.remark = StringAttr(f"Not vectorised: {reason}.")
+                if loop in innermost and not is_asked:
+                    plan_batch(loop, indices)
             if is_asked:
                 unbind(loop)
 
@@ -72,12 +76,35 @@ class _Vectorizer:
         self._builder = OpBuilder.before(loop)
 
     def run(self) -> None:
-        unchecked = self._builder.clone(self._loop)
+        loop, lower = self._loop, self._loop.lower
+        model = self._builder.clone(loop)
+        check = self._remove_checks(model)
+        # The stores of a scalar head are not tested, and could change what was loaded.
+        has_head = loop.binding is ParallelType.MisalignedVectorize
+        hoisted = [] if has_head else hoist_invariants(model)
+        loads = [op for op in hoisted if isinstance(op, nv.LoadOp)]
         try:
-            check = self._remove_checks(unchecked)
-            self._rewrite(unchecked, plan_vectors(unchecked, self._indices), check)
-        finally:
-            block_of(unchecked).erase_op(unchecked)
+            plan = plan_vectors(model, self._indices, loads)
+        except NotVectorizable:
+            for op in (model, *reversed(hoisted)):
+                block_of(op).erase_op(op)
+            raise
+        upper = self._end_of_vectors(model, check)
+        is_needed = self._has_iterations(lower, upper, check) if loads else None
+        for op in hoisted:
+            self._builder.move(op)
+        self._rewrite(model, plan, check, upper)
+        block_of(model).erase_op(model)
+        for load in loads if is_needed else ():
+            guard([load], is_needed, nv.Predicate.Inline)
+
+    def _has_iterations(self, lower: SSAValue, upper: SSAValue, check: Check) -> SSAValue | None:
+        """Whether at least two pass the checks; None if they are sure to."""
+        builder, indices = self._builder, self._indices
+        if not check.flags and indices.is_at_most(indices.of(lower) + 2, indices.of(upper)):
+            return None
+        is_long = builder.apply(nv.GtOp, builder.apply(nv.SubOp, upper, lower), 1)
+        return builder.all([*check.flags, is_long], "has_iterations")
 
     def _remove_checks(self, loop: nv.ForOp) -> Check:
         """Takes out the branches that end a range early."""
@@ -127,13 +154,16 @@ class _Vectorizer:
             limit = indices.of(builder.apply(op, value, edge, "limit"))
         return materialize((limit - offset) * sign, indices, builder)
 
-    def _rewrite(self, model: nv.ForOp, plan: VectorPlan, check: Check) -> None:
-        loop, builder, indices = self._loop, self._builder, self._indices
-        upper = loop.upper
-        if indices.ranges.of(upper).low == _LEAST_INDEX:
+    def _end_of_vectors(self, model: nv.ForOp, check: Check) -> SSAValue:
+        loop, builder, upper = self._loop, self._builder, self._loop.upper
+        if self._indices.ranges.of(upper).low == _LEAST_INDEX:
             upper = builder.apply(nv.MaxOp, upper, loop.lower, "end")
         for bound in check.bounds:
             upper = builder.apply(nv.MinOp, upper, self._first_to_fail(bound, model), "end")
+        return upper
+
+    def _rewrite(self, model: nv.ForOp, plan: VectorPlan, check: Check, upper: SSAValue) -> None:
+        loop, builder, indices = self._loop, self._builder, self._indices
         if loop.binding is ParallelType.MisalignedVectorize:
             self._peel_head(plan)
         lower, iterations = loop.lower, indices.trip_count(loop)
@@ -159,6 +189,9 @@ class _Vectorizer:
             # Unrolling a strided loop starts with a long division, and other warps hide the wait.
             main.unroll_count = 1
             loop.any_shape = UnitAttr()
+            plan_batch(main, indices, is_apart=True)
+            if any(_has_odd_rows(op, plan) for op in plan.offsets):
+                plan_batch(loop, indices)
         if iterations is None or iterations > 4 * plan.lanes:
             loop.unroll_count = 1
         results = [add_result(branch, result.type) for result in loop.results]
@@ -170,7 +203,9 @@ class _Vectorizer:
             fast.yield_(main.results)
             slow.yield_(loop.results)
             return
-        count = fast.apply(nv.MaxOp, fast.apply(nv.SubOp, upper, lower), 0)
+        count = fast.apply(nv.SubOp, upper, lower)
+        if indices.ranges.of(count).low < 0:
+            count = fast.apply(nv.MaxOp, count, 0)
         done = fast.apply(nv.AddOp, lower, fast.apply(nv.BitwiseAndOp, count, -plan.lanes))
         fast.yield_([*main.results, done])
         slow.yield_([*loop.initial, lower])
@@ -267,6 +302,14 @@ class _Vectorizer:
         return start, builder.value(
             nv.BitAddressOp(root, [builder.value(nv.DimOp(root, 0)), *zeros[1:]])
         )
+
+
+def _has_odd_rows(op: Operation, plan: VectorPlan) -> bool:
+    """Whether most rows of its buffer are sure to be misaligned, and left to the scalar loop."""
+    assert isinstance(op, AccessOp)
+    *rows, length = sizes_of(op.memref)
+    is_odd = (length or 0) * bits_of(op) % _alignment_in_bits(op, plan) != 0
+    return is_odd and any(size != 1 for size in rows)
 
 
 def _has_no_tail(loop: nv.ForOp, lanes: int, indices: IndexAnalysis) -> bool:

@@ -265,6 +265,8 @@ class ForOp(RegionOp):
     """Its reductions may be made in any order and in a wider type, as linalg's may."""
     unroll = opt_prop_def(IntegerAttr[I64], prop_name="nv.unroll")
     """The count for `#pragma unroll`."""
+    batch = opt_prop_def(IntegerAttr[I64], prop_name="nv.batch")
+    """How many iterations load together. None of them writes what a later one loads."""
     remark = opt_prop_def(StringAttr, prop_name="nv.remark")
     """Becomes a comment."""
 
@@ -313,6 +315,8 @@ class ForOp(RegionOp):
     def check(self) -> None:
         if self.unroll_count is not None and self.unroll_count < 1:
             self.fail(f"nv.unroll must be at least 1, not {self.unroll_count}")
+        if self.batch is not None and self.batch.value.data < 2:
+            self.fail(f"nv.batch must be at least 2, not {self.batch.value.data}")
         if self.cyclic and not self.binding.is_thread:
             self.fail(f"nv.cyclic is for a loop bound to threads, not to {self.binding}")
         if self.stages and self.stages.data not in range(1, _MOST_STAGES + 1):
