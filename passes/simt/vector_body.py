@@ -1,6 +1,6 @@
 """A vector loop's body: vector loads and ops, then a loop over the lanes, then vector stores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import MemRefType, UnitAttr, VectorType, i1
 from xdsl.ir import Operation, SSAValue
@@ -17,23 +17,23 @@ from ...dialect.traversal import ancestors, body_of, is_inside, ops_within
 from ...dialect.types.layout import memory_of
 from ..rewriting import materialize
 from .monoid import Values
-from .vector_plan import VectorPlan, counter_offset, is_lane
-
-
-def _has_vector_form(op: Operation) -> bool:
-    is_lanewise = isinstance(op, nv.ScalarOp | nv.CastOp | nv.BitcastOp | nv.WhereOp)
-    return is_lanewise and all(map(is_lane, (*op.operands, *op.results)))
+from .vector_plan import VectorPlan, counter_offset, has_vector_form, is_lane
 
 
 def indices_at(
-    op: Operation, counter: SSAValue, plan: VectorPlan, analysis: IndexAnalysis, builder: OpBuilder
+    op: Operation,
+    counter: SSAValue,
+    plan: VectorPlan,
+    analysis: IndexAnalysis,
+    builder: OpBuilder,
+    copies: Mapping[SSAValue, SSAValue] = {},
 ) -> list[SSAValue]:
     """Those of a vector access or a fixed load, for this value of the counter."""
     assert isinstance(op, TransferOp)
     indices = [*map(analysis.of, op.subscripts)]
-    if op in plan.offsets:
-        indices[-1] = plan.offsets[op] + analysis.of(counter)
-    return [materialize(index, analysis, builder) for index in indices]
+    if (offset := plan.offset(op)) is not None:
+        indices[-1] = offset + analysis.of(counter)
+    return [materialize(index, analysis, builder, copies) for index in indices]
 
 
 def neighbouring_draws(loop: nv.ForOp, plan: VectorPlan, analysis: IndexAnalysis) -> list[RandomOp]:
@@ -61,7 +61,7 @@ class VectorBody:
         last: dict[Operation, None] = {}
         for op in reversed(rest):
             users = [use.operation for result in op.results for use in result.uses]
-            feeds_stores = _has_vector_form(op) and users and all(user in last for user in users)
+            feeds_stores = has_vector_form(op) and users and all(user in last for user in users)
             if op in self._plan.offsets or feeds_stores:
                 last[op] = None
         inputs = (v for op in reversed(last) for v in op.operands if is_lane(v))
@@ -89,12 +89,39 @@ class VectorBody:
         elif is_speculatable(op) and all(map(self._is_scalar, op.operands)):
             builder.copy([op], self._scalars)
         elif (op in self._plan.offsets and isinstance(op, nv.LoadOp)) or (
-            _has_vector_form(op) and all(map(self._is_made, op.operands))
+            has_vector_form(op) and all(map(self._is_made, op.operands))
         ):
             self._as_vector(op, builder, counter)
+        elif op in self._plan.inner_loops and self._has_inputs(op):
+            assert isinstance(op, nv.ForOp)
+            self._as_loop_of_vectors(op, builder, counter)
         else:
             return False
         return True
+
+    def _has_inputs(self, loop: Operation) -> bool:
+        used = (value for op in (loop, *ops_within(loop)) for value in op.operands)
+        return all(self._is_made(v) for v in used if is_lane(v) and not is_inside(v, loop))
+
+    def _as_loop_of_vectors(self, loop: nv.ForOp, builder: OpBuilder, counter: SSAValue) -> None:
+        lower, upper, step = (self._scalars.get(value, value) for value in loop.operands[:3])
+        initial = [self._vector(value, builder) for value in loop.initial]
+        copy = builder.insert(nv.ForOp(lower, upper, step, initial))
+        copy.properties, copy.location = dict(loop.properties), loop.location
+        self._scalars[loop.counter], copy.counter.name_hint = copy.counter, loop.counter.name_hint
+        olds, news = ((*each.body.block.args[1:], *each.results) for each in (loop, copy))
+        for old, new in zip(olds, news, strict=True):
+            self._vectors[old], new.name_hint = new, old.name_hint
+        inner = builder.inside(copy.body.block)
+        for op in body_of(loop.body.block):
+            if isinstance(op, nv.ForOp):
+                self._as_loop_of_vectors(op, inner, counter)
+            elif all(map(self._is_scalar, op.operands)):
+                inner.copy([op], self._scalars)
+            elif op in self._plan.inner_offsets or has_vector_form(op):
+                self._as_vector(op, inner, counter)
+        inner.yield_([self._vector(value, inner) for value in yielded(loop.body)])
+        self._vectors = {v: new for v, new in self._vectors.items() if not is_inside(v, loop)}
 
     def _vector(self, value: SSAValue, builder: OpBuilder) -> SSAValue:
         if self._is_scalar(value):
@@ -104,7 +131,7 @@ class VectorBody:
     def _as_vector(self, op: Operation, builder: OpBuilder, counter: SSAValue) -> None:
         if isinstance(op, TransferOp):
             stored = [self._vector(op.value, builder)] if isinstance(op, nv.StoreOp) else []
-            indices = indices_at(op, counter, self._plan, self._analysis, builder)
+            indices = indices_at(op, counter, self._plan, self._analysis, builder, self._scalars)
             operands = [*stored, op.accessed, *indices]
         else:
             operands = [self._vector(operand, builder) for operand in op.operands]

@@ -51,11 +51,23 @@ class VectorPlan:
     fixed_loads: set[Operation] = field(default_factory=set[Operation])
     """They read one element in all iterations."""
     overlaps: list[Overlap] = field(default_factory=list[Overlap])
+    inner_loops: set[Operation] = field(default_factory=set[Operation])
+    """The serial loops in it that run once for all lanes, and carry vectors."""
+    inner_offsets: dict[Operation, Polynomial] = field(default_factory=dict[Operation, Polynomial])
+    """As `offsets`, for the loads in those."""
+
+    def offset(self, op: Operation) -> Polynomial | None:
+        return self.offsets[op] if op in self.offsets else self.inner_offsets.get(op)
 
 
 def is_lane(value: SSAValue) -> bool:
     dtype = dtype_of(value.type)
     return dtype is not None and dtype.kind in nv.Kind.LANE and dtype is not INDEX
+
+
+def has_vector_form(op: Operation) -> bool:
+    is_lanewise = isinstance(op, nv.ScalarOp | nv.CastOp | nv.BitcastOp | nv.WhereOp)
+    return is_lanewise and all(map(is_lane, (*op.operands, *op.results)))
 
 
 def bits_of(op: Operation) -> int:
@@ -102,6 +114,14 @@ def plan_vectors(
     plan = VectorPlan(lanes, offsets, fixed_loads)
     plan.overlaps += _overlaps(loop, hoisted, plan, indices)
     return plan
+
+
+def can_load_whole(load: nv.LoadOp, lanes: int) -> bool:
+    """Whether neighbours along its last index make a vector of global memory."""
+    if not (_is_global(load) and is_lane(load.result) and load.subscripts):
+        return False
+    is_small = lanes * bits_of(load) <= _MOST_BITS_AT_ONCE
+    return is_small and _last_stride(load.memref) == 1 and _fits(load, lanes)
 
 
 def is_innermost(loop: nv.ForOp) -> bool:

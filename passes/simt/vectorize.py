@@ -1,5 +1,6 @@
 """Puts a vector loop before a loop, which stays to take the tail, or all if vectors cannot."""
 
+from collections.abc import Iterator
 from math import gcd, prod
 
 from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
@@ -8,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from ... import dialect as nv
 from ...analysis.aliasing import is_marked
 from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
-from ...analysis.indices.polynomials import Polynomial
+from ...analysis.indices.polynomials import Polynomial, lifted
 from ...dialect import ParallelType, marks
 from ...dialect.abi.alignment import ALIGNMENT
 from ...dialect.builder.op_builder import OpBuilder
@@ -23,6 +24,7 @@ from ..preconditions import AXES, PREDICATES, require
 from ..rewriting import add_result, guard, materialize, unbind
 from .batch_plan import plan_batch
 from .bounds import Check, as_check, take_first_branch
+from .inner_loops import plan_inner_loops
 from .invariant_loads import hoist_invariants
 from .monoid import Values
 from .vector_body import VectorBody, indices_at, neighbouring_draws
@@ -89,6 +91,7 @@ class _Vectorizer:
             for op in (model, *reversed(hoisted)):
                 block_of(op).erase_op(op)
             raise
+        plan_inner_loops(model, plan, self._indices)
         upper = self._end_of_vectors(model, check)
         is_needed = self._has_iterations(lower, upper, check) if loads else None
         for op in hoisted:
@@ -251,21 +254,40 @@ class _Vectorizer:
         """Whether it is proved. The rows of an aligned argument suit any vector."""
         assert isinstance(op, AccessOp)
         indices = self._indices
-        first = plan.offsets[op] + indices.of(lower)
+        first = (plan.offsets | plan.inner_offsets)[op] + indices.of(lower)
         return is_marked(op.accessed, marks.ALIGNED) and (
             _divisor(first, indices) * bits_of(op) % _alignment_in_bits(op, plan) == 0
         )
+
+    def _to_be_aligned(
+        self, op: Operation, model: nv.ForOp, plan: VectorPlan, lower: SSAValue
+    ) -> Iterator[SSAValue]:
+        """If row 0 and row 1 are aligned, so is any row that an inner loop may pick."""
+        assert isinstance(op, AccessOp)
+        if self._is_aligned(op, plan, lower):
+            return
+        if op in plan.offsets:
+            yield self._address(op, plan, lower)
+            return
+        builder, indices = self._builder, self._indices
+        rows = [*map(indices.of, op.subscripts[:-1])]
+        moving = [n for n, row in enumerate(rows) if not indices.is_invariant(row, model)]
+        for chosen in (None, *moving):
+            at = [lifted(int(n == chosen)) if n in moving else row for n, row in enumerate(rows)]
+            at.append(plan.inner_offsets[op] + indices.of(lower))
+            subscripts = [materialize(index, indices, builder) for index in at]
+            yield builder.value(nv.BitAddressOp(op.accessed, subscripts))
 
     def _conditions(
         self, model: nv.ForOp, plan: VectorPlan, lower: SSAValue, upper: SSAValue
     ) -> Values:
         builder, indices = self._builder, self._indices
         conditions: list[SSAValue] = []
-        for op in (op for op in plan.offsets if not self._is_aligned(op, plan, lower)):
-            address, mask = self._address(op, plan, lower), _alignment_in_bits(op, plan) - 1
-            conditions.append(
-                builder.apply(nv.EqOp, builder.apply(nv.BitwiseAndOp, address, mask), 0)
-            )
+        for op in (*plan.offsets, *plan.inner_offsets):
+            mask = _alignment_in_bits(op, plan) - 1
+            for address in self._to_be_aligned(op, model, plan, lower):
+                rest = builder.apply(nv.BitwiseAndOp, address, mask)
+                conditions.append(builder.apply(nv.EqOp, rest, 0))
         for draw in neighbouring_draws(model, plan, indices):
             offset = indices.of(draw.element) - indices.of(model.counter)
             first = materialize(offset + indices.of(lower), indices, builder)
