@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, bf16, f16
 from xdsl.ir import Attribute
 
 from xdsl_nv.dialect import traits_of
-from xdsl_nv.dialect.builder import KernelBuilder, Term, extent, maximum, thread_id, vector, where
+from xdsl_nv.dialect.builder import KernelBuilder, Term, maximum, minimum, thread_id, vector, where
 from xdsl_nv.runtime import Program, load, numpy_dtype, pack, unpack
 
 THREADS = 128
@@ -53,41 +53,104 @@ def start(format: Format, direction: str) -> KernelBuilder:
     """`unit` is the tensor's own scale, which only NVFP4 needs; the others pass 1."""
     types = {"x": format.wide, "codes": format.element, "scales": format.scale}
     buffers = {name: MemRefType(type, [DYNAMIC_INDEX]) for name, type in types.items()}
-    return KernelBuilder(f"{format.name}_{direction}", restrict=buffers, **buffers, unit=f32)
+    k = KernelBuilder(f"{format.name}_{direction}", restrict=buffers, **buffers, unit=f32)
+    k.require_block(THREADS)
+    return k
 
 
-def first_element(format: Format) -> Term:
-    thread = thread_id("BIDx") * extent("TIDx") + thread_id("TIDx")
-    return (thread * format.per_thread).named("first")
+class Runs:
+    """Moves the run of neighbours that each thread computes on.
+
+    If each thread accessed a long run itself, a warp would use half of each sector at a time. So
+    neighbouring threads move neighbouring 16-byte chunks, and exchange them in shared memory.
+    """
+
+    def __init__(self, k: KernelBuilder, length: int) -> None:
+        self.k, self.length, self.thread = k, length, thread_id("TIDx")
+        self.begin = (thread_id("BIDx") * (THREADS * length)).named("begin")
+        self.first = (self.begin + self.thread * length).named("first")
+
+    def read(self, buffer: Term) -> list[Term]:
+        """As f32. Past the buffer's end, its last elements are read again."""
+        lanes = self.chunk_of(buffer)
+        last = (buffer.dim(0) - lanes).named("last")
+        if lanes == self.length:
+            return list(buffer.load(minimum(self.first, last), lanes).to(f32).named("values"))
+        staged, own, moved = self.stage(buffer, lanes)
+        chunks = [buffer.load(minimum(at, last), lanes).named("chunk") for at, _ in moved]
+        for (_, place), chunk in zip(moved, chunks, strict=True):
+            staged[place] = chunk
+        self.k.barrier()
+        return [value for at in own for value in staged.load(at, lanes).to(f32).named("values")]
+
+    def write(self, buffer: Term, values: list[Term]) -> None:
+        lanes = self.chunk_of(buffer)
+        if lanes == self.length:
+            with self.k.if_(self.first < buffer.dim(0)):
+                buffer[self.first] = vector(values)
+            return
+        staged, own, moved = self.stage(buffer, lanes)
+        for n, place in enumerate(own):
+            staged[place] = vector(values[n * lanes : (n + 1) * lanes])
+        self.k.barrier()
+        for at, place in moved:
+            with self.k.if_(at < buffer.dim(0)):
+                buffer[at] = staged.load(place, lanes)
+
+    def chunk_of(self, buffer: Term) -> int:
+        """16 bytes are no whole number of fp6 elements, so a thread moves its own run of those."""
+        lanes, rest = divmod(128, traits_of(buffer.dtype).bits)
+        return self.length if rest else lanes
+
+    def stage(self, buffer: Term, lanes: int) -> tuple[Term, list[Term], list[tuple[Term, Term]]]:
+        """A shared buffer, where a thread's own chunks lie in it, and the chunks that it moves.
+
+        For those, where they lie in `buffer` and in the shared one.
+        """
+
+        def padded(chunk: Term | int) -> Term | int:
+            """A gap after each 8 chunks keeps the threads' runs in different banks."""
+            return (chunk + (chunk >> 3)) * lanes
+
+        count = self.length // lanes
+        staged = self.k.shared(buffer.dtype, padded(THREADS * count)).named("staged")
+        own, source = padded(self.thread * count), self.begin + self.thread * lanes
+        moved = [
+            (source + chunk * lanes, padded(self.thread) + padded(chunk))
+            for chunk in range(0, THREADS * count, THREADS)
+        ]
+        return staged, [own + n * lanes for n in range(count)], moved
 
 
 def quantize(format: Format) -> KernelBuilder:
     with start(format, "quantize") as k:
         x, codes, scales, unit = k.args
-        first = first_element(format)
-        with k.if_(first < x.dim(0)):
-            values = x.load(first, format.per_thread).to(f32).named("values")
-            sizes, factors = list(abs(values)), []
+        runs = Runs(k, format.per_thread)
+        with k.if_(runs.begin < x.dim(0)):
+            values, scaled = runs.read(x), []
             for at in range(0, format.per_thread, format.block):
-                largest = reduce(maximum, sizes[at : at + format.block]).named("largest")
+                block = values[at : at + format.block]
+                largest = reduce(maximum, map(abs, block)).named("largest")
                 scale = (largest / (format.largest * unit)).to(format.scale).named("scale")
-                scales[(first + at) // format.block] = scale
+                with k.if_(runs.first < x.dim(0)):
+                    scales[(runs.first + at) // format.block] = scale
                 step = scale.to(f32) * unit
-                factors += [where(step == 0, 0, 1 / step).named("factor")] * format.block
-            codes[first] = values * vector(factors)
+                factor = where(step == 0, 0, 1 / step).named("factor")
+                scaled += [value * factor for value in block]
+            runs.write(codes, scaled)
     return k
 
 
 def dequantize(format: Format) -> KernelBuilder:
     with start(format, "dequantize") as k:
         x, codes, scales, unit = k.args
-        first = first_element(format)
-        with k.if_(first < x.dim(0)):
-            factors = []
+        runs = Runs(k, format.per_thread)
+        with k.if_(runs.begin < x.dim(0)):
+            first, steps = minimum(runs.first, x.dim(0) - format.per_thread), []
             for at in range(0, format.per_thread, format.block):
                 step = (scales[(first + at) // format.block].to(f32) * unit).named("step")
-                factors += [step] * min(format.block, format.per_thread)
-            x[first] = codes.load(first, format.per_thread).to(f32) * vector(factors)
+                steps += [step] * min(format.block, format.per_thread)
+            runs.write(x, [a * b for a, b in zip(runs.read(codes), steps, strict=True)])
     return k
 
 
