@@ -197,7 +197,7 @@ def test_block_formats_move_their_bulk_in_128_bits_without_local_memory(arch):
     code = machine_code(cubin.data)
     for name, instructions in code.items():
         (format,) = (f for f in (*formats.FLOAT_FORMATS, formats.INT4) if f.name in name)
-        wide = [op for op in accesses(instructions).elements() if "128" in op]
+        wide = [op for op in accesses(instructions).elements() if re.match(r"..G.*128", op)]
         bits = 16 + traits_of(format.element).bits
         assert len(wide) * 128 == format.per_thread * bits, name
         assert cubin.resources[name].stack_bytes == 0

@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from support import long_after
 from support.random_nests import RandomNest
 from support.random_phases import RandomPhases
+from support.random_rows import RandomRows
 from xdsl_nv.passes.base import DeviceFunctions
 from xdsl_nv.passes.pipeline import UnrollPass
 from xdsl_nv.passes.simplify import SimplifyPass
@@ -25,6 +26,7 @@ OPTIONS = [{}, {}, {"index_bits": 32}, {"fold": False}]
 ACROSS_BLOCKS = ["blocks can wait for each other only", "only the last block to arrive"]
 REFUSALS = {
     RandomNest: ACROSS_BLOCKS,
+    RandomRows: ACROSS_BLOCKS,
     RandomPhases: [
         *ACROSS_BLOCKS,
         "has its own copy of",
@@ -32,7 +34,7 @@ REFUSALS = {
         "does not reach, since it differs",
     ],
 }
-LEAST_ACCEPTED = {RandomNest: 0.6, RandomPhases: 0.5}
+LEAST_ACCEPTED = {RandomNest: 0.6, RandomPhases: 0.5, RandomRows: 0.8}
 BATCH = 50
 
 
@@ -93,6 +95,12 @@ def test_loops_bound_at_random_give_the_serial_result(batch, options, device):
 @pytest.mark.parametrize(("batch", "options"), long_after(1, list(enumerate(OPTIONS))[1:]), ids=str)
 def test_buffers_passed_between_random_loops_give_the_serial_result(batch, options, device):
     assert check_seeds(RandomPhases, range(8 * batch, 8 * batch + 8), device, options)
+
+
+@pytest.mark.parametrize(("batch", "options"), long_after(1, enumerate(OPTIONS)), ids=str)
+def test_vectors_and_batches_along_random_rows_give_the_serial_result(batch, options, device):
+    shapes = [{}, *[{"block": 1}, {"block": (5, 2, 2)}] * 8]
+    assert check_seeds(RandomRows, range(12 * batch, 12 * batch + 12), device, options, shapes)
 
 
 @pytest.mark.long

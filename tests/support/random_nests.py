@@ -77,6 +77,12 @@ class RandomNest(TwinProgram):
 
     def value(self):
         choice = self.random.random()
+        if choice < 0.1:
+            *_, row, column = ["c3", "c2", *self.loops]
+            code = self.load("x", [row, "c1"], "memref<?x?xi32>")
+            code = self.define(f"nv.bitwise_and %{code}, %k7 : i32", f"{code} & 7")
+            row = self.define(f"nv.cast %{code} : i32 to index", code)
+            return self.load("x", [row, column], "memref<?x?xi32>")
         if choice < 0.4:
             return self.load("x", ["c3", "c2", *self.loops][-2:], "memref<?x?xi32>")
         if choice < 0.5 and self.loops:

@@ -89,6 +89,29 @@ func.func @unknown_step(%y: memref<?xf16>, %n: index, %m: index, %v: f16) {
   func.return
 }
 
+// All lanes share the loop over rows, which needs rows 0 and 1 to be aligned.
+// CHECK-LABEL: @column_sums
+// CHECK-COUNT-2: nv.bit_address %x[
+// CHECK: nv.for %r = {{.*}} -> (vector<4xf32>)
+// CHECK-NEXT: nv.load %x[%r, {{.*}}, vector<4xf32>
+// CHECK-NEXT: nv.load %w[%r] : memref<?xf32>{{$}}
+func.func @column_sums(%x: memref<?x?xf32>, %w: memref<?xf32>, %y: memref<?xf32>, %n: index) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %zero = nv.constant 0.0 : f32
+  nv.for Vectorize %c = %c0 to %n step %c1 {
+    %total = nv.for %r = %c0 to %n step %c1 iter_args(%sum = %zero) -> (f32) {
+      %value = nv.load %x[%r, %c] : memref<?x?xf32>
+      %weight = nv.load %w[%r] : memref<?xf32>
+      %term = nv.mul %value, %weight : f32
+      %more = nv.add %sum, %term : f32
+      nv.yield %more : f32
+    }
+    nv.store %total, %y[%c] : memref<?xf32>
+  }
+  func.return
+}
+
 // -----
 
 // CHECK: nv.kernel: is not ready for nv-vectorize-loops; run nv-predicate first
