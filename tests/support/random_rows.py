@@ -17,6 +17,7 @@ class RandomRows(TwinProgram):
         self.matrix = f"memref<?x{self.width or '?'}xi32>"
         self.outputs = []
         outer = self.random.choice(["BIDx", "TIDz", "Serial"])
+        self.is_serial = outer == "Serial"
         self.emit(f"nv.for {outer} %r = %c0 to %c{ROWS} step %c1 {{", f"for r in range({ROWS}):")
         self.inside(lambda: [self.loop() for _ in range(self.random.randint(1, 2))])
         mark = self.random.choice(["", " {nv.restrict}"])
@@ -93,10 +94,12 @@ class RandomRows(TwinProgram):
             self.store(self.values[-1], self.output(), [row, i], self.matrix)
 
     def loop(self):
-        binding = self.random.choice(["TIDx", "TIDx", "TIDx", "TIDy", "Vectorize"])
-        lower, step = self.random.choice([("c0", "c1")] * 4 + [("c4", "c1"), ("c1", "c3")])
-        # Only in serial rows is the compiler sure to accept a store to a row that was loaded.
-        self.is_serial = "Serial" in self.lines[0]
+        # Without any parallel loop, every thread would run the whole kernel.
+        may_be_serial = not self.is_serial or len(self.lines) > 1
+        binding = self.random.choice(["TIDx"] * 3 + ["TIDy"] + ["Vectorize"] * may_be_serial)
+        lower, step = self.random.choice(
+            [("c0", "c1")] * 3 + [("c4", "c1"), ("c1", "c3"), ("c0", "c2")]
+        )
         if self.random.random() < 0.4:
 
             def term(i):
