@@ -98,8 +98,9 @@ class _Vectorizer:
             self._builder.move(op)
         self._rewrite(model, plan, check, upper)
         block_of(model).erase_op(model)
-        for load in loads if is_needed else ():
-            guard([load], is_needed, nv.Predicate.Inline)
+        if is_needed is not None:
+            for load in loads:
+                guard([load], is_needed, nv.Predicate.Inline)
 
     def _has_iterations(self, lower: SSAValue, upper: SSAValue, check: Check) -> SSAValue | None:
         """Whether at least two pass the checks; None if they are sure to."""
