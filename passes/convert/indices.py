@@ -36,12 +36,35 @@ class Computed:
         return 1 + steps_in(self.operands)
 
 
+@dataclass(frozen=True)
+class _Shift:
+    distance: int
+
+    def __call__(self, at: Terms) -> Term:
+        return index(self.distance) + at[0] if self.distance else at[0]
+
+
+def shifted(each: Index, distance: int) -> Computed:
+    """Equal shifts are equal indices. Even one by 0 is no counter, as it may cover only a part."""
+    inner, earlier = shift_in(each)
+    return Computed(_Shift(earlier + distance), (inner,), True)
+
+
+def shift_in(each: Index) -> tuple[Index, int]:
+    """What it adds a constant to, and that constant."""
+    if isinstance(each, Computed) and isinstance(each.function, _Shift):
+        return each.operands[0], each.function.distance
+    return each, 0
+
+
 def steps_in(indices: Indices) -> int:
     return sum(each.steps for each in indices if isinstance(each, Computed))
 
 
 def substituted(indices: Indices, values: Sequence[Index]) -> Indices:
     def one(each: Index) -> Index:
+        if isinstance(each, Computed) and isinstance(each.function, _Shift):
+            return shifted(one(each.operands[0]), each.function.distance)
         if isinstance(each, Computed):
             return replace(each, operands=substituted(each.operands, values))
         return None if each is None else values[each]

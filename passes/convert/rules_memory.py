@@ -29,7 +29,7 @@ from ...dialect.ops.memory.atomics import ATOMIC_DTYPES, AtomicKind
 from ...dialect.types.layout import is_memref, is_packed, memory_of, sizes_of
 from .affine import applied
 from .converter import Converter, converts
-from .indices import Computed, Index
+from .indices import Computed, Index, shifted
 from .kinds import atomic_kind, joined
 from .properties import (
     Unsupported,
@@ -140,6 +140,8 @@ def subview(op: Operation, c: Converter) -> View:
             return own
         if own is None:
             return Computed(lambda _: offset)
+        if static[0][n] >= 0 and known(stride) == 1:
+            return shifted(own, static[0][n])
         return Computed(lambda at: moved(offset, at[0], stride), (own,), known(stride) == 1)
 
     return source.through(tuple(map(along, range(len(offsets)))), [sizes[n] for n in kept])

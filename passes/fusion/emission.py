@@ -1,16 +1,18 @@
 """Writes a group of statements as bound loops."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import partial
 from itertools import islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ...dialect.builder import Term
-from ...dialect.builder.control import Terms
+from ...dialect.builder.control import Terms, branch, index
 from ..convert.converter import Converter, on_behalf_of
-from ..convert.indices import Indices, materialize, substituted
+from ..convert.indices import Indices, materialize, shift_in, shifted, substituted
 from . import tiles
 from .attention import Attention
+from .concatenations import Concatenation
 from .groups import Group, Schedule, innermost_axes
 from .online_softmax import emit_attention
 from .reducers import ParallelReducer, Reducer
@@ -18,6 +20,28 @@ from .sharing import Sharing
 from .statements import Footprint, MemoryRead, Read, Statement, Write
 
 _Reducers: TypeAlias = Mapping[Statement, Reducer]
+_MOST_SIDE_BY_SIDE = 4
+
+
+class _Fold(NamedTuple):
+    """One iteration takes an element from each of the equal pieces of a concatenation.
+
+    That needs no branch, and loads once what the pieces share, as the halves of a rotation do.
+    """
+
+    counter: int
+    spans: Sequence[range]
+
+
+def _fold_of(group: Group) -> _Fold | None:
+    members = group.sharing.members
+    for member in () if any(map(group.inner_axes, members)) else members:
+        for each, at in ((member, member.own), *member.copies):
+            if isinstance(each, Concatenation) and len(each.spans) <= _MOST_SIDE_BY_SIDE:
+                counter = substituted(at, group.position(member))[each.axis]
+                if isinstance(counter, int) and len({*map(len, each.spans)}) == 1:
+                    return _Fold(counter, each.spans)
+    return None
 
 
 def emit_group(group: Group, c: Converter) -> None:
@@ -27,6 +51,8 @@ def emit_group(group: Group, c: Converter) -> None:
     leader, contraction = group.leader, group.leader.contraction
     axes = group.row_axes(leader)
     sizes = {axis: leader.nest.sizes[axis] for axis in sorted(axes)}
+    if fold := _fold_of(group):
+        sizes[axes[fold.counter]] = index(len(fold.spans[0]))
     if contraction:
         rows = tiles.for_contraction(*contraction)
     elif group.schedule is Schedule.POINTS:
@@ -40,8 +66,10 @@ def emit_group(group: Group, c: Converter) -> None:
 
     def row(counters: Mapping[int, Term], _: Terms) -> Terms:
         scope = _Scope(group, c, [counters[axis] for axis in axes], {})
-        for loop in group.loops:
-            scope.run(loop, as_one=contraction is not None)
+        for span in fold.spans if fold else [None]:
+            scope.piece = fold and span and (fold.counter, span)
+            for loop in group.loops:
+                scope.run(loop, as_one=contraction is not None)
         return ()
 
     with on_behalf_of(leader.nest.op):
@@ -58,6 +86,12 @@ class _Scope:
         self._group, self._c, self._counters, self._held = group, c, counters, held
         self._computed: dict[tuple[Statement, Indices], Terms] = {}
         self._loaded: dict[MemoryRead, Term] = {}
+        self.piece: tuple[int, range] | None = None
+        """A counter that goes through a part of its axis, and that part."""
+
+    def _position(self, statement: Statement, inner: Sequence[int] = ()) -> Indices:
+        at, piece = self._group.position(statement, inner), self.piece
+        return tuple(shifted(n, piece[1].start) if piece and n == piece[0] else n for n in at)
 
     def run(self, loop: Sharing, as_one: bool) -> None:
         inner = self._group.inner_axes(loop.first)
@@ -85,10 +119,10 @@ class _Scope:
             replay = partial(reduced, [tiles.LoopTile([axis]) for axis in inner], in_order, False)
             with on_behalf_of(statement.nest.op):
                 totals = reducer.finish(list(islice(results, len(reducer.start))), replay)
-            self._keep(statement, self._group.position(statement), totals)
+            self._keep(statement, self._position(statement), totals)
 
     def _reducer(self, statement: Statement) -> Reducer:
-        at = self._group.position(statement)
+        at = self._position(statement)
         initial = [self._read(read, at, statement) for read in statement.initial if read]
         with on_behalf_of(statement.nest.op):
             return (ParallelReducer if statement.parts else Reducer)(statement, self._c, initial)
@@ -98,7 +132,7 @@ class _Scope:
     ) -> Terms:
         before, after = iter(carried), list[Term]()
         for statement, axes in loop.members.items():
-            at = self._group.position(statement, [axes[axis] for axis in inner])
+            at = self._position(statement, [axes[axis] for axis in inner])
             if reducer := reducers.get(statement):
                 with on_behalf_of(statement.nest.op):
                     inputs = self._inputs(statement, at, statement)
@@ -124,6 +158,9 @@ class _Scope:
         return [self._read(r, at, root) if isinstance(r, Read) else r for r in statement.inputs]
 
     def _compute(self, statement: Statement, at: Indices, root: Statement) -> Terms:
+        if (statement, at) not in self._computed and isinstance(statement, Concatenation):
+            with on_behalf_of(statement.nest.op):
+                self._computed[statement, at] = self._pick(statement, at, root)
         if (statement, at) not in self._computed:
             with on_behalf_of(statement.nest.op):
                 inputs = self._inputs(statement, at, root)
@@ -133,6 +170,29 @@ class _Scope:
                     self._c, counters, inputs, held
                 )
         return self._computed[statement, at]
+
+    def _pick(self, whole: Concatenation, at: Indices, root: Statement, first: int = 0) -> Terms:
+        """From its pieces after the first so many."""
+        spans, (counter, start) = whole.spans, shift_in(at[whole.axis])
+        if self.piece and self.piece[0] == counter:
+            last = start + len(self.piece[1]) - 1
+            for span, read in zip(spans, whole.pieces, strict=True):
+                if start in span and last in span:
+                    return [self._read(read, at, root)]
+        if first == len(spans) - 1:
+            return [self._read(whole.pieces[first], at, root)]
+        (position,) = materialize((at[whole.axis],), self._counters)
+        return branch(
+            position >= spans[first].stop,
+            lambda: self._nested()._pick(whole, at, root, first + 1),
+            lambda: [self._nested()._read(whole.pieces[first], at, root)],
+        )
+
+    def _nested(self) -> "_Scope":
+        """For one side of a branch, whose values are not visible after it."""
+        scope = copy(self)
+        scope._computed, scope._loaded = dict(self._computed), dict(self._loaded)
+        return scope
 
     def _read(self, read: Read, at: Indices, root: Statement) -> Term:
         write = read.source

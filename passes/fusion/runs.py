@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from math import inf
 
+from ..convert.indices import Indices, steps_in
 from ..convert.views import Storage
 from .attention import Attention, fuse_attention
+from .concatenations import as_concatenation
 from .groups import Group, group_roots
 from .inlining import inline_producers
 from .statements import Statement
@@ -81,7 +83,8 @@ class Run:
             for each in self.statements:
                 each.is_root |= bool(each.gathers)
         if for_host:
-            self.statements = fuse_attention(self.statements, is_needed_later)
+            fused = fuse_attention(self.statements, is_needed_later)
+            self.statements = [*map(as_concatenation, fused)]
         inline_producers(self.statements, is_needed_later, keeps_joins=for_host)
         most = _MOST_BUFFERS if for_host else inf
         # Attention shares its launch with nothing.
@@ -107,5 +110,9 @@ class Run:
             for read in each.reads
             if read.access.storage is not write.access.storage
             and not read.access.storage.is_temporary
-            and (read.access.indices != write.access.indices or each.reduced)
+            and (each.reduced or not _are_same_counters(read.access.indices, write.access.indices))
         ]
+
+
+def _are_same_counters(one: Indices, other: Indices) -> bool:
+    return one == other and not steps_in(one)

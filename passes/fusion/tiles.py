@@ -57,6 +57,9 @@ def for_points(sizes: Sizes, innermost: Sequence[int], chunk: int = WIDE) -> lis
         return []
     dense = wanted[0]
     if len(sizes) > 1 and count_of([dense], sizes) <= MOST_IN_A_THREAD // 2:
+        if chunk == NARROW:
+            # Unrolled, each thread would have several loops, or up to 16 points.
+            return [LoopTile([*_others(sizes, dense), dense], BIDX, TIDX, NARROW)]
         # The components of a vector, such as x, y and z, stay together.
         rest = {axis: size for axis, size in sizes.items() if axis != dense}
         return [*for_points(rest, wanted[1:], NARROW), LoopTile([dense], None, ParallelType.Unroll)]

@@ -8,6 +8,10 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
+from xdsl_nv.passes import MakeHostProgramsPass
+from xdsl_nv.runtime import load
+from xdsl_nv.syntax.parser import parse
+
 DTYPES = {"f16": "f2", "bf16": ml_dtypes.bfloat16, "f32": "f4", "i8": "i1", "i32": "i4"}
 _FUNCTIONS = {"addf": np.add, "mulf": np.multiply, "maximumf": np.maximum, "subf": np.subtract}
 
@@ -130,17 +134,22 @@ class Model:
         text = f"tensor.collapse_shape {x.name} {_groups(len(shape), axis)} : {x.type} into TYPE"
         return self._add(shape, x.element, text, lambda: _wide(x))
 
-    def reverse_half(self, x):
-        """Swaps the halves of the last axis."""
-        *rest, size = x.shape
-        halves = []
-        for start, stop in ((size // 2, size), (0, size // 2)):
-            at, shape = [0] * len(rest) + [start], [*rest, stop - start]
-            text = f"tensor.extract_slice {x.name}{at} {shape} {[1] * len(at)} : {x.type} to TYPE"
-            halves.append(self._add(shape, x.element, text))
-        names, types = (", ".join(getattr(h, f) for h in halves) for f in ("name", "type"))
-        text = f"tensor.concat dim({len(rest)}) {names} : ({types}) -> TYPE"
-        return self._add(x.shape, x.element, text, lambda: np.roll(_wide(x), -(size // 2), -1))
+    def slice(self, x, start, stop):
+        """Along the last axis, as is `concat`."""
+        at, shape = [0] * len(x.shape[1:]) + [start], [*x.shape[:-1], stop - start]
+        text = f"tensor.extract_slice {x.name}{at} {shape} {[1] * len(at)} : {x.type} to TYPE"
+        return self._add(shape, x.element, text, lambda: _wide(x)[..., start:stop])
+
+    def concat(self, *pieces):
+        names, types = (", ".join(getattr(x, f) for x in pieces) for f in ("name", "type"))
+        shape = [*pieces[0].shape[:-1], sum(x.shape[-1] for x in pieces)]
+        text = f"tensor.concat dim({len(shape) - 1}) {names} : ({types}) -> TYPE"
+        arrays = map(_wide, pieces)
+        return self._add(shape, pieces[0].element, text, lambda: np.concatenate([*arrays], -1))
+
+    def swap_halves(self, x):
+        size = x.shape[-1]
+        return self.concat(self.slice(x, size // 2, size), self.slice(x, 0, size // 2))
 
     def linear(self, x, outputs, weight=None, schedule=None):
         """As PyTorch's, in f16."""
@@ -155,6 +164,19 @@ class Model:
         names, types = (", ".join(getattr(r, f) for r in results) for f in ("name", "type"))
         body = "\n".join(self._lines)
         return f"func.func @main({arguments}) -> ({types}) {{\n{body}\nreturn {names} : {types}\n}}"
+
+
+def ops_of(text, *kinds):
+    """Those of each kind, in the host function and the kernels that the text becomes."""
+    MakeHostProgramsPass().run(module := parse(text, "text"))
+    module.verify()
+    return [[op for op in module.walk() if isinstance(op, kind)] for kind in kinds]
+
+
+def check(model, *results):
+    found = load(model.text(*results), "cpu")["main"](*model.arrays)
+    for one, other in zip(found if len(results) > 1 else [found], results, strict=True):
+        np.testing.assert_array_equal(one, other.array, strict=True)
 
 
 def _wide(value):

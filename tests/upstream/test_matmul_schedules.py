@@ -7,27 +7,13 @@ import pytest
 
 from benchmarks.main_loops import main_loops
 from examples.tiles.check import FOLDER
-from support.linalg_models import Model
+from support.linalg_models import Model, check, ops_of
 from xdsl_nv import dialect as nv
-from xdsl_nv.passes import MakeHostProgramsPass
 from xdsl_nv.runtime import CompileError, compile_cubin, load
 from xdsl_nv.runtime.profile.sass import disassemble
-from xdsl_nv.syntax.parser import parse
 
 pytestmark = pytest.mark.sweep
 LONG = pytest.mark.long
-
-
-def ops_of(text, *kinds):
-    MakeHostProgramsPass().run(module := parse(text, "text"))
-    module.verify()
-    return [[op for op in module.walk() if isinstance(op, kind)] for kind in kinds]
-
-
-def check(model, *results, device="cpu", change=lambda text: text):
-    found = load(change(model.text(*results)), device)["main"](*model.arrays)
-    for one, other in zip(found if len(results) > 1 else [found], results, strict=True):
-        np.testing.assert_array_equal(one, other.array, strict=True)
 
 
 def gated_layer(model, x, schedule=None):
@@ -153,7 +139,7 @@ def test_random_layers_match_numpy(seed):
                 y = model.apply(rng.choice(["subf", "maximumf"]), y, rng.choice(values))
             elif way == "heads":
                 y = model.collapse(model.transpose(model.expand(y, 2, 3), (0, 1, 3, 2)), 2)
-            values.append(model.reverse_half(y) if way == "halves" else y)
+            values.append(model.swap_halves(y) if way == "halves" else y)
     turned = model.transpose(model.expand(values[-1], 2, 3), (0, 2, 1, 3))
     check(model, turned, *rng.sample(values[1:], 2))
 
