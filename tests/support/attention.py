@@ -7,7 +7,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32}
+DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "i64": np.int64}
 MINUS_INFINITY = {"f16": "0xFC00", "bf16": "0xFF80", "f32": "0xFF800000"}
 
 
@@ -155,9 +155,15 @@ class Case:
     style: str = "eager"
     """`eager` has its softmax in f32, `torch` everything, and `narrow` nothing."""
     softmax: str = "steps"
-    """Or `op` for linalg.softmax, `safe` for zeros in a masked row, `late` to divide at the end."""
+    """Or `op` for linalg.softmax, `late` to divide at the end, or `numbers` for maxnumf.
+
+    `safe`, `guarded` and `zeroed` are ways to get zeros for a row that is all -inf.
+    """
     mask: str = ""
-    """`causal` selects by position and `causal_sum` adds; `bias` and `keep` are read."""
+    """`causal` selects by position and `causal_sum` adds; `bias` and `keep` are read.
+
+    `band` sees from 69 keys back up to a distance ahead that is read for each batch.
+    """
 
     @property
     def sizes(self):
@@ -190,12 +196,46 @@ class Case:
         if self.mask == "causal_sum":
             body = f"%zero = arith.constant 0.0 : {t}; arith.select %see, %zero, %low : {t}"
             return w.map("arith.addf", s, w.generic([], "ij", t, lowest + causal + body))
+        if self.mask == "band":
+            body = f"""{lowest}{causal} %iw = arith.index_cast %i : index to i64;
+              %jw = arith.index_cast %j : index to i64; %reach = arith.constant 70 : i64;
+              %last = arith.addi %iw, %b : i64; %back = arith.subi %iw, %jw : i64;
+              %late = arith.cmpi sgt, %jw, %last : i64;
+              %early = arith.cmpi sge, %back, %reach : i64;
+              %hide = arith.ori %late, %early : i1; arith.select %hide, %low, %a : {t}"""
+            return w.generic([s, w.argument("ahead", "b", "i64")], s.axes, t, body)
         if self.mask == "bias":
             return w.map("arith.addf", s, w.cast(w.argument("bias", "ij", self.element), t))
         if self.mask == "keep":
             inputs = [s, w.argument("keep", "bj", "i1")]
             return w.generic(inputs, s.axes, t, f"{lowest} arith.select %b, %a, %low : {t}")
         return s
+
+    def _softmax(self, w, s):
+        t, kind = s.element, self.softmax
+        if kind == "op":
+            return w.softmax(s), None
+        given = (
+            f"%low = arith.constant {MINUS_INFINITY[t]} : {t}; %zero = arith.constant 0.0 : {t};"
+        )
+        op, start = ("maxnumf", "0xFFC00000") if kind == "numbers" else ("maximumf", None)
+        shift = largest = w.reduce(f"arith.{op}", s, "j", start or MINUS_INFINITY[t])
+        if kind == "guarded":
+            body = f"%no = arith.cmpf oeq, %a, %low : {t}; arith.select %no, %zero, %a : {t}"
+            shift = w.generic([largest], largest.axes, t, given + body)
+        p = w.map("math.exp", w.map("arith.subf", s, shift))
+        total = w.reduce("arith.addf", p, "j", "0.0")
+        if kind == "guarded":
+            total = w.scaled(total, 1e-30, "arith.maximumf")
+        p = p if kind == "late" else w.map("arith.divf", p, total)
+        if kind == "safe":
+            is_seen = w.generic([s], s.axes, "i1", f"{given} arith.cmpf une, %a, %low : {t}")
+            inputs = [p, w.reduce("arith.ori", is_seen, "j", "0")]
+            p = w.generic(inputs, p.axes, t, f"{given} arith.select %b, %a, %zero : {t}")
+        if kind == "zeroed":
+            body = f"%no = arith.cmpf oeq, %b, %low : {t}; arith.select %no, %zero, %a : {t}"
+            p = w.generic([p, largest], p.axes, t, given + body)
+        return p, total
 
     def write(self):
         """Gives the writer, the scores, the weights, and the result before and after rounding."""
@@ -215,20 +255,7 @@ class Case:
         else:
             s = matmul(*(w.scaled(x, self.depth**-0.25) for x in (q, k)), "ij")
         s = w.cast(self._masked(w, s), wide)
-        lowest = MINUS_INFINITY[wide]
-        if self.softmax == "op":
-            p = w.softmax(s)
-        else:
-            p = w.map(
-                "math.exp", w.map("arith.subf", s, w.reduce("arith.maximumf", s, "j", lowest))
-            )
-            total = w.reduce("arith.addf", p, "j", "0.0")
-            p = p if self.softmax == "late" else w.map("arith.divf", p, total)
-        if self.softmax == "safe":
-            test = f"%low = arith.constant {lowest} : {wide}; arith.cmpf une, %a, %low : {wide}"
-            seen = w.reduce("arith.ori", w.generic([s], s.axes, "i1", test), "j", "0")
-            body = f"%zero = arith.constant 0.0 : {wide}; arith.select %b, %a, %zero : {wide}"
-            p = w.generic([p, seen], p.axes, wide, body)
+        p, total = self._softmax(w, s)
         out = matmul(w.cast(p, v.element), v, "ie")
         if self.softmax == "late":
             out = w.map("arith.divf", w.cast(out, wide), total)
@@ -268,11 +295,14 @@ class Case:
             )
             if self.mask in ("causal", "keep"):
                 s = np.where(see if mask is None else mask[:, None, None], s, -np.inf)
+            elif self.mask == "band":
+                i, j = np.ogrid[: self.queries, : self.keys]
+                s = np.where((j > i + mask[:, None, None, None]) | (i - j >= 70), -np.inf, s)
             elif self.mask:
                 s = s + (np.where(see, 0, -np.inf) if mask is None else mask.astype(float))
             p = np.exp(s - s.max(axis=3, keepdims=True, initial=-np.inf))
             p /= p.sum(axis=3, keepdims=True)
-            if self.softmax == "safe":
+            if self.softmax in ("safe", "guarded", "zeroed"):
                 p = np.where((s == -np.inf).all(axis=3, keepdims=True), 0, p)
             out = p @ v
         return s, p, out if self.layout == "heads" else out.transpose(0, 2, 1, 3)

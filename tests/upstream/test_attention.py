@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.attention import Case
+from support import ROOT
+from support.attention import Case, Writer
 from xdsl_nv import dialect as nv
 from xdsl_nv.passes.host.passes import make_host_programs
 from xdsl_nv.runtime import load
@@ -51,9 +52,8 @@ def with_holes(case):
     return q, k, v, bias
 
 
-@pytest.mark.parametrize("softmax", ["safe", pytest.param("op", marks=pytest.mark.long)])
-def test_any_lengths_and_any_numbers(softmax, device):
-    case = replace(ANY_LENGTH, style="torch", softmax=softmax)
+def test_any_lengths_and_any_numbers(device):
+    case = replace(ANY_LENGTH, style="torch", softmax="safe")
     assert fused_dots(case.source) == ["f16", "f16"]
     main = load(case.source, device)["main"]
     for queries, keys in ((130, 65), (1, 1), (3, 0), (0, 3)):
@@ -63,7 +63,98 @@ def test_any_lengths_and_any_numbers(softmax, device):
     found = check(main, sized, with_holes(sized))
     assert np.isfinite(found[0, 0, [1, 2, 7], 3:]).all()
     assert np.isnan(found[0, 0, 4:7]).all()
-    assert (found[0, 0, 3, 3:] == 0).all() == (softmax == "safe")
+    assert (found[0, 0, 3, 3:] == 0).all()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("softmax", ["op", "late", "numbers", "guarded", "zeroed"])
+def test_each_way_to_write_a_softmax_keeps_its_own_nans(softmax):
+    case = replace(ANY_LENGTH, element="f32", softmax=softmax, queries=9, keys=131)
+    assert fused_dots(case.source)
+    q, k, v, bias = with_holes(case)
+    check(load(case.source, "cpu")["main"], case, (q, k, v, bias))
+
+
+@pytest.mark.long
+def test_a_gathered_bias_a_computed_key_and_an_epilogue():
+    w = Writer({"i": 70, "j": 90, "d": 16, "t": 160}, dynamic="ij")
+    shapes = {"q": "id", "k": "jd", "gain": "j", "table": "t", "x": "id"}
+    q, k, gain, _, x = (w.argument(name, axes, "f32") for name, axes in shapes.items())
+    body = """%i = linalg.index @i : index; %j = linalg.index @j : index;
+      %at = arith.addi %i, %j : index; %bias = tensor.extract %table[%at] : tensor<160xf32>;
+      %capped = math.tanh %a : f32; arith.addf %capped, %bias : f32"""
+    s = w.matmul(q, w.map("arith.mulf", k, gain), "ij", "f32")
+    bias = w.generic([w.empty("ij", "f32", "0.5")], "ij", "f32", body)
+    out = w.matmul(w.softmax(w.map("arith.addf", w.map("math.tanh", s), bias)), k, "id", "f32")
+    source = w.finish(w.moved(w.map("arith.addf", w.map("math.exp", out), x), "di"))
+    assert launches(source) == 1
+    rng = np.random.default_rng(0)
+    arrays = [rng.standard_normal([w.sizes[a] for a in axes], "f") for axes in shapes.values()]
+    q, k, gain, table, x = (each.astype(float) for each in arrays)
+    p = np.exp(np.tanh(q @ (k.T * gain)) + table[np.add.outer(range(70), range(90))])
+    expected = (np.exp(p / p.sum(1, keepdims=True) @ k) + x).T
+    np.testing.assert_allclose(load(source, "cpu")["main"](*arrays), expected, atol=1e-5)
+
+
+def test_layers_that_share_a_mask_each_compute_it():
+    w = Writer({"i": 512, "j": 512, "d": 16})
+    x, k = w.argument("x", "id", "f32"), w.argument("k", "jd", "f32")
+    body = "%j = linalg.index @j : index; %n = arith.index_cast %j : index to i32;"
+    mask = w.generic([], "ij", "f32", body + "arith.sitofp %n : i32 to f32")
+    for _ in range(3):
+        s = w.map("arith.addf", w.matmul(x, k, "ij", "f32"), mask)
+        x = w.matmul(w.softmax(s), k, "id", "f32")
+    assert launches(w.finish(x)) == 3
+
+
+ON_MEMREFS = """
+!x = memref<512x16xf32>
+!s = memref<512x512xf32>
+func.func @main(%q: !x, %k: memref<16x512xf32>, %v: !x, %out: !x) {{
+  %zero = arith.constant 0.0 : f32
+  %s = memref.alloc() : !s
+  linalg.fill ins(%zero : f32) outs(%s : !s)
+  linalg.matmul ins(%q, %k : !x, memref<16x512xf32>) outs(%s : !s)
+  linalg.softmax dimension(1) ins(%s : !s) outs(%s : !s)
+  {between}
+  linalg.matmul ins(%s, %v : !s, !x) outs({out} : !x)
+  return
+}}"""
+
+
+@pytest.mark.parametrize(
+    ("between", "out", "is_fused"),
+    [
+        ("", "%out", True),
+        ("linalg.fill ins(%zero : f32) outs(%q : !x)", "%out", False),
+        ("", "%q", False),
+    ],
+    ids=["apart", "overwritten", "in_place"],
+)
+def test_an_input_must_last_until_the_end(between, out, is_fused):
+    assert bool(fused_dots(ON_MEMREFS.format(between=between, out=out))) == is_fused
+
+
+def test_a_schedule_gives_the_tile():
+    source = ON_MEMREFS.format(between="", out="%out")
+    pinned = source.replace("matmul ins(%q", "matmul {nv.schedule = #nv.schedule<T>} ins(%q")
+    ops = made_of(pinned.replace("<T>", "<tile = [16, 128]>"))
+    assert next(op for op in ops if isinstance(op, nv.DotOp)).tile_type.shape == (16, 128)
+    with pytest.raises(nv.OpError, match="must give queries and keys"):
+        made_of(pinned.replace("<T>", "<tile = [64, 64, 32]>"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("where", ["cpu", "ptx:sm_90a"])
+def test_tiles_that_a_mask_hides_are_left_out(where):
+    case = Case("f16", 6, 1, 262, 270, 16, dynamic="ij", mask="band", softmax="safe")
+    main, (q, k, v, _) = load(case.source, where)["main"], case.arrays()
+    ahead = np.int64([0, 1, -129, 65, 2**40, 2**63 - 5])
+    found = check(main, case, (q, k, v, ahead))
+    # This is the one way in which it shows.
+    v[0, 0, -1, 0] = v[0, 0, 0, 1] = np.nan
+    changed = main(q, k, v, ahead)[0, 0]
+    assert (changed[0, 0], changed[-1, 1]) == (found[0, 0, 0, 0], found[0, 0, -1, 1])
 
 
 CASES = {
@@ -106,6 +197,19 @@ def test_2048_positions_need_no_temporary():
     (result,) = (op for op in ops if isinstance(op, nv.HostAllocOp))
     assert result.results[0].type.get_shape() == (2, 8, 2048, 64)
     assert sum(isinstance(op, nv.LaunchOp) for op in ops) == 1
+
+
+@pytest.mark.long
+def test_the_example_reads_little_more_than_half_of_the_keys():
+    main = load(ROOT / "examples/programs/attention.mlir", "ptx", arch="sm_90a")["main"]
+    case = Case(batch=1, heads=8, queries=150, keys=150, mask="causal")
+    arrays = case.arrays()
+    found = main(*(each[0] for each in arrays))
+    np.testing.assert_allclose(found, case.reference(*arrays)[2][0], atol=TOLERANCES["f16"])
+    q = np.zeros((8, 2048, 64), np.float16)
+    (launch,) = main.profile(q, q, q)
+    assert launch.global_read_bytes < 0.6 * 2048 // 128 * 2 * q.nbytes
+    assert launch.spill_bytes == 0
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ the end get scores of -inf and values of zero. Both serial loops must have `nv.a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import e, inf, log2, prod
 from typing import Any, TypeAlias
 
@@ -22,10 +22,10 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from .... import dialect as nv
 from ....analysis.aliasing import may_alias, root_of
 from ....dialect import ParallelType
-from ....dialect.builder import Term, apply, dot, full, reduce, where, zeros
-from ....dialect.builder.control import terms_of, values_of
+from ....dialect.builder import Term, apply, dot, full, maximum, minimum, reduce, where, zeros
+from ....dialect.builder.control import index, terms_of, values_of
 from ....dialect.numerics.cast_rules import is_lossless
-from ....dialect.numerics.dtypes import BF16, F16, F32, DType, lane_dtype
+from ....dialect.numerics.dtypes import BF16, F16, F32, INDEX, DType, lane_dtype
 from ....dialect.ops.constant import constant_integer, constant_of
 from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.ops.effects import is_pure
@@ -34,6 +34,7 @@ from ....dialect.traversal import block_of, body_of, is_terminator, ops_within
 from ....dialect.types.attributes import THREAD_AXES
 from ....dialect.types.layout import memory_of
 from ...rewriting import remove_dead_code
+from .attention_masks import LARGEST_TERM, key_bounds
 from .values import Raiser, Side, count_of, divides
 
 _FULL_GRID, _LARGEST_HEAD, _SHORTEST_SIDE = 132, 256, 16
@@ -56,7 +57,8 @@ def raise_attention(kernel: nv.KernelOp) -> bool:
     """Only where the nest has all the kernel's loops, since its block then becomes the tiles'."""
     if kernel.thread_limit or kernel.explicit_axes is not None or not (nest := _match(kernel)):
         return False
-    _Raiser(nest, _tile_sizes(nest, kernel)).run()
+    _Raiser(nest, sizes := _tile_sizes(nest, kernel)).run()
+    kernel.schedule = nv.ScheduleAttr(replace(kernel.choices, tile=sizes))
     block_of(nest.loops[0]).erase_op(nest.loops[0])
     remove_dead_code(kernel)
     return True
@@ -216,7 +218,9 @@ class _Raiser(Raiser):
         with self.here.active():
             row = m.length, 1
             initial = full(row, -inf, F32.type), zeros(row), zeros((m.length, c.length))
-        outside, loop = self.here, self.open(keys, self._width, None, "left", values_of(initial))
+        bounds = values_of(self._visible_keys(m, keys))
+        outside, loop = self.here, self.here.insert(nv.ForOp(*bounds, values_of(initial)))
+        self.here, loop.counter.name_hint = outside.inside(loop.body.block), "left"
         made, n = dict(self.made), Side(keys, loop.counter, self._width)
         self.here.yield_(values_of(self._step(loop, query_tile, m, n, c, d)))
         self.here, self.made = outside, made
@@ -227,6 +231,30 @@ class _Raiser(Raiser):
         stores = [op for op in body_of(columns.body.block) if isinstance(op, nv.StoreOp)]
         for store in [self.store(op, m, c) for op in stores]:
             self.here.insert(store)
+
+    def _visible_keys(self, m: Side, keys: nv.ForOp) -> tuple[Term, Term, Term]:
+        """The bounds and the step of a loop that leaves out the tiles which a mask hides."""
+        score, top = self._nest.named["score"], Term(m.start)
+        found = list(key_bounds(score, m.loop.counter, keys.counter, self.uses))
+        lengths = m.loop.upper, keys.upper
+        needed = (*lengths, *(value for bound in found for value in bound.terms))
+        scalars = {value: Term(self.raised(value, ())) for value in needed}
+        with self.here.active():
+            first, end = index(0), scalars[keys.upper]
+            for bound in found:
+                limit = top + bound.constant if bound.follows_query else index(bound.constant)
+                is_exact = maximum(*(scalars[each] for each in lengths)) < LARGEST_TERM
+                for term in (scalars[each] for each in bound.terms):
+                    is_exact &= (term > -LARGEST_TERM) & (term < LARGEST_TERM)
+                for value, factor in bound.terms.items():
+                    limit += where(is_exact, scalars[value], 0).to(INDEX.type) * factor
+                if bound.is_upper:
+                    limit += m.length if bound.follows_query else 1
+                    end = where(is_exact, minimum(end, limit), end).named("end")
+                else:
+                    limit = maximum(limit, 0) // self._width * self._width
+                    first = maximum(first, where(is_exact, limit, 0)).named("first")
+            return first, end, index(self._width)
 
     def _hoist(self, keys: nv.ForOp, sides: tuple[Side, Side]) -> None:
         """Raises before the loop what is the same for all keys."""
@@ -252,12 +280,12 @@ class _Raiser(Raiser):
         self.keep(d.loop.results[0], (m, n), products.value)
         scores = Term(self.whole(named["score"], m, n))
         is_key = None if divides(n) else Term(self.is_inside(n, (m, n)))
-        maximum = nv.MaxOp if isinstance(named["new"].owner, nv.MaxOp) else nv.FmaxOp
+        larger = nv.MaxOp if isinstance(named["new"].owner, nv.MaxOp) else nv.FmaxOp
         with self.here.active():
             largest, totals, outputs = terms_of(loop.body.block.args[1:])
             scores = (scores if is_key is None else where(is_key, scores, -inf)).named("scores")
-            highest = reduce(scores, 1, lambda a, b: apply(maximum, a, b), keepdims=True)
-            new = apply(maximum, largest.named("largest"), highest).named("new_largest")
+            highest = reduce(scores, 1, lambda a, b: apply(larger, a, b), keepdims=True)
+            new = apply(larger, largest.named("largest"), highest).named("new_largest")
             shift = where(new == -inf, 0.0, new).named("shift")
             weights = apply(nv.Exp2Op, (scores - shift) * log2(e)).named("weights")
             shrink = apply(nv.Exp2Op, (largest - shift) * log2(e)).named("shrink")
