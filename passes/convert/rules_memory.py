@@ -1,7 +1,7 @@
 """memref, and affine's accesses."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from math import prod
 from typing import cast
 
@@ -13,13 +13,11 @@ from ...dialect.arch import LOCAL_MEMORY_LIMIT
 from ...dialect.builder import Term, where
 from ...dialect.builder.control import (
     Terms,
-    flattened,
     index,
     is_same,
     known,
     moved,
     repeat,
-    unflattened,
     values_of,
 )
 from ...dialect.builder.terms import checked
@@ -44,6 +42,7 @@ from .properties import (
     segments,
 )
 from .reduction_results import stores_block_total
+from .reshapes import Digit, Flattening, Radices
 from .rules_arith import given_constant, unsigned_type
 from .rules_control import mixed
 from .symbols import is_private
@@ -183,7 +182,7 @@ def expand_shape(op: Operation, c: Converter) -> View:
                 indices.append(only)
                 sizes[only] = source.sizes[n]
             case several:
-                function = partial(flattened, sizes=[sizes[each] for each in several])
+                function = Flattening(Radices.of([sizes[each] for each in several]))
                 indices.append(Computed(function, tuple(several), True, is_flattening=True))
     return source.through(tuple(indices), sizes)
 
@@ -199,13 +198,9 @@ def collapse_shape(op: Operation, c: Converter) -> View:
         parts = [source.sizes[each] for each in several]
         sizes.append(reduce(Term.__mul__, parts) if parts else index(1))
         for n, each in enumerate(several):
-            digit = Computed(partial(_digit, parts, n), (own,), each == several[-1])
+            digit = Computed(Digit(Radices.of(parts), n), (own,), each == several[-1])
             indices[each] = own if len(several) == 1 else digit
     return source.through(tuple(indices), sizes)
-
-
-def _digit(sizes: Terms, which: int, position: Terms) -> Term:
-    return unflattened(position[0], sizes)[which]
 
 
 @converts("memref", "get_global")

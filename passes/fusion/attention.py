@@ -28,6 +28,7 @@ class Attention(Statement):
         storages = dict.fromkeys(read.access.storage for read in self.loads)
         self.gathers = [Read(Footprint(storage, ())) for storage in storages]
         self.inputs, self.initial = [], [None] * len(self.writes)
+        self.axes, self.reduced = self.parallel, []
         self.copies = dict.fromkeys((each, each.own) for each in covered)
 
         factors, self.scales = softmax.factors

@@ -5,24 +5,12 @@ over (b, s, n) is (m / 8, m % 8, n): where its loops are, given where the matmul
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from ... import dialect as nv
-from ...dialect.builder import Term
-from ...dialect.builder.control import Terms, known, unflattened
 from ..convert.indices import Computed, Index, Indices
+from ..convert.reshapes import Digit, Radices
 from .contractions import is_straight
 from .statements import Read, Statement
-
-
-@dataclass(frozen=True)
-class _Digit:
-    which: int
-    key: tuple[object, ...]
-    sizes: Terms = field(compare=False)
-
-    def __call__(self, position: Terms) -> Term:
-        return unflattened(position[0], self.sizes)[self.which]
 
 
 def follow_reads(statement: Statement, order: Mapping[Statement, int]) -> None:
@@ -53,9 +41,8 @@ def _position(statement: Statement, read: Read) -> Indices | None:
         if len(set(axes).difference(found)) < len(parts):
             return None
         sizes = [statement.nest.sizes[axis] for axis in axes]
-        key = tuple(known(size) or size.value for size in sizes)
         for n, axis in enumerate(axes):
-            digit = Computed(_Digit(n, key, sizes), (theirs[cell],), axis == axes[-1])
+            digit = Computed(Digit(Radices.of(sizes), n), (theirs[cell],), axis == axes[-1])
             found[axis] = digit if len(axes) > 1 else theirs[cell]
     return (
         tuple(map(found.get, range(len(statement.kinds))))

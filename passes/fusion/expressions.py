@@ -9,7 +9,6 @@ For `y = exp(x - max(x))`, at the counters (0, 1) of the last op:
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -24,8 +23,6 @@ from ..convert.indices import Index, Indices, counters_in, materialize
 from ..convert.properties import need, numbers_of
 from ..convert.rules_arith import given_constant
 from .statements import MemoryRead, Statement
-
-_Node = TypeVar("_Node", bound="Expression")
 
 
 @dataclass(eq=False)
@@ -153,7 +150,7 @@ class Graph:
     def __len__(self) -> int:
         return len(self._nodes)
 
-    def unique(self, node: _Node, *key: Hashable) -> Expression:
+    def unique(self, node: Expression, *key: Hashable) -> Expression:
         """The first node of that class, with those operands and that key."""
         return self._nodes.setdefault((type(node), node.type, node.operands, key), node)
 

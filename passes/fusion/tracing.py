@@ -14,6 +14,7 @@ from ..convert.indices import Indices, counters_in, steps_in, substituted
 from ..convert.kinds import kind_of
 from ..convert.properties import integer
 from ..convert.purity import only_computes
+from ..convert.reshapes import cancelled
 from .expressions import Expression, Gathered, Graph, Loaded, Position, Reduced
 from .statements import Footprint, MemoryRead, Read, Statement
 
@@ -160,12 +161,13 @@ class Tracer:
 
     def _read(self, read: Read, at: Indices, role: _Role) -> Expression:
         storage, write = read.access.storage, read.source
-        indices = substituted(read.access.indices, at)
+        indices = cancelled(substituted(read.access.indices, at))
         if steps_in(indices) > _MOST_STEPS or nv.dtype_of(storage.element) is None:
             raise Untraceable
         if write and write.is_whole:
             source = write.statement
-            frame, n = _Frame(source, read.source_axes(at), role), source.writes.index(write)
+            frame = _Frame(source, cancelled(read.source_axes(at)), role)
+            n = source.writes.index(write)
             if source in self._covered:
                 return self._result(frame._replace(role=_Role.INNER), n)
             if not source.is_root and (inlined := self._try_inlining(frame, n)):

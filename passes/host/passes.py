@@ -155,7 +155,7 @@ class RaiseContractionsPass(HostPass):
                     from ..tile.raising.attention import raise_attention
                     from ..tile.raising.contractions import raise_contraction
 
-                    if not raise_attention(kernel):
+                    if not raise_attention(kernel, self.tf32):
                         raise_contraction(kernel, self.tf32)
 
 

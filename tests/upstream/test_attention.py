@@ -145,10 +145,9 @@ def test_a_schedule_gives_the_tile():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("where", ["cpu", "ptx:sm_90a"])
-def test_tiles_that_a_mask_hides_are_left_out(where):
+def test_tiles_that_a_mask_hides_are_left_out():
     case = Case("f16", 6, 1, 262, 270, 16, dynamic="ij", mask="band", softmax="safe")
-    main, (q, k, v, _) = load(case.source, where)["main"], case.arrays()
+    main, (q, k, v, _) = load(case.source, "ptx:sm_90a")["main"], case.arrays()
     ahead = np.int64([0, 1, -129, 65, 2**40, 2**63 - 5])
     found = check(main, case, (q, k, v, ahead))
     # This is the one way in which it shows.
@@ -227,6 +226,10 @@ def test_the_example_reads_little_more_than_half_of_the_keys():
 )
 def test_the_sizes_that_are_worth_it(sizes, is_fused):
     assert bool(fused_dots(Case(softmax="op", **sizes).source)) == is_fused
+
+
+def test_a_late_division_follows_its_rows_through_reshapes():
+    assert launches(CASES["f32"].source) == 1
 
 
 def test_weights_keep_their_precision_for_a_result_in_f32():

@@ -12,7 +12,6 @@ A block takes a tile of queries with all their columns, and a tile of keys at ea
 the end get scores of -inf and values of zero. Both serial loops must have `nv.any_order`.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import e, inf, log2, prod
 from typing import Any, TypeAlias
@@ -20,21 +19,16 @@ from typing import Any, TypeAlias
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from .... import dialect as nv
-from ....analysis.aliasing import may_alias, root_of
-from ....dialect import ParallelType
 from ....dialect.builder import Term, apply, dot, full, maximum, minimum, reduce, where, zeros
 from ....dialect.builder.control import index, terms_of, values_of
 from ....dialect.numerics.cast_rules import is_lossless
 from ....dialect.numerics.dtypes import BF16, F16, F32, INDEX, DType, lane_dtype
-from ....dialect.ops.constant import constant_integer, constant_of
+from ....dialect.ops.constant import constant_of
 from ....dialect.ops.control.structured import loops_in, yielded
-from ....dialect.ops.effects import is_pure
-from ....dialect.ops.tiles import is_elementwise
 from ....dialect.traversal import block_of, body_of, is_terminator, ops_within
-from ....dialect.types.attributes import THREAD_AXES
-from ....dialect.types.layout import memory_of
 from ...rewriting import remove_dead_code
 from .attention_masks import LARGEST_TERM, key_bounds
+from .plain_nests import can_raise_all, is_plain_nest
 from .values import Raiser, Side, count_of, divides
 
 _FULL_GRID, _LARGEST_HEAD, _SHORTEST_SIDE = 132, 256, 16
@@ -53,11 +47,11 @@ _STEP: dict[str, _Pattern] = {
 }
 
 
-def raise_attention(kernel: nv.KernelOp) -> bool:
+def raise_attention(kernel: nv.KernelOp, tf32: bool = False) -> bool:
     """Only where the nest has all the kernel's loops, since its block then becomes the tiles'."""
     if kernel.thread_limit or kernel.explicit_axes is not None or not (nest := _match(kernel)):
         return False
-    _Raiser(nest, sizes := _tile_sizes(nest, kernel)).run()
+    _Raiser(nest, sizes := _tile_sizes(nest, kernel), tf32).run()
     kernel.schedule = nv.ScheduleAttr(replace(kernel.choices, tile=sizes))
     block_of(nest.loops[0]).erase_op(nest.loops[0])
     remove_dead_code(kernel)
@@ -85,16 +79,14 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     if len(loops) not in (4, 5) or [len(loop.results) for loop in loops[-2:]] != [3, 1]:
         return None
     *parallel, keys, head = loops
-    is_nested = all(a.parent_op() is b for a, b in zip(loops, (kernel, *loops), strict=False))
-    counts_up = all([*map(constant_integer, (op.lower, op.step))] == [0, 1] for op in loops)
-    are_parallel = all(op.binding in THREAD_AXES and not op.results for op in parallel)
-    are_free = all(op.binding is ParallelType.Serial and op.any_order for op in (keys, head))
     are_short = all(0 < (count_of(op) or 0) <= _LARGEST_HEAD for op in (parallel[-1], head))
-    if not (is_nested and counts_up and are_parallel and are_free and are_short):
+    if not (are_short and is_plain_nest(kernel, parallel, [keys, head])):
         return None
     names = ("largest", "total", "output", "sum", "new", "new_total", "new_output", "new_sum")
     carried = (*keys.body.block.args[1:], head.body.block.args[1])
-    named = dict(zip(names, (*carried, *yielded(keys.body), *yielded(head.body)), strict=True))
+    named = dict[str, SSAValue](
+        zip(names, (*carried, *yielded(keys.body), *yielded(head.body)), strict=True)
+    )
     starts = zip((*keys.initial, *head.initial), (-inf, 0.0, 0.0, 0.0), strict=True)
     if not all(_fits(value, number, named) for value, number in starts):
         return None
@@ -103,7 +95,7 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     if not any(_fits(named["rounded"], p, named) for p in ("weight", _cast(_cast("weight")))):
         return None
     ops = [op for op in ops_within(loops[0]) if op not in loops and not is_terminator(op)]
-    if not all(_can_raise(op, parallel[-1]) for op in ops) or not _reads_before_writing(ops):
+    if not can_raise_all(ops, parallel[-1]):
         return None
     i, c, j, d = (loop.counter for loop in loops[-4:])
     uses = {value: frozenset([value]) for value in (i, c, j, d, *carried)}
@@ -111,7 +103,9 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     uses |= {value: frozenset(counters) for value, counters in results}
     _find_uses(loops[0].body.block, uses)
     allowed = {"query": {i, d}, "key": {j, d}, "score": {i, j}, "value": {j, c}}
-    is_separable = all(uses.get(named[name]) == counters for name, counters in allowed.items())
+    is_separable = all(
+        {*uses.get(named[name], ())} == counters for name, counters in allowed.items()
+    )
     is_box = not any(uses.get(loop.upper) for loop in loops)
     return _Nest(loops, named, uses) if is_separable and is_box else None
 
@@ -132,30 +126,6 @@ def _fits(value: SSAValue, pattern: _Pattern, named: dict[str, SSAValue]) -> boo
         and not op.properties
         and all(_fits(v, p, named) for v, p in zip(op.operands, operands, strict=True))
     )
-
-
-def _can_raise(op: Operation, columns: nv.ForOp) -> bool:
-    if isinstance(op, nv.LoadOp | nv.StoreOp):
-        is_plain = not (op.lanes or op.hint) and memory_of(op.memref) is nv.Memory.GLOBAL
-        is_placed = op.parent_op() is columns or isinstance(op, nv.LoadOp)
-        return is_plain and is_placed and nv.dtype_of(op.memref.element_type) is not None
-    are_scalars = all(nv.dtype_of(type) for type in op.result_types)
-    if isinstance(op, nv.IfOp | nv.DimOp | nv.TableOp):
-        return are_scalars or isinstance(op, nv.TableOp)
-    is_scalar = are_scalars and all(nv.dtype_of(type) for type in op.operand_types)
-    return is_elementwise(op) and is_pure(type(op)) and is_scalar
-
-
-def _reads_before_writing(ops: Sequence[Operation]) -> bool:
-    stored: list[SSAValue] = []
-    for op in ops:
-        if isinstance(op, nv.StoreOp):
-            stored.append(op.buffer)
-        elif isinstance(op, nv.LoadOp) and any(
-            may_alias(root_of(op.buffer), root_of(each)) for each in stored
-        ):
-            return False
-    return bool(stored)
 
 
 def _find_uses(block: Block, uses: dict[SSAValue, frozenset[SSAValue]]) -> None:
@@ -200,9 +170,9 @@ def _tile_sizes(nest: _Nest, kernel: nv.KernelOp) -> tuple[int, int]:
 
 
 class _Raiser(Raiser):
-    def __init__(self, nest: _Nest, sizes: tuple[int, int]) -> None:
+    def __init__(self, nest: _Nest, sizes: tuple[int, int], tf32: bool) -> None:
         super().__init__(nest.loops[0], nest.uses)
-        self._nest, (self._height, self._width) = nest, sizes
+        self._nest, (self._height, self._width), self._tf32 = nest, sizes, tf32
 
     def run(self) -> None:
         *batch, queries, columns, keys, head = self._nest.loops
@@ -218,8 +188,8 @@ class _Raiser(Raiser):
         with self.here.active():
             row = m.length, 1
             initial = full(row, -inf, F32.type), zeros(row), zeros((m.length, c.length))
-        bounds = values_of(self._visible_keys(m, keys))
-        outside, loop = self.here, self.here.insert(nv.ForOp(*bounds, values_of(initial)))
+        first, end, step = values_of(self._visible_keys(m, keys))
+        outside, loop = self.here, self.here.insert(nv.ForOp(first, end, step, values_of(initial)))
         self.here, loop.counter.name_hint = outside.inside(loop.body.block), "left"
         made, n = dict(self.made), Side(keys, loop.counter, self._width)
         self.here.yield_(values_of(self._step(loop, query_tile, m, n, c, d)))
@@ -276,7 +246,7 @@ class _Raiser(Raiser):
         keys = self._factor(key, score_dtype.type, d, d, n)
         values = self._factor(value, dtype.type, n, n, c)
         with self.here.active():
-            products = dot(Term(queries), Term(keys)).named("products")
+            products = self._dot(Term(queries), keys, None).named("products")
         self.keep(d.loop.results[0], (m, n), products.value)
         scores = Term(self.whole(named["score"], m, n))
         is_key = None if divides(n) else Term(self.is_inside(n, (m, n)))
@@ -291,7 +261,10 @@ class _Raiser(Raiser):
             shrink = apply(nv.Exp2Op, (largest - shift) * log2(e)).named("shrink")
             totals = totals.named("totals") * shrink + weights.sum(axis=1, keepdims=True)
             rounded = weights.to(weight.type).to(dtype.type)
-            return [new, totals, dot(rounded, Term(values), outputs.named("outputs") * shrink)]
+            return [new, totals, self._dot(rounded, values, outputs.named("outputs") * shrink)]
+
+    def _dot(self, a: Term, b: SSAValue, c: Term | None) -> Term:
+        return dot(a, Term(b), c, self._tf32 and a.dtype == F32.type)
 
     def _factor(self, value: SSAValue, type: Attribute, summed: Side, *sides: Side) -> SSAValue:
         """With zeros past the end of the axis that the dot sums along."""

@@ -20,7 +20,12 @@ from ....dialect.ops.constant import constant_integer, constant_of
 LARGEST_TERM = 1 << 26
 """While the lengths and each term stay below this, no sum in a condition wraps in 32 bits."""
 _MOST_VISITS = 16
-_COMPARISONS = {nv.LtOp: (-1, 1), nv.LeOp: (-1, 0), nv.GtOp: (1, 1), nv.GeOp: (1, 0)}
+_COMPARISONS: dict[type, tuple[int, int]] = {
+    nv.LtOp: (-1, 1),
+    nv.LeOp: (-1, 0),
+    nv.GtOp: (1, 1),
+    nv.GeOp: (1, 0),
+}
 """The sign of the left side in the margin, and how much is taken off it."""
 
 _Uses: TypeAlias = Mapping[SSAValue, frozenset[SSAValue]]

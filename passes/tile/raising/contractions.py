@@ -23,16 +23,12 @@ from typing import NamedTuple
 from xdsl.ir import Block, Operation, SSAValue
 
 from .... import dialect as nv
-from ....analysis.aliasing import may_alias, root_of
 from ....analysis.matmuls import is_worth_tiles
-from ....dialect import ParallelType
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.cast_rules import is_lossless
 from ....dialect.numerics.dtypes import BF16, F16, F32, I8, UI8, DType, lane_dtype
 from ....dialect.ops.constant import constant_integer, constant_of
 from ....dialect.ops.control.structured import loops_in, yielded
-from ....dialect.ops.effects import is_pure
-from ....dialect.ops.tiles import is_elementwise
 from ....dialect.ops.tiles.dot import accumulator_of
 from ....dialect.traversal import (
     backward_slice,
@@ -42,11 +38,10 @@ from ....dialect.traversal import (
     is_terminator,
     ops_within,
 )
-from ....dialect.types.attributes import THREAD_AXES
-from ....dialect.types.layout import memory_of
 from ...rewriting import remove_dead_code
 from ...rewriting import replace as replace_op
 from .matmul_plans import MatmulPlan, MatmulShape, plan_matmul
+from .plain_nests import can_raise_all, is_plain_nest
 from .split_k import add_second_launch
 from .values import Raiser, Side, count_of, divides
 
@@ -113,22 +108,17 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     if len(all_loops) not in (3, 4) or len(all_loops[-1].results) != 1 or all_loops[-1].stages:
         return None
     *loops, inner = all_loops
-    parents = zip(all_loops, (kernel, *loops), strict=True)
-    is_nested = all(loop.parent_op() is outer for loop, outer in parents)
-    counts_up = all([*map(constant_integer, (op.lower, op.step))] == [0, 1] for op in all_loops)
-    are_parallel = all(op.binding in THREAD_AXES and not op.results for op in loops)
-    is_free_sum = inner.binding is ParallelType.Serial and inner.any_order is not None
-    if not (is_nested and counts_up and are_parallel and is_free_sum):
+    if not is_plain_nest(kernel, loops, [inner]):
         return None
     counts = [inf if (n := count_of(op)) is None else n for op in all_loops]
     if not (kernel.choices.is_for_raising or is_worth_tiles(prod(counts[:-3]), *counts[-3:])):
         return None
     ops = [op for op in ops_within(kernel) if op not in all_loops and not is_terminator(op)]
-    if len(ops) > _LONGEST_BODY or not all(_can_raise(op, loops[-1]) for op in ops):
+    if len(ops) > _LONGEST_BODY or not can_raise_all(ops, loops[-1]):
         return None
     uses = _dependences(kernel.body.block, all_loops[-3:])
     m, n, k = (loop.counter for loop in all_loops[-3:])
-    if any(uses.get(loop.upper) for loop in all_loops) or not _reads_before_writing(ops):
+    if any(uses.get(loop.upper) for loop in all_loops):
         return None
     for a, b in permutations(_multiplied(inner), 2):
         if (uses.get(a), uses.get(b)) == ({m, k}, {k, n}):
@@ -158,31 +148,6 @@ def _factor_in(value: SSAValue, family: Sequence[DType]) -> _Factor | None:
         return _Factor(value, wide)
     is_copy = isinstance(op, nv.CastOp) and is_lossless(lane_dtype(op.input.type), dtype)
     return _factor_in(op.input, family) if is_copy and isinstance(op, nv.CastOp) else None
-
-
-def _can_raise(op: Operation, innermost: nv.ForOp) -> bool:
-    if isinstance(op, nv.LoadOp | nv.StoreOp):
-        is_plain = not (op.lanes or op.hint) and memory_of(op.memref) is nv.Memory.GLOBAL
-        is_placed = op.parent_op() is innermost or isinstance(op, nv.LoadOp)
-        return is_plain and is_placed and nv.dtype_of(op.memref.element_type) is not None
-    are_scalars = all(nv.dtype_of(type) for type in op.result_types)
-    if isinstance(op, nv.IfOp | nv.DimOp | nv.TableOp):
-        return are_scalars or isinstance(op, nv.TableOp)
-    is_scalar = are_scalars and all(nv.dtype_of(type) for type in op.operand_types)
-    return is_elementwise(op) and is_pure(type(op)) and is_scalar
-
-
-def _reads_before_writing(ops: Sequence[Operation]) -> bool:
-    """A tile's loads all come before its stores. Iterations are independent, as their loops say."""
-    stored: list[SSAValue] = []
-    for op in ops:
-        if isinstance(op, nv.StoreOp):
-            stored.append(op.buffer)
-        elif isinstance(op, nv.LoadOp) and any(
-            may_alias(root_of(op.buffer), root_of(each)) for each in stored
-        ):
-            return False
-    return bool(stored)
 
 
 def _dependences(
