@@ -49,27 +49,32 @@ class Rescheduler:
 
     def renamed(self, kernel: KernelAbi, schedule: Schedule, name: str) -> ParsedProgram:
         """A program of only this variant, with the schedule in place of the user's."""
-        pins = self._unraised.kernels[kernel.stands_for or kernel.name].schedule
-        # A matmul's split settles the host's buffers and launches, so it stays.
-        if split := _kernel_in(self._raised(kernel, pins).module).choices.split:
-            schedule = replace(schedule, split=split)
-        program = self._raised(kernel, ScheduleAttr(schedule) if schedule.given else None)
-        own = (general := _kernel_in(program.module)).schedule
-        if kernel.own_shape:
-            general.schedule = pins  # They decide the size classes, which must stay the same.
-        program = self._unraised.like(program).alone(kernel.name)
-        (made := _kernel_in(program.module)).schedule = own
+        # A scheduled variant is raised when it is lowered. The user's pins decide its size class.
+        general = self._raised(kernel, self.pins(kernel))
+        if not kernel.own_shape:
+            # A matmul's split settles the host's buffers and launches, so it stays.
+            split = _kernel_in(general.module).choices.split
+            general = self._raised(kernel, replace(schedule, split=split))
+        program = self._unraised.like(general).alone(kernel.name)
+        made = _kernel_in(program.module)
         made.sym_name = StringAttr(name)
+        if kernel.own_shape:
+            _pin(made, schedule)
         if made.stands_for is None:
             made.fast_variants = ArrayAttr(())
         return program
 
-    def _raised(self, kernel: KernelAbi, schedule: ScheduleAttr | None) -> ParsedProgram:
+    def _raised(self, kernel: KernelAbi, schedule: Schedule) -> ParsedProgram:
         program = self._unraised.original(kernel.stands_for or kernel.name)
-        _kernel_in(program.module).schedule = schedule
+        _pin(_kernel_in(program.module), schedule)
         with program.locating_errors():
             self._raising.run(program.module)
         return program
+
+
+def _pin(kernel: KernelOp, schedule: Schedule) -> None:
+    if schedule.given or kernel.schedule is not None:
+        kernel.schedule = ScheduleAttr(schedule)
 
 
 def _kernel_in(module: ModuleOp) -> KernelOp:
