@@ -122,6 +122,8 @@ class Strides:
             return Contiguity(run, 1)
         if isinstance(op, nv.TileAtomicOp):
             return Contiguity(run, 1)
+        if op.starts_aligned and op.mask is None:
+            return Contiguity(run, min(run, 8 * CHUNK // bits))
         width = min(run, max(_alignment_bits(op.buffer, bits) // bits, 1))
         if op.mask is not None:
             width = min(width, self.of(op.mask).constant_run())

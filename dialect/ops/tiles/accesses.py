@@ -40,6 +40,8 @@ class TileAccessOp(BlockTileOp):
     filled = opt_prop_def(UnitAttr)
     unchecked = opt_prop_def(UnitAttr, prop_name="nv.unchecked")
     """It need not clip: what its mask lets through is inside, and a scatter's indices differ."""
+    starts_aligned = opt_prop_def(UnitAttr, prop_name="nv.starts_aligned")
+    """Each run of neighbours starts at a multiple of 16 bytes, whatever its buffer is like."""
 
     def __init__(
         self,

@@ -1,42 +1,33 @@
 """Writes a nest as its plan says: loops over blocks, and in them the nest's ops on tiles."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
-from typing import NamedTuple, TypeAlias
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
-from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation, SSAValue
 
 from .... import dialect as nv
-from ....analysis.indices.formulas import Formulas
 from ....analysis.indices.index_analysis import IndexAnalysis
+from ....dialect.arch import WARP_SIZE
 from ....dialect.builder.op_builder import OpBuilder
+from ....dialect.numerics.dtypes import INDEX
 from ....dialect.ops.constant import constant_of
 from ....dialect.traversal import block_of
-from ...rewriting import add_result, add_workspace
+from ....dialect.types.linear_layout import log2
+from .blocks import loops_over_blocks
 from .masked import MaskedRaiser, Sides, shape_of
 from .nests import Nest, Step, guards_of
-from .plans import BLOCKS_WANTED, Kind, Plan, bits_of, power_of_two
+from .plans import VECTOR_BITS, Kind, Plan, bits_of, power_of_two
 from .reducers import Partial, Reducer
+from .splits import Split, may_be_empty, parts_of, split_of
+from .stencils import PLANES, emit_stencil
 from .values import Side
 
-_BLOCK_AXES = ("BIDx", "BIDy", "BIDz")
-_LEAST_TILES, _PARTIALS_AT_ONCE = 4, 32
-"""The fewest tiles that pay for a block's partial result; and how many of those a tile takes."""
 _ZERO_FROM_ZEROS = (nv.CastOp, nv.AddOp, nv.SubOp, nv.MulOp, nv.NegOp, nv.AbsOp)
 
 TileBody: TypeAlias = Callable[[SSAValue], list[Partial]]
 """Takes where a tile starts, and gives each reduction's shares."""
-
-
-class _Split(NamedTuple):
-    """How blocks share the inner loops."""
-
-    chunk: SSAValue
-    parts: SSAValue
-    rows: SSAValue
-    buffers: dict[Operation, list[SSAValue]]
-    """For each step, the workspaces of its partial results."""
 
 
 def emit_nest(nest: Nest, plan: Plan, kernel: nv.KernelOp) -> None:
@@ -44,39 +35,22 @@ def emit_nest(nest: Nest, plan: Plan, kernel: nv.KernelOp) -> None:
     if plan.phases is None:
         _Launch(nest, plan, None, nest.inner, [], is_last=True).emit()
     else:
-        split, done = _split(nest, plan, kernel), list[nv.ForOp]()
+        split, done = split_of(nest, plan, kernel), list[nv.ForOp]()
         for loops in plan.phases.loops:
             if done:
                 OpBuilder.before(top).insert(nv.SegmenterSetOp())
-            _Launch(nest, plan, split, loops, done, is_last=not loops).emit()
+            _Launch(nest, _for_phase(plan, loops), split, loops, done, is_last=not loops).emit()
             done = done + loops
     block_of(top).erase_op(top)
 
 
-def _split(nest: Nest, plan: Plan, kernel: nv.KernelOp) -> _Split:
-    here, length = OpBuilder.before(nest.outer[0]), nest.inner[0].upper
-    chunk = here.constant(side := plan.sides[nest.inner[0]])
-    if not plan.is_resident:
-        tiles = (here.apply(nv.CeilDivOp, a.upper, plan.sides.get(a, 1)) for a in nest.outer)
-        blocks = reduce(partial(here.apply, nv.MulOp), tiles)
-        wanted = here.apply(nv.CeilDivOp, here.constant(BLOCKS_WANTED), blocks)
-        wanted = here.constant(plan.split) if plan.split else wanted
-        each = here.apply(nv.CeilDivOp, here.apply(nv.CeilDivOp, length, side), wanted)
-        # A row's partial result is one number, but a tile of columns has one for each.
-        least = _LEAST_TILES if plan.kind is Kind.COLUMNS and not plan.split else 1
-        chunk = here.apply(nv.MulOp, here.apply(nv.MaxOp, each, least), side, "chunk")
-    parts = here.apply(nv.CeilDivOp, length, chunk, "parts")
-    rows = reduce(partial(here.apply, nv.MulOp), (loop.upper for loop in nest.outer))
-    size = Formulas((), only_indices=True).formula(here.apply(nv.MulOp, rows, parts))
-    assert size is not None
-    buffers: dict[Operation, list[SSAValue]] = {}
-    for step in (step for steps in nest.steps.values() for step in steps):
-        may_be_empty = isinstance(step.op, nv.CombineOp) and bool(guards_of(step.op))
-        types = [*(share.type for share in step.shares), *[i1] * may_be_empty]
-        buffers[step.op] = [
-            add_workspace(kernel, type, f"partials{len(kernel.args)}", size) for type in types
-        ]
-    return _Split(chunk, parts, rows, buffers)
+def _for_phase(plan: Plan, loops: Sequence[nv.ForOp]) -> Plan:
+    if not loops and plan.kind is Kind.COLUMNS:
+        # Partial results are few, so narrow tiles spread them over more blocks.
+        inner, columns = plan.sides
+        return replace(plan, sides={inner: 2, columns: min(plan.sides[columns], WARP_SIZE)})
+    # Every block reduces the partial results again, which several tiles of a map then share.
+    return replace(plan, is_resident=False) if len(loops) == 1 and not loops[0].results else plan
 
 
 class _Launch:
@@ -84,7 +58,7 @@ class _Launch:
         self,
         nest: Nest,
         plan: Plan,
-        split: _Split | None,
+        split: Split | None,
         loops: Sequence[nv.ForOp],
         done: Sequence[nv.ForOp],
         is_last: bool,
@@ -95,12 +69,51 @@ class _Launch:
         self._raiser = MaskedRaiser(nest, [*plan.sides, *nest.inner])
         self._rescaled = plan.phases.rescaled if plan.phases else {}
         self._starts: dict[nv.ForOp, SSAValue] = {}
+        self._parts: SSAValue | None = None
+        """How many blocks share the inner loops."""
+        self._part = self._begin = self._raiser.here.constant(0)
+        """Which of them this is, and where its first tile starts."""
         self._axis = [*plan.sides].index(nest.inner[0]) if nest.inner else 0
         """Of the inner loops, in a tile."""
 
     def emit(self) -> None:
-        nest, raiser = self._nest, self._raiser
+        nest, plan, raiser = self._nest, self._plan, self._raiser
+        self._parts = parts_of(nest, plan) if self._split and self._loops else None
         self._open_blocks()
+        steps = (step for loop in self._loops for step in nest.steps[loop])
+        has_flags = any(isinstance(step.op, nv.CombineOp) for step in steps)
+        if plan.stencil:
+            return emit_stencil(plan.stencil, raiser, self._sides(), self._body)
+        if self._parts is None:
+            return self._body()
+        here, size, length = raiser.here, plan.sides[nest.inner[0]], nest.inner[0].upper
+        self._begin = here.apply(nv.MulOp, self._part, size, "begin")
+        if plan.anchor:
+            raiser.is_shifted = True
+            self._begin = here.apply(nv.SubOp, self._begin, self._shift(plan.anchor), "begin")
+        elif not (has_flags and plan.is_resident and plan.counts[nest.inner[0]].low > 1):
+            return self._body()
+        # Without masks, loads are vectors and a combiner needs no flags.
+        end = here.apply(nv.AddOp, self._begin, size)
+        tests = here.apply(nv.GeOp, self._begin, 0), here.apply(nv.LeOp, end, length)
+        branch, made = here.insert(nv.IfOp(here.all(tests, "is_interior"), [], [])), raiser.made
+        for region, is_interior in zip(branch.regions, (True, False), strict=True):
+            raiser.here, raiser.made = here.inside(region.block), dict(made)
+            raiser.is_interior = is_interior
+            self._body()
+        return None
+
+    def _shift(self, load: nv.LoadOp) -> SSAValue:
+        """By how many elements its row starts past a multiple of 16 bytes."""
+        here, bits = self._raiser.here, bits_of(load)
+        row = [self._raiser.raised(index, ()) for index in load.subscripts[:-1]]
+        address = here.value(nv.BitAddressOp(load.buffer, [*row, here.constant(0)]))
+        elements = here.apply(nv.RShiftOp, address, log2(bits))
+        past = here.apply(nv.BitwiseAndOp, elements, VECTOR_BITS // bits - 1)
+        return here.value(nv.CastOp(past, INDEX.type), "shift")
+
+    def _body(self) -> None:
+        nest, raiser = self._nest, self._raiser
         unknown = {result for loop in nest.inner for result in loop.results}
         for op in (op for op in nest.ops if nest.inner_loop_of(op) in (None, op)):
             if isinstance(op, nv.ForOp):
@@ -133,17 +146,19 @@ class _Launch:
         nest, plan, raiser = self._nest, self._plan, self._raiser
         here, minor = raiser.here, [*plan.sides][-1]
         order: list[nv.ForOp] = sorted(nest.outer, key=lambda a: (a is minor, a in plan.sides))
-        if self._split and self._loops:
+        if self._parts:
             order.insert(len(order) - (minor in order), nest.inner[0])
-        self._part = zero = here.constant(0)
+        zero = here.constant(0)
         counts: dict[nv.ForOp, SSAValue] = {}
         for loop in order:
-            side = plan.sides.get(loop, 1)
-            if self._split and loop in nest.inner:
-                counts[loop] = self._split.parts
+            side = (
+                PLANES if plan.stencil and loop is plan.stencil.march else plan.sides.get(loop, 1)
+            )
+            if self._parts and loop in nest.inner:
+                counts[loop] = self._parts
             elif plan.counts[loop].high > side:
                 counts[loop] = here.apply(nv.CeilDivOp, loop.upper, side, "tiles")
-        numbers = self._block_numbers(counts)
+        raiser.here, numbers = loops_over_blocks(here, counts)
         for loop in order:
             number, side = numbers.get(loop, zero), plan.sides.get(loop)
             if loop in nest.inner:
@@ -153,25 +168,6 @@ class _Launch:
             else:
                 name = "left" if loop is minor else "top"
                 self._starts[loop] = raiser.here.apply(nv.MulOp, number, side, name)
-
-    def _block_numbers(self, counts: dict[nv.ForOp, SSAValue]) -> dict[nv.ForOp, SSAValue]:
-        """Loops past a grid's three axes share its last."""
-        raiser, loops = self._raiser, [*counts]
-        groups = [group for group in (loops[:-2], loops[-2:-1], loops[-1:]) if group]
-        numbers: dict[nv.ForOp, SSAValue] = {}
-        totals = [reduce(partial(raiser.here.apply, nv.MulOp), map(counts.get, g)) for g in groups]  # pyright: ignore
-        for group, total, axis in zip(
-            groups, totals, _BLOCK_AXES[: len(groups)][::-1], strict=True
-        ):
-            here = raiser.here
-            made = here.insert(nv.ForOp(here.constant(0), total, here.constant(1), (), None, axis))
-            raiser.here, number = here.inside(made.body.block), made.counter
-            number.name_hint = group[0].counter.name_hint if len(group) == 1 else None
-            for loop in reversed(group[1:]):
-                numbers[loop] = raiser.here.apply(nv.ModOp, number, counts[loop])
-                number = raiser.here.apply(nv.DivOp, number, counts[loop])
-            numbers[group[0]] = number
-        return numbers
 
     def _sides(self, loop: nv.ForOp | None = None, start: SSAValue | None = None) -> Sides:
         return tuple(
@@ -198,10 +194,7 @@ class _Launch:
     def _run(self, loop: nv.ForOp) -> None:
         raiser, split, side = self._raiser, self._split, self._plan.sides[self._nest.inner[0]]
         here, reducers = raiser.here, self._reducers(loop)
-        lower, upper = here.constant(0), loop.upper
-        if split:
-            lower = here.apply(nv.MulOp, self._part, split.chunk, "begin")
-            upper = here.apply(nv.MinOp, here.apply(nv.AddOp, lower, split.chunk), upper, "end")
+        step = here.apply(nv.MulOp, self._parts or here.constant(1), side, "stride")
 
         def tile(start: SSAValue) -> list[Partial]:
             sides = self._sides(loop, start)
@@ -210,14 +203,11 @@ class _Launch:
             return [self._shares(reducer, sides) for reducer in reducers]
 
         if self._plan.is_resident:
-            shares = tile(lower)
-            is_whole = split and raiser.here.apply(
-                nv.LeOp, raiser.here.apply(nv.AddOp, lower, side), loop.upper
-            )
-            totals = [self._reduced(*pair, is_whole) for pair in zip(reducers, shares, strict=True)]
+            shares = tile(self._begin)
         else:
-            shares = self._stream(reducers, lower, upper, side, self._lanes(loop), tile)
-            totals = [self._reduced(*pair) for pair in zip(reducers, shares, strict=True)]
+            bounds = self._begin, loop.upper, step
+            shares = self._stream(reducers, bounds, side // self._lanes(loop), tile)
+        totals = [self._reduced(*pair) for pair in zip(reducers, shares, strict=True)]
         for reducer, total in zip(reducers, totals, strict=True):
             if split:
                 self._leave(reducer, total, split)
@@ -226,12 +216,14 @@ class _Launch:
 
     def _lanes(self, loop: nv.ForOp) -> int:
         """How many of a thread's neighbours in a row are all inside the loop or all outside."""
-        if self._plan.kind is not Kind.ROWS or any(
-            guards_of(step.op) for step in self._nest.steps[loop]
+        if (
+            self._plan.kind is not Kind.ROWS
+            or self._plan.anchor
+            or any(guards_of(step.op) for step in self._nest.steps[loop])
         ):
             return 1
         widest = max(map(bits_of, self._nest.large_accesses))
-        lanes = min(power_of_two(128 // widest), self._plan.sides[self._nest.inner[0]] // 2)
+        lanes = min(power_of_two(VECTOR_BITS // widest), self._plan.sides[self._nest.inner[0]] // 2)
         while IndexAnalysis().divisor(loop.upper) % lanes:
             lanes //= 2
         return lanes
@@ -276,17 +268,15 @@ class _Launch:
     def _stream(
         self,
         reducers: Sequence[Reducer],
-        lower: SSAValue,
-        upper: SSAValue,
-        side: int,
-        lanes: int,
+        bounds: tuple[SSAValue, SSAValue, SSAValue],
+        length: int,
         tile: TileBody,
     ) -> list[Partial]:
         """Each thread accumulates its own elements, so that threads meet only after the loop."""
-        raiser, here, shape = self._raiser, self._raiser.here, self._shape(side // lanes)
+        raiser, here, shape = self._raiser, self._raiser.here, self._shape(length)
         empty = [reducer.spread(reducer.nothing(), shape) for reducer in reducers]
         initial = [value for each in empty for value in each]
-        loop = here.insert(nv.ForOp(lower, upper, here.constant(side), initial))
+        loop = here.insert(nv.ForOp(*bounds, initial))
         loop.unroll_count, loop.counter.name_hint = 1, "start"
         raiser.here, made = here.inside(loop.body.block), dict(raiser.made)
         carried, joined = iter(loop.body.block.args[1:]), list[SSAValue]()
@@ -296,22 +286,12 @@ class _Launch:
         raiser.here, raiser.made, results = here, made, iter(loop.results)
         return [[next(results) for _ in each] for each in empty]
 
-    def _reduced(
-        self, reducer: Reducer, shares: Partial, is_whole: SSAValue | None = None
-    ) -> Partial:
-        """`is_whole` says that no share is missing, so that the flags can be skipped."""
-        raiser, here, count = self._raiser, self._raiser.here, len(reducer.step.slots)
-        may_be_empty = bool(guards_of(reducer.step.op))
-        if is_whole is None or may_be_empty or not reducer.is_flagged(shares):
-            total = reducer.reduce(shares, self._axis)
-        else:
-            branch = here.insert(nv.IfOp(is_whole, [], []))
-            for region, values in zip(branch.regions, (shares[:count], shares), strict=True):
-                raiser.here = here.inside(region.block)
-                raiser.here.yield_(total := reducer.reduce(values, self._axis)[:count])
-            raiser.here, total = here, [add_result(branch, value.type) for value in total]  # pyright: ignore
-        total = total if may_be_empty else total[:count]
-        return [here.value(nv.ItemOp(v)) for v in total] if len(self._plan.sides) == 1 else total
+    def _reduced(self, reducer: Reducer, shares: Partial) -> Partial:
+        total = reducer.reduce(shares, self._axis)
+        if len(self._plan.sides) == 1:
+            total = [self._raiser.here.value(nv.ItemOp(value)) for value in total]
+        is_open = may_be_empty(reducer.step, self._plan)
+        return reducer.flagged(total) if is_open else total[: len(reducer.step.slots)]
 
     def _keep(self, step: Step, values: Partial) -> None:
         shape = self._shape(1) if len(self._plan.sides) > 1 else ()
@@ -323,7 +303,7 @@ class _Launch:
     # Partial results
 
     def _slot(
-        self, part: SSAValue, tests: Sequence[SSAValue], split: _Split
+        self, part: SSAValue, tests: Sequence[SSAValue], split: Split
     ) -> tuple[list[SSAValue], SSAValue | None]:
         """The index of a partial result in its workspace, and the mask."""
         raiser, sides = self._raiser, self._sides()
@@ -340,7 +320,7 @@ class _Launch:
         mask = raiser.all([*tests, *(t for side in rows for t in raiser.in_range(side, sides))])
         return [index], mask and raiser.spread(mask, shape_of(index))
 
-    def _leave(self, reducer: Reducer, total: Partial, split: _Split) -> None:
+    def _leave(self, reducer: Reducer, total: Partial, split: Split) -> None:
         raiser, step = self._raiser, reducer.step
         if any(top.op is step.op for top in self._rescaled.values()):
             # Against a maximum of minus infinity, exp would give NaN rather than zero.
@@ -378,9 +358,9 @@ class _Launch:
                 found.append(reducer.of(values, exists))
             return found
 
-        # A launch with no other work has the whole block for this.
-        is_alone = not self._loops and len(sides) == 1
-        side = _PARTIALS_AT_ONCE * (self._plan.warps if is_alone else 1)
-        shares = self._stream(reducers, raiser.here.constant(0), split.parts, side, 1, tile)
+        # One for each thread, so that no warp reads what another does.
+        side = WARP_SIZE * (self._plan.warps if len(sides) == 1 else 1)
+        bounds = raiser.here.constant(0), split.parts, raiser.here.constant(side)
+        shares = self._stream(reducers, bounds, side, tile)
         for reducer, each in zip(reducers, shares, strict=True):
             self._keep(reducer.step, reducer.finish(self._reduced(reducer, each)))

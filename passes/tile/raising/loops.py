@@ -39,6 +39,9 @@ def raise_loops(kernel: nv.KernelOp, index_bits: int) -> None:
         if ranges.get(formula) == (0, 0):
             _show_multiple(value, lanes)
     for nest, plan in zip(nests, plans, strict=True):
+        if nest is not nests[0]:
+            # Each has a grid of its own.
+            OpBuilder.before(nest.outer[0]).insert(nv.SegmenterSetOp())
         emit_nest(nest, plan, copy)
     simplify(copy, index_bits)
     reuse_values(copy.body.block)

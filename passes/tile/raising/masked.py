@@ -7,11 +7,10 @@ from xdsl.dialects.builtin import UnitAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from .... import dialect as nv
-from ....dialect.ops.constant import constant_integer
 from ....dialect.types.elements import is_tile, without_tile
 from ...rewriting import add_result
 from .nests import Access, Nest, guards_of
-from .values import Raiser, Side
+from .values import Raiser, Side, divides
 
 Sides = tuple[Side, ...]
 
@@ -27,6 +26,9 @@ class MaskedRaiser(Raiser):
         counters = {loop.counter for loop in tiled}
         super().__init__(nest.outer[0], {v: uses & counters for v, uses in nest.uses.items()})
         self._nest = nest
+        self.is_interior = self.is_shifted = False
+        """Whether a tile is wholly within the inner loops; and whether it is aligned to memory
+        rather than to them, so that it may start before 0."""
 
     def like(self, model: Operation, operands: Sequence[SSAValue]) -> SSAValue:
         """An elementwise op, on scalars and tiles that broadcast."""
@@ -60,9 +62,14 @@ class MaskedRaiser(Raiser):
 
     def in_range(self, side: Side, sides: Sides) -> list[SSAValue]:
         """No test, if tiles end where the loop does."""
-        if (constant_integer(side.loop.upper) or 1) % side.length == 0:
+        is_inner = side.loop in self._nest.inner
+        if (is_inner and self.is_interior) or (divides(side) and not self.is_shifted):
             return []
-        return [self.apply(nv.LtOp, self.raised(side.loop.counter, sides), side.loop.upper)]
+        counter = self.raised(side.loop.counter, sides)
+        tests = [self.apply(nv.LtOp, counter, side.loop.upper)]
+        if is_inner and self.is_shifted:
+            tests.append(self.apply(nv.GeOp, counter, self.here.constant(0)))
+        return tests
 
     def taken(self, op: Operation, sides: Sides) -> list[SSAValue]:
         """The conditions of the branches that it is in."""
@@ -97,6 +104,8 @@ class MaskedRaiser(Raiser):
             indices, mask = [*map(self._transposed, indices)], mask and self._transposed(mask)
         loaded = self.read(buffer, indices, mask, op)
         loaded.name_hint = name
+        if self.is_shifted and self.is_interior and isinstance(loaded.owner, nv.GatherOp):
+            loaded.owner.starts_aligned = UnitAttr()
         return self._transposed(loaded) if is_turned else loaded
 
     def masked_store(self, op: nv.StoreOp, sides: Sides) -> None:

@@ -6,12 +6,18 @@ from enum import Enum, auto
 from math import prod
 from typing import NamedTuple, TypeAlias
 
+from xdsl.ir import BlockArgument
+
 from .... import dialect as nv
+from ....analysis.layouts.strides import is_aligned_argument
 from ....dialect import Schedule
 from ....dialect.arch import WARP_SIZE
 from ....dialect.numerics.dtypes import lane_dtype
-from .nests import Access, Nest
+from ....dialect.traversal import is_inside
+from ....dialect.types.layout import given_strides
+from .nests import Access, Nest, guards_of
 from .phases import Phases, phases_of
+from .stencils import Stencil, stencil_of
 
 
 class Count(NamedTuple):
@@ -27,12 +33,12 @@ MOST_ITERATIONS = 1 << 30
 CHUNK, FEW_ROWS = 4096, 66
 """Fewer rows than this leave half an H100 idle, so blocks share those that exceed a chunk."""
 WIDEST_POINTS, WIDEST_COLUMNS = 256, 128
-BLOCKS_WANTED = 8 * 132
+BLOCKS_WANTED, VECTOR_BITS = 8 * 132, 128
 _WARPS, _MOST_WARPS = 4, 16
 _ROW_BITS, _MOST_KEPT = 8 * 64 * 1024, 1 << 15
 """A row of one operand that registers can keep; and its most elements, which widen to 32 bits."""
 _PER_THREAD, _KEPT_PER_THREAD, _BITS_IN_FLIGHT = 16, 32, 256
-_TRANSPOSED_SIDE = 64
+_TRANSPOSED_SIDE, _STENCIL_WIDTH = 64, 128
 
 
 class Kind(Enum):
@@ -57,6 +63,9 @@ class Plan:
     """If blocks share the inner loops."""
     split: int | None = None
     """How many do. By default a block takes one tile if resident, or else as many as fill a GPU."""
+    anchor: nv.LoadOp | None = None
+    """If rows are not aligned, the load to whose addresses the tiles are."""
+    stencil: Stencil | None = None
 
 
 def kind_of(nest: Nest) -> Kind:
@@ -103,6 +112,12 @@ def plan_nest(nest: Nest, counts: Counts, given: Schedule, warps: int | None) ->
     else:
         width = _width(counts[minor], WIDEST_POINTS)
         major = _major(nest, counts, minor, size // width)
+        # A squarer tile has less halo.
+        narrow = min(width, _STENCIL_WIDTH)
+        tall = _major(nest, counts, minor, threads * _PER_THREAD // narrow)
+        sides = _sides(tall, minor, threads * _PER_THREAD, narrow, counts, given)
+        if stencil := stencil_of(nest, sides):
+            return Plan(kind, counts, sides, warps or _WARPS, stencil=stencil)
     return Plan(kind, counts, _sides(major, minor, size, width, counts, given), warps or _WARPS)
 
 
@@ -133,7 +148,7 @@ def _sides(
 
 def _for_rows(nest: Nest, counts: Counts, given: Schedule, warps: int | None, size: int) -> Plan:
     minor, rows = nest.inner[0], prod(counts[loop].high for loop in nest.outer)
-    length = counts[minor].high
+    length, size = counts[minor].high, max(size, CHUNK)
     fits = length <= longest_resident_row(nest) and (rows >= FEW_ROWS or length <= CHUNK)
     width = power_of_two(length) if fits else CHUNK
     major = _major(nest, counts, minor, size // width)
@@ -148,9 +163,27 @@ def _for_rows(nest: Nest, counts: Counts, given: Schedule, warps: int | None, si
     # an accumulator without a flag for every element.
     steps = [step for steps in nest.steps.values() for step in steps]
     is_simple = len(nest.inner) == 1 and not any(isinstance(s.op, nv.CombineOp) for s in steps)
-    if given.split is None and not is_simple and (phases := phases_of(nest, True)):
-        return Plan(Kind.ROWS, counts, sides, warps, True, phases)
+    anchor = _anchor(nest) if len(sides) == 1 else None
+    if given.split is None and (anchor or not is_simple) and (phases := phases_of(nest, True)):
+        return Plan(Kind.ROWS, counts, sides, warps, True, phases, None, anchor)
     return _streamed(Kind.ROWS, nest, counts, sides, warps, given)
+
+
+def _anchor(nest: Nest) -> nv.LoadOp | None:
+    """Where the inner loops only read one row, which vectors cannot take from its start."""
+    loads = [op for op in nest.accesses if nest.inner_loop_of(op)]
+    first, counters = loads[0], [loop.counter for loop in nest.outer]
+    for op in loads:
+        loop = nest.inner_loop_of(op)
+        is_row = loop and [*op.operands] == [*first.operands[:-1], loop.counter]
+        if not (is_row and isinstance(op, nv.LoadOp)) or guards_of(op):
+            return None
+    if any(is_inside(v, nest.outer[0]) and v not in counters for v in first.operands[:-1]):
+        return None
+    is_dense = (given_strides(first.memref) or [1])[-1] == 1 and bits_of(first) in (8, 16, 32, 64)
+    is_lane = lane_dtype(first.memref.element_type).kind in nv.Kind.LANE
+    is_argument = isinstance(first.buffer, BlockArgument) and not is_aligned_argument(first.buffer)
+    return first if is_dense and is_lane and is_argument and isinstance(first, nv.LoadOp) else None
 
 
 def _for_columns(nest: Nest, counts: Counts, given: Schedule, warps: int) -> Plan:

@@ -159,11 +159,11 @@ class Raiser:
             ):
                 return None
             moving.append(own[0] if own else None)
-        origin = [self._at_start(*pair) for pair in zip(op.subscripts, moving, strict=True)]
+        origin = [self.at_start(*pair) for pair in zip(op.subscripts, moving, strict=True)]
         first = next((n for n, side in enumerate(moving) if side), len(moving) - 1)
         return origin, moving[first:]
 
-    def _at_start(self, index: SSAValue, side: Side | None) -> SSAValue:
+    def at_start(self, index: SSAValue, side: Side | None) -> SSAValue:
         if side is None:
             return self.raised(index, ())
         rest = self._indices.of(index) - self._indices.of(side.loop.counter)

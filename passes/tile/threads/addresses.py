@@ -96,7 +96,9 @@ class Addresses:
 
         def read() -> SSAValue:
             width = lanes if lanes > 1 else None
-            return build.here.value(nv.LoadOp(op.buffer, self.subscripts(op, at), width))
+            load = build.here.insert(nv.LoadOp(op.buffer, self.subscripts(op, at), width))
+            load.guarded = op.starts_aligned if width else None
+            return load.result
 
         def fill() -> SSAValue:
             if op.fill is None:
