@@ -191,3 +191,35 @@ def pinned_case(seed):
 def test_pinned_schedules(seed):
     program, schedule = pinned_case(seed)
     program.check("ptx" if seed % 10 == 9 else "cpu", schedule, "f_")
+
+
+# Rows, their length, whether the loops go down the columns, and the variant that must be taken.
+THRESHOLDS = [
+    (8, 16, False, "f_upto16"),
+    (8, 20, False, "f_upto32"),
+    (36, 128, False, "f_upto128"),
+    (36, 132, False, "f_upto256"),
+    (5, 65, False, "f_upto256_unaligned"),
+    (5, 257, False, "f_upto1024_unaligned"),
+    (4, 4096, False, "f_upto4096"),
+    (4, 4100, False, "f_long"),
+    (3, 4095, False, "f_upto4096_unaligned"),
+    (3, 4097, False, "f_long_unaligned"),
+    (64, 4100, False, "f_long"),
+    (68, 4100, False, "f_upto8192"),
+    (64, 256, True, "f_upto64"),
+    (68, 260, True, "f_long"),
+    (132, 1028, True, "f_long"),
+    (67, 131, True, "f_long_unaligned"),
+]
+
+
+@pytest.mark.sweep
+@pytest.mark.long
+@pytest.mark.parametrize("case", range(2 * len(THRESHOLDS)))
+def test_heuristic_schedules_on_both_sides_of_each_threshold(case):
+    rows, length, down, variant = THRESHOLDS[case // 2]
+    programs = (Program(100 * case + n, rows, length, down) for n in range(100))
+    # The transposed operand would have a say in which axis is contiguous, and in the alignment.
+    program = next(each for each in programs if "nv.load %t" not in each.source(None))
+    program.check("cpu", "stages = 1", variant)

@@ -35,7 +35,7 @@ def raise_loops(kernel: nv.KernelOp, index_bits: int) -> None:
     pairs = list(zip(nests, counts, strict=True))
     warps = given.warps or max(plan_nest(*pair, given, None).warps for pair in pairs)
     plans = [plan_nest(*pair, given, warps) for pair in pairs]
-    for formula, (value, lanes) in sizes.multiples(index_bits).items():
+    for formula, (value, lanes) in sizes.multiples().items():
         if ranges.get(formula) == (0, 0):
             _show_multiple(value, lanes)
     for nest, plan in zip(nests, plans, strict=True):

@@ -25,6 +25,7 @@ from .plans import (
     WIDEST_POINTS,
     Count,
     Kind,
+    Plan,
     bits_of,
     kind_of,
     longest_resident_row,
@@ -33,7 +34,7 @@ from .plans import (
 
 LEAST_ELEMENTS = 1 << 18
 """With fewer, a launch takes longer than the kernel, which is not worth compiling a variant for."""
-_NARROWEST, _LARGEST = 16, (1 << 62) - 1
+_NARROWEST, _SMALLEST_TILE, _LARGEST = 16, 512, (1 << 62) - 1
 _UNALIGNED_CLASSES = (Count(65, 256), Count(257, 1024), Count(1025, CHUNK))
 
 
@@ -69,13 +70,16 @@ def scheduled_variants(kernel: nv.KernelOp, index_bits: int) -> list[ScheduledVa
     for text in (formula(v) for v in uppers if constant_integer(v) is None):
         # The length of a lone loop is also the number of elements.
         base[text] = Count(base[text].low if text in base else 1, MOST_ITERATIONS)
-    accesses = [op for nest in nests for op in _vector_accesses(nest, index_bits)]
+    accesses = [op for nest in nests for op in _vector_accesses(nest)]
     aligned = tuple(n for n, a in enumerate(copy.args) if any(op.buffer is a for op in accesses))
-    multiples = {f: Count(0, 0) for f in Sizes(nests).multiples(index_bits)}
+    multiples = {f: Count(0, 0) for f in Sizes(nests).multiples()}
     found: list[ScheduledVariant] = []
     for suffix, is_aligned, ranges in _classes(nests):
-        ranges = base | (multiples if is_aligned else {}) | ranges
-        if _add_heights(nests, ranges, kernel.choices, least):
+        ranges = base | ranges
+        if plans := _plans(nests, ranges, kernel.choices, least):
+            # A stencil's neighbours cannot all be aligned, and its halo seldom lets its rows be.
+            is_aligned &= not any(plan.stencil for plan in plans)
+            ranges |= multiples if is_aligned else {}
             sizes = tuple(SizeRange(text, *count) for text, count in ranges.items())
             found.append(ScheduledVariant(suffix, aligned if is_aligned else (), sizes))
     return found
@@ -110,28 +114,29 @@ def _classes(nests: Sequence[Nest]) -> Iterator[tuple[str, bool, dict[str, Count
     if kind is Kind.ROWS:
         for count in (each for each in _UNALIGNED_CLASSES if each.high <= longest):
             yield f"upto{count.high}_unaligned", False, {length: count}
+    if nest.inner or nest.dense_axes[1:]:
         yield "long_unaligned", False, long
 
 
-def _add_heights(
+def _plans(
     nests: Sequence[Nest], ranges: dict[str, Count], given: Schedule, least: int
-) -> bool:
-    """Asks for rows enough to fill half of a tile. False if the sizes cannot suit tiles."""
-    sizes = Sizes(nests, ranges)
+) -> list[Plan]:
+    """None if the sizes cannot suit tiles. It adds ranges that ask for rows to fill half of one."""
+    sizes, plans = Sizes(nests, ranges), list[Plan]()
     for nest in nests:
         if (counts := sizes.counts(nest)) is None:
-            return False
-        plan = plan_nest(nest, counts, given, given.warps)
+            return []
+        plans.append(plan := plan_nest(nest, counts, given, given.warps))
         for loop, side in plan.sides.items() if least > 1 else ():
             low, high = counts[loop]
             if low < high and loop is not nest.dense_axes[0] and loop in nest.outer:
                 ranges[sizes.formula(loop.upper)] = Count(max(low, min(side // 2, high)), high)
-        if least > 1 and prod(plan.sides.values()) < 4 * 32 * plan.warps and len(nests) == 1:
-            return False
-    return True
+        if least > 1 and prod(plan.sides.values()) < _SMALLEST_TILE and len(nests) == 1:
+            return []
+    return plans
 
 
-def _vector_accesses(nest: Nest, index_bits: int) -> Iterator[Access]:
+def _vector_accesses(nest: Nest) -> Iterator[Access]:
     """Those that vectors could serve, if the arrays are aligned."""
     for op in nest.accesses:
         if nest.dense_axis(op) in nest.dense_axes[:2] and not type_problem(op.memref, bits_of(op)):
@@ -157,11 +162,11 @@ class Sizes:
             found[loop] = count
         return found
 
-    def multiples(self, index_bits: int) -> dict[str, tuple[SSAValue, int]]:
+    def multiples(self) -> dict[str, tuple[SSAValue, int]]:
         """The lengths and offsets that must be whole vectors, by a formula for their remainder."""
         lanes: dict[SSAValue, int] = {}
         for nest in self._nests:
-            for op in _vector_accesses(nest, index_bits):
+            for op in _vector_accesses(nest):
                 axis, offset = nest.dense_axis(op), nest.indices.of(op.subscripts[-1])
                 assert axis is not None
                 for value in (axis.upper, *(nest.indices.atoms[atom] for atom in offset.atoms)):

@@ -1,0 +1,236 @@
+"""Scheduled variants: the special values, the loops that must stay as they are, and stencils."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from xdsl_nv.runtime import KernelFault, load
+
+ROOT = Path(__file__).parents[2]
+long = pytest.mark.long
+pytestmark = pytest.mark.sweep
+
+
+def pinned(source, schedule):
+    source = (ROOT / source).read_text() if source.endswith(".mlir") else source
+    head, rest = source.split("nv.kernel", 1)
+    pin = f") attributes {{nv.schedule = #nv.schedule<{schedule}>}} {{"
+    return f"{head}nv.kernel{rest.replace(') {', pin, 1)}"
+
+
+def scheduled(source, schedule, *arrays, device="cpu"):
+    """Calls the kernel, and gives the ABI of the variant, which must be one of tiles."""
+    (kernel,) = load(pinned(source, schedule), device, variants=True).values()
+    abi = kernel.abi_of(kernel.variant_for(*arrays))
+    assert abi.own_shape, abi.name
+    assert abi.max_threads
+    kernel(*arrays)
+    return abi
+
+
+def kernel(arguments, body):
+    constants = "".join(f"%c{n} = nv.constant {n} : index\n" for n in (0, 1, 2, 3, 32))
+    return f"nv.kernel @f({arguments}) {{\n{constants}{body}\n}}"
+
+
+@pytest.mark.parametrize("length", [776, pytest.param(777, marks=long)])
+def test_an_online_softmax_has_the_serial_infinities_and_nans(length):
+    x = (5 * np.random.default_rng(0).standard_normal((6, length)) + 100).astype(bfloat16)
+    x[1, :512], x[2], x[3, 300], x[4, 700], x[5, 256:] = -np.inf, -np.inf, np.inf, np.nan, -np.inf
+    y = np.zeros_like(x)
+    abi = scheduled("examples/suite/loops/long_softmax.mlir", "tile = [256], warps = 1", x, y)
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(x.astype(float) - x.astype(float).max(1, keepdims=True))
+    wanted = weights / weights.sum(1, keepdims=True)
+    np.testing.assert_allclose(y.astype(float), wanted, rtol=2**-8 + 1e-4, atol=1e-38)
+    assert len(abi.then) == 1
+
+
+@long
+def test_a_softmax_that_does_not_free_its_order_is_not_rescaled():
+    x = np.random.default_rng(0).standard_normal((3, 520)).astype(bfloat16)
+    y = np.zeros_like(x)
+    abi = scheduled("examples/parallel/softmax.mlir", "tile = [256], warps = 1", x, y)
+    weights = np.exp(x.astype(float))
+    np.testing.assert_allclose(y.astype(float), weights / weights.sum(1)[:, None], rtol=2**-7)
+    assert len(abi.then) == 2
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("ptx", marks=long)])
+def test_rows_that_start_anywhere_are_read_as_aligned_vectors(device):
+    (argmax,) = load(
+        pinned("examples/suite/loops/argmax.mlir", "tile = [256], warps = 1"), device, variants=True
+    ).values()
+    for length, offset in ((4097, 0), (4349, 1), (4351, 2), (4352, 3)):
+        # The neighbours would win, if they were read.
+        memory = np.full(9 * length + 8, np.inf, np.float32)
+        x = memory[offset:][: 9 * length].reshape(9, length)
+        x[:] = np.random.default_rng(length).integers(-50, 0, x.shape)
+        x[0, 0], x[2, -1], x[4, [700, 300]], x[6] = 1, 1, np.nan, -np.inf
+        found = np.zeros(9, np.int32)
+        assert argmax.variant_for(x, found) == "argmax_long_unaligned"
+        argmax(x, found)
+        np.testing.assert_array_equal(found, x.argmax(1))
+
+
+SUMS = """
+%rows = nv.dim %x, 0 : memref<?x?xf32>
+%cols = nv.dim %x, 1 : memref<?x?xf32>
+%zero = nv.constant ZERO : f32
+nv.for BIDx %r = %c0 to %rows step %c1 {
+  %total = nv.for AXIS %c = %c0 to %cols step %c1 iter_args(%sum = %zero) -> (f32) {
+    %value = nv.load %x[%r, %c] : memref<?x?xf32>
+    %more = nv.add %sum, %value : f32
+    nv.yield %more : f32
+  }
+  nv.store %total, %y[%r] : memref<?xf32>
+}"""
+
+
+def row_sums(zero="0.0", axis="TIDx"):
+    body = SUMS.replace("ZERO", zero).replace("AXIS", axis)
+    return kernel("%x: memref<?x?xf32>, %y: memref<?xf32>", body)
+
+
+@long
+@pytest.mark.parametrize("zero", ["0.0", "-0.0"])
+def test_padding_keeps_the_sign_of_a_sum_of_zeros(zero):
+    x, y = np.full((3, 20), -0.0, np.float32), np.ones(3, np.float32)
+    scheduled(row_sums(zero), "warps = 1", x, y)
+    assert y.tobytes() == (np.float32(zero) + x[:, 0]).tobytes()
+
+
+IN_PLACE = """
+%n = nv.dim %x, 0 : memref<?x?xf32>
+nv.for BIDx %r = %c0 to %n step %c1 {
+  nv.for %c = %c1 to %c32 step %c1 {
+    %before = nv.sub %c, %c1 : index
+    %value = nv.load %x[%r, %before] : memref<?x?xf32>
+    nv.store %value, %x[%r, %c] : memref<?x?xf32>
+  }
+}"""
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        row_sums(axis=""),
+        row_sums().replace("nv.for BIDx", "nv.for DIDx"),
+        row_sums().replace("memref<?xf32>) {", "memref<?xf32>) launch_bounds(64) {"),
+        row_sums().replace("nv.store", 'nv.print "row"\nnv.store'),
+        kernel("%x: memref<?x?xf32>", IN_PLACE),
+    ],
+    ids=["serial sum", "sharded", "launch bounds", "print", "serial dependence"],
+)
+def test_loops_whose_order_or_threads_matter_get_no_schedule(source):
+    def classes(text):
+        names = load(text, "cpu", variants=True)["f"].variants
+        return [name for name in names if name.startswith(("f_upto", "f_long", "f_tiled"))]
+
+    assert classes(row_sums())
+    assert not classes(source)
+
+
+LOOKUP = """
+%n = nv.dim %y, 0 : memref<?xi32>
+%size = nv.dim %table, 0 : memref<?xi32>
+nv.for BIDx %begin = %c0 to %n step %c32 {
+  %past = nv.add %begin, %c32 : index
+  %end = nv.min %past, %n : index
+  nv.for TIDx %i = %begin to %end step %c1 {
+    %key = nv.load %keys[%i] : memref<?xi32>
+    %at = nv.cast %key : i32 to index
+    %positive = nv.gt %at, %c0 : index
+    nv.assert %positive, "a key must be positive"
+    %value = nv.load %table[%at] : memref<?xi32>
+    nv.store %value, %y[%i] : memref<?xi32>
+  }
+}"""
+
+
+def test_faults_are_reported_for_the_loops_iterations_and_not_for_padding():
+    source = kernel("%keys: memref<?xi32>, %table: memref<?xi32>, %y: memref<?xi32>", LOOKUP)
+    keys, table = np.arange(100, dtype=np.int32) % 7 + 1, np.arange(8, dtype=np.int32) ** 2
+    scheduled(source, "tile = [64], warps = 1", keys, table, y := np.zeros_like(keys))
+    np.testing.assert_array_equal(y, table[keys])
+    for key, message in ((0, "a key must be positive"), (8, "%table")):
+        keys[97] = key
+        with pytest.raises(KernelFault, match=message):
+            scheduled(source, "tile = [64], warps = 1", keys, table, y)
+
+
+STRIDED = """
+%rows = nv.dim %y, 0 : memref<?x?x?xi32>
+%heads = nv.dim %y, 1 : memref<?x?x?xi32>
+%cols = nv.dim %y, 2 : memref<?x?x?xi32>
+%both = nv.mul %rows, %heads : index
+nv.for BIDx %i = %c0 to %both step %c1 {
+  %r = nv.div %i, %heads : index
+  %h = nv.mod %i, %heads : index
+  nv.for BIDy %k = %c1 to %c32 step %c3 {
+    nv.for TIDx %c = %c0 to %cols step %c1 {
+      %value = nv.load %x[%k, %h, %r, %c] : memref<?x?x?x?xi32>
+      nv.store %value, %z[%r, %k, %h, %c] : memref<?x?x?x?xi32>
+    }
+  }
+}"""
+
+
+@long
+def test_flattened_and_strided_loops_and_more_than_a_grid_has_axes():
+    four = "memref<?x?x?x?xi32>"
+    source = kernel(f"%x: {four}, %y: memref<?x?x?xi32>, %z: {four}", STRIDED)
+    x = np.arange(32 * 3 * 5 * 132, dtype=np.int32).reshape(32, 3, 5, 132)
+    z, wanted = np.zeros((2, 5, 32, 3, 132), np.int32)
+    scheduled(source, "tile = [4, 32], warps = 1", x, np.zeros((5, 3, 132), np.int32), z)
+    wanted[:, 1::3] = x.transpose(2, 0, 1, 3)[:, 1::3]
+    np.testing.assert_array_equal(z, wanted)
+
+
+@pytest.mark.parametrize("seed", [2, *(pytest.param(n, marks=long) for n in (0, 1, *range(3, 16)))])
+def test_random_stencils(seed):
+    """The loops cover the whole array, and a branch keeps each neighbour inside it."""
+    choose, rank = random.Random(seed), seed % 4 + 1
+    shape = [choose.choice([3, 5]), choose.choice([15, 16, 35]), choose.choice([4, 9])]
+    shape = [*shape, choose.choice([31, 64, 70])][-rank:]
+    reach = choose.choice([1, 2, 3])
+    offsets = {(0,) * rank} | {
+        (*[0] * (rank - 3), *(choose.randint(-reach, 1) for _ in shape[-3:])) for _ in range(12)
+    }
+    memref, lines = f"memref<{'?x' * rank}xi32>".replace("xx", "x"), []
+    for n, axis in enumerate(["BIDz", "BIDy", "BIDx", "TIDx"][-rank:]):
+        lines += [f"%n{n} = nv.dim %y, {n} : {memref}"]
+        lines += [f"nv.for {axis} %i{n} = %c0 to %n{n} step %c1 {{"]
+    lines.append("%s0 = nv.constant 0 : i32")
+    x = np.random.default_rng(seed).integers(1000, size=shape, dtype=np.int32)
+    padded, wanted = np.pad(x, 3), np.zeros_like(x)
+    for k, offset in enumerate(sorted(offsets)):
+        lines += [f"%t{k}_0 = nv.constant true : i1", f"%w{k} = nv.constant {k + 1} : i32"]
+        for n, by in enumerate(offset):
+            at = f"{k}_{n}"
+            lines.append(f"""%by{at} = nv.constant {by} : index
+                %j{at} = nv.add %i{n}, %by{at} : index
+                %low{at} = nv.ge %j{at}, %c0 : index
+                %high{at} = nv.lt %j{at}, %n{n} : index
+                %in{at} = nv.logical_and %low{at}, %high{at} : i1
+                %t{k}_{n + 1} = nv.logical_and %t{at}, %in{at} : i1""")
+        lines.append(f"""%v{k} = nv.if %t{k}_{rank} -> (i32) {{
+              %v = nv.load %x[{", ".join(f"%j{k}_{n}" for n in range(rank))}] : {memref}
+              nv.yield %v : i32
+            }} else {{
+              nv.yield %s0 : i32
+            }}
+            %p{k} = nv.mul %v{k}, %w{k} : i32
+            %s{k + 1} = nv.add %s{k}, %p{k} : i32""")
+        wanted += (k + 1) * padded[
+            *(slice(3 + by, 3 + by + n) for by, n in zip(offset, shape, strict=True))
+        ]
+    at = ", ".join(f"%i{n}" for n in range(rank))
+    lines.append(f"nv.store %s{len(offsets)}, %y[{at}] : {memref}" + "}" * rank)
+    source, y = kernel(f"%x: {memref}, %y: {memref}", "\n".join(lines)), np.zeros_like(x)
+    abi = scheduled(source, "tile = [4, 32], warps = 2", x, y)
+    np.testing.assert_array_equal(y, wanted)
+    assert abi.static_shared_bytes + abi.dynamic_shared_bytes
