@@ -116,7 +116,8 @@ class _Choice(Formulas):
         tests: list[Number] = (
             [self._test(nv.IsAlignedOp, "are_aligned", *aligned)] if aligned else []
         )
-        for position in (n for n in wanted.restrict if n not in given.restrict):
+        # Workspaces come after the views, and overlap nothing.
+        for position in (n for n in wanted.restrict if n not in given.restrict and n < len(views)):
             others = [v for n, v in enumerate(views) if n != position and is_memref(v.type)]
             if others:
                 tests.append(self._test(nv.IsDisjointOp, "is_disjoint", views[position], *others))
