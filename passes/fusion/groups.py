@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from math import inf
 
 from ...dialect.builder.control import known
 from ..convert.indices import Indices, counters_in, followed, substituted
@@ -21,6 +22,8 @@ class Schedule(Enum):
     """A thread takes a row, as a rule a single element."""
     ROWS = auto()
     """Neighbouring threads share a row."""
+    LONG_ROWS = auto()
+    """Likewise, and so do blocks."""
     COLUMNS = auto()
     """Neighbouring threads take neighbouring rows."""
     LONG_COLUMNS = auto()
@@ -56,7 +59,9 @@ def _schedule(statement: Statement) -> Schedule:
     if not statement.parallel:
         return Schedule.ROWS if length <= _MOST_FOR_ONE_BLOCK else Schedule.WHOLE
     if innermost_axes(statement)[0] in statement.reduced:
-        return Schedule.ROWS
+        # Other long rows are split in a scheduled variant, but no replay is raised to tiles.
+        is_long = statement.may_replay and _MOST_FOR_ONE_BLOCK < length < inf
+        return Schedule.LONG_ROWS if is_long else Schedule.ROWS
     return Schedule.COLUMNS if length <= TALL else Schedule.LONG_COLUMNS
 
 
@@ -96,7 +101,7 @@ class Group:
         in_loop = self._match_last_loop(statement, rows, own)
         # Only the last block to arrive has such a reduction's result, so little can follow it.
         is_late = len(own) < len(statement.axes) if in_loop is None else len(self.loops) > 1
-        is_across_blocks = schedule in (Schedule.LONG_COLUMNS, Schedule.WHOLE)
+        is_across_blocks = schedule in (Schedule.LONG_ROWS, Schedule.LONG_COLUMNS, Schedule.WHOLE)
         if is_across_blocks and (is_late or self._overwrites_reduced_input(statement)):
             return False
         if schedule is not self.schedule:

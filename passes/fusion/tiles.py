@@ -98,6 +98,8 @@ def within_a_row(schedule: Schedule, sizes: Sizes, innermost: Sequence[int]) -> 
         return [LoopTile([*outer, *dense], None, TIDY)]
     if schedule is Schedule.LONG_COLUMNS:
         return [LoopTile([*outer, *dense], BIDY, TIDY, TALL)]
+    if schedule is Schedule.LONG_ROWS:
+        return [LoopTile([*outer, *dense], BIDY, TIDX, WIDE)]
     if schedule is Schedule.WHOLE:
         return [_rows(outer, BIDY, count_of(dense, sizes)), LoopTile(dense, BIDX, TIDX, WIDE)]
     if count_of(dense, sizes) < 4 * WARP:

@@ -169,6 +169,7 @@ def test_rows_have_the_serial_result(name):
         ("torch", (600, 33), [0]),
         ("jax", (9, 40, 7), [0, 2]),
         ("torch", (5, 40, 9), [0, 2]),
+        ("torch", (5, 33000), [1]),
         ("last_nan", (33000,), [0]),
     ],
 )
