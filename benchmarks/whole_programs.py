@@ -51,7 +51,7 @@ def _compile(path: Path) -> None:
     from xdsl_nv.runtime.compile.source import read
 
     cubins = compile_units(program := read(path), CudaOptions(_ARCH))
-    abi = {name: kernel for cubin in cubins for name, kernel in cubin.abi.items()}
+    abi = {k.stands_for or k.name: k for cubin in cubins for k in cubin.abi.values()}
     ops = list(program.module.walk())
     returned = {base_of(v) for op in ops if isinstance(op, nv.HostReturnOp) for v in op.operands}
     own = (op for op in ops if isinstance(op, nv.HostAllocOp) and op.result not in returned)

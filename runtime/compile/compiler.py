@@ -146,10 +146,15 @@ def compile_program(program: ParsedProgram, options: CudaOptions, fmad: bool = T
 def compile_units(program: ParsedProgram, options: CudaOptions, fmad: bool = True) -> list[Cubin]:
     """The cubins that `load` makes for a GPU, on every core, with neither a GPU nor the cache.
 
-    The program keeps its host functions.
+    A kernel that is left to a call is compiled as its first variant. The program keeps its host
+    functions.
     """
     program.convert(options.index_bits, prefers_kernels=False)
-    units = split(program, FOR_NVRTC.count_for(program), options.index_bits)
+    variants = Variants(program, options.index_bits, options.variants, scheduled=True)
+    deferred, others = variants.deferred, variants.others()
+    firsts = (kernel.variants[0] for kernel in deferred.values() if kernel.variants)
+    units = [variants.alone(name) for name in firsts if name in deferred]
+    units += split(others, FOR_NVRTC.count_for(others), options.index_bits) if others else []
     with closing(Jobs[Cubin]([*map(kernel_count, units)])) as jobs:
         for unit in units:
             jobs.add(lower_for_nvrtc(unit, options, fmad, options.arch))
