@@ -15,7 +15,7 @@ from .attention import Attention
 from .concatenations import Concatenation
 from .groups import Group, Schedule, innermost_axes
 from .online_softmax import emit_attention
-from .reducers import ParallelReducer, Reducer
+from .reducers import ParallelReducer, Reducer, require_short_rows
 from .sharing import Sharing
 from .statements import Footprint, MemoryRead, Read, Statement, Write
 
@@ -48,6 +48,8 @@ def emit_group(group: Group, c: Converter) -> None:
     """A large matmul gets the plain nest that nv-raise-contractions takes."""
     if isinstance(group.leader, Attention):
         return emit_attention(group.leader, c)
+    for statement in group.sharing.members:
+        require_short_rows(statement, c)
     leader, contraction = group.leader, group.leader.contraction
     axes = group.row_axes(leader)
     sizes = {axis: leader.nest.sizes[axis] for axis in sorted(axes)}

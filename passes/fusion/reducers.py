@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from itertools import islice
-from math import nan
+from math import inf, nan
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
@@ -13,13 +13,15 @@ from ...dialect.builder import Term, constant, where
 from ...dialect.builder.control import Terms, branch, combine, flattened, known, make
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import INDEX, lane_dtype
-from ..convert.converter import Converter
+from ..convert.converter import Converter, on_behalf_of
 from ..convert.kinds import accumulated, identity_of, joined
 from ..convert.properties import integer
 from ..convert.rules_arith import signed, unsigned, width_of
 from .orders import Order, Selection, Ties
 from .parts import Accumulation, carried_ops
 from .statements import Read, Statement
+
+_MOST_IN_I32 = 2**31 - 1
 
 
 class Reducer:
@@ -103,8 +105,9 @@ class _Best:
         self._elements: dict[int, SSAValue] = {}
         self._positions: dict[int, Attribute] = {}
         """The outputs to which an element offers its own position, which is carried but once."""
-        self._count = statement.elements(statement.reduced)
-        self._position_type = i32 if self._count < 1 << 31 else INDEX.type
+        is_limited = _counts_in_i32(statement, c)
+        self._count = _MOST_IN_I32 if is_limited else statement.elements(statement.reduced)
+        self._position_type = i32 if self._count <= _MOST_IN_I32 else INDEX.type
         self.order = self._by_position(selection)
 
     def _is_position(self, selection: Selection, output: int) -> bool:
@@ -183,7 +186,7 @@ class _Best:
             if ties.second_key is None:
                 return by_position
             x, y = keys(ties.second_key, ties.is_unsigned)
-            return where(x == y, by_position, x > y if ties.prefers_larger else x < y)
+            return (x > y if ties.prefers_larger else x < y) | ((x == y) & by_position)
 
         def is_no_worse(x: Term, y: Term) -> Term:
             by_value = x >= y if order.prefers_larger else x <= y
@@ -193,9 +196,31 @@ class _Best:
 
         (x, y), tie = keys(order.key, order.is_unsigned), wins_tie(order.ties)
         if order.nan_ties != order.ties:
-            tie = where(make(nv.IsNanOp, x), wins_tie(order.nan_ties), tie)
-        wins = where(tie, is_no_worse(x, y), ~is_no_worse(y, x)).named("is_better")
+            # A select among booleans would take them out of their predicate registers.
+            is_nan = make(nv.IsNanOp, x)
+            tie = (is_nan & wins_tie(order.nan_ties)) | (~is_nan & tie)
+        wins = (is_no_worse(x, y) & (tie | ~is_no_worse(y, x))).named("is_better")
         return [where(wins, *pair) for pair in zip(a, b, strict=True)]
+
+
+def require_short_rows(statement: Statement, c: Converter) -> None:
+    """Call it before the statement's launch."""
+    if _counts_in_i32(statement, c):
+        with on_behalf_of(statement.nest.op):
+            fits = statement.nest.sizes[statement.reduced[0]] <= _MOST_IN_I32
+            nv.AssertOp(
+                fits.value, "its index is an i32, so it can reduce fewer than 2^31 elements"
+            )
+
+
+def _counts_in_i32(statement: Statement, c: Converter) -> bool:
+    """Whether it selects an i32 index along an axis of any size. A wrapped one would be no use."""
+    is_open = statement.elements(statement.reduced) == inf and c.index_bits > 32
+    elements = (value for each in statement.selections for value in each.elements.values())
+    return (statement.for_host and is_open) and any(
+        value.type == i32 and [_counted_axis(statement, value)] == statement.reduced
+        for value in elements
+    )
 
 
 def _counted_axis(statement: Statement, value: SSAValue) -> int | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from xdsl_nv.passes import ConvertToHostPass
-from xdsl_nv.runtime import load
+from xdsl_nv.runtime import ArgumentError, load
 from xdsl_nv.syntax.parser import parse
 
 pytestmark = pytest.mark.sweep
@@ -158,6 +158,14 @@ def test_rows_have_the_serial_result(name):
     main = load(function("main", FORMS[name], "??", [1]), "cpu")["main"]
     for shape in ((150, 37), (24, 600), (3, 0)):
         check(main, FORMS[name], shape, [1])
+
+
+def test_a_row_that_its_index_cannot_count_is_refused():
+    main = load(function("main", FORMS["jax"], "??", [1]), "cpu")["main"]
+    dtypes = ["f4", "i4", "f4", "i4", "i4"]
+    shapes = [(0, 2**31)] * 2 + [0] * 3
+    with pytest.raises(ArgumentError, match=r"fewer than 2\^31 elements"):
+        main(*map(np.zeros, shapes, dtypes))
 
 
 @pytest.mark.long
