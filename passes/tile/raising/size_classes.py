@@ -103,9 +103,7 @@ def _classes(nests: Sequence[Nest]) -> Iterator[tuple[str, bool, dict[str, Count
     longest = longest or (0 if rows == "1" else longest_resident_row(nest))
     side = _NARROWEST
     while side <= longest:
-        many = {rows: Count(FEW_ROWS, _LARGEST)} if side > CHUNK and not rows.isdigit() else {}
-        if rows in many and " " not in rows:
-            many[rows] = Count(FEW_ROWS, MOST_ITERATIONS)
+        many = {rows: Count(FEW_ROWS, MOST_ITERATIONS)} if side > CHUNK else {}
         low = side // 4 + 1 if side == _NARROWEST else side // 2 + 1
         yield f"upto{side}", True, many | {length: Count(low, side)}
         side *= 2
