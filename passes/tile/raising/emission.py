@@ -255,7 +255,10 @@ class _Launch:
         for value in queue:
             op = value.owner
             if isinstance(op, nv.LoadOp):
-                if step.loop.counter not in self._nest.uses[value]:
+                if (
+                    step.loop.counter not in self._nest.uses[value]
+                    or op.buffer in self._nest.written
+                ):
                     return False
             elif not isinstance(op, _ZERO_FROM_ZEROS):
                 return False

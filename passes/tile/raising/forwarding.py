@@ -1,6 +1,7 @@
 """Keeps in registers what a raised kernel would load or compute again.
 
 Its written arrays overlap no others, so only a store to the same array changes what a load gives.
+Nothing depends on what a load of such an array has outside its mask.
 """
 
 from collections.abc import Hashable
@@ -8,7 +9,6 @@ from collections.abc import Hashable
 from xdsl.ir import Block, Operation, SSAValue
 
 from .... import dialect as nv
-from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.ops.effects import is_pure
 from ....dialect.traversal import blocks_of, ops_within
 from ...rewriting import replace
@@ -30,7 +30,7 @@ def reuse_values(block: Block, outer: dict[Hashable, SSAValue] | None = None) ->
             if isinstance(store, nv.ScatterOp | nv.StoreOp):
                 loaded = {key: value for key, value in loaded.items() if key[0] is not store.buffer}  # pyright: ignore
         if isinstance(op, nv.ScatterOp):
-            loaded[tuple(op.operands[1:])] = _as_loaded(op)
+            loaded[tuple(op.operands[1:])] = op.value
 
 
 def _rearranges(op: Operation) -> bool:
@@ -40,10 +40,3 @@ def _rearranges(op: Operation) -> bool:
 def _reuse(op: Operation, table: dict[Hashable, SSAValue], key: Hashable) -> None:
     if len(op.results) == 1 and (first := table.setdefault(key, op.results[0])).owner is not op:
         replace(op, [first])
-
-
-def _as_loaded(store: nv.ScatterOp) -> SSAValue:
-    if store.mask is None:
-        return store.value
-    here = OpBuilder.before(store)
-    return here.value(nv.WhereOp(store.mask, store.value, here.undefined(store.value.type)))

@@ -37,7 +37,7 @@ BLOCKS_WANTED, VECTOR_BITS = 8 * 132, 128
 _WARPS, _MOST_WARPS = 4, 16
 _ROW_BITS, _MOST_KEPT = 8 * 64 * 1024, 1 << 15
 """A row of one operand that registers can keep; and its most elements, which widen to 32 bits."""
-_PER_THREAD, _KEPT_PER_THREAD, _BITS_IN_FLIGHT = 16, 32, 256
+_PER_THREAD, _KEPT_PER_THREAD, _LIGHT_OPS, _LIGHT_BITS = 16, 32, 32, 32
 _TRANSPOSED_SIDE, _STENCIL_WIDTH = 64, 128
 
 
@@ -100,8 +100,9 @@ def plan_nest(nest: Nest, counts: Counts, given: Schedule, warps: int | None) ->
     """`warps` is for the nests of one kernel, which must agree."""
     kind, minor = kind_of(nest), nest.dense_axes[0]
     threads = (warps or _WARPS) * WARP_SIZE
-    size = threads * max(_PER_THREAD, power_of_two(_BITS_IN_FLIGHT // sum(_loaded_bits(nest))))
-    size = min(size, threads * 2 * _KEPT_PER_THREAD)
+    # More elements share a thread's index arithmetic, but take registers, and time to compile.
+    is_light = len(nest.ops) <= _LIGHT_OPS and sum(_loaded_bits(nest)) <= _LIGHT_BITS
+    size = threads * (_KEPT_PER_THREAD if is_light else _PER_THREAD)
     if kind is Kind.ROWS:
         return _for_rows(nest, counts, given, warps, size)
     if kind is Kind.COLUMNS:

@@ -12,7 +12,7 @@ from ....analysis.layouts.views import ViewOp, offset_of, side_bit, source_of, t
 from ....analysis.tiles import is_tile
 from ....dialect import Arch, LinearLayout, OpError
 from ....dialect.arch import WARP_SIZE
-from ....dialect.numerics.dtypes import INDEX, lane_dtype
+from ....dialect.numerics.dtypes import BF16, F32, INDEX, UI32, lane_dtype
 from ....dialect.numerics.philox import PHILOX_WORDS
 from ....dialect.ops.control.structured import yielded
 from ....dialect.ops.scalar.random import RandomOp
@@ -177,6 +177,20 @@ class TileValues:
             cache[key] = value
         return cache[key]
 
+    def _widened_bfloat(self, op: nv.CastOp, at: Linear) -> SSAValue | None:
+        """From its register, by one instruction. ptxas would take two for an upper half."""
+        held, here = self._held(op.input), self.build.here
+        is_widening = (element_type(op.input), element_type(op.result)) == (BF16.type, F32.type)
+        if not (is_widening and held and held.layout.register[:1] == (1,)):
+            return None
+        number = self.register(held, at)
+        pair = here.value(nv.LoadOp(held.buffer, [here.apply(nv.BitwiseAndOp, number, -2)], 2))
+        word = here.value(nv.BitcastOp(pair, UI32.type), "pair")
+        is_lower = here.apply(nv.EqOp, here.apply(nv.BitwiseAndOp, number, 1), 0)
+        halves = here.apply(nv.LShiftOp, word, 16), here.apply(nv.BitwiseAndOp, word, 0xFFFF0000)
+        bits = here.value(nv.WhereOp(is_lower, *halves))
+        return here.value(nv.BitcastOp(bits, F32.type), op.result.name_hint)
+
     def _computed(self, tile: SSAValue, at: Linear) -> SSAValue:
         op, here, type = cast(Operation, tile.owner), self.build.here, tile_of(tile)
         if isinstance(op, nv.SplatOp):
@@ -194,6 +208,8 @@ class TileValues:
             return here.value(nv.WhereOp(here.apply(nv.EqOp, side, 0), first, *others))
         if isinstance(op, ReadOp):
             return self.addresses.load(op, at, 1)
+        if isinstance(op, nv.CastOp) and (widened := self._widened_bfloat(op, at)):
+            return widened
         if (compared := self.addresses.comparison(op, at)) is not None:
             return compared
         operands = [self.element(v, at) if is_tile(v.type) else v for v in op.operands]
