@@ -144,6 +144,21 @@ class Group:
         is_of_row = len(source.parallel) == len(self.rows)
         return is_of_row or self._loop_of[source] is self._loop_of[reader]
 
+    def could_take(self, other: "Group") -> bool:
+        """Whether the other only reduces down the long columns of a matrix that this reads too."""
+        if (self.schedule, other.schedule) != (Schedule.ROWS, Schedule.LONG_COLUMNS):
+            return False
+        members = [group.sharing.members for group in (self, other)]
+        own, others = ({s for each in group for s in each.written} for group in members)
+        reads = [{leaf.access for each in group for leaf in each.leaves} for group in members]
+        one, two = ({a.storage for a in each if len(counters_in(a.indices)) == 2} for each in reads)
+        return (
+            len(self.leader.axes) == len(other.leader.axes) == 2
+            and not one.isdisjoint(two)
+            and own.isdisjoint({*others, *(access.storage for access in reads[1])})
+            and others.isdisjoint(access.storage for access in reads[0])
+        )
+
 
 class MatmulGroup(Group):
     """A large matmul, and elementwise statements that go through its result."""

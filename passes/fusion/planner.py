@@ -5,7 +5,7 @@ from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from typing import ClassVar, NamedTuple, cast
 
-from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
+from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation
 
 from ... import dialect as nv
@@ -196,9 +196,11 @@ class Planner(Converter, ABC):
         self._memory, apart = Memory.REGISTER, list[Storage]()
         for (run, end), groups in zip(self._runs, reversed(fused), strict=True):
             with building(block_of(end), end):
-                for group in groups:
+                for before, group in zip((None, *groups), groups, strict=False):
                     with on_behalf_of(group.leader.nest.op):
-                        self._pin(nv.SegmenterSetOp(), pinned_ops(group))
+                        self._pin(split := nv.SegmenterSetOp(), pinned_ops(group))
+                    if self.FOR_HOST and not split.schedule and before and before.could_take(group):
+                        split.keeps_kernel = UnitAttr()
                     emit_group(group, self)
             block_of(end).erase_op(end)
             apart += run.needs_to_be_apart(groups)

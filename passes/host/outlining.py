@@ -92,7 +92,9 @@ class _Outliner:
     def block(self, block: Block) -> None:
         self._on_host.update(block.args)
         for op in list(block.ops):
-            if isinstance(op, nv.SegmenterSetOp):
+            if isinstance(op, nv.SegmenterSetOp) and op.keeps_kernel and self._has_work:
+                op.keeps_kernel, self._pending[op] = None, None
+            elif isinstance(op, nv.SegmenterSetOp):
                 if self._has_work:
                     self._launch(OpBuilder.before(op))
                 self._schedule = op.schedule

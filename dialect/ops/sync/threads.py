@@ -6,7 +6,7 @@ default all. Every lane in it that has not exited must reach the same kind of op
 
 from typing import Literal, Self, TypeAlias
 
-from xdsl.dialects.builtin import IntAttr, StringAttr, i1
+from xdsl.dialects.builtin import IntAttr, StringAttr, UnitAttr, i1
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -128,6 +128,8 @@ class SegmenterSetOp(NvOp):
 
     schedule = opt_prop_def(ScheduleAttr, prop_name="nv.schedule")
     """In a host function: for the kernel that is made of the device code after it."""
+    keeps_kernel = opt_prop_def(UnitAttr, prop_name="nv.same_kernel")
+    """In a host function: both launches are to be of one kernel, which a schedule may fuse."""
 
     traits = traits_def(MemoryWriteEffect())
 

@@ -1,9 +1,8 @@
 """Writes a nest as its plan says: loops over blocks, and in them the nest's ops on tiles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 from xdsl.ir import Operation, SSAValue
 
@@ -19,32 +18,29 @@ from .blocks import loops_over_blocks
 from .masked import MaskedRaiser, Sides, shape_of
 from .nests import Nest, Step, guards_of
 from .plans import VECTOR_BITS, Kind, Plan, bits_of, power_of_two
-from .reducers import Partial, Reducer
+from .reducers import Partial, Reducer, accumulate
 from .splits import Split, may_be_empty, parts_of, split_of
 from .stencils import PLANES, emit_stencil
 from .values import Side
 
 _ZERO_FROM_ZEROS = (nv.CastOp, nv.AddOp, nv.SubOp, nv.MulOp, nv.NegOp, nv.AbsOp)
 
-TileBody: TypeAlias = Callable[[SSAValue], list[Partial]]
-"""Takes where a tile starts, and gives each reduction's shares."""
-
 
 def emit_nest(nest: Nest, plan: Plan, kernel: nv.KernelOp) -> None:
     top = nest.outer[0]
     if plan.phases is None:
-        _Launch(nest, plan, None, nest.inner, [], is_last=True).emit()
+        Launch(nest, plan, None, nest.inner, [], is_last=True).emit()
     else:
-        split, done = split_of(nest, plan, kernel), list[nv.ForOp]()
+        split, done = split_of(nest, plan, kernel, parts_of(nest, plan)), list[nv.ForOp]()
         for loops in plan.phases.loops:
             if done:
                 OpBuilder.before(top).insert(nv.SegmenterSetOp())
-            _Launch(nest, _for_phase(plan, loops), split, loops, done, is_last=not loops).emit()
+            Launch(nest, for_phase(plan, loops), split, loops, done, is_last=not loops).emit()
             done = done + loops
     block_of(top).erase_op(top)
 
 
-def _for_phase(plan: Plan, loops: Sequence[nv.ForOp]) -> Plan:
+def for_phase(plan: Plan, loops: Sequence[nv.ForOp]) -> Plan:
     if not loops and plan.kind is Kind.COLUMNS:
         # Partial results are few, so narrow tiles spread them over more blocks.
         inner, columns = plan.sides
@@ -53,7 +49,7 @@ def _for_phase(plan: Plan, loops: Sequence[nv.ForOp]) -> Plan:
     return replace(plan, is_resident=False) if len(loops) == 1 and not loops[0].results else plan
 
 
-class _Launch:
+class Launch:
     def __init__(
         self,
         nest: Nest,
@@ -102,6 +98,16 @@ class _Launch:
             raiser.is_interior = is_interior
             self._body()
         return None
+
+    def emit_row(self, here: OpBuilder, top: SSAValue) -> None:
+        """The tile from that row on, in a loop of the caller's."""
+        (rows,), self._raiser.here = self._nest.outer, here
+        self._begin = self._part = here.constant(0)
+        if rows in self._plan.sides:
+            self._starts[rows] = top
+        else:
+            self._raiser.given[rows.counter] = top
+        self._body()
 
     def _shift(self, load: nv.LoadOp) -> SSAValue:
         """By how many elements its row starts past a multiple of 16 bytes."""
@@ -206,7 +212,9 @@ class _Launch:
             shares = tile(self._begin)
         else:
             bounds = self._begin, loop.upper, step
-            shares = self._stream(reducers, bounds, side // self._lanes(loop), tile)
+            shares = accumulate(
+                raiser, reducers, bounds, self._shape(side // self._lanes(loop)), tile
+            )
         totals = [self._reduced(*pair) for pair in zip(reducers, shares, strict=True)]
         for reducer, total in zip(reducers, totals, strict=True):
             if split:
@@ -267,27 +275,6 @@ class _Launch:
                 pending |= dict.fromkeys(op.operands)
         # A format such as e8m0 has no zero.
         return all(nv.dtype_of(value.type).kind is not nv.Kind.STORAGE for value in queue)  # pyright: ignore
-
-    def _stream(
-        self,
-        reducers: Sequence[Reducer],
-        bounds: tuple[SSAValue, SSAValue, SSAValue],
-        length: int,
-        tile: TileBody,
-    ) -> list[Partial]:
-        """Each thread accumulates its own elements, so that threads meet only after the loop."""
-        raiser, here, shape = self._raiser, self._raiser.here, self._shape(length)
-        empty = [reducer.spread(reducer.nothing(), shape) for reducer in reducers]
-        initial = [value for each in empty for value in each]
-        loop = here.insert(nv.ForOp(*bounds, initial))
-        loop.unroll_count, loop.counter.name_hint = 1, "start"
-        raiser.here, made = here.inside(loop.body.block), dict(raiser.made)
-        carried, joined = iter(loop.body.block.args[1:]), list[SSAValue]()
-        for reducer, each, shares in zip(reducers, empty, tile(loop.counter), strict=True):
-            joined += reducer.spread(reducer.join([next(carried) for _ in each], shares), shape)
-        raiser.here.yield_(joined)
-        raiser.here, raiser.made, results = here, made, iter(loop.results)
-        return [[next(results) for _ in each] for each in empty]
 
     def _reduced(self, reducer: Reducer, shares: Partial) -> Partial:
         total = reducer.reduce(shares, self._axis)
@@ -364,6 +351,6 @@ class _Launch:
         # One for each thread, so that no warp reads what another does.
         side = WARP_SIZE * (self._plan.warps if len(sides) == 1 else 1)
         bounds = raiser.here.constant(0), split.parts, raiser.here.constant(side)
-        shares = self._stream(reducers, bounds, side, tile)
+        shares = accumulate(raiser, reducers, bounds, self._shape(side), tile)
         for reducer, each in zip(reducers, shares, strict=True):
             self._keep(reducer.step, reducer.finish(self._reduced(reducer, each)))

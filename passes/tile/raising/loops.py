@@ -14,6 +14,7 @@ from .forwarding import reuse_values
 from .nests import nests_in
 from .normal_form import normalize
 from .plans import Count, plan_nest
+from .siblings import are_siblings, emit_siblings, warps_for_siblings
 from .size_classes import Sizes, is_open_to_schedules
 
 
@@ -33,12 +34,19 @@ def raise_loops(kernel: nv.KernelOp, index_bits: int) -> None:
     if not nests or len(counts) < len(nests) or not is_apart:
         return
     pairs = list(zip(nests, counts, strict=True))
-    warps = given.warps or max(plan_nest(*pair, given, None).warps for pair in pairs)
-    plans = [plan_nest(*pair, given, warps) for pair in pairs]
+    plans = [plan_nest(*pair, given, None) for pair in pairs]
+    is_fused = len(nests) == 2 and are_siblings(nests[0], plans[0], nests[1])
+    wanted = [warps_for_siblings(plans[0])] if is_fused else [plan.warps for plan in plans]
+    warps = given.warps or max(wanted)
+    # Siblings keep their tile, and have more warps share it.
+    first = [replace(plans[0], warps=warps)] * is_fused
+    plans = first + [plan_nest(*pair, given, warps) for pair in pairs[is_fused:]]
     for formula, (value, lanes) in sizes.multiples().items():
         if ranges.get(formula) == (0, 0):
             _show_multiple(value, lanes)
-    for nest, plan in zip(nests, plans, strict=True):
+    if is_fused:
+        emit_siblings(nests[0], plans[0], nests[1], plans[1], copy)
+    for nest, plan in () if is_fused else zip(nests, plans, strict=True):
         if nest is not nests[0]:
             # Each has a grid of its own.
             OpBuilder.before(nest.outer[0]).insert(nv.SegmenterSetOp())

@@ -33,7 +33,8 @@ MOST_ITERATIONS = 1 << 30
 CHUNK, FEW_ROWS = 4096, 66
 """Fewer rows than this leave half an H100 idle, so blocks share those that exceed a chunk."""
 WIDEST_POINTS, WIDEST_COLUMNS = 256, 128
-BLOCKS_WANTED, VECTOR_BITS = 8 * 132, 128
+MULTIPROCESSORS, VECTOR_BITS = 132, 128
+BLOCKS_WANTED = 8 * MULTIPROCESSORS
 _WARPS, _MOST_WARPS = 4, 16
 _ROW_BITS, _MOST_KEPT = 8 * 64 * 1024, 1 << 15
 """A row of one operand that registers can keep; and its most elements, which widen to 32 bits."""

@@ -1,6 +1,6 @@
 """A loop's reduction on tiles: what stands for no element, and how partial results are joined."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from xdsl.dialects.builtin import i1
@@ -89,3 +89,27 @@ class Reducer:
     def finish(self, total: Partial) -> Partial:
         """The loop's results."""
         return self.join(self._initial, total)[: len(self._initial)]
+
+
+def accumulate(
+    raiser: MaskedRaiser,
+    reducers: Sequence[Reducer],
+    bounds: tuple[SSAValue, SSAValue, SSAValue],
+    shape: tuple[int, ...],
+    tile: Callable[[SSAValue], list[Partial]],
+) -> list[Partial]:
+    """A loop in which each thread accumulates its own elements, so that threads meet only after it.
+
+    `tile` takes where one starts, and gives each reduction's shares.
+    """
+    here, made = raiser.here, dict(raiser.made)
+    empty = [reducer.spread(reducer.nothing(), shape) for reducer in reducers]
+    loop = here.insert(nv.ForOp(*bounds, [value for each in empty for value in each]))
+    loop.unroll_count, loop.counter.name_hint = 1, "start"
+    raiser.here = here.inside(loop.body.block)
+    carried, joined = iter(loop.body.block.args[1:]), list[SSAValue]()
+    for reducer, each, shares in zip(reducers, empty, tile(loop.counter), strict=True):
+        joined += reducer.spread(reducer.join([next(carried) for _ in each], shares), shape)
+    raiser.here.yield_(joined)
+    raiser.here, raiser.made, results = here, made, iter(loop.results)
+    return [[next(results) for _ in each] for each in empty]

@@ -46,8 +46,8 @@ def may_be_empty(step: Step, plan: Plan) -> bool:
     return isinstance(step.op, nv.CombineOp) and bool(plan.anchor or guards_of(step.op))
 
 
-def split_of(nest: Nest, plan: Plan, kernel: nv.KernelOp) -> Split:
-    here, parts = OpBuilder.before(nest.outer[0]), parts_of(nest, plan)
+def split_of(nest: Nest, plan: Plan, kernel: nv.KernelOp, parts: SSAValue) -> Split:
+    here = OpBuilder.before(nest.outer[0])
     rows = reduce(partial(here.apply, nv.MulOp), (loop.upper for loop in nest.outer))
     length = Formulas((), only_indices=True).formula(here.apply(nv.MulOp, rows, parts))
     assert length is not None
