@@ -1,6 +1,7 @@
 """Puts a vector loop before a loop, which stays to take the tail, or all if vectors cannot."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from math import gcd, prod
 
 from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
@@ -8,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
 from ...analysis.aliasing import is_marked
+from ...analysis.effects import effects_within
 from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
 from ...analysis.indices.polynomials import Polynomial, lifted
 from ...dialect import ParallelType, marks
@@ -17,7 +19,7 @@ from ...dialect.numerics.dtypes import INDEX, UI64
 from ...dialect.numerics.philox import PHILOX_WORDS
 from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.memory.access import AccessOp
-from ...dialect.traversal import block_of, ops_within
+from ...dialect.traversal import ancestors, block_of, ops_within
 from ...dialect.types.layout import element_bits, is_memref, sizes_of
 from ..base import DevicePass
 from ..preconditions import AXES, PREDICATES, require
@@ -99,8 +101,9 @@ class _Vectorizer:
         self._rewrite(model, plan, check, upper)
         block_of(model).erase_op(model)
         if is_needed is not None:
-            for load in loads:
-                guard([load], is_needed, nv.Predicate.Inline)
+            for are_loads, run in groupby(hoisted, lambda op: op in loads):
+                if are_loads:
+                    guard(list(run), is_needed, nv.Predicate.Inline)
 
     def _has_iterations(self, lower: SSAValue, upper: SSAValue, check: Check) -> SSAValue | None:
         """Whether at least two pass the checks; None if they are sure to."""
@@ -193,7 +196,8 @@ class _Vectorizer:
             # Unrolling a strided loop starts with a long division, and other warps hide the wait.
             main.unroll_count = 1
             loop.any_shape = UnitAttr()
-            plan_batch(main, indices, is_apart=True)
+            if not _copies_short_rows(loop, indices):
+                plan_batch(main, indices, is_apart=True)
             if any(_has_odd_rows(op, plan) for op in plan.offsets):
                 plan_batch(loop, indices)
         if iterations is None or iterations > 4 * plan.lanes:
@@ -325,6 +329,13 @@ class _Vectorizer:
         return start, builder.value(
             nv.BitAddressOp(root, [builder.value(nv.DimOp(root, 0)), *zeros[1:]])
         )
+
+
+def _copies_short_rows(loop: nv.ForOp, indices: IndexAnalysis) -> bool:
+    """Rows that share a block seldom fill a batch, whose stores would still take registers."""
+    is_unknown = all(count.constant is None for count in indices.trip_count_bounds(loop))
+    shares_block = any(isinstance(op, nv.ForOp) and op.binding.is_thread for op in ancestors(loop))
+    return is_unknown and shares_block and any(e.writes for _, e in effects_within(loop))
 
 
 def _has_odd_rows(op: Operation, plan: VectorPlan) -> bool:
