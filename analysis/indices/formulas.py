@@ -74,7 +74,10 @@ class Formulas:
         loop = self._indices.innermost_loop(polynomial)
         if loop and (largest := self._indices.extreme(polynomial, loop, True)):
             return self._upper_bound(largest, depth + 1)
-        return self._spelled(polynomial)
+        # A term that is never positive can be left out, if the launcher cannot compute it.
+        terms = (Polynomial((term,)) for term in polynomial.terms)
+        kept = (term for term in terms if self._spelled(term) or self._indices.sign(term) >= 0)
+        return self._spelled(sum(kept, Polynomial(())))
 
     def _spelled(self, polynomial: Polynomial) -> str | None:
         terms: list[str] = []

@@ -57,11 +57,16 @@ def plan_batch(loop: nv.ForOp, indices: IndexAnalysis, is_apart: bool = False) -
     written = [effect.root for _, effect in effects_within(loop) if effect.writes]
     if not is_apart and any(may_read(load, written) for load in loads):
         return
+    iterations = _iterations_of_a_thread(loop, indices)
+    is_in_threads = any(isinstance(op, nv.ForOp) and op.binding.is_thread for op in ancestors(loop))
+    # Rows that share a block seldom fill a batch, whose stores would still take registers.
+    if written and is_in_threads and iterations == inf:
+        return
     size = min(
         _BYTES_IN_FLIGHT // sum(nv.layout_of(load.result.type).size for load in loads),
         _LARGEST_BATCH,
         _BUDGET / _weight(loop, indices),
-        _iterations_of_a_thread(loop, indices),
+        iterations,
     )
     if size >= 2:
         loop.batch = IntegerAttr(1 << int(size).bit_length() - 1, i64)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
@@ -75,6 +75,11 @@ def bits_of(op: Operation) -> int:
     return nv.layout_of(op.memref.element_type).bits
 
 
+def alignment_in_bits(op: Operation, plan: VectorPlan) -> int:
+    assert isinstance(op, AccessOp)
+    return 8 * nv.layout_of(VectorType(op.memref.element_type, [plan.lanes])).alignment
+
+
 def counter_offset(value: SSAValue, loop: nv.ForOp, indices: IndexAnalysis) -> Polynomial | None:
     """What a value adds to the counter, if that is the same in every iteration."""
     rest = indices.of(value) - indices.of(loop.counter)
@@ -105,7 +110,7 @@ def plan_vectors(
             elif fixed and is_lane((op.results or op.operands)[0]) and _last_stride(op.memref) == 1:
                 offset = counter_offset(op.subscripts[-1], loop, indices)
                 offsets |= {} if offset is None else {op: offset}
-    if loop.binding.is_parallel and not any(_is_global(op) for op in offsets):
+    if loop.binding.is_parallel and not any(is_global(op) for op in offsets):
         offsets.clear()
     lanes = _lanes(loop, offsets, indices)
     offsets = {op: offset for op, offset in offsets.items() if _fits(op, lanes)}
@@ -118,7 +123,7 @@ def plan_vectors(
 
 def can_load_whole(load: nv.LoadOp, lanes: int) -> bool:
     """Whether neighbours along its last index make a vector of global memory."""
-    if not (_is_global(load) and is_lane(load.result) and load.subscripts):
+    if not (is_global(load) and is_lane(load.result) and load.subscripts):
         return False
     is_small = lanes * bits_of(load) <= _MOST_BITS_AT_ONCE
     return is_small and _last_stride(load.memref) == 1 and _fits(load, lanes)
@@ -139,7 +144,7 @@ def keeps_registers(loop: nv.ForOp) -> bool:
     )
 
 
-def _is_global(op: Operation) -> bool:
+def is_global(op: Operation) -> bool:
     return isinstance(op, AccessOp) and memory_of(op.memref) is nv.Memory.GLOBAL
 
 
@@ -163,7 +168,7 @@ def _fits(op: Operation, lanes: int) -> bool:
     sizes, strides = sizes_of(op.memref), given_strides(op.memref)
     rows = sizes[-1:] * (len(sizes) > 1) if strides is None else strides[:-1]
     # A padded tile's rows would fail the test of alignment, and take all else with them.
-    is_padded = not _is_global(op) and any((row or 0) % lanes for row in rows)
+    is_padded = not is_global(op) and any((row or 0) % lanes for row in rows)
     if swizzle_of(op.memref) and lanes * bits_of(op) > 8 * CHUNK:
         return False
     return (sizes[-1] or lanes) >= lanes and lanes * bits_of(op) % 8 == 0 and not is_padded

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from math import gcd, prod
 
-from xdsl.dialects.builtin import StringAttr, UnitAttr, VectorType
+from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from ... import dialect as nv
 from ...analysis.aliasing import is_marked
-from ...analysis.effects import effects_within
 from ...analysis.indices.index_analysis import IndexAnalysis, Inequality
 from ...analysis.indices.polynomials import Polynomial, lifted
 from ...dialect import ParallelType, marks
@@ -19,8 +18,8 @@ from ...dialect.numerics.dtypes import INDEX, UI64
 from ...dialect.numerics.philox import PHILOX_WORDS
 from ...dialect.ops.control.structured import loops_in
 from ...dialect.ops.memory.access import AccessOp
-from ...dialect.traversal import ancestors, block_of, ops_within
-from ...dialect.types.layout import element_bits, is_memref, sizes_of
+from ...dialect.traversal import block_of, ops_within
+from ...dialect.types.layout import element_bits, is_memref
 from ..base import DevicePass
 from ..preconditions import AXES, PREDICATES, require
 from ..rewriting import add_result, guard, materialize, unbind
@@ -29,12 +28,14 @@ from .bounds import Check, as_check, take_first_branch
 from .inner_loops import plan_inner_loops
 from .invariant_loads import hoist_invariants
 from .monoid import Values
+from .row_heads import has_odd_rows, row_to_align, take_head_too
 from .vector_body import VectorBody, indices_at, neighbouring_draws
 from .vector_plan import (
     ASKED,
     LoopAccess,
     NotVectorizable,
     VectorPlan,
+    alignment_in_bits,
     bits_of,
     is_innermost,
     plan_vectors,
@@ -174,13 +175,19 @@ class _Vectorizer:
         if loop.binding is ParallelType.MisalignedVectorize:
             self._peel_head(plan)
         lower, iterations = loop.lower, indices.trip_count(loop)
-        conditions = [*check.flags, *self._conditions(model, plan, lower, upper)]
+        anchor, start = row_to_align(model, plan, indices), lower
+        if anchor and self._is_aligned(anchor, plan, lower):
+            anchor = None
+        if anchor:
+            start = builder.apply(nv.AddOp, lower, self._head_length(anchor, plan), "aligned")
+        conditions = [*check.flags, *self._alignments(model, plan, start, anchor)]
+        conditions += self._conditions(model, plan, lower, upper)
         branch = nv.IfOp(builder.all(conditions, "fits_vectors"), [], [], nv.Predicate.Vectorize)
         fast, slow = (builder.inside(region.block) for region in builder.insert(branch).regions)
         stop = fast.apply(nv.SubOp, upper, plan.lanes - 1, "vector_limit")
         binding = loop.binding if loop.binding.is_parallel else None
         main = fast.insert(
-            nv.ForOp(lower, stop, fast.constant(plan.lanes), loop.initial, None, binding)
+            nv.ForOp(start, stop, fast.constant(plan.lanes), loop.initial, None, binding)
         )
         main.attributes |= loop.attributes
         main.privatized, main.vectorized, main.unroll = (
@@ -196,14 +203,13 @@ class _Vectorizer:
             # Unrolling a strided loop starts with a long division, and other warps hide the wait.
             main.unroll_count = 1
             loop.any_shape = UnitAttr()
-            if not _copies_short_rows(loop, indices):
-                plan_batch(main, indices, is_apart=True)
-            if any(_has_odd_rows(op, plan) for op in plan.offsets):
+            plan_batch(main, indices, is_apart=True)
+            if not anchor and any(has_odd_rows(op, plan) for op in plan.offsets):
                 plan_batch(loop, indices)
         if iterations is None or iterations > 4 * plan.lanes:
             loop.unroll_count = 1
         results = [add_result(branch, result.type) for result in loop.results]
-        if _has_no_tail(loop, plan.lanes, indices) and not check.bounds:
+        if _has_no_tail(loop, plan.lanes, indices) and not check.bounds and not anchor:
             for old, new in zip(loop.results, results, strict=True):
                 new.name_hint, old.name_hint = old.name_hint, None
                 old.replace_all_uses_with(new)
@@ -211,7 +217,7 @@ class _Vectorizer:
             fast.yield_(main.results)
             slow.yield_(loop.results)
             return
-        count = fast.apply(nv.SubOp, upper, lower)
+        count = fast.apply(nv.SubOp, upper, start)
         if indices.ranges.of(count).low < 0:
             count = fast.apply(nv.MaxOp, count, 0)
         done = fast.apply(nv.AddOp, lower, fast.apply(nv.BitwiseAndOp, count, -plan.lanes))
@@ -219,20 +225,25 @@ class _Vectorizer:
         slow.yield_([*loop.initial, lower])
         for result, argument in zip(results, loop.body.block.args[1:], strict=True):
             result.name_hint = argument.name_hint
-        start = add_result(branch, INDEX.type)
-        start.name_hint = "tail"
-        loop.operands = [start, loop.upper, loop.step, *results]
+        tail = add_result(branch, INDEX.type)
+        tail.name_hint = "tail"
+        loop.operands = [tail, loop.upper, loop.step, *results]
+        if anchor:
+            take_head_too(loop, lower, start)
+
+    def _head_length(self, anchor: Operation, plan: VectorPlan) -> SSAValue:
+        """How many iterations come before the first in which the access is aligned."""
+        builder, address = self._builder, self._address(anchor, plan, self._loop.lower)
+        mask = alignment_in_bits(anchor, plan) - 1
+        ahead = builder.apply(nv.BitwiseAndOp, builder.value(nv.NegOp(address)), mask)
+        count = builder.apply(nv.DivOp, ahead, bits_of(anchor))
+        return builder.value(nv.CastOp(count, INDEX.type), "head")
 
     def _peel_head(self, plan: VectorPlan) -> None:
         """Runs the iterations one by one up to where the first store, or else load, is aligned."""
         loop, builder = self._loop, self._builder
         anchor = min(plan.offsets, key=lambda op: not isinstance(op, nv.StoreOp))
-        alignment = _alignment_in_bits(anchor, plan)
-        address = self._address(anchor, plan, loop.lower)
-        ahead = builder.apply(nv.BitwiseAndOp, builder.value(nv.NegOp(address)), alignment - 1)
-        count = builder.value(
-            nv.CastOp(builder.apply(nv.DivOp, ahead, bits_of(anchor)), INDEX.type)
-        )
+        count = self._head_length(anchor, plan)
         end = builder.apply(nv.MinOp, builder.apply(nv.AddOp, loop.lower, count), loop.upper)
         end = builder.apply(nv.MaxOp, end, loop.lower, "head_end")
         head = loop.clone()
@@ -261,7 +272,7 @@ class _Vectorizer:
         indices = self._indices
         first = (plan.offsets | plan.inner_offsets)[op] + indices.of(lower)
         return is_marked(op.accessed, marks.ALIGNED) and (
-            _divisor(first, indices) * bits_of(op) % _alignment_in_bits(op, plan) == 0
+            _divisor(first, indices) * bits_of(op) % alignment_in_bits(op, plan) == 0
         )
 
     def _to_be_aligned(
@@ -283,16 +294,21 @@ class _Vectorizer:
             subscripts = [materialize(index, indices, builder) for index in at]
             yield builder.value(nv.BitAddressOp(op.accessed, subscripts))
 
+    def _alignments(
+        self, model: nv.ForOp, plan: VectorPlan, start: SSAValue, anchor: Operation | None
+    ) -> Iterator[SSAValue]:
+        """`anchor` is aligned by the choice of `start`."""
+        builder = self._builder
+        for op in (op for op in (*plan.offsets, *plan.inner_offsets) if op is not anchor):
+            mask = alignment_in_bits(op, plan) - 1
+            for address in self._to_be_aligned(op, model, plan, start):
+                yield builder.apply(nv.EqOp, builder.apply(nv.BitwiseAndOp, address, mask), 0)
+
     def _conditions(
         self, model: nv.ForOp, plan: VectorPlan, lower: SSAValue, upper: SSAValue
     ) -> Values:
         builder, indices = self._builder, self._indices
         conditions: list[SSAValue] = []
-        for op in (*plan.offsets, *plan.inner_offsets):
-            mask = _alignment_in_bits(op, plan) - 1
-            for address in self._to_be_aligned(op, model, plan, lower):
-                rest = builder.apply(nv.BitwiseAndOp, address, mask)
-                conditions.append(builder.apply(nv.EqOp, rest, 0))
         for draw in neighbouring_draws(model, plan, indices):
             offset = indices.of(draw.element) - indices.of(model.counter)
             first = materialize(offset + indices.of(lower), indices, builder)
@@ -331,21 +347,6 @@ class _Vectorizer:
         )
 
 
-def _copies_short_rows(loop: nv.ForOp, indices: IndexAnalysis) -> bool:
-    """Rows that share a block seldom fill a batch, whose stores would still take registers."""
-    is_unknown = all(count.constant is None for count in indices.trip_count_bounds(loop))
-    shares_block = any(isinstance(op, nv.ForOp) and op.binding.is_thread for op in ancestors(loop))
-    return is_unknown and shares_block and any(e.writes for _, e in effects_within(loop))
-
-
-def _has_odd_rows(op: Operation, plan: VectorPlan) -> bool:
-    """Whether most rows of its buffer are sure to be misaligned, and left to the scalar loop."""
-    assert isinstance(op, AccessOp)
-    *rows, length = sizes_of(op.memref)
-    is_odd = (length or 0) * bits_of(op) % _alignment_in_bits(op, plan) != 0
-    return is_odd and any(size != 1 for size in rows)
-
-
 def _has_no_tail(loop: nv.ForOp, lanes: int, indices: IndexAnalysis) -> bool:
     if (iterations := indices.trip_count(loop)) is not None:
         return iterations % lanes == 0
@@ -372,8 +373,3 @@ def _row_divisor(value: SSAValue) -> int:
     assert is_memref(type)
     is_last = op.dimension.data == len(type.shape) - 1
     return 8 * ALIGNMENT // gcd(8 * ALIGNMENT, element_bits(type.element_type)) if is_last else 1
-
-
-def _alignment_in_bits(op: Operation, plan: VectorPlan) -> int:
-    assert isinstance(op, AccessOp)
-    return 8 * nv.layout_of(VectorType(op.memref.element_type, [plan.lanes])).alignment

@@ -63,6 +63,47 @@ def test_a_value_that_the_first_iteration_overwrites_is_not_used_as_an_address(d
     assert y.tolist() == [1] * 8
 
 
+SUM_AND_SHIFT = f"""nv.kernel @k(%x: {MATRIX}, %y: {MATRIX}) {{
+  {CONSTANTS}
+  %zero = nv.constant 0 : i32
+  %rows = nv.dim %x, 0 : {MATRIX}
+  %cols = nv.dim %x, 1 : {MATRIX}
+  nv.for BIDx %r = %c0 to %rows step %c1 {{
+    %total = nv.for TIDx %i = %c0 to %cols step %c1 iter_args(%sum = %zero) -> (i32) {{
+      %v = nv.load %x[%r, %i] : {MATRIX}
+      %place = nv.cast %i : index to i32
+      %term = nv.bitwise_xor %v, %place : i32
+      %more = nv.add %sum, %term : i32
+      nv.yield %more : i32
+    }}
+    nv.for TIDx %i = %c0 to %cols step %c1 {{
+      %v = nv.load %x[%r, %i] : {MATRIX}
+      %w = nv.add %v, %total : i32
+      nv.store %w, %y[%r, %i] : {MATRIX}
+    }}
+  }}
+}}"""
+
+
+def test_a_row_that_starts_anywhere_has_each_element_taken_once(device):
+    assert cuda(SUM_AND_SHIFT).count("in_head <") == 2
+    kernel, random = general(SUM_AND_SHIFT, device), np.random.default_rng(0)
+    for cols, shift, block in np.ndindex(22, 3, 2):
+        x = random.integers(0, 999, (5, cols), "i4")
+        expected = x + (x ^ np.arange(cols)).sum(axis=1, keepdims=True)
+        y = x if shift == 2 else np.zeros(x.size + shift, "i4")[shift:].reshape(x.shape)
+        kernel(x, y, block=1 + 2 * block)
+        assert y.tolist() == expected.tolist(), (cols, shift)
+
+
+@pytest.mark.long
+def test_rows_of_odd_length_are_read_as_vectors():
+    x = np.zeros((2048, 4099), "i4")
+    (launch,) = general(SUM_AND_SHIFT, "ptx", arch="sm_90").profile(x, x)
+    assert launch.bytes_in_flight >= 32 * KIB
+    assert launch.ideal_global_sectors >= 0.9 * launch.global_sectors
+
+
 STRIDED_SUM = f"""nv.kernel @k(%x: memref<?xf32>, %y: memref<f32>, %lower: index, %upper: index) {{
   {CONSTANTS}
   %zero = nv.constant 0.0 : f32
