@@ -23,7 +23,7 @@ from ...analysis.tiles import is_tile, touches_tiles
 from ...dialect import Arch, LinearLayout
 from ...dialect.builder.op_builder import OpBuilder
 from ...dialect.numerics.dtypes import lane_dtype
-from ...dialect.traversal import block_of, blocks_of, ops_within
+from ...dialect.traversal import ancestors, block_of, blocks_of, ops_within
 from ...dialect.types.linear_layout import axis_bits, log2
 from ...dialect.types.swizzle import CHUNK
 from .dots import DotPlan, panels_of
@@ -91,10 +91,11 @@ class _Propagation:
         layout = without_copies(layout)
         return layout if layout.registers * plan.bits <= 32 * _MOST_OPERAND_REGISTERS else None
 
-    def _priority(self, op: nv.TileAccessOp) -> tuple[int, bool, int]:
-        """A wide vector can be cut into narrow ones, but not the reverse."""
+    def _priority(self, op: nv.TileAccessOp) -> tuple[int, int, bool, int]:
+        """Inner loops first. A wide vector can be cut into narrow ones, but not the reverse."""
         run, width = self.staging.strides.contiguity(op)
-        return -op.tile_type.size, run == 1, width
+        depth = sum(isinstance(outer, nv.ForOp) for outer in ancestors(op))
+        return -op.tile_type.size, -depth, run == 1, width
 
     def coalesced_for(self, op: nv.TileAccessOp) -> LinearLayout:
         width = self.staging.strides.contiguity(op).width

@@ -234,3 +234,19 @@ def test_random_stencils(seed):
     abi = scheduled(source, "tile = [4, 32], warps = 2", x, y)
     np.testing.assert_array_equal(y, wanted)
     assert abi.static_shared_bytes + abi.dynamic_shared_bytes
+
+
+@long
+@pytest.mark.parametrize(("shape", "tile"), [((37, 100), "4, 128"), ((9, 256), "256"), ((700, 20), "2, 32")])
+def test_sums_down_the_columns_share_the_loads_of_the_rows(shape, tile):
+    numbers = np.random.default_rng(0)
+    dy, x = numbers.standard_normal((2, *shape), np.float32)
+    weight, mean, rstd = (numbers.standard_normal(shape[n], np.float32) for n in (1, 0, 0))
+    results = [np.zeros_like(each) for each in (x, weight, weight)]
+    arrays = dy, x, weight, mean, rstd, *results
+    abi = scheduled("examples/suite/loops/layer_norm_backward.mlir", f"tile = [{tile}]", *arrays)
+    unit, g = (x.astype(float) - mean[:, None]) * rstd[:, None], dy.astype(float) * weight
+    dx = (g - unit * (g * unit).mean(1)[:, None] - g.mean(1)[:, None]) * rstd[:, None]
+    for found, wanted in zip(results, (dx, (dy * unit).sum(0), dy.sum(0, float)), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-3)
+    assert len(abi.then) == 1

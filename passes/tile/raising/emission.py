@@ -11,7 +11,7 @@ from ....analysis.indices.index_analysis import IndexAnalysis
 from ....dialect.arch import WARP_SIZE
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.dtypes import INDEX
-from ....dialect.ops.constant import constant_of
+from ....dialect.ops.constant import constant_integer, constant_of
 from ....dialect.traversal import block_of
 from ....dialect.types.linear_layout import log2
 from .blocks import loops_over_blocks
@@ -80,22 +80,19 @@ class Launch:
         has_flags = any(isinstance(step.op, nv.CombineOp) for step in steps)
         if plan.stencil:
             return emit_stencil(plan.stencil, raiser, self._sides(), self._body)
-        if self._parts is None:
+        if not self._loops:
             return self._body()
         here, size, length = raiser.here, plan.sides[nest.inner[0]], nest.inner[0].upper
         self._begin = here.apply(nv.MulOp, self._part, size, "begin")
         if plan.anchor:
             raiser.is_shifted = True
             self._begin = here.apply(nv.SubOp, self._begin, self._shift(plan.anchor), "begin")
-        elif not (has_flags and plan.is_resident and plan.counts[nest.inner[0]].low > 1):
+        elif not (has_flags and plan.is_resident and (self._parts or not constant_integer(length))):
             return self._body()
         # Without masks, loads are vectors and a combiner needs no flags.
         end = here.apply(nv.AddOp, self._begin, size)
         tests = here.apply(nv.GeOp, self._begin, 0), here.apply(nv.LeOp, end, length)
-        branch, made = here.insert(nv.IfOp(here.all(tests, "is_interior"), [], [])), raiser.made
-        for region, is_interior in zip(branch.regions, (True, False), strict=True):
-            raiser.here, raiser.made = here.inside(region.block), dict(made)
-            raiser.is_interior = is_interior
+        for _ in raiser.either_way(tests, nest.inner):
             self._body()
         return None
 

@@ -1,6 +1,6 @@
 """Raises accesses with masks, so that a tile touches just the elements that the loops would."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 from xdsl.dialects.builtin import UnitAttr, i1
@@ -26,9 +26,26 @@ class MaskedRaiser(Raiser):
         counters = {loop.counter for loop in tiled}
         super().__init__(nest.outer[0], {v: uses & counters for v, uses in nest.uses.items()})
         self._nest = nest
-        self.is_interior = self.is_shifted = False
-        """Whether a tile is wholly within the inner loops; and whether it is aligned to memory
-        rather than to them, so that it may start before 0."""
+        self._covered: set[nv.ForOp] = set()
+        """The loops that the tile is wholly within."""
+        self.is_shifted = False
+        """Whether a tile is aligned to memory rather than to the inner loops, and so may start
+        before 0."""
+
+    def either_way(
+        self, tests: Sequence[SSAValue], covered: Iterable[nv.ForOp] = ()
+    ) -> Iterator[bool]:
+        """Has the caller build both sides of a branch, and says whether all tests hold there.
+
+        Where they do, the tile is within the `covered` loops, and so needs no masks for them.
+        """
+        here, made = self.here, self.made
+        branch = here.insert(nv.IfOp(here.all(tests, "is_interior"), [], []))
+        for region, holds in zip(branch.regions, (True, False), strict=True):
+            self.here, self.made = here.inside(region.block), dict(made)
+            self._covered = {*covered} if holds else set()
+            yield holds
+        self.here, self.made = here, made
 
     def like(self, model: Operation, operands: Sequence[SSAValue]) -> SSAValue:
         """An elementwise op, on scalars and tiles that broadcast."""
@@ -63,7 +80,7 @@ class MaskedRaiser(Raiser):
     def in_range(self, side: Side, sides: Sides) -> list[SSAValue]:
         """No test, if tiles end where the loop does."""
         is_inner = side.loop in self._nest.inner
-        if (is_inner and self.is_interior) or (divides(side) and not self.is_shifted):
+        if side.loop in self._covered or (divides(side) and not self.is_shifted):
             return []
         counter = self.raised(side.loop.counter, sides)
         tests = [self.apply(nv.LtOp, counter, side.loop.upper)]
@@ -104,7 +121,7 @@ class MaskedRaiser(Raiser):
             indices, mask = [*map(self._transposed, indices)], mask and self._transposed(mask)
         loaded = self.read(buffer, indices, mask, op)
         loaded.name_hint = name
-        if self.is_shifted and self.is_interior and isinstance(loaded.owner, nv.GatherOp):
+        if self.is_shifted and self._covered and isinstance(loaded.owner, nv.GatherOp):
             loaded.owner.starts_aligned = UnitAttr()
         return self._transposed(loaded) if is_turned else loaded
 

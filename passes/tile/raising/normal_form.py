@@ -14,7 +14,9 @@ from xdsl.ir import Operation, SSAValue
 from .... import dialect as nv
 from ....analysis.effects import is_speculatable
 from ....analysis.indices.index_analysis import IndexAnalysis
+from ....analysis.indices.ranges import Ranges
 from ....dialect.builder.op_builder import OpBuilder
+from ....dialect.numerics.dtypes import INDEX, UI32, UI64, dtype_of
 from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.traversal import block_of, body_of, is_inside, ops_within
@@ -24,19 +26,44 @@ from ...simplify import simplify
 
 
 def normalize(kernel: nv.KernelOp, index_bits: int) -> None:
-    _hoist(kernel)
-    simplify(kernel, index_bits)
-    remove_dead_code(kernel)
+    _tidy(kernel, index_bits)
     for loop in loops_in(kernel):
         _merge_strips(loop)
     for loop in loops_in(kernel):
         _count_from_zero(loop)
         while loop is not None:
             loop = _unflatten(loop)
+    _tidy(kernel, index_bits)
+    _enclose_whole_reductions(kernel)
+
+
+def _tidy(kernel: nv.KernelOp, index_bits: int) -> None:
     _hoist(kernel)
     simplify(kernel, index_bits)
+    ranges = Ranges(index_bits)
+    for op in [op for op in ops_within(kernel) if isinstance(op, nv.CastOp)]:
+        _divide_indices(op, ranges)
     remove_dead_code(kernel)
-    _enclose_whole_reductions(kernel)
+
+
+def _divide_indices(op: nv.CastOp, ranges: Ranges) -> None:
+    """Undoes unsigned division, which analyses do not see through, and which depends on ranges."""
+    division, dtype = op.input.owner, dtype_of(op.input.type)
+    is_unsigned = isinstance(division, nv.DivOp | nv.ModOp) and dtype in (UI32, UI64)
+    if (
+        not (is_unsigned and dtype and isinstance(division, nv.BinaryOp))
+        or op.result.type != INDEX.type
+    ):
+        return
+    here, operands = OpBuilder.before(op), list[SSAValue]()
+    for value in division.operands:
+        source = value.owner.input if isinstance(value.owner, nv.CastOp) else value
+        if 0 < (number := constant_integer(value) or 0) < 2**31:
+            operands.append(here.constant(number))
+        elif source.type == INDEX.type and ranges.of(source).is_within(0, 2 ** dtype.width() - 1):
+            operands.append(source)
+    if len(operands) == 2:
+        replace(op, [here.apply(type(division), operands[0], operands[1])])
 
 
 def _hoist(kernel: nv.KernelOp) -> None:
@@ -132,9 +159,7 @@ def _unflatten(loop: nv.ForOp) -> nv.ForOp | None:
         rest, size = product.operands
     else:
         return None
-    # Two negative factors would make iterations, which the two loops do not.
-    if all(IndexAnalysis().ranges.of(factor).low < 0 for factor in (rest, size)):
-        return None
+    # Negative factors would differ, but a nest is raised only if each loop has iterations.
     outer = builder.insert(nv.ForOp(loop.lower, rest, loop.step, (), None, loop.binding))
     builder.inside(outer.body.block).move(loop)
     loop.operands[1] = size

@@ -10,7 +10,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, UnitAttr
 from xdsl.ir import SSAValue
 
 from .... import dialect as nv
@@ -126,26 +126,24 @@ def emit_stencil(
         plane = here.apply(nv.SubOp, here.apply(nv.AddOp, first, step), depth, "plane")
         raiser.given[march.counter] = plane
     for window, ring in zip(windows, rings, strict=True):
-        _fill(
-            window,
-            ring,
-            _slot(raiser, step, window, march, window.halo(march)),
-            raiser,
-            sides,
-            march,
-        )
+        slot = _slot(raiser, step, window, march, window.halo(march))
+        _fill(window, ring, slot, raiser, sides, march)
     if march:
         has_planes = here.insert(nv.IfOp(here.apply(nv.GeOp, step, depth)))
-        raiser.here = here.inside(has_planes.then_region.block)
-    for window, ring in zip(windows, rings, strict=True):
-        for op, offsets in window.offsets.items():
-            ahead = offsets[window.dimensions[march]] if march in window.dimensions else 0
-            starts = [offsets[window.dimensions[side.loop]] for side in sides]
-            at = _box(raiser, [*map(raiser.here.constant, starts)], [*lengths.values()])
-            value = raiser.read(ring, [_slot(raiser, step, window, march, ahead), *at], None, op)
-            value.name_hint = op.result.name_hint
-            raiser.keep(op.result, sides, value)
-    body()
+        raiser.here = here = here.inside(has_planes.then_region.block)
+    ends = ((here.apply(nv.AddOp, side.start, side.length), side.loop.upper) for side in sides)
+    for _ in raiser.either_way([here.apply(nv.LeOp, *each) for each in ends], lengths):
+        for window, ring in zip(windows, rings, strict=True):
+            for op, offsets in window.offsets.items():
+                ahead = offsets[window.dimensions[march]] if march in window.dimensions else 0
+                starts = [raiser.here.constant(offsets[window.dimensions[a]]) for a in lengths]
+                at = _box(raiser, starts, [*lengths.values()])
+                value = raiser.read(
+                    ring, [_slot(raiser, step, window, march, ahead), *at], None, op
+                )
+                value.name_hint = op.result.name_hint
+                raiser.keep(op.result, sides, value)
+        body()
 
 
 def _slot(
@@ -169,7 +167,7 @@ def _fill(
     sides: Sides,
     march: nv.ForOp | None,
 ) -> None:
-    """Copies the window's last plane. Its corners may be outside the array, so these loads clip."""
+    """Copies the window's last plane. It may reach outside the array, and is then clipped."""
     here, first = raiser.here, window.first
     moved = {window.dimensions[side.loop]: side for side in sides}
     origin: list[SSAValue] = []
@@ -178,15 +176,24 @@ def _fill(
         start = raiser.at_start(index, moved.get(n))
         origin.append(here.apply(nv.AddOp, start, ahead - window.offsets[first][n]))
     box = window.box({side.loop: side.length for side in sides}, march)[1:]
-    strips = ([(0, s.length), (s.length, n - s.length)] for s, n in zip(sides, box, strict=True))
-    pieces: list[tuple[SSAValue, list[SSAValue]]] = []
-    for starts, shape in (zip(*piece, strict=True) for piece in product(*strips)):
-        if all(shape):
-            inside, at = _box(raiser, [*map(here.constant, starts)], shape), list(origin)
-            for n, offset in zip(moved, inside, strict=True):
-                at[n] = raiser.apply(nv.AddOp, origin[n], offset)
-            load = here.insert(nv.GatherOp(raiser.raised(first.buffer, ()), at))
-            load.location = first.location
-            pieces.append((load.result, inside))
-    for tile, inside in pieces:
-        raiser.write(tile, ring, [slot, *inside], None, first)
+    buffer, extents = raiser.raised(first.buffer, ()), dict(zip(moved, box, strict=True))
+    tests: list[SSAValue] = []
+    for n, start in enumerate(origin):
+        room = here.apply(nv.SubOp, here.value(nv.DimOp(buffer, n)), extents.get(n, 1))
+        tests += here.apply(nv.GeOp, start, 0), here.apply(nv.LeOp, start, room)
+    strips = [[(0, s.length), (s.length, n - s.length)] for s, n in zip(sides, box, strict=True)]
+    for is_inside_array in raiser.either_way(tests):
+        pieces: list[tuple[SSAValue, list[SSAValue]]] = []
+        for starts, shape in (zip(*piece, strict=True) for piece in product(*strips)):
+            if all(shape):
+                inside, at = _box(raiser, [*map(raiser.here.constant, starts)], shape), list(origin)
+                for n, offset in zip(moved, inside, strict=True):
+                    at[n] = raiser.apply(nv.AddOp, origin[n], offset)
+                load = raiser.here.insert(nv.GatherOp(buffer, at))
+                load.location, load.unchecked = (
+                    first.location,
+                    UnitAttr() if is_inside_array else None,
+                )
+                pieces.append((load.result, inside))
+        for tile, inside in pieces:
+            raiser.write(tile, ring, [slot, *inside], None, first)
