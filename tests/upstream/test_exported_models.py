@@ -9,6 +9,11 @@ from xdsl_nv.runtime import load
 
 SMALL = ["mlp_dyn", "xent", "jax_heat"]
 OTHERS = ["linear_f16", "sdpa", "resnet", "gpt2", "gpt2x12", "jax_train", "jax_argmax", "jax_conv"]
+IREE_DISPATCHES = {
+    **{"linear_f16": 1, "mlp_dyn": 4, "sdpa": 7, "xent": 7, "resnet": 11},
+    **{"gpt2": 23, "gpt2x12": 233, "jax_train": 16},
+}
+"""Of iree-compile 3.14."""
 LONG = pytest.mark.long
 
 
@@ -39,4 +44,6 @@ def test_a_program_gives_its_frameworks_results(name, on):
     if on == "ptx:sm_90a":
         profile = main.profile(*inputs)
         assert all(launch.instructions and launch.registers for launch in profile)
+        assert not any(launch.spill_bytes for launch in profile)
+        assert len(profile) <= IREE_DISPATCHES.get(name, len(profile))
         assert sum(each.global_written_bytes for each in profile) >= sum(x.nbytes for x in found)

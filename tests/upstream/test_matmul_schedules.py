@@ -125,6 +125,29 @@ def test_weights_are_dequantised_in_the_matmul(group):
 
 
 @LONG
+@pytest.mark.parametrize(("points", "split"), [("%p, %q", 3), ("%zero, %q", 1), ("%p, %zero", 1)])
+def test_integers_with_zero_points_use_tensor_cores(points, split):
+    text = f"""!a = tensor<70x100xi8>
+      !b = tensor<100x40xi8>
+      !c = tensor<70x40xi32>
+      func.func @main(%a: !a, %b: !b, %c: !c, %p: i32, %q: i32) -> !c {{
+        %zero = arith.constant 0 : i32
+        %r = linalg.quantized_matmul
+          {{nv.schedule = #nv.schedule<tile = [64, 32, 64], split = {split}>}}
+          ins(%a, %b, {points} : !a, !b, i32, i32) outs(%c : !c) -> !c
+        return %r : !c
+      }}"""
+    ((dot,),) = ops_of(text, nv.DotOp)
+    assert str(dot.a.type.element) == "i8"
+    rng, (p, q) = np.random.default_rng(0), (-70001, 90007)
+    a, b, c = (rng.integers(-128, 128, shape) for shape in ((70, 100), (100, 40), (70, 40)))
+    expected = (a - p * ("%p" in points)) @ (b - q * ("%q" in points)) + c
+    main = load(text, "cpu", arch="sm_90a")["main"]
+    found = main(a.astype("i1"), b.astype("i1"), c.astype("i4"), p, q)
+    np.testing.assert_array_equal(found, expected.astype("i4"))
+
+
+@LONG
 @pytest.mark.parametrize("seed", range(6))
 def test_random_layers_match_numpy(seed):
     rng, model = random.Random(seed), Model(seed)

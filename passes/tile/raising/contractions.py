@@ -14,7 +14,7 @@ Where K is split, each part's blocks store their sums, and a second launch adds 
 epilogue.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 from math import gcd, inf, prod
@@ -26,7 +26,7 @@ from .... import dialect as nv
 from ....analysis.matmuls import is_worth_tiles
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.cast_rules import is_lossless
-from ....dialect.numerics.dtypes import BF16, F16, F32, I8, UI8, DType, lane_dtype
+from ....dialect.numerics.dtypes import BF16, F16, F32, I8, I32, UI8, DType, lane_dtype
 from ....dialect.ops.constant import constant_integer, constant_of
 from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.ops.tiles.dot import accumulator_of
@@ -46,6 +46,8 @@ from .split_k import add_second_launch
 from .values import Raiser, Side, count_of, divides
 
 _LONGEST_BODY = 256
+_ROOMY_EPILOGUE_BITS = 16
+"""What it may load for each result, if its registers are to hold the largest tile's sums too."""
 _PARTS_AT_ONCE, _JOINED_AT_ONCE = 16, 2048
 """Of the partial sums that one tile of the second launch holds: for each result, and in all."""
 _FACTORS = ((F16,), (BF16,), (I8, UI8))
@@ -85,6 +87,8 @@ class _Factor(NamedTuple):
     value: SSAValue
     """Before any casts that only widen it past `dtype`."""
     dtype: DType
+    zero_point: SSAValue | None = None
+    """What is subtracted from each of its integers, once they are widened."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,10 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
         if (uses.get(a), uses.get(b)) == ({m, k}, {k, n}):
             total = F32 if (dtype := lane_dtype(a.type)).kind is nv.Kind.HALF else dtype
             for family in (*_FACTORS, (total,)):
-                x, y = (_factor_in(value, family) for value in (a, b))
+                x, y = (
+                    _factor_in(value, family) or _quantized(value, family, uses, k)
+                    for value in (a, b)
+                )
                 if x and y and accumulator_of(x.dtype.type, y.dtype.type) is total:
                     return _Nest(loops, inner, x, y, total, uses)
     return None
@@ -139,6 +146,26 @@ def _multiplied(loop: nv.ForOp) -> Sequence[SSAValue]:
         return step.operands[:2]
     product = (step.rhs if step.lhs is total else step.lhs) if isinstance(step, nv.AddOp) else total
     return product.owner.operands if isinstance(product.owner, nv.MulOp) else ()
+
+
+def _quantized(
+    value: SSAValue,
+    family: Sequence[DType],
+    uses: Mapping[SSAValue, Container[SSAValue]],
+    k: SSAValue,
+) -> _Factor | None:
+    op = value.owner
+    if (
+        not isinstance(op, nv.SubOp)
+        or lane_dtype(value.type) is not I32
+        or k in uses.get(op.rhs, ())
+    ):
+        return None
+    factor, is_zero = (
+        _factor_in(op.lhs, family),
+        (point := constant_of(op.rhs)) and not any(point.codes),
+    )
+    return factor and factor._replace(zero_point=None if is_zero else op.rhs)
 
 
 def _factor_in(value: SSAValue, family: Sequence[DType]) -> _Factor | None:
@@ -181,26 +208,26 @@ def _divisions(loop: nv.ForOp) -> dict[nv.DivOp | nv.ModOp, int]:
 def _plan(nest: _Nest, kernel: nv.KernelOp, tf32: bool) -> MatmulPlan:
     *batch, m, n, k = map(count_of, (*nest.loops, nest.inner))
     runs = tuple(gcd(*_divisions(loop).values()) for loop in nest.sides)
-    dtype = nest.a.dtype
-    shape = MatmulShape(
-        prod(count or 1 for count in batch), m, n, k, runs, dtype.width() // 8, tf32
-    )
-    plan = plan_matmul(shape, kernel.choices, is_gathered=False)
-    uniform = {
-        op
-        for loop, side in zip(nest.sides, plan.sides, strict=False)
-        for op, divisor in _divisions(loop).items()
-        if divisor % side == 0
-    }
-    uses = _dependences(kernel.body.block, nest.sides, uniform)
+    size = nest.a.dtype.width() // 8
+    shape = MatmulShape(prod(count or 1 for count in batch), m, n, k, runs, size, tf32)
+    sides = zip(nest.sides, plan_matmul(shape, kernel.choices).sides, strict=True)
+    uniform = {op for loop, side in sides for op, by in _divisions(loop).items() if by % side == 0}
+    uses, ops = _dependences(kernel.body.block, nest.sides, uniform), list(ops_within(kernel))
+
+    def has_division(ops: Iterable[Operation]) -> bool:
+        return any(isinstance(op, nv.DivOp | nv.ModOp) and uses[op.result] for op in ops)
+
     loads = (op for op in ops_within(nest.inner) if isinstance(op, nv.LoadOp))
-    ops = list(ops_within(kernel))
-    is_gathered = any(
-        isinstance(op, nv.DivOp | nv.ModOp) and uses[op.result]
-        for load in loads
-        for op in backward_slice(load.subscripts[-1:], ops)
+    is_gathered = has_division(backward_slice((i for op in loads for i in op.subscripts[-1:]), ops))
+    stored = (op.value for op in ops if isinstance(op, nv.StoreOp))
+    epilogue = backward_slice(stored, [op for op in ops if not nest.inner.is_ancestor(op)])
+    matrices = (op for op in epilogue if isinstance(op, nv.LoadOp) and len(uses[op.result]) > 1)
+    bits = sum(lane_dtype(op.result.type).width() for op in matrices)
+    has_zero_point = bool(nest.a.zero_point or nest.b.zero_point)
+    is_crowded = has_division(ops) or has_zero_point or bits > _ROOMY_EPILOGUE_BITS
+    return plan_matmul(
+        shape._replace(is_gathered=is_gathered, is_crowded=is_crowded), kernel.choices
     )
-    return plan_matmul(shape, kernel.choices, is_gathered) if is_gathered else plan
 
 
 class _Raiser(Raiser):
@@ -251,10 +278,7 @@ class _Raiser(Raiser):
         at = [*batch, loop.counter, m.start, n.start]
         parts = inside.value(nv.TileLoadOp(partials, at, shape), "parts")
         inside.yield_([inside.value(nv.AddOp(loop.body.block.args[1], parts))])
-        joined = here.insert(nv.ReduceOp(loop.results, 0))
-        inside = here.inside(joined.body.block)
-        inside.yield_([inside.value(nv.AddOp(*joined.body.block.args))])
-        sums = here.value(nv.ReshapeOp(joined.results[0], shape[1:]), "sums")
+        sums = here.value(nv.ReshapeOp(self._sum_along(loop.results[0], 0), shape[1:]), "sums")
         self._finish(here.value(nv.AddOp(self._initial(m, n), sums)), m, n)
 
     def _open_batch(self) -> list[SSAValue]:
@@ -280,14 +304,38 @@ class _Raiser(Raiser):
         return self.here.value(nv.ConstantOp(nv.Bits(0), type))
 
     def _sums(self, m: Side, n: Side, begin: SSAValue, end: SSAValue, start: SSAValue) -> SSAValue:
+        """With zero points, (a - p) * (b - q) is summed as a * b - p * b - q * a + p * q."""
         nest, here, made, depth = self._nest, self.here, dict(self.made), self._plan.sides[2]
-        loop = here.insert(nv.ForOp(begin, end, here.constant(depth), [start]))
-        self.here, loop.counter.name_hint = here.inside(loop.body.block), "k"
-        k = self._side(nest.inner, loop.counter, depth)
+        # By the axis of K in the other factor, whose elements they multiply.
+        points = {axis: p for axis, p in enumerate((nest.a.zero_point, nest.b.zero_point)) if p}
+        totals = [self._zeros(*((1, n.length), (m.length, 1))[axis]) for axis in points]
+        loop = here.insert(nv.ForOp(begin, end, here.constant(depth), [start, *totals]))
+        inside = self.here = here.inside(loop.body.block)
+        k, (_, so_far, *totals) = self._side(nest.inner, loop.counter, depth), loop.body.block.args
         a, b = self._factor(nest.a, k, m, k), self._factor(nest.b, k, k, n)
-        self.here.yield_([self.here.value(nv.DotOp(a, b, loop.body.block.args[1], self._tf32))])
-        self.here, self.made, loop.results[0].name_hint = here, made, "sums"
-        return loop.results[0]
+        passed = [inside.value(nv.DotOp(a, b, so_far, self._tf32))]
+        for axis, total in zip(points, totals, strict=True):
+            more = self._sum_along(self.converted((b, a)[axis], I32.type), axis)
+            passed.append(inside.value(nv.AddOp(total, more)))
+        inside.yield_(passed)
+        self.here, self.made, (sums, *totals) = here, made, loop.results
+        loop.counter.name_hint, sums.name_hint, shape = "k", "sums", (m.length, n.length)
+        for point, total in zip(points.values(), totals, strict=True):
+            excess = here.value(nv.MulOp(self.whole(point, m, n), self.spread(total, shape)))
+            sums = here.value(nv.SubOp(sums, excess))
+        if len(points) == 2:
+            count = here.apply(nv.MaxOp, here.apply(nv.SubOp, end, begin), 0)
+            product = self.spread(here.value(nv.CastOp(count, I32.type)), shape)
+            for point in points.values():
+                product = here.value(nv.MulOp(product, self.whole(point, m, n)))
+            sums = here.value(nv.AddOp(sums, product))
+        return sums
+
+    def _sum_along(self, tile: SSAValue, axis: int) -> SSAValue:
+        op = self.here.insert(nv.ReduceOp([tile], axis))
+        inside = self.here.inside(op.body.block)
+        inside.yield_([inside.value(nv.AddOp(*op.body.block.args))])
+        return op.results[0]
 
     def _factor(self, factor: _Factor, k: Side, *sides: Side) -> SSAValue:
         value, op = factor.value, factor.value.owner

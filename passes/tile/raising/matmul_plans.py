@@ -26,6 +26,10 @@ class MatmulShape(NamedTuple):
     """Along M, N and K: how many steps stay in one dimension of each array, or 0 if all do."""
     element_bytes: int
     tf32: bool
+    is_gathered: bool = False
+    """Whether each element of a factor has an address of its own, as in an NCHW convolution."""
+    is_crowded: bool = False
+    """Whether addresses, further sums or operands need registers that the largest tile takes."""
 
 
 class MatmulPlan(NamedTuple):
@@ -33,9 +37,8 @@ class MatmulPlan(NamedTuple):
     split: int
 
 
-def plan_matmul(shape: MatmulShape, given: Schedule, is_gathered: bool) -> MatmulPlan:
-    """With `is_gathered`, each element of a factor has an address, which takes registers."""
-    sides = given.tile or _tile(shape, is_gathered)
+def plan_matmul(shape: MatmulShape, given: Schedule) -> MatmulPlan:
+    sides = given.tile or _tile(shape)
     return MatmulPlan(sides, given.split or _split(shape, sides))
 
 
@@ -53,9 +56,9 @@ def _fitted(side: int, size: int | None) -> int:
     return min(side, 1 << ((size or side) - 1).bit_length())
 
 
-def _tile(shape: MatmulShape, is_gathered: bool) -> tuple[int, ...]:
-    size = shape.element_bytes
-    height, width = (_THIN_SIDE, _THIN_SIDE) if _is_thin(shape) else _largest(shape, is_gathered)
+def _tile(shape: MatmulShape) -> tuple[int, ...]:
+    size, is_gathered = shape.element_bytes, shape.is_gathered
+    height, width = (_THIN_SIDE, _THIN_SIDE) if _is_thin(shape) else _largest(shape)
     height, width = _fitted(height, shape.m), _fitted(width, shape.n)
     depth = (_GATHERED_STEP_BYTES if is_gathered else _STEP_BYTES) // size
     if _is_thin(shape) and not is_gathered:
@@ -66,11 +69,13 @@ def _tile(shape: MatmulShape, is_gathered: bool) -> tuple[int, ...]:
     return height, width, _fitted(depth, shape.k)
 
 
-def _largest(shape: MatmulShape, is_gathered: bool) -> tuple[int, int]:
+def _largest(shape: MatmulShape) -> tuple[int, int]:
     """That still gives nearly each multiprocessor a block."""
     has_tensor_cores = shape.element_bytes <= 2 or shape.tf32
     choices = _NARROW_TILES if has_tensor_cores else _WIDE_TILES[shape.element_bytes // 8 :]
-    choices = choices[-3:] if is_gathered else choices
+    choices = (
+        choices[-3:] if shape.is_gathered or (shape.is_crowded and has_tensor_cores) else choices
+    )
     if _blocks(shape, choices[0]) is None:
         choices = choices[1:]
     # A tile that stays in one dimension is a rectangle of the array.

@@ -1,4 +1,5 @@
 // RUN: xdsl-opt -p nv-raise-contractions %s | filecheck %s
+// RUN: xdsl-opt -p 'nv-raise-contractions{tf32=true}' %s | filecheck %s --check-prefix=TF32
 
 !x = memref<256x200xf16>
 !w = memref<512x208xf16>
@@ -105,4 +106,54 @@ nv.kernel @in_order(%x: !y, %y: !y) attributes {nv.private} {
       nv.store %sum, %y[%m, %n] : !y
     }
   }
+}
+
+// A tile of 64 rows lies within one of x's matrices, and K is split as pinned.
+// CHECK-LABEL: @split(
+// CHECK-SAME: %partials: memref<2x512x64xf32> {nv.restrict}
+// CHECK-SAME: #nv.schedule<tile = [64, 64, 32], split = 2>
+// CHECK: nv.for BIDz %part
+// CHECK: nv.for %k = %begin to %end
+// CHECK: nv.load %x[{{.*}}, %k] : memref<4x128x256xf32>, !nv.tile<64x32xf32>
+// CHECK: nv.dot %
+// CHECK: nv.store %sums, %partials[%part, %top, %left]
+// CHECK-LABEL: @split_join(
+// CHECK: nv.load %partials
+// CHECK: nv.relu
+// CHECK-LABEL: nv.host @splits
+// CHECK-NEXT: %partials = nv.host.alloc
+// CHECK-NEXT: nv.launch @split(%x, %w, %y, %partials)
+// CHECK-NEXT: nv.launch @split_join(%x, %w, %y, %partials)
+// TF32-LABEL: @matmul
+// TF32-NOT: tf32
+// TF32-LABEL: @split(
+// TF32: nv.dot tf32
+nv.kernel @split(%x: memref<4x128x256xf32>, %w: memref<256x64xf32>, %y: memref<512x64xf32>)
+    attributes {nv.private, nv.schedule = #nv.schedule<tile = [64, 64, 32], split = 2>} {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %c128 = nv.constant 128 : index
+  %rows = nv.constant 512 : index
+  %columns = nv.constant 64 : index
+  %depth = nv.constant 256 : index
+  %zero = nv.constant 0.0 : f32
+  nv.for BIDx %m = %c0 to %rows step %c1 {
+    %matrix = nv.div %m, %c128 : index
+    %row = nv.mod %m, %c128 : index
+    nv.for TIDx %n = %c0 to %columns step %c1 {
+      %sum = nv.for %j = %c0 to %depth step %c1 iter_args(%so_far = %zero) -> (f32) {
+        %a = nv.load %x[%matrix, %row, %j] : memref<4x128x256xf32>
+        %b = nv.load %w[%j, %n] : memref<256x64xf32>
+        %more = nv.fma %a, %b, %so_far : f32
+        nv.yield %more : f32
+      } {nv.any_order}
+      %result = nv.relu %sum : f32
+      nv.store %result, %y[%m, %n] : memref<512x64xf32>
+    }
+  }
+}
+
+nv.host @splits(%x: memref<4x128x256xf32>, %w: memref<256x64xf32>, %y: memref<512x64xf32>) {
+  nv.launch @split(%x, %w, %y) : memref<4x128x256xf32>, memref<256x64xf32>, memref<512x64xf32>
+  nv.host.return
 }
