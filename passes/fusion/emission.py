@@ -69,7 +69,7 @@ def emit_group(group: Group, c: Converter) -> None:
     def row(counters: Mapping[int, Term], _: Terms) -> Terms:
         scope = _Scope(group, c, [counters[axis] for axis in axes], {})
         for span in fold.spans if fold else [None]:
-            scope.piece = fold and span and (fold.counter, span)
+            scope.piece = (fold.counter, span) if fold and span else None
             for loop in group.loops:
                 scope.run(loop, as_one=contraction is not None)
         return ()

@@ -184,7 +184,7 @@ class MatmulGroup(Group):
             if statement.position is None or not self._is_only_reader(statement):
                 return False
             own = substituted(statement.position, self.position(self.leader))
-            self._reshaped[statement], axes = own, {}
+            self._reshaped[statement], axes = own, dict[int, int]()
         self.sharing.add(statement, axes)
         self.loops.append(Sharing(statement))
         self._loop_of[statement] = self.loops[-1]

@@ -16,6 +16,7 @@ holds always if it holds for each way in which three values can be ordered or be
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from math import isnan, nan
 from typing import NamedTuple, TypeAlias, cast
@@ -70,7 +71,11 @@ class _Value(NamedTuple):
 _Row: TypeAlias = Mapping[int, _Value]
 """The totals or an element, by output."""
 
-_LOGIC = {"arith.andi": operator.and_, "arith.ori": operator.or_, "arith.xori": operator.xor}
+_LOGIC: dict[str, Callable[..., object]] = {
+    "arith.andi": bool.__and__,
+    "arith.ori": bool.__or__,
+    "arith.xori": bool.__xor__,
+}
 _EXTREMES = {
     f"arith.{end}{kind}" for end in ("max", "min") for kind in ("imumf", "numf", "si", "ui")
 }
@@ -207,7 +212,7 @@ class _Body:
             raise _Unproved
         if name in _EXTREMES:
             self._owners[op.results[0]] = self._key(operands, "f" if name[-1] == "f" else name[-2])
-            return lambda a, b: _extreme(name, cast(_Value, a), cast(_Value, b))
+            return partial(_extreme, name)
         if (
             name == "arith.select"
             and operands[0] in self._conditions
@@ -230,14 +235,14 @@ class _Body:
             return _LOGIC.get(name, _selected)
         if name == "math.isnan":
             self._key(operands, "f")
-            return lambda a: isnan(cast(_Value, a).rank)
+            return _is_nan
         if name == "arith.cmpf" and (predicate := integer(op, "predicate")) in range(16):
             self._key(operands, "f")
-            return lambda a, b: _compare_floats(predicate, cast(_Value, a), cast(_Value, b))
+            return partial(_compare_floats, predicate)
         if name == "arith.cmpi" and (predicate := integer(op, "predicate")) in range(10):
             word = INTEGER_PREDICATES[predicate]
             self._key(operands, word[:-2])
-            return lambda a, b: _compare(word[-2:], cast(_Value, a), cast(_Value, b))
+            return partial(_compare, word[-2:])
         raise _Unproved
 
     def _step(self, totals: _Row, element: _Row) -> _Row:
@@ -290,6 +295,10 @@ class _Body:
 
 def _selected(condition: object, a: object, b: object) -> object:
     return a if condition else b
+
+
+def _is_nan(a: _Value) -> bool:
+    return isnan(a.rank)
 
 
 def _compare(relation: str, a: _Value, b: _Value) -> bool:

@@ -72,6 +72,20 @@ def test_k_is_split_as_pinned_and_the_epilogue_runs_once():
     kernel, _ = ops_of(model.text(y), nv.KernelOp)[0]
     assert str(kernel.choices) == "tile = [16, 32, 32], split = 3"
     check(model, y)
+    (launch,) = load(model.text(y), "cpu")["main"].schedules_for(*model.arrays)
+    assert launch.schedule.split == 3
+
+
+def test_an_epilogue_passes_a_later_matmul_only_if_it_does_not_need_it():
+    model = Model()
+    x, bias = model.argument(2, 8, 16), model.argument(16, element="f32")
+    rows, pin = model.collapse(x, 0), "tile = [16, 16, 16]"
+    sums = [model.contract("mk,kn->mn", rows, model.argument(16, 16), "f32", pin) for _ in "qk"]
+    q, k = (model.apply("addf", model.expand(each, 0, 2), bias) for each in sums)
+    gap = model.apply("subf", q, k)
+    launches, stores = ops_of(model.text(q, gap), nv.LaunchOp, nv.TileStoreOp | nv.ScatterOp)
+    assert (len(launches), len(stores)) == (2, 2)
+    check(model, q, gap)
 
 
 @LONG

@@ -267,7 +267,7 @@ class _Raiser(Raiser):
 
     def join_parts(self, partials: SSAValue) -> None:
         """In a fixed order, so that the result is the same from run to run."""
-        batch, (height, width, _), split = self._open_batch(), *self._plan
+        batch, (height, width, _), split = self._open_batch(), self._plan.sides, self._plan.split
         count = min(1 << (split - 1).bit_length(), _PARTS_AT_ONCE)
         width = min(width, _JOINED_AT_ONCE // count)
         m, n = self._open_tiles(min(height, _JOINED_AT_ONCE // count // width), width)
