@@ -237,7 +237,9 @@ def test_random_stencils(seed):
 
 
 @long
-@pytest.mark.parametrize(("shape", "tile"), [((37, 100), "4, 128"), ((9, 256), "256"), ((700, 20), "2, 32")])
+@pytest.mark.parametrize(
+    ("shape", "tile"), [((37, 100), "4, 128"), ((9, 256), "256"), ((700, 20), "2, 32")]
+)
 def test_sums_down_the_columns_share_the_loads_of_the_rows(shape, tile):
     numbers = np.random.default_rng(0)
     dy, x = numbers.standard_normal((2, *shape), np.float32)

@@ -117,6 +117,24 @@ def test_a_thin_matmul_takes_tiles(shape, element, launches):
 
 
 @LONG
+def test_the_host_takes_thin_tiles_for_few_rows_of_a_dynamic_batch():
+    text = """!x = tensor<?x16384xi8>
+      !w = tensor<16384x128xi8>
+      !y = tensor<?x128xi32>
+      func.func @main(%x: !x, %w: !w, %bias: !y) -> !y {
+        %y = linalg.matmul ins(%x, %w : !x, !w) outs(%bias : !y) -> !y
+        return %y : !y
+      }"""
+    main, rng = load(text, "cpu", checks=False)["main"], np.random.default_rng(0)
+    w = rng.integers(-9, 9, (16384, 128), "i1")
+    for rows in (0, 16, 17):
+        x, bias = rng.integers(-9, 9, (rows, 16384), "i1"), rng.integers(-9, 9, (rows, 128), "i4")
+        np.testing.assert_array_equal(main(x, w, bias), x.astype(float) @ w + bias)
+    launches = [op.text for op in ops_of(text, nv.LaunchOp)[0]]
+    assert launches == ["main_kernel0_thin", "main_kernel0_thin_join", "main_kernel0"]
+
+
+@LONG
 def test_a_thin_matmul_fills_the_gpu_and_reads_its_matrix_once():
     model = Model(computes=False)
     text = model.text(model.linear(model.argument(4, 4096), 4096))

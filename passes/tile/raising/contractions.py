@@ -23,7 +23,7 @@ from typing import NamedTuple
 from xdsl.ir import Block, Operation, SSAValue
 
 from .... import dialect as nv
-from ....analysis.matmuls import is_worth_tiles
+from ....analysis.matmuls import THIN, is_worth_tiles
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.cast_rules import is_lossless
 from ....dialect.numerics.dtypes import BF16, F16, F32, I8, I32, UI8, DType, lane_dtype
@@ -40,9 +40,9 @@ from ....dialect.traversal import (
 )
 from ...rewriting import remove_dead_code
 from ...rewriting import replace as replace_op
-from .matmul_plans import MatmulPlan, MatmulShape, plan_matmul
+from .launches import add_alternative, add_second_launch
+from .matmul_plans import MatmulPlan, MatmulShape, may_be_thin, plan_matmul
 from .plain_nests import can_raise_all, is_plain_nest
-from .split_k import add_second_launch
 from .values import Raiser, Side, count_of, divides
 
 _LONGEST_BODY = 256
@@ -61,21 +61,35 @@ def raise_contraction(kernel: nv.KernelOp, tf32: bool = False) -> bool:
     tf32 = tf32 and nest.a.dtype is F32
     if (given := kernel.choices).tile and len(given.tile) != 3:
         kernel.fail(f"is a matmul, so its schedule's tile needs M, N and K, not {list(given.tile)}")
-    plan = _plan(nest, kernel, tf32)
+    shape = _shape(nest, kernel, tf32)
+    is_open = not given.given and may_be_thin(shape)
+    if is_open and (thin := add_alternative(kernel, nest.sides[0].upper, THIN)):
+        _raise(thin, _matched(thin), shape._replace(m=THIN))
+    _raise(kernel, nest, shape)
+    return True
+
+
+def _matched(copy: nv.KernelOp) -> "_Nest":
+    nest = _match(copy)
+    assert nest is not None
+    return nest
+
+
+def _raise(kernel: nv.KernelOp, nest: "_Nest", shape: MatmulShape) -> None:
+    given, tf32 = kernel.choices, shape.tf32
+    plan = plan_matmul(shape, given)
     kernel.schedule = nv.ScheduleAttr(replace(given, tile=plan.sides, split=plan.split))
     if plan.split == 1:
         _Raiser(nest, plan, tf32).multiply()
     else:
         *batch, m, n = (loop.upper for loop in nest.loops)
         second = add_second_launch(kernel, [*batch, plan.split, m, n], nest.total.type)
-        copy = _match(second)
-        assert copy is not None
+        copy = _matched(second)
         second.schedule = None
         _Raiser(nest, plan, tf32).multiply_part(kernel.args[-1])
         _Raiser(copy, plan, tf32).join_parts(second.args[-1])
         _erase(copy, second)
     _erase(nest, kernel)
-    return True
 
 
 def _erase(nest: "_Nest", kernel: nv.KernelOp) -> None:
@@ -205,7 +219,7 @@ def _divisions(loop: nv.ForOp) -> dict[nv.DivOp | nv.ModOp, int]:
     return {op: divisor for op, divisor in found.items() if divisor and divisor > 0}
 
 
-def _plan(nest: _Nest, kernel: nv.KernelOp, tf32: bool) -> MatmulPlan:
+def _shape(nest: _Nest, kernel: nv.KernelOp, tf32: bool) -> MatmulShape:
     *batch, m, n, k = map(count_of, (*nest.loops, nest.inner))
     runs = tuple(gcd(*_divisions(loop).values()) for loop in nest.sides)
     size = nest.a.dtype.width() // 8
@@ -225,9 +239,7 @@ def _plan(nest: _Nest, kernel: nv.KernelOp, tf32: bool) -> MatmulPlan:
     bits = sum(lane_dtype(op.result.type).width() for op in matrices)
     has_zero_point = bool(nest.a.zero_point or nest.b.zero_point)
     is_crowded = has_division(ops) or has_zero_point or bits > _ROOMY_EPILOGUE_BITS
-    return plan_matmul(
-        shape._replace(is_gathered=is_gathered, is_crowded=is_crowded), kernel.choices
-    )
+    return shape._replace(is_gathered=is_gathered, is_crowded=is_crowded)
 
 
 class _Raiser(Raiser):

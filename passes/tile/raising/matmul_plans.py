@@ -13,6 +13,7 @@ _NARROW_TILES = ((128, 256), (128, 128), (64, 128), (64, 64))
 _WIDE_TILES = ((128, 128), (64, 128), (64, 64), (32, 64))
 """For tensor cores and for FMAs, largest first."""
 _THIN_SIDE, _THIN_TILE_BYTES, _LONGEST_STEP = 64, 16 << 10, 256
+_LARGE_WEIGHTS_BYTES = 2 << 20
 _LEAST_SPLIT_BYTES, _LEAST_STEPS = 4096, 4
 """A shorter K does not pay for a second launch. A part with fewer steps leaves stages empty."""
 
@@ -40,6 +41,12 @@ class MatmulPlan(NamedTuple):
 def plan_matmul(shape: MatmulShape, given: Schedule) -> MatmulPlan:
     sides = given.tile or _tile(shape)
     return MatmulPlan(sides, given.split or _split(shape, sides))
+
+
+def may_be_thin(shape: MatmulShape) -> bool:
+    """Whether any number of rows meets weights so large that few rows deserve their own kernel."""
+    weights = (shape.n or 0) * (shape.k or 0) * shape.element_bytes
+    return shape.m is None and not _is_thin(shape) and weights >= _LARGE_WEIGHTS_BYTES
 
 
 def _is_thin(shape: MatmulShape) -> bool:
