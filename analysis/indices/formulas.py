@@ -7,6 +7,7 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from ... import dialect as nv
 from ...dialect import ParallelType, marks
+from ...dialect.abi.formula import MAX_LENGTH
 from ...dialect.numerics.dtypes import INDEX, dtype_of
 from ...dialect.ops.constant import constant_integer
 from ...dialect.types.attributes import THREAD_AXES
@@ -40,8 +41,15 @@ def nested(function: str, formulas: Iterable[str]) -> str:
 
 
 class Formulas:
-    def __init__(self, known_extents: Iterable[ParallelType], only_indices: bool = False) -> None:
-        """`only_indices` refuses arithmetic in other integer types, which could wrap."""
+    def __init__(
+        self,
+        known_extents: Iterable[ParallelType],
+        only_indices: bool = False,
+        is_needed: bool = False,
+    ) -> None:
+        """`only_indices` refuses arithmetic in other integer types, which could wrap. A value's
+        formula that `is_needed` may be as long as an ABI allows."""
+        self._longest, self._deepest = (MAX_LENGTH, 64) if is_needed else (_LONGEST, _DEEPEST)
         self._extents, self._only_indices = set(known_extents), only_indices
         self._indices = IndexAnalysis()
         self._formulas: dict[SSAValue, str | None] = {}
@@ -91,8 +99,8 @@ class Formulas:
 
     def _exact(self, value: SSAValue, depth: int) -> str | None:
         if value not in self._formulas:
-            formula = self._translated(value, depth) if depth < _DEEPEST else None
-            self._formulas[value] = formula if len(formula or "") <= _LONGEST else None
+            formula = self._translated(value, depth) if depth < self._deepest else None
+            self._formulas[value] = formula if len(formula or "") <= self._longest else None
         return self._formulas[value]
 
     def _translated(self, value: SSAValue, depth: int) -> str | None:
@@ -114,6 +122,9 @@ class Formulas:
             form = (
                 f"quotient({{}}, {power})" if isinstance(op, nv.RShiftOp) else f"({{}} * {power})"
             )
+            # A shift rounds down, and a quotient towards zero.
+            if isinstance(op, nv.RShiftOp) and self._indices.ranges.of(op.lhs).low < 0:
+                form = f"(0 - ceildiv(0 - {{}}, {power}))"
         # Narrow arithmetic wraps, which a formula does not.
         if form is None or dtype.width() < 32 or not isinstance(op, nv.NvOp):
             return None

@@ -46,7 +46,8 @@ def for_phase(plan: Plan, loops: Sequence[nv.ForOp]) -> Plan:
         inner, columns = plan.sides
         return replace(plan, sides={inner: 2, columns: min(plan.sides[columns], WARP_SIZE)})
     # Every block reduces the partial results again, which several tiles of a map then share.
-    return replace(plan, is_resident=False) if len(loops) == 1 and not loops[0].results else plan
+    is_map = len(loops) == 1 and not loops[0].results
+    return replace(plan, is_resident=False) if is_map and not plan.anchor else plan
 
 
 class Launch:
@@ -261,7 +262,7 @@ class Launch:
             op = value.owner
             if isinstance(op, nv.LoadOp):
                 if (
-                    step.loop.counter not in self._nest.uses[value]
+                    step.loop.counter not in self._nest.uses.get(value, ())
                     or op.buffer in self._nest.written
                 ):
                     return False

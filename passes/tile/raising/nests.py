@@ -18,6 +18,7 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from .... import dialect as nv
+from ....analysis.aliasing import overlaps_itself
 from ....analysis.indices.formulas import Formulas
 from ....analysis.indices.index_analysis import IndexAnalysis
 from ....dialect import ParallelType
@@ -28,7 +29,14 @@ from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.ops.effects import is_pure
 from ....dialect.ops.scalar.random import RandomOp
 from ....dialect.ops.tiles import is_elementwise
-from ....dialect.traversal import ancestors, body_of, is_inside, is_terminator, ops_within
+from ....dialect.traversal import (
+    ancestors,
+    blocks_of,
+    body_of,
+    is_inside,
+    is_terminator,
+    ops_within,
+)
 from ....dialect.types.attributes import THREAD_AXES
 from ....dialect.types.layout import given_strides, memory_of
 
@@ -38,6 +46,8 @@ Guard: TypeAlias = tuple[SSAValue, bool]
 
 _LONGEST_KERNEL = 600
 """Each op is repeated for all of a thread's elements, so a longer one compiles too slowly."""
+_LONGEST_CHAIN = 200
+"""Of ops that each use the one before. They are raised by recursion, and hide memory anyway."""
 _SERIAL = (
     *(ParallelType.Serial, ParallelType.Unroll, ParallelType.Unswitch),
     *(ParallelType.Vectorize, ParallelType.MisalignedVectorize),
@@ -72,7 +82,7 @@ class Nest:
     @cached_property
     def ops(self) -> list[Operation]:
         """In the order of the program, without terminators and the regions of combiners."""
-        return [op for op in ops_within(self.outer[0]) if _is_own(op) and op not in self.outer]
+        return [op for op in _in_order(self.outer[0]) if _is_own(op) and op not in self.outer]
 
     @cached_property
     def accesses(self) -> list[Access]:
@@ -158,7 +168,7 @@ def guards_of(op: Operation) -> list[Guard]:
 def nests_in(kernel: nv.KernelOp) -> list[Nest]:
     """None unless all of a kernel in normal form can be raised, since its block is then fixed."""
     ops, top = list(ops_within(kernel)), body_of(kernel.body.block)
-    if len(ops) > _LONGEST_KERNEL or not all(map(_can_raise, ops)):
+    if len(ops) > _LONGEST_KERNEL or not all(map(_can_raise, ops)) or _has_long_chain(kernel):
         return []
     formulas = Formulas((), only_indices=True)
     for loop in loops_in(kernel):
@@ -169,6 +179,21 @@ def nests_in(kernel: nv.KernelOp) -> list[Nest]:
         return []
     nests = [_match(op) for op in top if isinstance(op, nv.ForOp)]
     return [nest for nest in nests if nest] if all(nests) else []
+
+
+def _has_long_chain(kernel: nv.KernelOp) -> bool:
+    depths: dict[SSAValue, int] = {}
+    for op in _in_order(kernel):
+        inputs = (*op.operands, *(value for region in op.regions for value in yielded(region)))
+        depth = 1 + max((depths.get(value, 0) for value in inputs), default=0)
+        depths |= dict.fromkeys(op.results, depth)
+    return max(depths.values(), default=0) > _LONGEST_CHAIN
+
+
+def _in_order(op: Operation) -> Iterator[Operation]:
+    """A branch comes after its ops, since its results may be loaded from what those store."""
+    inside = [each for block in blocks_of(op) for inner in block.ops for each in _in_order(inner)]
+    yield from (*inside, op) if isinstance(op, nv.IfOp) else (op, *inside)
 
 
 def _is_own(op: Operation) -> bool:
@@ -264,7 +289,16 @@ def _is_ordered(op: Access, nest: Nest) -> bool:
     if loop is None or loop.binding.is_parallel:
         return True
     same = (each for each in nest.accesses if each.buffer is op.buffer and loop.is_ancestor(each))
-    return any(nest.stride_along(index, loop) for index in op.subscripts) and all(
+    return _never_returns(op, loop, nest) and all(
         [*map(nest.indices.of, each.subscripts)] == [*map(nest.indices.of, op.subscripts)]
         for each in same
     )
+
+
+def _never_returns(op: Access, loop: nv.ForOp, nest: Nest) -> bool:
+    """Whether each iteration has its own element, which a stride of 0 would not give it."""
+    moved = [n for n, index in enumerate(op.subscripts) if loop.counter in nest.uses.get(index, ())]
+    if not any(nest.stride_along(op.subscripts[n], loop) for n in moved):
+        return False
+    strides = given_strides(op.memref) or ()
+    return overlaps_itself(op.memref) is False or (len(moved) == 1 and bool(strides[moved[0]]))

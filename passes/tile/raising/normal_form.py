@@ -34,6 +34,9 @@ def normalize(kernel: nv.KernelOp, index_bits: int) -> None:
         while loop is not None:
             loop = _unflatten(loop)
     _tidy(kernel, index_bits)
+    # A store need not move along a loop of one iteration, so no value may.
+    for loop in (loop for loop in loops_in(kernel) if constant_integer(loop.upper) == 1):
+        loop.counter.replace_all_uses_with(loop.lower)
     _enclose_whole_reductions(kernel)
 
 

@@ -90,10 +90,16 @@ def _loaded_bits(nest: Nest) -> list[int]:
     return [*{op.buffer: bits_of(op) for op in loads}.values()] or [32]
 
 
+def _widest(nest: Nest) -> int:
+    """How many registers an element of its widest value takes. Indices are seldom kept."""
+    values = (v for op in nest.ops if nest.inner_loop_of(op) not in (None, op) for v in op.results)
+    return max((-(-(lane_dtype(value.type).bits or 32) // 32) for value in values), default=1)
+
+
 def longest_resident_row(nest: Nest) -> int:
     bits = _loaded_bits(nest)
     # Kept as 32 bits, the operands must leave half of a multiprocessor's registers free.
-    kept = _MOST_KEPT // power_of_two(sum(-(-each // 32) for each in bits))
+    kept = _MOST_KEPT // power_of_two(max(sum(-(-each // 32) for each in bits), _widest(nest)))
     return min(kept, _ROW_BITS // power_of_two(max(bits)))
 
 
@@ -144,6 +150,7 @@ def _sides(
     width = max(width, min(size // height, power_of_two(counts[minor].high)))
     if given.tile:
         height, width = (1, *given.tile)[-2:]
+        height = height if major and counts[major].high > 1 else 1
     sides = {major: height, minor: max(width, 2)}
     return {loop: side for loop, side in sides.items() if loop is not None and side > 1}
 
@@ -183,7 +190,9 @@ def _anchor(nest: Nest) -> nv.LoadOp | None:
     if any(is_inside(v, nest.outer[0]) and v not in counters for v in first.operands[:-1]):
         return None
     is_dense = (given_strides(first.memref) or [1])[-1] == 1 and bits_of(first) in (8, 16, 32, 64)
-    is_lane = lane_dtype(first.memref.element_type).kind in nv.Kind.LANE
+    # The width of an index, and so its shift, is not known here.
+    dtype = lane_dtype(first.memref.element_type)
+    is_lane = dtype.kind in nv.Kind.LANE and dtype.bits is not None
     is_argument = isinstance(first.buffer, BlockArgument) and not is_aligned_argument(first.buffer)
     return first if is_dense and is_lane and is_argument and isinstance(first, nv.LoadOp) else None
 

@@ -49,7 +49,8 @@ def may_be_empty(step: Step, plan: Plan) -> bool:
 def split_of(nest: Nest, plan: Plan, kernel: nv.KernelOp, parts: SSAValue) -> Split:
     here = OpBuilder.before(nest.outer[0])
     rows = reduce(partial(here.apply, nv.MulOp), (loop.upper for loop in nest.outer))
-    length = Formulas((), only_indices=True).formula(here.apply(nv.MulOp, rows, parts))
+    formulas = Formulas((), only_indices=True, is_needed=True)
+    length = formulas.formula(here.apply(nv.MulOp, rows, parts))
     assert length is not None
     buffers: dict[Operation, list[SSAValue]] = {}
     for step in (step for steps in nest.steps.values() for step in steps):

@@ -83,9 +83,10 @@ class TileValues:
         return -(-nv.layout_of(element, self.index_bits).bits * layout.registers // 32)
 
     def require_room(self, words: int, what: str) -> None:
+        """Tiles that were raised from loops may spill: the program has none that it could shrink."""
         warps = self.build.warps
         room = min(_MOST_REGISTERS, _REGISTER_FILE // (warps * WARP_SIZE)) - _OTHER_REGISTERS
-        if words > room:
+        if words > room and not self.kernel.scheduled:
             more = ", or give the kernel more warps" if warps < 8 else ""
             share = 2 << log2((words - 1) // room)
             raise OpError(
