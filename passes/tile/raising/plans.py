@@ -39,6 +39,8 @@ _WARPS, _MOST_WARPS = 4, 16
 _ROW_BITS, _MOST_KEPT = 8 * 64 * 1024, 1 << 15
 """A row of one operand that registers can keep; and its most elements, which widen to 32 bits."""
 _PER_THREAD, _KEPT_PER_THREAD, _LIGHT_OPS, _LIGHT_BITS = 16, 32, 32, 32
+_SHARING_ROWS = 4
+"""That a block takes, if all read one vector."""
 _TRANSPOSED_SIDE, _STENCIL_WIDTH = 64, 128
 
 
@@ -160,6 +162,12 @@ def _for_rows(nest: Nest, counts: Counts, given: Schedule, warps: int | None, si
     length, size = counts[minor].high, max(size, CHUNK)
     fits = length <= longest_resident_row(nest) and (rows >= FEW_ROWS or length <= CHUNK)
     width = power_of_two(length) if fits else CHUNK
+    # Loops that each went through memory would read the row again, and `nv.combine` cannot start
+    # an accumulator without a flag for every element.
+    steps = [step for steps in nest.steps.values() for step in steps]
+    is_simple = len(nest.inner) == 1 and not any(isinstance(s.op, nv.CombineOp) for s in steps)
+    if is_simple and steps and any(nest.axes_of(op) == {minor} for op in nest.accesses):
+        width = min(width, size // _SHARING_ROWS)
     major = _major(nest, counts, minor, size // width)
     if turned := nest.dense_axes[1:]:
         major, size = turned[0], max(size, min(width * 8, longest_resident_row(nest)))
@@ -168,10 +176,6 @@ def _for_rows(nest: Nest, counts: Counts, given: Schedule, warps: int | None, si
     warps = warps or min(max(wanted, _WARPS), _MOST_WARPS)
     if sides[minor] >= length:
         return Plan(Kind.ROWS, counts, sides, warps)
-    # Loops that each went through memory would read the row again, and `nv.combine` cannot start
-    # an accumulator without a flag for every element.
-    steps = [step for steps in nest.steps.values() for step in steps]
-    is_simple = len(nest.inner) == 1 and not any(isinstance(s.op, nv.CombineOp) for s in steps)
     anchor = _anchor(nest) if len(sides) == 1 else None
     if given.split is None and (anchor or not is_simple) and (phases := phases_of(nest, True)):
         return Plan(Kind.ROWS, counts, sides, warps, True, phases, None, anchor)

@@ -71,8 +71,8 @@ def _windows(
 ) -> Iterator[Window]:
     groups = defaultdict[object, list[nv.LoadOp]](list)
     moving = [*others, *sides]
-    for op in nest.accesses:
-        is_plain = isinstance(op, nv.LoadOp) and not lane_dtype(op.result.type).is_sub_byte
+    for op in (op for op in nest.accesses if isinstance(op, nv.LoadOp)):
+        is_plain = not lane_dtype(op.result.type).is_sub_byte
         if is_plain and op.buffer not in nest.written and (found := _dimensions(op, moving, nest)):
             indices = enumerate(map(nest.indices.of, op.subscripts))
             key = (i - _constant(i) if n in found.values() else i for n, i in indices)
@@ -135,7 +135,7 @@ def emit_stencil(
     for _ in raiser.either_way([here.apply(nv.LeOp, *each) for each in ends], lengths):
         for window, ring in zip(windows, rings, strict=True):
             for op, offsets in window.offsets.items():
-                ahead = offsets[window.dimensions[march]] if march in window.dimensions else 0
+                ahead = offsets[window.dimensions[march]] if march and window.halo(march) else 0
                 starts = [raiser.here.constant(offsets[window.dimensions[a]]) for a in lengths]
                 at = _box(raiser, starts, [*lengths.values()])
                 value = raiser.read(

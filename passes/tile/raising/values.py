@@ -38,7 +38,7 @@ class Raiser:
     def __init__(self, nest: Operation, uses: Mapping[SSAValue, frozenset[SSAValue]]) -> None:
         """`uses` gives the counters that each value depends on, of those that become sides."""
         self._outermost, self.uses, self._indices = nest, uses, IndexAnalysis()
-        self.here = OpBuilder.before(nest)
+        self.here: OpBuilder = OpBuilder.before(nest)
         self.made: dict[tuple[SSAValue, tuple[Side | None, ...]], SSAValue] = {}
         self.given: dict[SSAValue, SSAValue] = {}
         """The scalars that stand for the other counters."""
