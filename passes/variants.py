@@ -133,7 +133,7 @@ class FastVariants:
 
         classes = [
             (suffix, aligned, unsettled)
-            for suffix, aligned, sizes in scheduled_variants(kernel, self._index_bits)
+            for suffix, aligned, sizes in scheduled_variants(kernel, self._index_bits, self._graph)
             if (unsettled := _unsettled(sizes, kernel)) is not None
         ]
         return (

@@ -90,6 +90,8 @@ class Strides:
             return _sum(operands[0], _scaled(operands[1], 1 if isinstance(op, nv.AddOp) else -1))
         if isinstance(op, nv.LtOp | nv.GeOp) and tile_of(op.lhs).element == INDEX.type:
             return _compared(operands[0], operands[1])
+        if is_index and (divided := self._divided(op, operands)):
+            return divided
         is_product = is_index and isinstance(op, nv.MulOp)
         for factor, other in zip(op.operands, operands[::-1], strict=True) if is_product else ():
             if (number := self._constant(factor)) is not None:
@@ -98,6 +100,30 @@ class Strides:
         steps = tuple(0 if set(column) == {0} else None for column in columns)
         divisors = [operand.divisor_without(0) for operand in operands]
         return Steps(steps, divisors[0] * divisors[1] if is_product else 1)
+
+    def _divided(self, op: Operation, operands: list[Steps]) -> Steps | None:
+        """Within an aligned run, a quotient stays as it is, and a remainder counts up."""
+        number = self._constant(op.operands[-1]) or 0
+        if isinstance(op, nv.DivOp | nv.ModOp) and self._is_natural(op.lhs, DEEPEST):
+            divisor = operands[1]
+        elif isinstance(op, nv.RShiftOp) and 0 < number < 31:
+            divisor = Steps(operands[1].of_bits, 1 << number)
+        elif isinstance(op, nv.BitwiseAndOp) and number > 0 and (number + 1).bit_count() == 1:
+            divisor = Steps(operands[1].of_bits, number + 1)
+        else:
+            return None
+        steps, run = _compared(operands[0], divisor).of_bits, _aligned_run(operands[0], divisor)
+        if isinstance(op, nv.DivOp | nv.RShiftOp):
+            return Steps(steps, 1)
+        return Steps((*operands[0].of_bits[: log2(run)], *steps[log2(run) :]), run)
+
+    def _is_natural(self, tile: SSAValue, depth: int) -> bool:
+        op = tile.owner
+        if isinstance(op, nv.SplatOp):
+            return self.indices.ranges.of(op.input).low >= 0
+        if isinstance(op, nv.AddOp | RearrangeOp) and depth:
+            return all(self._is_natural(value, depth // 2) for value in op.operands)
+        return isinstance(op, nv.IotaOp) or (self._constant(tile) or 0) > 0
 
     def _constant(self, tile: SSAValue) -> int | None:
         if isinstance(op := tile.owner, nv.SplatOp):
@@ -139,11 +165,17 @@ def _scaled(steps: Steps, factor: int) -> Steps:
     return Steps(tuple(scaled), abs(steps.divisor * factor))
 
 
-def _compared(counter: Steps, limit: Steps) -> Steps:
-    """Of `counter < limit`: a run that starts at a multiple of its length never straddles one."""
+def _aligned_run(counter: Steps, limit: Steps) -> int:
+    """The longest in which the counter counts up from a multiple of it, which the limit is too."""
     run = min(counter.counting_run(), limit.constant_run())
     while gcd(counter.divisor_without(log2(run)), limit.divisor_without(log2(run))) % run:
         run //= 2
+    return run
+
+
+def _compared(counter: Steps, limit: Steps) -> Steps:
+    """Of `counter < limit`, which is the same throughout an aligned run."""
+    run = _aligned_run(counter, limit)
     pairs = enumerate(zip(counter.of_bits, limit.of_bits, strict=True))
     return Steps(tuple(0 if n < log2(run) or pair == (0, 0) else None for n, pair in pairs), 1)
 

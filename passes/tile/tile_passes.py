@@ -1,9 +1,10 @@
 """The passes on tiles. A kernel that has none imports nothing more."""
 
 from ... import dialect as nv
+from ...analysis.call_graph import CallGraph
 from ...analysis.tiles import has_tiles, is_tile
 from ...dialect.traversal import ops_within
-from ..base import DevicePass
+from ..base import DeviceFunctions, DevicePass
 from ..preconditions import AXES, DISTRIBUTION, Prerequisite, require
 
 
@@ -25,11 +26,12 @@ class RaiseLoopsPass(DevicePass):
 
     name = "nv-raise-loops"
 
-    def run_on_kernel(self, kernel: nv.KernelOp) -> None:
-        if kernel.scheduled and not has_tiles(kernel):
-            from .raising.loops import raise_loops
+    def run(self, device: DeviceFunctions) -> None:
+        for kernel in (op for op in device.all if isinstance(op, nv.KernelOp) and op.scheduled):
+            if not has_tiles(kernel):
+                from .raising.loops import raise_loops
 
-            raise_loops(kernel, self.index_bits)
+                raise_loops(kernel, self.index_bits, CallGraph(device.all))
 
 
 class ScheduleTilesPass(DevicePass):

@@ -252,3 +252,52 @@ def test_sums_down_the_columns_share_the_loads_of_the_rows(shape, tile):
     for found, wanted in zip(results, (dx, (dy * unit).sum(0), dy.sum(0, float)), strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-3)
     assert len(abi.then) == 1
+
+
+BATCH_NORM = """
+func.func private @squared(%value: i32) -> i32 {
+  %square = nv.mul %value, %value : i32
+  func.return %square : i32
+}
+nv.kernel @f(%x: memref<?x?x?xi32>, %y: memref<?x?x?xi32>) {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %zero = nv.constant 0 : i32
+  %batch = nv.dim %x, 0 : memref<?x?x?xi32>
+  %channels = nv.dim %x, 1 : memref<?x?x?xi32>
+  %pixels = nv.dim %x, 2 : memref<?x?x?xi32>
+  nv.for BIDx %c = %c0 to %channels step %c1 {
+    %total = nv.for %n = %c0 to %batch step %c1 iter_args(%sum = %zero) -> (i32) {
+      %more = nv.for TIDx %i = %c0 to %pixels step %c1 iter_args(%part = %sum) -> (i32) {
+        %value = nv.load %x[%n, %c, %i] : memref<?x?x?xi32>
+        %square = func.call @squared(%value) : (i32) -> i32
+        %next = nv.add %part, %square : i32
+        nv.yield %next : i32
+      }
+      nv.yield %more : i32
+    }
+    nv.for %n = %c0 to %batch step %c1 {
+      nv.for TIDx %i = %c0 to %pixels step %c1 {
+        %value = nv.load %x[%n, %c, %i] : memref<?x?x?xi32>
+        %out = nv.sub %value, %total : i32
+        nv.store %out, %y[%n, %c, %i] : memref<?x?x?xi32>
+      }
+    }
+  }
+}"""
+
+
+@long
+@pytest.mark.parametrize("shape", [(5, 3, 12), (37, 4, 20), (7, 2, 49), (3, 5, 512)])
+def test_a_reduction_over_several_axes_that_calls_a_function(shape):
+    x = np.random.default_rng(0).integers(-99, 99, shape, np.int32)
+    scheduled(BATCH_NORM, "tile = [256], warps = 1", x, y := np.zeros_like(x))
+    np.testing.assert_array_equal(y, x - (x * x).sum((0, 2), keepdims=True))
+
+
+@long
+def test_a_reduction_over_several_axes_is_loaded_as_vectors():
+    x, y = np.zeros((2, 8, 256, 400), np.int32)
+    (launch,) = load(BATCH_NORM, "ptx")["f"].profile(x, y)
+    assert launch.global_read_bytes == x.nbytes
+    assert sum("LDG.E.128" in text for _, text in launch.sass) == 8

@@ -5,6 +5,7 @@ from dataclasses import replace
 from xdsl.ir import Operation, SSAValue
 
 from .... import dialect as nv
+from ....analysis.call_graph import CallGraph
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.types.layout import is_memref
 from ...rewriting import remove_dead_code
@@ -18,11 +19,11 @@ from .siblings import are_siblings, emit_siblings, warps_for_siblings
 from .size_classes import Sizes, is_open_to_schedules
 
 
-def raise_loops(kernel: nv.KernelOp, index_bits: int) -> None:
+def raise_loops(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
     """A kernel that cannot be raised stays as it is."""
     if not is_open_to_schedules(kernel):
         return
-    normalize(copy := kernel.clone(), index_bits)
+    normalize(copy := kernel.clone(), index_bits, graph)
     nests, given = nests_in(copy), kernel.choices
     ranges = {each.formula: Count(each.low, each.high) for each in kernel.size_ranges}
     sizes = Sizes(nests, ranges)

@@ -39,8 +39,8 @@ from ....dialect.traversal import (
 )
 from ....dialect.types.attributes import THREAD_AXES
 from ....dialect.types.layout import given_strides, memory_of
+from .normal_form import Access, divisor_of
 
-Access: TypeAlias = nv.LoadOp | nv.StoreOp
 Guard: TypeAlias = tuple[SSAValue, bool]
 """The condition of a branch, and on which side of it an op is."""
 
@@ -138,7 +138,18 @@ class Nest:
                 loop.counter in self.uses.get(index, ()) for index in op.subscripts[:-1]
             ):
                 return loop if loop in self.outer else self.inner[0]
-        return None
+        return self.inner[0] if self.run_length(op) else None
+
+    def run_length(self, op: Access) -> SSAValue | int | None:
+        """If an inner loop counts several axes as one, the length of the last, which is dense."""
+        loop, last = self.inner_loop_of(op), self.indices.of(op.subscripts[-1])
+        atoms = [self.indices.atoms[atom] for atom in last.atoms]
+        moving = [atom for atom in atoms if loop and loop.counter in self.uses.get(atom, ())]
+        rest = moving[0].owner if len(moving) == 1 else None
+        if loop is None or not isinstance(rest, nv.ModOp | nv.BitwiseAndOp):
+            return None
+        is_dense = self.indices.is_invariant(last - self.indices.of(rest.result), loop)
+        return divisor_of(rest, loop.counter) if is_dense else None
 
     def stride_along(self, index: SSAValue, loop: nv.ForOp) -> int | None:
         parts = self.indices.of(index).split(self.indices.counter_atom(loop))

@@ -9,9 +9,14 @@ Afterwards every loop counts from 0 in steps of 1. Bindings then only say that a
 and an axis may be bound twice, so the result is for the raising pass alone.
 """
 
+from itertools import takewhile
+from typing import TypeAlias
+
 from xdsl.ir import Operation, SSAValue
 
 from .... import dialect as nv
+from ....analysis.aliasing import overlaps_itself
+from ....analysis.call_graph import CallGraph
 from ....analysis.effects import is_speculatable
 from ....analysis.indices.index_analysis import IndexAnalysis
 from ....analysis.indices.ranges import Ranges
@@ -19,13 +24,18 @@ from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.numerics.dtypes import INDEX, UI32, UI64, dtype_of
 from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.control.structured import loops_in, yielded
+from ....dialect.ops.effects import is_pure
 from ....dialect.traversal import block_of, body_of, is_inside, ops_within
 from ....dialect.types.attributes import THREAD_AXES
 from ...rewriting import remove_dead_code, replace
 from ...simplify import simplify
 
+Access: TypeAlias = nv.LoadOp | nv.StoreOp
+_MOST_INLINED = 1000
 
-def normalize(kernel: nv.KernelOp, index_bits: int) -> None:
+
+def normalize(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
+    _inline(kernel, graph)
     _tidy(kernel, index_bits)
     for loop in loops_in(kernel):
         _merge_strips(loop)
@@ -33,11 +43,24 @@ def normalize(kernel: nv.KernelOp, index_bits: int) -> None:
         _count_from_zero(loop)
         while loop is not None:
             loop = _unflatten(loop)
+    for loop in reversed(loops_in(kernel)):
+        _flatten(loop)
     _tidy(kernel, index_bits)
     # A store need not move along a loop of one iteration, so no value may.
     for loop in (loop for loop in loops_in(kernel) if constant_integer(loop.upper) == 1):
         loop.counter.replace_all_uses_with(loop.lower)
     _enclose_whole_reductions(kernel)
+
+
+def _inline(kernel: nv.KernelOp, graph: CallGraph) -> None:
+    """A call that is left keeps the kernel from being raised."""
+    while len(ops := list(ops_within(kernel))) < _MOST_INLINED:
+        call, callee = next(((op, f) for op in ops if (f := graph.callee(op))), (None, None))
+        if call is None or callee is None or len(callee.regions[0].blocks) != 1:
+            return
+        if callee in graph.reachable_from(graph.callees_of(callee)):
+            return
+        replace(call, OpBuilder.before(call).inline(callee.regions[0], call.operands))
 
 
 def _tidy(kernel: nv.KernelOp, index_bits: int) -> None:
@@ -122,11 +145,8 @@ def _only_holds(outer: nv.ForOp, inner: nv.ForOp, ends: list[Operation]) -> bool
         return False
     if any(op.parent_op() is not outer for op in ends):
         return False
-    if outer.results or inner.results:
-        carried = outer.body.block.args[1:]
-        passes = [*inner.initial, *inner.results] == [*carried, *yielded(outer.body)]
-        if not (passes and all(value.has_one_use() for value in (*carried, *inner.results))):
-            return False
+    if not _passes_carried(outer, inner):
+        return False
     for op in ops_within(outer):
         if isinstance(op, nv.ForOp) and op.is_ancestor(inner):
             if op is not inner and (op.results or op.binding not in THREAD_AXES):
@@ -134,6 +154,12 @@ def _only_holds(outer: nv.ForOp, inner: nv.ForOp, ends: list[Operation]) -> bool
         elif not (inner.is_ancestor(op) or is_speculatable(op) or isinstance(op, nv.YieldOp)):
             return False
     return True
+
+
+def _passes_carried(outer: nv.ForOp, inner: nv.ForOp) -> bool:
+    carried = outer.body.block.args[1:]
+    passes = [*inner.initial, *inner.results] == [*carried, *yielded(outer.body)]
+    return passes and all(value.has_one_use() for value in (*carried, *inner.results))
 
 
 def _count_from_zero(loop: nv.ForOp) -> None:
@@ -151,7 +177,7 @@ def _count_from_zero(loop: nv.ForOp) -> None:
 
 def _unflatten(loop: nv.ForOp) -> nv.ForOp | None:
     """Gives the new outer loop. Being divided by `size`, the counter has no other use."""
-    parts = {op: _divisor(op, loop.counter) for op in _users(loop.counter)}
+    parts = {op: divisor_of(op, loop.counter) for op in _users(loop.counter)}
     sizes = {value if isinstance(value, int) else id(value) for value in parts.values()}
     if loop.results or len(sizes) != 1 or (size := next(iter(parts.values()))) is None:
         return None
@@ -172,7 +198,7 @@ def _unflatten(loop: nv.ForOp) -> nv.ForOp | None:
     return outer
 
 
-def _divisor(op: Operation, counter: SSAValue) -> SSAValue | int | None:
+def divisor_of(op: Operation, counter: SSAValue) -> SSAValue | int | None:
     """By which the op takes the counter's quotient or remainder."""
     if not isinstance(op, nv.BinaryOp) or op.lhs is not counter or op.rhs is counter:
         return None
@@ -183,6 +209,67 @@ def _divisor(op: Operation, counter: SSAValue) -> SSAValue | int | None:
         return 1 << number
     is_mask = isinstance(op, nv.BitwiseAndOp) and number and number > 0 and not number & number + 1
     return (number or 0) + 1 if is_mask else None
+
+
+def _flatten(outer: nv.ForOp) -> None:
+    """Counts two loops that go through a row as one, as for a reduction over several axes."""
+    loops = [op for op in outer.body.ops if isinstance(op, nv.ForOp)]
+    if len(loops) != 1 or not _is_within_a_row(outer) or not _only_leads_to(outer, loops[0]):
+        return
+    (inner,) = loops
+    if inner.binding not in THREAD_AXES or is_inside(inner.upper, outer) or loops_in(inner):
+        return
+    if outer.binding not in THREAD_AXES and (outer.parallel or not _is_independent(outer)):
+        return
+    here, size = OpBuilder.before(outer), inner.upper
+    is_natural = IndexAnalysis().ranges.of(outer.upper).low >= 0
+    count = outer.upper if is_natural else here.apply(nv.MaxOp, outer.upper, 0)
+    inner.operands = [outer.lower, here.apply(nv.MulOp, count, size), outer.step, *outer.initial]
+    uses, inside = list(inner.counter.uses), here.at(inner.body.block, inner.body.block.first_op)
+    outer.counter.replace_all_uses_with(inside.apply(nv.DivOp, inner.counter, size))
+    rest = inside.apply(nv.ModOp, inner.counter, size)
+    for use in uses:
+        use.operation.operands[use.index] = rest
+    for op in list(takewhile(lambda op: op is not inner, outer.body.ops)):
+        inside.move(op)
+    replace(outer, here.move(inner).results)
+
+
+def _is_within_a_row(loop: nv.ForOp) -> bool:
+    """Whether it reduces, or follows a reduction that it may need."""
+    op: Operation | None = loop
+    while op is not None and not isinstance(op, nv.SegmenterSetOp):
+        if isinstance(op, nv.ForOp) and op.results:
+            return True
+        op = op.prev_op
+    return False
+
+
+def _only_leads_to(outer: nv.ForOp, inner: nv.ForOp) -> bool:
+    """Whether the ops before the inner loop may be repeated in it, and none follow it."""
+    *before, last = body_of(outer.body.block)
+    written = {op.buffer for op in ops_within(inner) if isinstance(op, nv.StoreOp)}
+    are_free = all(
+        op.buffer not in written if isinstance(op, nv.LoadOp) else is_pure(type(op))
+        for op in before
+    )
+    return last is inner and are_free and _passes_carried(outer, inner)
+
+
+def _is_independent(loop: nv.ForOp) -> bool:
+    """Whether each iteration of a serial loop keeps to elements of its own in what it writes."""
+    indices, accesses = IndexAnalysis(), [op for op in ops_within(loop) if isinstance(op, Access)]
+    counter = indices.of(loop.counter)
+    for store in (op for op in accesses if isinstance(op, nv.StoreOp)):
+        at = [*map(indices.of, store.subscripts)]
+        others = (op.subscripts for op in accesses if op.buffer is store.buffer)
+        if overlaps_itself(store.memref) is not False or any(
+            [*map(indices.of, o)] != at for o in others
+        ):
+            return False
+        if not any(indices.is_invariant(index - counter, loop) for index in at):
+            return False
+    return True
 
 
 def _enclose_whole_reductions(kernel: nv.KernelOp) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from .... import dialect as nv
+from ....analysis.call_graph import CallGraph
 from ....analysis.indices.formulas import Formulas
 from ....dialect import Schedule
 from ....dialect.abi.alignment import ALIGNMENT, type_problem
@@ -50,12 +51,14 @@ def is_open_to_schedules(kernel: nv.KernelOp) -> bool:
     return not (is_manual or kernel.thread_limit or kernel.explicit_axes is not None)
 
 
-def scheduled_variants(kernel: nv.KernelOp, index_bits: int) -> list[ScheduledVariant]:
+def scheduled_variants(
+    kernel: nv.KernelOp, index_bits: int, graph: CallGraph
+) -> list[ScheduledVariant]:
     """In order of preference. A kernel with a schedule of its own gets them however small it is."""
     least = 1 if kernel.schedule else LEAST_ELEMENTS
     if not loops_in(kernel) or not is_open_to_schedules(kernel) or _is_small(kernel, least):
         return []
-    normalize(copy := kernel.clone(), index_bits)
+    normalize(copy := kernel.clone(), index_bits, graph)
     if not (nests := nests_in(copy)):
         return []
     formula = Sizes(nests).formula
@@ -167,7 +170,9 @@ class Sizes:
             for op in _vector_accesses(nest):
                 axis, offset = nest.dense_axis(op), nest.indices.of(op.subscripts[-1])
                 assert axis is not None
-                for value in (axis.upper, *(nest.indices.atoms[atom] for atom in offset.atoms)):
+                run = nest.run_length(op)
+                length = run if isinstance(run, SSAValue) else axis.upper
+                for value in (length, *(nest.indices.atoms[atom] for atom in offset.atoms)):
                     is_open = constant_integer(value) is None and self.formula(value)
                     if is_open and not is_inside(value, nest.outer[0]):
                         lanes[value] = max(lanes.get(value, 1), 8 * ALIGNMENT // bits_of(op))

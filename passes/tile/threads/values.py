@@ -83,7 +83,7 @@ class TileValues:
         return -(-nv.layout_of(element, self.index_bits).bits * layout.registers // 32)
 
     def require_room(self, words: int, what: str) -> None:
-        """Tiles that were raised from loops may spill: the program has none that it could shrink."""
+        """Tiles raised from loops may spill: the program has none that it could shrink."""
         warps = self.build.warps
         room = min(_MOST_REGISTERS, _REGISTER_FILE // (warps * WARP_SIZE)) - _OTHER_REGISTERS
         if words > room and not self.kernel.scheduled:
