@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+from xdsl_nv.frontend import language as nv
 from xdsl_nv.runtime import KernelFault, load
 
 ROOT = Path(__file__).parents[2]
@@ -301,3 +302,48 @@ def test_a_reduction_over_several_axes_is_loaded_as_vectors():
     (launch,) = load(BATCH_NORM, "ptx")["f"].profile(x, y)
     assert launch.global_read_bytes == x.nbytes
     assert sum("LDG.E.128" in text for _, text in launch.sass) == 8
+
+
+@nv.kernel(schedule=nv.Schedule(tile=(256,), warps=1), variants=True)
+def centre_channels(x, y):
+    batch, channels, height, width = x.shape
+    for c in nv.range(channels, bind="BIDx"):
+        total = 0
+        for n in range(batch):
+            for h in nv.range(height, bind="TIDy"):
+                for w in nv.range(width, bind="TIDx"):
+                    total += x[n, c, h, w]
+        for n in range(batch):
+            for h in nv.range(height, bind="TIDy"):
+                for w in nv.range(width, bind="TIDx"):
+                    y[n, c, h, w] = x[n, c, h, w] - total
+
+
+@long
+@pytest.mark.parametrize("shape", [(2, 3, 5, 12), (9, 2, 7, 7)])
+def test_three_reduced_axes_are_counted_as_one(shape):
+    x = np.random.default_rng(0).integers(-99, 99, shape, np.int32)
+    assert centre_channels.schedules_for(x, y := np.zeros_like(x))
+    centre_channels(x, y)
+    np.testing.assert_array_equal(y, x - x.sum((0, 2, 3), keepdims=True))
+
+
+def smaller(a, b):
+    return b if b[0] < a[0] or (b[0] == a[0] and b[1] < a[1]) else a
+
+
+@nv.kernel(schedule=nv.Schedule(tile=(256,), warps=1), variants=True)
+def argmin(x, found):
+    for r in nv.range(len(x), bind="BIDx"):
+        best = np.inf, 0
+        for i in nv.range(x.shape[1], bind="TIDx"):
+            best = nv.combine(best, (x[r, i], i), smaller)
+        found[r] = best[1]
+
+
+@long
+def test_a_combiner_that_branches_is_raised():
+    x = np.random.default_rng(0).integers(0, 200, (5, 1000)).astype(np.float32)
+    assert argmin.schedules_for(x, found := np.zeros(5, np.int64))
+    argmin(x, found)
+    np.testing.assert_array_equal(found, x.argmin(1))

@@ -25,17 +25,20 @@ from ....dialect.numerics.dtypes import INDEX, UI32, UI64, dtype_of
 from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.ops.effects import is_pure
-from ....dialect.traversal import block_of, body_of, is_inside, ops_within
+from ....dialect.traversal import block_of, blocks_of, body_of, is_inside, ops_within
 from ....dialect.types.attributes import THREAD_AXES
 from ...rewriting import remove_dead_code, replace
 from ...simplify import simplify
 
 Access: TypeAlias = nv.LoadOp | nv.StoreOp
+_Leading: TypeAlias = dict[nv.ForOp, tuple[SSAValue, SSAValue]]
+"""For a loop that counts several axes as one, the index and the length of the outermost."""
 _MOST_INLINED = 1000
 
 
 def normalize(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
     _inline(kernel, graph)
+    _select_in_combiners(kernel)
     _tidy(kernel, index_bits)
     for loop in loops_in(kernel):
         _merge_strips(loop)
@@ -43,8 +46,10 @@ def normalize(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
         _count_from_zero(loop)
         while loop is not None:
             loop = _unflatten(loop)
+    leading: _Leading = {}
     for loop in reversed(loops_in(kernel)):
-        _flatten(loop)
+        if _flatten(loop, leading):
+            _hoist(kernel)
     _tidy(kernel, index_bits)
     # A store need not move along a loop of one iteration, so no value may.
     for loop in (loop for loop in loops_in(kernel) if constant_integer(loop.upper) == 1):
@@ -61,6 +66,17 @@ def _inline(kernel: nv.KernelOp, graph: CallGraph) -> None:
         if callee in graph.reachable_from(graph.callees_of(callee)):
             return
         replace(call, OpBuilder.before(call).inline(callee.regions[0], call.operands))
+
+
+def _select_in_combiners(kernel: nv.KernelOp) -> None:
+    """A combiner of tiles has no branches, which is what Python's `or` and `if` give."""
+    for combiner in [op for op in ops_within(kernel) if isinstance(op, nv.CombineOp)]:
+        for branch in [op for op in ops_within(combiner) if isinstance(op, nv.IfOp)][::-1]:
+            ops = (op for block in blocks_of(branch) for op in body_of(block))
+            if branch.results and all(map(is_speculatable, ops)):
+                here = OpBuilder.before(branch)
+                chosen, others = (here.inline(region, ()) for region in branch.regions)
+                replace(branch, here.select(branch.condition, chosen, others))
 
 
 def _tidy(kernel: nv.KernelOp, index_bits: int) -> None:
@@ -211,37 +227,42 @@ def divisor_of(op: Operation, counter: SSAValue) -> SSAValue | int | None:
     return (number or 0) + 1 if is_mask else None
 
 
-def _flatten(outer: nv.ForOp) -> None:
+def _flatten(outer: nv.ForOp, leading: _Leading) -> bool:
     """Counts two loops that go through a row as one, as for a reduction over several axes."""
     loops = [op for op in outer.body.ops if isinstance(op, nv.ForOp)]
     if len(loops) != 1 or not _is_within_a_row(outer) or not _only_leads_to(outer, loops[0]):
-        return
+        return False
     (inner,) = loops
     if inner.binding not in THREAD_AXES or is_inside(inner.upper, outer) or loops_in(inner):
-        return
+        return False
     if outer.binding not in THREAD_AXES and (outer.parallel or not _is_independent(outer)):
-        return
+        return False
     here, size = OpBuilder.before(outer), inner.upper
     is_natural = IndexAnalysis().ranges.of(outer.upper).low >= 0
     count = outer.upper if is_natural else here.apply(nv.MaxOp, outer.upper, 0)
     inner.operands = [outer.lower, here.apply(nv.MulOp, count, size), outer.step, *outer.initial]
-    uses, inside = list(inner.counter.uses), here.at(inner.body.block, inner.body.block.first_op)
-    outer.counter.replace_all_uses_with(inside.apply(nv.DivOp, inner.counter, size))
-    rest = inside.apply(nv.ModOp, inner.counter, size)
+    # Dividing axis by axis shows that a vector's lanes differ only along the last.
+    index, length = leading.get(inner, (inner.counter, size))
+    first = index.owner.next_op if isinstance(index.owner, Operation) else inner.body.block.first_op
+    uses, inside = list(index.uses), here.at(inner.body.block, first)
+    quotient, rest = (inside.apply(op, index, length) for op in (nv.DivOp, nv.ModOp))
+    outer.counter.replace_all_uses_with(quotient)
+    leading[inner] = quotient, count
     for use in uses:
         use.operation.operands[use.index] = rest
     for op in list(takewhile(lambda op: op is not inner, outer.body.ops)):
         inside.move(op)
     replace(outer, here.move(inner).results)
+    return True
 
 
 def _is_within_a_row(loop: nv.ForOp) -> bool:
     """Whether it reduces, or follows a reduction that it may need."""
     op: Operation | None = loop
-    while op is not None and not isinstance(op, nv.SegmenterSetOp):
+    while op is not None and not isinstance(op, nv.SegmenterSetOp | nv.KernelOp):
         if isinstance(op, nv.ForOp) and op.results:
             return True
-        op = op.prev_op
+        op = op.prev_op or op.parent_op()
     return False
 
 
