@@ -119,6 +119,8 @@ class Reduced(Expression):
     kind: str
     axis: int
     length: Term
+    at: Indices
+    """Where its op's parallel loops are."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -18,7 +18,9 @@ from typing import NamedTuple
 
 from xdsl.ir import Attribute
 
+from ...dialect.builder.control import is_same
 from ...dialect.numerics.dtypes import BF16, F16, F32
+from ..convert.indices import Computed, Index
 from ..convert.properties import integer
 from .expressions import Applied, Expression, Reduced, is_float_cast
 from .tracing import Untraceable, without_scales
@@ -60,6 +62,13 @@ def _uncast(value: Expression) -> Expression:
     return value
 
 
+def _covers(index: Index, axis: int) -> bool:
+    """Whether the size of the index's dimension settles how far the counter goes."""
+    if isinstance(index, Computed):
+        return index.is_flattening and any(_covers(each, axis) for each in index.operands)
+    return index == axis
+
+
 @dataclass
 class Softmax:
     """Raises Untraceable unless the results are attention, with an epilogue."""
@@ -86,6 +95,10 @@ class Softmax:
                 outputs += self._classify(each)
         _require(len(outputs) == 1)
         ((self.output, self.weights, self.values),) = outputs
+        # Slices of the scores have equal indices if they start alike, whatever their lengths.
+        if not any(_covers(each, self.keys) for each in self.product.at):
+            lengths = (each.length for each in (*self.sums, *self.row_tests))
+            _require(all(is_same(length, self.largest.length) for length in lengths))
         # maxnumf may start from NaN, which then is the result only for a row of NaN.
         if isnan(self.largest.initial.number or 0):
             factors = (value for each in self.sums.values() for _, value in each.steps)

@@ -116,8 +116,8 @@ class Tracer:
         at = tuple(axis if each == own else index for each, index in enumerate(frame.at))
         start = self._read(initial, frame.at, self._role_in(frame))
         share = self._value(frame._replace(at=at), shares[0])
-        node = Reduced(total.type, (start, share), kind, axis, nest.sizes[own])
-        return self._graph.unique(node, statement, n)
+        node = Reduced(total.type, (start, share), kind, axis, nest.sizes[own], frame.at)
+        return self._graph.unique(node, statement, frame.at, n)
 
     def _value(self, frame: _Frame, value: SSAValue) -> Expression:
         if (frame, value) not in self._found:

@@ -49,7 +49,8 @@ class UseOwnGridPass(DevicePass):
             if count and all(_is_exact(bound, ranges) for bound in loop.operands):
                 blocks, iterations = map(parse_formula, (grid[loop.binding], count))
                 if ranges.of(loop.step).low > 0 and _is_at_least(blocks, iterations, facts):
-                    covered.append((loop, _is_at_least(iterations, blocks, facts)))
+                    is_exact = formulas.trip_count(loop) is not None
+                    covered.append((loop, is_exact and _is_at_least(iterations, blocks, facts)))
         for loop, is_exact in covered:
             _take_one_iteration(loop, needs_test=not is_exact)
 

@@ -122,6 +122,14 @@ class Writer:
             op = f"expand_shape {x.name} {listed} output_shape [{', '.join(shape)}]"
         return out._replace(name=self.value(f"tensor.{op} : {self.type(x)} into {self.type(out)}"))
 
+    def start_of(self, x, axes):
+        """The slice that has the sizes of those axes."""
+        out = Tensor("", axes, x.element)
+        sizes = ", ".join(f"%size_{a}" if a in self.dynamic else str(self.sizes[a]) for a in axes)
+        box = f"{[0] * len(axes)} [{sizes}] {[1] * len(axes)}"
+        op = f"tensor.extract_slice {x.name}{box} : {self.type(x)} to {self.type(out)}"
+        return out._replace(name=self.value(op))
+
     def softmax(self, x):
         out = self.empty(x.axes, x.element)
         type = self.type(x)

@@ -96,6 +96,31 @@ def test_a_gathered_bias_a_computed_key_and_an_epilogue():
     np.testing.assert_allclose(load(source, "cpu")["main"](*arrays), expected, atol=1e-5)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("dynamic", ["i", "itjn"])
+@pytest.mark.parametrize("is_key_sliced", [False, True], ids=["scores", "keys"])
+def test_weights_that_are_sliced_off_still_count_in_the_total(dynamic, is_key_sliced):
+    w = Writer({"i": 20, "t": 50, "j": 40, "n": 24, "d": 16}, dynamic)
+    q, k, _, v = (w.argument(a, f"{a}d", "f32") for a in "itjn")
+    if is_key_sliced:
+        s = w.matmul(q, w.start_of(k, "jd"), "ij", "f32")
+    else:
+        s = w.start_of(w.matmul(q, k, "it", "f32"), "ij")
+    source = w.finish(w.matmul(w.start_of(w.softmax(s), "in"), v, "id", "f32"))
+    rng = np.random.default_rng(0)
+    q, k, _, v = arrays = [rng.standard_normal((w.sizes[a], 16), "f") for a in "itjn"]
+    p = np.exp(q.astype(float) @ k[:40].T)
+    expected = (p / p.sum(1, keepdims=True))[:, :24] @ v
+    np.testing.assert_allclose(load(source, "cpu")["main"](*arrays), expected, atol=1e-5)
+
+
+def test_a_slice_of_the_scores_is_fused():
+    w = Writer({"i": 20, "t": 50, "j": 40, "d": 16}, "i")
+    q, k, v = (w.argument(a, f"{a}d", "f32") for a in "itj")
+    s = w.start_of(w.matmul(q, k, "it", "f32"), "ij")
+    assert launches(w.finish(w.matmul(w.softmax(s), v, "id", "f32"))) == 1
+
+
 def test_layers_that_share_a_mask_each_compute_it():
     w = Writer({"i": 512, "j": 512, "d": 16})
     x, k = w.argument("x", "id", "f32"), w.argument("k", "jd", "f32")

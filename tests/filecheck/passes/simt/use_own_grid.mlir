@@ -34,6 +34,24 @@ nv.kernel @may_be_empty(%y: memref<?xindex>)
   }
 }
 
+// No formula has a shift by a variable, so the grid is only a bound.
+// CHECK-LABEL: @bounded
+// CHECK-NOT:   nv.for
+// CHECK:       nv.if
+// CHECK-NEXT:  nv.store
+nv.kernel @bounded(%y: memref<?xindex>, %x: memref<?xindex>)
+    attributes {nv.own_shape, nv.sizes = [#nv.size_range<"size(0, 0)", 1, 1000000>]} {
+  %c0 = nv.constant 0 : index
+  %c1 = nv.constant 1 : index
+  %n = nv.dim %y, 0 : memref<?xindex>
+  %bits = nv.dim %x, 0 : memref<?xindex>
+  %part = nv.rshift %n, %bits : index
+  %end = nv.min %n, %part : index
+  nv.for BIDx %i = %c0 to %end step %c1 {
+    nv.store %i, %y[%i] : memref<?xindex>
+  }
+}
+
 // CHECK-LABEL: @past_the_grids_limit
 // CHECK:       nv.for
 nv.kernel @past_the_grids_limit(%y: memref<?xindex>)
