@@ -64,6 +64,9 @@ def execute(arguments: Namespace) -> None:
     for path, value in outputs.items():
         save(path, value)
     if arguments.schedules:
-        print(call.make(call.kernel.schedules_for) or "no kernel of tiles ran", file=sys.stderr)
+        none = "no kernel of tiles ran"
+        if call.device == "cpu" and arguments.variants is None:
+            none += "; on cpu, loops get their schedules only with --variants"
+        print(call.make(call.kernel.schedules_for) or none, file=sys.stderr)
     saved = f"; saved {', '.join(map(str, outputs))}" if outputs else ""
     print(f"ran @{call.name} on {call.device}{saved}", file=sys.stderr)

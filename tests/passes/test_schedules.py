@@ -323,7 +323,8 @@ def centre_channels(x, y):
 @pytest.mark.parametrize("shape", [(2, 3, 5, 12), (9, 2, 7, 7)])
 def test_three_reduced_axes_are_counted_as_one(shape):
     x = np.random.default_rng(0).integers(-99, 99, shape, np.int32)
-    assert centre_channels.schedules_for(x, y := np.zeros_like(x))
+    y = np.zeros_like(x)
+    assert centre_channels.schedules_for(x, y)
     centre_channels(x, y)
     np.testing.assert_array_equal(y, x - x.sum((0, 2, 3), keepdims=True))
 
@@ -344,6 +345,13 @@ def argmin(x, found):
 @long
 def test_a_combiner_that_branches_is_raised():
     x = np.random.default_rng(0).integers(0, 200, (5, 1000)).astype(np.float32)
-    assert argmin.schedules_for(x, found := np.zeros(5, np.int64))
+    found = np.zeros(5, np.int64)
+    assert argmin.schedules_for(x, found)
     argmin(x, found)
     np.testing.assert_array_equal(found, x.argmin(1))
+
+
+def test_a_pinned_tile_that_no_block_could_hold_is_refused():
+    x, y = np.zeros((2, 5, 768), bfloat16)
+    with pytest.raises(nv.CompileError, match="gives each of 512 threads 2048 elements"):
+        scheduled("examples/parallel/softmax.mlir", "tile = [64, 16384]", x, y)

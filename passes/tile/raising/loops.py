@@ -1,11 +1,13 @@
 """Raises a scheduled kernel's bound loops to tiles."""
 
 from dataclasses import replace
+from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
 from .... import dialect as nv
 from ....analysis.call_graph import CallGraph
+from ....dialect.arch import WARP_SIZE
 from ....dialect.builder.op_builder import OpBuilder
 from ....dialect.types.layout import is_memref
 from ...rewriting import remove_dead_code
@@ -17,6 +19,9 @@ from .normal_form import normalize
 from .plans import Count, plan_nest
 from .siblings import are_siblings, emit_siblings, warps_for_siblings
 from .size_classes import Sizes, is_open_to_schedules
+
+_MOST_PER_THREAD = 512
+"""Twice a thread's registers. More elements would only spill, after a very long compilation."""
 
 
 def raise_loops(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
@@ -42,6 +47,13 @@ def raise_loops(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
     # Siblings keep their tile, and have more warps share it.
     first = [replace(plans[0], warps=warps)] * is_fused
     plans = first + [plan_nest(*pair, given, warps) for pair in pairs[is_fused:]]
+    threads = warps * WARP_SIZE
+    share = max(prod(plan.sides.values()) for plan in plans) // threads
+    if given.tile and share > _MOST_PER_THREAD:
+        kernel.fail(
+            f"pins tile = {list(given.tile)}, which gives each of {threads} threads {share} "
+            f"elements; the most is {_MOST_PER_THREAD}, so pin a smaller tile or more warps"
+        )
     for formula, (value, lanes) in sizes.multiples().items():
         if ranges.get(formula) == (0, 0):
             _show_multiple(value, lanes)
