@@ -112,7 +112,8 @@ class Kernel:
             for n, own in enumerate(self.arguments)
             if is_memref(own.type)
         }
-        aligned, restrict = ([views[n] for n in each] for each in variant.conditions[:2])
+        # A variant's own workspaces are marked too.
+        aligned, restrict = ([views[n] for n in ns if n in views] for ns in variant.conditions[:2])
         return not (
             any(alignment_problem(cast(MemRefType, b.argument.type), b) for b in aligned)
             or any(overlap(a, b) for a in restrict for b in views.values() if b is not a)

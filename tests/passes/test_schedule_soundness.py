@@ -4,8 +4,12 @@ import re
 
 import numpy as np
 import pytest
+from xdsl.context import Context
 
+from xdsl_nv.passes.tile.tile_passes import RaiseLoopsPass
+from xdsl_nv.passes.variants import MakeVariantsPass
 from xdsl_nv.runtime import load
+from xdsl_nv.runtime.compile.source import read
 
 long = pytest.mark.long
 pytestmark = pytest.mark.sweep
@@ -17,15 +21,18 @@ COLUMNS = "nv.for TIDx %c = %c0 to %m step %c1"
 ELEMENT = "%v = nv.load %x[%r, %c]"
 
 
-def kernel(body, schedule="warps = 1", device="cpu", index_bits=64, **types):
+def source(body, schedule="warps = 1", **types):
     """An access in the body gets its buffer's type."""
     access = r"(?:nv.load|nv.store %\w+,) %(\w+)\[.*?\]|nv.dim %(\w+), \d"
     body = re.sub(access, lambda found: f"{found[0]} : {types[found[1] or found[2]]}", body)
     arguments = ", ".join(f"%{name}: {type}" for name, type in types.items())
     pin = f"attributes {{nv.schedule = #nv.schedule<{schedule}>}}" if schedule else ""
     constants = "%c0 = nv.constant 0 : index\n%c1 = nv.constant 1 : index"
-    source = f"nv.kernel @f({arguments}) {pin} {{\n{constants}\n{body}\n}}"
-    return load(source, device, variants=True, index_bits=index_bits)["f"]
+    return f"nv.kernel @f({arguments}) {pin} {{\n{constants}\n{body}\n}}"
+
+
+def kernel(*text, index_bits=64, **types):
+    return load(source(*text, **types), "cpu", variants=True, index_bits=index_bits)["f"]
 
 
 def call(kernel, *arguments, is_raised=True):
@@ -135,6 +142,17 @@ def test_a_loop_that_only_checks_an_unaligned_row_stays_inside_it():
 
 
 @long
+def test_ir_that_is_saved_with_its_workspaces_is_lowered_later():
+    types = {"x": "memref<3x?xf32>", "y": VECTOR}
+    module = read(source(SIZES + row_sums(), "tile = [256], warps = 1", **types)).module
+    for each in (MakeVariantsPass(variants=True), RaiseLoopsPass()):
+        each.apply(Context(), module)
+    x, y = numbers(3, 4099), numbers(3)
+    call(load(str(module), "cpu")["f"], x, y)
+    np.testing.assert_array_equal(y, x.sum(1))
+
+
+@long
 def test_a_long_chain_of_ops():
     steps = "".join(f"%v{n + 1} = nv.add %v{n}, %v0 : f32\n" for n in range(540))
     share = f"%v0 = nv.load %x[%r, %c]\n{steps}%v = nv.neg %v540 : f32"
@@ -192,5 +210,5 @@ def test_more_accumulators_than_registers():
           {"".join(stores)}
         }}"""
     x, y = numbers(70, 128), numbers(16, 128)
-    call(kernel(body, "warps = 4", x=MATRIX, y=MATRIX), x, y)
+    call(kernel(body, "tile = [16, 128], warps = 4", x=MATRIX, y=MATRIX), x, y)
     np.testing.assert_array_equal(y, np.outer(np.arange(1, 17), x.max(0)))

@@ -204,7 +204,8 @@ def _anchor(nest: Nest) -> nv.LoadOp | None:
 def _for_columns(nest: Nest, counts: Counts, given: Schedule, warps: int) -> Plan:
     minor, inner = nest.dense_axes[0], nest.inner[0]
     carried = sum(len(loop.results) for loop in nest.inner)
-    size = warps * WARP_SIZE * (_KEPT_PER_THREAD if carried <= 1 else _PER_THREAD)
+    room = max(4 * _KEPT_PER_THREAD // power_of_two(carried * _widest(nest)), 1)
+    size = warps * WARP_SIZE * min(_KEPT_PER_THREAD if carried <= 1 else _PER_THREAD, room)
     sides = _sides(inner, minor, size, _width(counts[minor], WIDEST_COLUMNS), counts, given)
     sides = {inner: sides.get(inner, 2), minor: sides[minor]}
     if sides[inner] >= counts[inner].high:
