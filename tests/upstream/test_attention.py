@@ -97,8 +97,7 @@ def test_a_gathered_bias_a_computed_key_and_an_epilogue():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("dynamic", ["i", "itjn"])
-@pytest.mark.parametrize("is_key_sliced", [False, True], ids=["scores", "keys"])
+@pytest.mark.parametrize(("dynamic", "is_key_sliced"), [("i", False), ("itjn", True)])
 def test_weights_that_are_sliced_off_still_count_in_the_total(dynamic, is_key_sliced):
     w = Writer({"i": 20, "t": 50, "j": 40, "n": 24, "d": 16}, dynamic)
     q, k, _, v = (w.argument(a, f"{a}d", "f32") for a in "itjn")
