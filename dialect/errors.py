@@ -1,8 +1,9 @@
 """The error that verifiers and passes raise about one op."""
 
+import warnings
 from collections.abc import Iterable
 
-from xdsl.dialects.builtin import UnregisteredOp
+from xdsl.dialects.builtin import FileLineColLoc, UnregisteredOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -24,6 +25,13 @@ class OpError(VerifyException):
             f"{name_of(op)}: {message}" + (f" (in the variant @{name})" if name else "")
         )
         self.op, self.message = op, message
+
+
+def warn(op: Operation, message: str) -> None:
+    at, position = op.location, ""
+    if isinstance(at, FileLineColLoc):
+        position = f"{at.filename.data}:{at.line.data}:{at.column.data}: "
+    warnings.warn(f"{position}{name_of(op)}: {message}", stacklevel=1)
 
 
 def either(choices: Iterable[object]) -> str:

@@ -1,11 +1,9 @@
 """Replaces each function that stands for a grid's work with one kernel, of several launches."""
 
-import warnings
 from functools import reduce
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
-    FileLineColLoc,
     MemRefType,
     ModuleOp,
     StringAttr,
@@ -19,7 +17,7 @@ from ...dialect import OpError, marks
 from ...dialect.builder import Term
 from ...dialect.builder.control import Terms, index, terms_of
 from ...dialect.builder.op_builder import OpBuilder
-from ...dialect.errors import listed, name_of
+from ...dialect.errors import listed, warn
 from ...lowering.names import is_kernel_name
 from ..convert.converter import on_behalf_of
 from ..convert.functions import tidy, verify_converted
@@ -74,14 +72,11 @@ def make_kernels(
 
 
 def _warn_of_one_block(op: Operation, kernel: nv.KernelOp) -> None:
-    at, position = op.location, ""
-    if isinstance(at, FileLineColLoc):
-        position = f"{at.filename.data}:{at.line.data}:{at.column.data}: "
-    warnings.warn(
-        f"{position}{name_of(op)}: runs on one block, since it is in a serial loop or a branch and "
+    warn(
+        op,
+        "runs on one block, since it is in a serial loop or a branch and "
         f"@{kernel.sym_name.data} is kept as one kernel; for a launch at each step, call it "
         "through load, or run nv-make-host-programs first",
-        stacklevel=1,
     )
 
 

@@ -135,6 +135,52 @@ def test_loops_whose_order_or_threads_matter_get_no_schedule(source):
     assert not classes(source)
 
 
+def test_a_pin_that_cannot_be_used_warns_of_the_op_in_its_way():
+    with pytest.warns(
+        UserWarning, match=r":\d+:\d+: nv.for: the schedule of @f is ignored, since what"
+    ):
+        load(pinned(row_sums(axis=""), "tile = [64]"), "cpu", variants=True)
+
+
+WINDOW = """
+%rows = nv.dim %y, 0 : memref<?x?xf32>
+%cols = nv.dim %y, 1 : memref<?x?xf32>
+%zero = nv.constant 0.0 : f32
+nv.for BIDx %r = %c0 to %rows step %c1 {
+  nv.for TIDx %c = %c0 to %cols step %c1 {
+    %total = nv.for %k = %c0 to %c3 step %c1 iter_args(%sum = %zero) -> (f32) {
+      %at = nv.add %c, %k : index
+      %value = nv.load %x[%r, %at] : memref<?x?xf32>
+      %more = nv.add %sum, %value : f32
+      nv.yield %more : f32
+    }
+    nv.store %total, %y[%r, %c] : memref<?x?xf32>
+  }
+}"""
+
+
+@long
+def test_a_window_that_is_a_loop_keeps_its_order_and_shares_its_loads():
+    x, y = np.random.default_rng(0).standard_normal((9, 72), np.float32), np.zeros((9, 70), "f4")
+    source = kernel("%x: memref<?x?xf32>, %y: memref<?x?xf32>", WINDOW)
+    abi = scheduled(source, "tile = [4, 32], warps = 2", x, y)
+    np.testing.assert_array_equal(y, x[:, :-2] + x[:, 1:-1] + x[:, 2:])
+    assert abi.static_shared_bytes + abi.dynamic_shared_bytes
+
+
+@long
+def test_loops_to_different_sizes_share_a_tile_only_where_those_are_equal():
+    head, tail = (ROOT / "examples/parallel/softmax.mlir").read_text().rsplit("to %cols", 1)
+    head = head.replace("%cols = ", "%width = nv.dim %y, 1 : !matrix\n%cols = ")
+    source = pinned(f"{head}to %width{tail}", "warps = 1")
+    softmax, x = load(source, "cpu", variants=True)["softmax"], np.zeros((4, 32), bfloat16)
+    for width, is_shared in ((32, True), (24, False)):
+        y = np.zeros((4, width), bfloat16)
+        assert softmax.variant_for(x, y).startswith("softmax_upto") == is_shared
+        softmax(x, y)
+        assert (y == 1 / 32).all()
+
+
 LOOKUP = """
 %n = nv.dim %y, 0 : memref<?xi32>
 %size = nv.dim %table, 0 : memref<?xi32>

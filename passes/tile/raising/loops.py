@@ -14,7 +14,7 @@ from ...rewriting import remove_dead_code
 from ...simplify import simplify
 from .emission import emit_nest
 from .forwarding import reuse_values
-from .nests import nests_in
+from .nests import NotRaised, nests_in
 from .normal_form import normalize
 from .plans import Count, plan_nest
 from .siblings import are_siblings, emit_siblings, warps_for_siblings
@@ -29,7 +29,10 @@ def raise_loops(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
     if not is_open_to_schedules(kernel):
         return
     normalize(copy := kernel.clone(), index_bits, graph)
-    nests, given = nests_in(copy), kernel.choices
+    try:
+        nests, given = nests_in(copy), kernel.choices
+    except NotRaised:
+        return
     ranges = {each.formula: Count(each.low, each.high) for each in kernel.size_ranges}
     sizes = Sizes(nests, ranges)
     counts = [each for each in map(sizes.counts, nests) if each]
@@ -39,6 +42,11 @@ def raise_loops(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
     )
     if not nests or len(counts) < len(nests) or not is_apart:
         return
+    if any(ranges.get(formula) != (0, 0) for formula in sizes.equal_lengths()):
+        return
+    for nest in nests:
+        for loop in nest.inner[1:]:
+            loop.operands[1] = nest.inner[0].upper
     pairs = list(zip(nests, counts, strict=True))
     plans = [plan_nest(*pair, given, None) for pair in pairs]
     is_fused = len(nests) == 2 and are_siblings(nests[0], plans[0], nests[1])

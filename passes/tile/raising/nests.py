@@ -176,20 +176,26 @@ def guards_of(op: Operation) -> list[Guard]:
     return [(each.condition, each.regions[0].is_ancestor(op)) for each in branches]
 
 
+class NotRaised(Exception):
+    def __init__(self, op: Operation, reason: str) -> None:
+        self.op, self.reason = op, reason
+
+
 def nests_in(kernel: nv.KernelOp) -> list[Nest]:
-    """None unless all of a kernel in normal form can be raised, since its block is then fixed."""
+    """Of a kernel in normal form. All of it must be fit to raise, since its block is then fixed."""
     ops, top = list(ops_within(kernel)), body_of(kernel.body.block)
-    if len(ops) > _LONGEST_KERNEL or not all(map(_can_raise, ops)) or _has_long_chain(kernel):
-        return []
+    if len(ops) > _LONGEST_KERNEL or _has_long_chain(kernel):
+        raise NotRaised(kernel, "it has too many ops")
+    for op in (op for op in ops if not _can_raise(op)):
+        raise NotRaised(op, "this op has no form on tiles")
     formulas = Formulas((), only_indices=True)
     for loop in loops_in(kernel):
         is_top = loop.upper.owner in (kernel.body.block, *top)
         if not (is_top and formulas.formula(loop.upper)) or loop.stages:
-            return []
-    if any(loops_in(op) for op in top if not isinstance(op, nv.ForOp)):
-        return []
-    nests = [_match(op) for op in top if isinstance(op, nv.ForOp)]
-    return [nest for nest in nests if nest] if all(nests) else []
+            raise NotRaised(loop, "this loop's trip count does not follow from the arguments")
+    for op in (op for op in top if not isinstance(op, nv.ForOp) and loops_in(op)):
+        raise NotRaised(op, "this branch holds a loop")
+    return [_match(op) for op in top if isinstance(op, nv.ForOp)]
 
 
 def _has_long_chain(kernel: nv.KernelOp) -> bool:
@@ -227,27 +233,34 @@ def _can_raise(op: Operation) -> bool:
     return are_scalars and (isinstance(op, nv.IfOp) or (is_elementwise(op) and is_pure(type(op))))
 
 
-def _match(top: nv.ForOp) -> Nest | None:
+def _match(top: nv.ForOp) -> Nest:
     outer = [top]
     while (following := _only_loop_in(outer[-1])) is not None:
         outer.append(following)
     inner = loops_in(outer[-1])
-    if top.binding not in THREAD_AXES or any(loop.parent_op() is not outer[-1] for loop in inner):
-        return None
-    if len({constant_integer(loop.upper) or id(loop.upper) for loop in inner}) > 1:
-        return None
+    if top.binding not in THREAD_AXES:
+        raise NotRaised(top, "this outermost loop is not bound to blocks or threads")
+    for loop in (loop for loop in inner if loop.parent_op() is not outer[-1]):
+        raise NotRaised(loop, "this loop is in a branch, or in a nest that is not perfect")
+    if len({constant_integer(loop.upper) for loop in inner} - {None}) > 1:
+        raise NotRaised(outer[-1], "the loops in this one differ in length")
     nest = Nest(outer, inner, {loop: list(_steps(loop)) for loop in inner})
-    if any(sum(len(s.slots) for s in nest.steps[loop]) != len(loop.results) for loop in inner):
-        return None
+    for loop in inner:
+        if sum(len(step.slots) for step in nest.steps[loop]) != len(loop.results):
+            raise NotRaised(loop, "what this loop carries is no reduction that may be reordered")
     combiners = {step.op for steps in nest.steps.values() for step in steps}
     for op in nest.ops:
-        escapes = any(not top.is_ancestor(use.operation) for v in op.results for use in v.uses)
-        if escapes or (isinstance(op, nv.CombineOp) and op not in combiners):
-            return None
+        if any(not top.is_ancestor(use.operation) for v in op.results for use in v.uses):
+            raise NotRaised(op, "a later launch uses this op's result")
+        if isinstance(op, nv.CombineOp) and op not in combiners:
+            raise NotRaised(op, "no loop carries this op's results")
         if isinstance(op, RandomOp) and any(map(nest.uses.get, op.operands[:2])):
-            return None
-    is_legal = all(_is_ordered(op, nest) for op in nest.accesses) and bool(nest.written)
-    return nest if is_legal and nest.dense_axes else None
+            raise NotRaised(op, "this op's seed or offset differs between iterations")
+        if isinstance(op, Access) and not _is_ordered(op, nest):
+            raise NotRaised(op, "two iterations may reach one element of this store")
+    if not (nest.written and nest.dense_axes):
+        raise NotRaised(top, "this nest stores nothing, or has no large access that is contiguous")
+    return nest
 
 
 def _only_loop_in(loop: nv.ForOp) -> nv.ForOp | None:

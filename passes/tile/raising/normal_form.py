@@ -33,13 +33,15 @@ from ...simplify import simplify
 Access: TypeAlias = nv.LoadOp | nv.StoreOp
 _Leading: TypeAlias = dict[nv.ForOp, tuple[SSAValue, SSAValue]]
 """For a loop that counts several axes as one, the index and the length of the outermost."""
-_MOST_INLINED = 1000
+_MOST_INLINED, _WIDEST_WINDOW = 1000, 7
 
 
 def normalize(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
     _inline(kernel, graph)
     _select_in_combiners(kernel)
     _tidy(kernel, index_bits)
+    for loop in reversed(loops_in(kernel)):
+        _unroll_window(loop)
     for loop in loops_in(kernel):
         _merge_strips(loop)
     for loop in loops_in(kernel):
@@ -77,6 +79,22 @@ def _select_in_combiners(kernel: nv.KernelOp) -> None:
                 here = OpBuilder.before(branch)
                 chosen, others = (here.inline(region, ()) for region in branch.regions)
                 replace(branch, here.select(branch.condition, chosen, others))
+
+
+def _unroll_window(loop: nv.ForOp) -> None:
+    """A short serial loop, as over a stencil's neighbours, is part of one element's work."""
+    lower, upper, step = map(constant_integer, loop.operands[:3])
+    is_serial = loop.binding in (nv.ParallelType.Serial, nv.ParallelType.Unroll)
+    if lower is None or upper is None or not step or step < 1 or not is_serial or loops_in(loop):
+        return
+    if upper - lower > _WIDEST_WINDOW * step:
+        return
+    counters = range(lower, upper, step)
+    if len(counters) * len([*ops_within(loop)]) <= _MOST_INLINED:
+        here, carried = OpBuilder.before(loop), list[SSAValue](loop.initial)
+        for counter in counters:
+            carried = here.inline(loop.body, [here.constant(counter), *carried])
+        replace(loop, carried)
 
 
 def _tidy(kernel: nv.KernelOp, index_bits: int) -> None:

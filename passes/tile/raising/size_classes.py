@@ -12,11 +12,12 @@ from ....analysis.indices.formulas import Formulas
 from ....dialect import Schedule
 from ....dialect.abi.alignment import ALIGNMENT, type_problem
 from ....dialect.abi.records import SizeRange
+from ....dialect.errors import warn
 from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.control.structured import loops_in
 from ....dialect.traversal import is_inside
 from ....dialect.types.layout import is_memref
-from .nests import Access, Nest, nests_in
+from .nests import Access, Nest, NotRaised, nests_in
 from .normal_form import normalize
 from .plans import (
     CHUNK,
@@ -59,7 +60,13 @@ def scheduled_variants(
     if not loops_in(kernel) or not is_open_to_schedules(kernel) or _is_small(kernel, least):
         return []
     normalize(copy := kernel.clone(), index_bits, graph)
-    if not (nests := nests_in(copy)):
+    try:
+        nests = nests_in(copy)
+    except NotRaised as why:
+        if kernel.choices.is_for_raising:
+            warn(why.op, f"the schedule of @{kernel.sym_name.data} is ignored, since {why.reason}")
+        return []
+    if not nests:
         return []
     formula = Sizes(nests).formula
     elements = (" * ".join(formula(axis.upper) for axis in nest.axes) for nest in nests)
@@ -73,6 +80,7 @@ def scheduled_variants(
     for text in (formula(v) for v in uppers if constant_integer(v) is None):
         # The length of a lone loop is also the number of elements.
         base[text] = Count(base[text].low if text in base else 1, MOST_ITERATIONS)
+    base |= dict.fromkeys(sorted(Sizes(nests).equal_lengths()), Count(0, 0))
     accesses = [op for nest in nests for op in _vector_accesses(nest)]
     aligned = tuple(n for n, a in enumerate(copy.args) if any(op.buffer is a for op in accesses))
     multiples = {f: Count(0, 0) for f in Sizes(nests).multiples()}
@@ -99,6 +107,8 @@ def _classes(nests: Sequence[Nest]) -> Iterator[tuple[str, bool, dict[str, Count
     nest = next((n for n in nests if constant_integer(n.dense_axes[0].upper) is None), None)
     if nest is None or (len(nest.axes) == 1 and not nest.inner):
         yield "tiled", True, {}
+        if nest is not None:
+            yield "tiled_unaligned", False, {}
         return
     kind, length = kind_of(nest), formula(nest.dense_axes[0].upper)
     rows = " * ".join(formula(loop.upper) for loop in nest.outer)
@@ -115,8 +125,7 @@ def _classes(nests: Sequence[Nest]) -> Iterator[tuple[str, bool, dict[str, Count
     if kind is Kind.ROWS:
         for count in (each for each in _UNALIGNED_CLASSES if each.high <= longest):
             yield f"upto{count.high}_unaligned", False, {length: count}
-    if nest.inner or nest.dense_axes[1:]:
-        yield "long_unaligned", False, long
+    yield "long_unaligned", False, long
 
 
 def _plans(
@@ -162,6 +171,15 @@ class Sizes:
                 return None
             found[loop] = count
         return found
+
+    def equal_lengths(self) -> set[str]:
+        """Differences that must be zero, since a nest's inner loops share their tiles."""
+        pairs = ((loop, nest.inner[0]) for nest in self._nests for loop in nest.inner[1:])
+        return {
+            f"{self.formula(loop.upper)} - {self.formula(first.upper)}"
+            for loop, first in pairs
+            if self.formula(loop.upper) != self.formula(first.upper)
+        }
 
     def multiples(self) -> dict[str, tuple[SSAValue, int]]:
         """The lengths and offsets that must be whole vectors, by a formula for their remainder."""
