@@ -1,6 +1,7 @@
 """Lowers bound loops with the last release, which git's history holds, to compare the code."""
 
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -31,11 +32,11 @@ def unpack(folder: Path) -> bool:
 
 
 def lower(folder: Path, text: str, arch: str, fast_math: bool) -> str:
-    """A module that holds the CUDA source. That release has no `nv.any_order`."""
+    """A module that holds the CUDA source. That release has no `nv.any_order` or `block_size`."""
     options = f"arch={arch} fast-math={str(fast_math).lower()}"
     return subprocess.check_output(
         [sys.executable, "-c", _XDSL_OPT, "-p", f"lower-nv-to-cuda{{{options}}}"],
-        input=text.replace(" {nv.any_order}", ""),
+        input=re.sub(r" \{nv.any_order\}| block_size\(\d+\)", "", text),
         cwd=folder,
         env=os.environ | {"PYTHONPATH": str(folder)},
         text=True,

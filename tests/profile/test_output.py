@@ -139,7 +139,7 @@ def test_the_command_prints_the_text_and_writes_what_is_asked(command):
 
 def test_the_command_saves_no_buffer_of_a_sampled_grid(command):
     status, text, errors = command(
-        f"{ROOT}/examples/parallel/softmax.mlir zeros:8192x512 zeros:8192x512 -o out"
+        f"{ROOT}/examples/parallel/softmax.mlir zeros:8192x512 zeros:8192x512 -o out --no-variants"
     )
     assert (status, errors) == (0, "saved nothing in out, since not all blocks ran\n")
     assert "of 8,192 blocks ran" in text

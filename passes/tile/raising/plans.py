@@ -41,7 +41,7 @@ _ROW_BITS, _MOST_KEPT = 8 * 64 * 1024, 1 << 15
 _PER_THREAD, _KEPT_PER_THREAD, _LIGHT_OPS, _LIGHT_BITS = 16, 32, 32, 32
 _SHARING_ROWS = 4
 """That a block takes, if all read one vector."""
-_TRANSPOSED_SIDE, _STENCIL_WIDTH = 64, 128
+_TRANSPOSED_SIDE, _STENCIL_WIDTH, _MIDDLE_SIDE = 64, 128, 32
 
 
 class Kind(Enum):
@@ -122,6 +122,11 @@ def plan_nest(nest: Nest, counts: Counts, given: Schedule, warps: int | None) ->
     else:
         width = _width(counts[minor], WIDEST_POINTS)
         major = _major(nest, counts, minor, size // width)
+        is_open = major is not None and counts[major].low < counts[major].high
+        if is_open and len(nest.outer) > 2 and size > _MIDDLE_SIDE * width and not given.tile:
+            # A middle axis, as of heads, is seldom long. Fewer warps keep each thread's share.
+            fewer = max(_WARPS * _MIDDLE_SIDE * width // size, 2)
+            size, warps = size * fewer // _WARPS if warps is None else size, warps or fewer
         # A squarer tile has less halo.
         narrow = min(width, _STENCIL_WIDTH)
         tall = _major(nest, counts, minor, threads * _PER_THREAD // narrow)

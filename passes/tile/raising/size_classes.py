@@ -82,11 +82,17 @@ def scheduled_variants(
         base[text] = Count(base[text].low if text in base else 1, MOST_ITERATIONS)
     base |= dict.fromkeys(sorted(Sizes(nests).equal_lengths()), Count(0, 0))
     accesses = [op for nest in nests for op in _vector_accesses(nest)]
+    # Without vectors, tiles move packed elements one by one, which the general kernel does not.
+    packed = [op for nest in nests for op in nest.large_accesses if bits_of(op) in range(2, 8)]
+    if least > 1 and any(op not in accesses or bits_of(op).bit_count() > 1 for op in packed):
+        return []
     aligned = tuple(n for n, a in enumerate(copy.args) if any(op.buffer is a for op in accesses))
     multiples = {f: Count(0, 0) for f in Sizes(nests).multiples()}
     found: list[ScheduledVariant] = []
     for suffix, is_aligned, ranges in _classes(nests):
         ranges = base | ranges
+        if packed and not is_aligned and least > 1:
+            continue
         if plans := _plans(nests, ranges, kernel.choices, least):
             # A stencil's neighbours cannot all be aligned, and its halo seldom lets its rows be.
             is_aligned &= not any(plan.stencil for plan in plans)
