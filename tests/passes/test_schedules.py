@@ -401,3 +401,16 @@ def test_a_pinned_tile_that_no_block_could_hold_is_refused():
     x, y = np.zeros((2, 5, 768), bfloat16)
     with pytest.raises(nv.CompileError, match="gives each of 512 threads 2048 elements"):
         scheduled("examples/parallel/softmax.mlir", "tile = [64, 16384]", x, y)
+
+
+@long
+def test_a_bounds_check_of_the_programs_own_leaves_vectors_whole():
+    dropout = load(ROOT / "examples/parallel/dropout.mlir", "ptx")["dropout"]
+    x, y = np.ones((2, 300_004), np.float32)
+    (launch,) = dropout.profile(x, y, 0.5, 1, 0)
+    assert launch.kernel == "dropout_tiled"
+    assert all("LDG.E.128" in text for _, text in launch.sass if "LDG" in text)
+    wanted = np.ones_like(x)
+    dropout(x, y, 0.5, 1, 0)
+    dropout(x, wanted, 0.5, 1, 0, block=256)
+    np.testing.assert_array_equal(y, wanted)

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from .... import dialect as nv
 from ....analysis.call_graph import CallGraph
 from ....analysis.indices.formulas import Formulas
+from ....analysis.indices.polynomials import Polynomial
 from ....dialect import Schedule
 from ....dialect.abi.alignment import ALIGNMENT, type_problem
 from ....dialect.abi.records import SizeRange
@@ -17,7 +18,7 @@ from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.control.structured import loops_in
 from ....dialect.traversal import is_inside
 from ....dialect.types.layout import is_memref
-from .nests import Access, Nest, NotRaised, nests_in
+from .nests import Access, Nest, NotRaised, guards_of, nests_in
 from .normal_form import normalize
 from .plans import (
     CHUNK,
@@ -159,6 +160,15 @@ def _vector_accesses(nest: Nest) -> Iterator[Access]:
             yield op
 
 
+def _checks(op: Access, axis: nv.ForOp, nest: Nest) -> Iterator[Polynomial]:
+    """The bounds checks around it that move along the axis, and so could cut a vector."""
+    counter = (axis if axis in nest.outer else nest.inner_loop_of(op) or axis).counter
+    for condition, _ in guards_of(op):
+        for each in nest.indices.conjuncts(condition):
+            if each.margin and counter in nest.uses.get(each.value, ()):
+                yield each.margin
+
+
 class Sizes:
     def __init__(self, nests: Sequence[Nest], ranges: dict[str, Count] | None = None) -> None:
         self._nests, self._ranges = nests, ranges or {}
@@ -196,7 +206,11 @@ class Sizes:
                 assert axis is not None
                 run = nest.run_length(op)
                 length = run if isinstance(run, SSAValue) else axis.upper
-                for value in (length, *(nest.indices.atoms[atom] for atom in offset.atoms)):
+                atoms = [
+                    *offset.atoms,
+                    *(a for bound in _checks(op, axis, nest) for a in bound.atoms),
+                ]
+                for value in (length, *(nest.indices.atoms[atom] for atom in atoms)):
                     is_open = constant_integer(value) is None and self.formula(value)
                     if is_open and not is_inside(value, nest.outer[0]):
                         lanes[value] = max(lanes.get(value, 1), 8 * ALIGNMENT // bits_of(op))
