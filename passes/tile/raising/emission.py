@@ -10,7 +10,7 @@ from .... import dialect as nv
 from ....analysis.indices.index_analysis import IndexAnalysis
 from ....dialect.arch import WARP_SIZE
 from ....dialect.builder.op_builder import OpBuilder
-from ....dialect.numerics.dtypes import INDEX
+from ....dialect.numerics.dtypes import INDEX, lane_dtype
 from ....dialect.ops.constant import constant_integer, constant_of
 from ....dialect.traversal import block_of
 from ....dialect.types.linear_layout import log2
@@ -272,7 +272,7 @@ class Launch:
                 queue += (each for each in op.operands if each not in pending)
                 pending |= dict.fromkeys(op.operands)
         # A format such as e8m0 has no zero.
-        return all(nv.dtype_of(value.type).kind is not nv.Kind.STORAGE for value in queue)  # pyright: ignore
+        return all(lane_dtype(value.type).kind is not nv.Kind.STORAGE for value in queue)
 
     def _reduced(self, reducer: Reducer, shares: Partial) -> Partial:
         total = reducer.reduce(shares, self._axis)

@@ -5,6 +5,7 @@ Nothing depends on what a load of such an array has outside its mask.
 """
 
 from collections.abc import Hashable
+from typing import TypeVar
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -13,10 +14,12 @@ from ....dialect.ops.effects import is_pure
 from ....dialect.traversal import blocks_of, ops_within
 from ...rewriting import replace
 
+_Key = TypeVar("_Key", bound=Hashable)
+
 
 def reuse_values(block: Block, outer: dict[Hashable, SSAValue] | None = None) -> None:
     """Numbers values, loads among them."""
-    known, loaded = dict(outer or {}), dict[Hashable, SSAValue]()
+    known, loaded = dict(outer or {}), dict[tuple[SSAValue, ...], SSAValue]()
     for op in list(block.ops):
         if isinstance(op, nv.GatherOp | nv.LoadOp):
             _reuse(op, loaded, tuple(op.operands))
@@ -28,7 +31,7 @@ def reuse_values(block: Block, outer: dict[Hashable, SSAValue] | None = None) ->
             reuse_values(inner, known)
         for store in (op, *ops_within(op)):
             if isinstance(store, nv.ScatterOp | nv.StoreOp):
-                loaded = {key: value for key, value in loaded.items() if key[0] is not store.buffer}  # pyright: ignore
+                loaded = {key: value for key, value in loaded.items() if key[0] is not store.buffer}
         if isinstance(op, nv.ScatterOp):
             loaded[tuple(op.operands[1:])] = op.value
 
@@ -37,6 +40,6 @@ def _rearranges(op: Operation) -> bool:
     return isinstance(op, nv.IotaOp | nv.BroadcastOp | nv.ReshapeOp | nv.TransposeOp)
 
 
-def _reuse(op: Operation, table: dict[Hashable, SSAValue], key: Hashable) -> None:
+def _reuse(op: Operation, table: dict[_Key, SSAValue], key: _Key) -> None:
     if len(op.results) == 1 and (first := table.setdefault(key, op.results[0])).owner is not op:
         replace(op, [first])

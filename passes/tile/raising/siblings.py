@@ -21,7 +21,7 @@ from .reducers import Partial, Reducer, accumulate
 from .splits import split_of
 from .values import Side
 
-_PER_THREAD, _RESIDENT_WARPS = 16, 16
+_PER_THREAD, _RESIDENT_WARPS, _MOST_ACCUMULATORS = 16, 16, 3
 """With accumulators beside its elements, a thread has about 128 registers."""
 
 
@@ -43,6 +43,7 @@ def are_siblings(rows: Nest, plan: Plan, columns: Nest) -> bool:
     large = ({op.buffer for op in nest.large_accesses} for nest in (rows, columns))
     return (
         not others
+        and len(down.results) <= _MOST_ACCUMULATORS
         and phases is not None
         and all(_are_equal(a.upper, b.upper) for a, b in lengths)
         and not (rows.written & other or columns.written & one)
