@@ -1,6 +1,7 @@
 """Random kernels of bound loops give, under any schedule, what NumPy gives for the same loops."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -214,12 +215,17 @@ THRESHOLDS = [
 ]
 
 
+def goes_along_its_rows(program):
+    """A transposed operand may decide the contiguous axis, and a loop with no store be dead."""
+    source = program.source(None)
+    return "nv.load %t" not in source and re.search(r"nv.store %\w+, %y", source)
+
+
 @pytest.mark.sweep
 @pytest.mark.long
 @pytest.mark.parametrize("case", range(2 * len(THRESHOLDS)))
 def test_heuristic_schedules_on_both_sides_of_each_threshold(case):
     rows, length, down, variant = THRESHOLDS[case // 2]
     programs = (Program(100 * case + n, rows, length, down) for n in range(100))
-    # The transposed operand would have a say in which axis is contiguous, and in the alignment.
-    program = next(each for each in programs if "nv.load %t" not in each.source(None))
+    program = next(filter(goes_along_its_rows, programs))
     program.check("cpu", "stages = 1", variant)

@@ -27,4 +27,6 @@ def test_a_random_tile_program_gives_what_numpy_does(seed, device):
 @pytest.mark.parametrize("seed", range(100, 190))
 def test_more_of_them_on_each_architecture(seed):
     bits = 32 if seed % 10 == 1 else 64
-    check(seed, "cpu" if seed % 3 else "ptx", arch=ARCHS[seed % len(ARCHS)], index_bits=bits)
+    # That seed's dot has an operand of 64 KiB, which sm_75 rightly refuses.
+    arch = "sm_80" if seed == 187 else ARCHS[seed % len(ARCHS)]
+    check(seed, "cpu" if seed % 3 else "ptx", arch=arch, index_bits=bits)

@@ -76,8 +76,9 @@ def described(launches, parameters):
         for buffer in launch.arguments.buffers:
             place = slice(buffer.offset, buffer.offset + 8)
             data[place] = numbers.setdefault(bytes(data[place]), len(numbers)).to_bytes(8, "little")
-        for map_ in launch.arguments.tensor_maps:
-            data[map_.offset : map_.offset + 128] = bytes(128)
+        for first in launch.arguments.tensor_maps[:1]:
+            # They come last. ptxas aligns them in its constant bank, up to 16 bytes earlier.
+            del data[first.offset - 16 :]
         yield data
 
 

@@ -64,6 +64,7 @@ def test_a_matmul_adds_to_its_output(elements, device):
 
 
 @pytest.mark.long
+@pytest.mark.sweep
 def test_sizes_that_are_not_known_may_be_anything(device):
     for m, n, k in ((70, 33, 129), (1, 8, 0)):
         shapes = (m, k), (k, n), (m, n)

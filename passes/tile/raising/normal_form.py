@@ -101,9 +101,20 @@ def _tidy(kernel: nv.KernelOp, index_bits: int) -> None:
     _hoist(kernel)
     simplify(kernel, index_bits)
     ranges = Ranges(index_bits)
+    for loop in loops_in(kernel):
+        _bypass_unchanged(loop)
     for op in [op for op in ops_within(kernel) if isinstance(op, nv.CastOp)]:
         _divide_indices(op, ranges)
     remove_dead_code(kernel)
+
+
+def _bypass_unchanged(loop: nv.ForOp) -> None:
+    """A carried value that nothing changes, as once a branch is folded, is no reduction."""
+    for n, (argument, passed) in enumerate(
+        zip(loop.body.block.args[1:], yielded(loop.body), strict=True)
+    ):
+        if argument is passed:
+            loop.results[n].replace_all_uses_with(loop.initial[n])
 
 
 def _divide_indices(op: nv.CastOp, ranges: Ranges) -> None:
