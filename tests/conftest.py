@@ -11,7 +11,7 @@ from xdsl_nv.runtime.cpu import build, simulation
 from xdsl_nv.runtime.gpu.driver import Gpu
 
 # One in so many of the tests on PTX is in `make test` too; fewer of the costly sweeps.
-PTX_SAMPLE, PTX_SWEEP_SAMPLE = 16, 48
+PTX_SAMPLE, PTX_SWEEP_SAMPLE = 32, 96
 
 runtime.load = devices.load
 

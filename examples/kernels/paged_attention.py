@@ -5,7 +5,8 @@ import math
 from xdsl_nv.frontend import language as nv
 
 
-@nv.kernel
+# With four warps, ptxas spills a register on sm_90a to keep to 128.
+@nv.kernel(schedule=nv.Schedule(warps=2))
 def decode(q, k, v, table, lengths, out, scale, G: nv.Const, D: nv.Const, PAGE: nv.Const):
     """q and out are [batch, heads, G, D], for G queries that share a head of keys and values.
 

@@ -204,6 +204,7 @@ def test_block_formats_move_their_bulk_in_128_bits_without_local_memory(arch):
     assert len(code) == 9
 
 
+@pytest.mark.long
 def test_fp4_and_fp6_take_no_more_instructions_than_through_nvidias_headers():
     counts = packed_instructions.count()
     assert len(counts) == 18

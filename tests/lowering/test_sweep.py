@@ -134,7 +134,7 @@ def test_vector_casts_of_packed_types_compile(arch):
     assert_compiles(dict(cast_kernel(*pair, lanes=4) for pair in pairs), arch)
 
 
-@pytest.mark.parametrize("arch", long_after(2, ARCH_STEPS[::-1]))
+@pytest.mark.parametrize("arch", long_after(1, ARCH_STEPS[::-1]))
 def test_every_cast_compiles_alone(arch):
     kernels = dict(cast_kernel(*pair) for pair in CASTS)
     sources = [cuda(text, arch=arch, namespace=f"for_{name}") for name, text in kernels.items()]

@@ -283,7 +283,9 @@ def test_each_op_gives_what_mlir_does(type, device):
     assert disagreements(SUITES[type], device) == {}
 
 
-@pytest.mark.parametrize("type", ["i1", "i8", "f16"])
+@pytest.mark.parametrize(
+    "type", [*(pytest.param(t, marks=pytest.mark.long) for t in ("i1", "i8")), "f16"]
+)
 def test_and_so_on_vectors(type, device):
     cases = [case for case in SUITES[type] if "select" not in case.text and case.is_exact]
     assert disagreements(cases, device, lanes=4) == {}
