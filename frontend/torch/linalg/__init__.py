@@ -1,0 +1,1 @@
+"""Writes a function of linalg on tensors, as MLIR text."""

@@ -1,0 +1,1 @@
+"""The table of ATen operators that become linalg."""
