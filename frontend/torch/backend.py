@@ -1,0 +1,77 @@
+"""The back end that `torch.compile(backend="xdsl_nv")` finds through PyTorch's entry point."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import GraphModule
+from torch.fx.graph import _BoxedCodeGen  # pyright: ignore[reportPrivateUsage]
+
+from .debug import write_out
+from .options import Options
+from .partition import Partition
+from .programs import load_all
+from .rules import DECOMPOSED, RULES
+from .strides import eager_results, restore_strides
+
+__all__ = ["backend"]
+
+Finish: TypeAlias = Callable[[Partition, str], None]
+"""Takes a graph and its kind: "inference", "forward" or "backward"."""
+
+
+def backend(
+    module: GraphModule,
+    inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Callable[..., Any]:
+    given = Options.given(mode, options)
+
+    def finish(partition: Partition, kind: str) -> None:
+        if folder := given.debug_folder:
+            write_out(partition, kind, folder)
+        load_all(partition.programs)
+
+    return traced(module, inputs, given, finish)
+
+
+def traced(
+    module: GraphModule, inputs: Sequence[Any], options: Options, finish: Finish
+) -> Callable[..., Any]:
+    """Has AOTAutograd make graphs of ATen ops. It compiles a backward when that first runs."""
+    eager = eager_results(module)
+
+    def compiler(kind: str, graph: GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
+        if kind != "backward":
+            restore_strides(graph, eager)
+        finish(partition := Partition(graph, options), kind)
+        return _boxed(partition.module)
+
+    return aot_autograd(
+        inference_compiler=partial(compiler, "inference"),
+        fw_compiler=partial(compiler, "forward"),
+        bw_compiler=partial(compiler, "backward"),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=dict(decompositions()),
+        keep_inference_input_mutations=True,
+    )(module, inputs)
+
+
+@cache
+def decompositions() -> Mapping[Any, Callable[..., Any]]:
+    table: dict[Any, Any] = {**core_aten_decompositions(), **get_decompositions(DECOMPOSED)}
+    return {op: function for op, function in table.items() if op not in RULES}
+
+
+def _boxed(module: GraphModule) -> Callable[..., Any]:
+    """It takes a list and empties it, so that each saved tensor is freed after its last use."""
+    module.graph.set_codegen(_BoxedCodeGen())
+    module.recompile()
+    call: Any = partial(module.forward)
+    call._boxed_call = True
+    return call

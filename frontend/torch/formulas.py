@@ -1,0 +1,53 @@
+"""Writes the Python that computes sizes, from those of the tensors that exist by then."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node, Proxy
+from torch.fx.proxy import GraphAppendingTracer
+
+from .linalg.sizes import Size, is_static, size_of
+from .nodes import SYMBOLIC
+
+_interpret: Any = import_module("torch.utils._sympy.interp").sympy_interp
+_PYTHON: Any = import_module("torch.utils._sympy.reference").PythonReferenceAnalysis
+
+
+class Formulas:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._tracer = graph, GraphAppendingTracer(graph)
+        self._sources: dict[Size, Callable[[], Node]] = {}
+        self._nodes: dict[Size, Any] = {}
+
+    def offer(self, node: Node, example: Any) -> None:
+        """Lets later formulas use what this node of the new graph knows."""
+        if isinstance(example, SYMBOLIC):
+            self._sources.setdefault(example.node.expr, lambda: node)
+        elif isinstance(example, torch.Tensor) and example.layout is torch.strided:
+            queries = [("size", (axis,), size) for axis, size in enumerate(example.shape)]
+            queries += [("stride", (axis,), step) for axis, step in enumerate(example.stride())]
+            for method, arguments, size in (
+                *queries,
+                ("storage_offset", (), example.storage_offset()),
+            ):
+                query = partial(self._graph.call_method, method, (node, *arguments))
+                self._sources.setdefault(size_of(size), query)
+
+    def value_of(self, size: Size) -> Any:
+        """An int, or a node."""
+        if is_static(size):
+            return size_of(size)
+        if size not in self._nodes:
+            self._nodes[size] = (
+                source() if (source := self._sources.get(size)) else self._made(size)
+            )
+        return self._nodes[size]
+
+    def _made(self, size: Size) -> Any:
+        assert not size.is_Symbol, f"no input of the graph gives {size}"
+        symbols = sorted(size.free_symbols, key=str)
+        values = {symbol: Proxy(self.value_of(symbol), self._tracer) for symbol in symbols}
+        return getattr(value := _interpret(_PYTHON, values, size), "node", value)

@@ -1,0 +1,140 @@
+"""The ops that only rearrange a tensor's elements."""
+
+from collections.abc import Collection, Sequence
+
+from .function import current, names, terminator, types
+from .scalars import Operand, Scalar, index
+from .sizes import Shape, Size, are_equal, count, is_static, size_of
+from .tensors import Indexed, Tensor, counters, defined, elementwise, empty, mapped
+from .types import TensorType
+
+
+def with_shape(tensor: Tensor, shape: Shape) -> Tensor:
+    """The same tensor, with other expressions for its sizes."""
+    type = TensorType(tuple(map(size_of, shape)), tensor.dtype)
+    if str(type) == str(tensor.type):
+        return Tensor(tensor.name, type)
+    return defined(f"tensor.cast {tensor.name} : {tensor.type} to {type}", *type)
+
+
+def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
+    if tuple(shape) == tensor.shape:
+        return tensor
+    return elementwise(lambda element: element, tensor, shape=shape)
+
+
+def permute(tensor: Tensor, order: Sequence[int]) -> Tensor:
+    """The result's axis `n` is the tensor's `order[n]`."""
+    if list(order) == sorted(order):
+        return tensor
+    loops = counters(tensor.rank)
+    source = Indexed(tensor, [loops[axis] for axis in inverse(order)])
+    return mapped([tensor.shape[axis] for axis in order], [source], lambda element: [element])[0]
+
+
+def inverse(order: Sequence[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
+def reshape(tensor: Tensor, shape: Shape) -> Tensor:
+    """Only the dimensions that it must are merged, so that fusion can follow the others."""
+    shape = tuple(map(size_of, shape))
+    if shape == tensor.shape:
+        return tensor
+    if count(shape) == 0:
+        return empty(shape, tensor.dtype)
+    merged, split = _groups(tensor.shape, shape)
+    if len(merged) < tensor.rank:
+        middle = TensorType(tuple(_counts(tensor.shape, merged)), tensor.dtype)
+        text = f"tensor.collapse_shape {tensor.name} {merged} : {tensor.type} into {middle}"
+        tensor = defined(text, *middle)
+    tensor = with_shape(tensor, _counts(shape, split))
+    if len(split) < len(shape):
+        type = TensorType(shape, tensor.dtype)
+        text = f"tensor.expand_shape {tensor.name} {split} output_shape {_mixed(shape)}"
+        tensor = defined(f"{text} : {tensor.type} into {type}", *type)
+    return tensor
+
+
+def unsqueeze(tensor: Tensor, axes: Collection[int]) -> Tensor:
+    """The axes are the result's."""
+    sizes = iter(tensor.shape)
+    return reshape(
+        tensor, [1 if n in axes else next(sizes) for n in range(tensor.rank + len(axes))]
+    )
+
+
+def _counts(shape: Shape, groups: Sequence[Sequence[int]]) -> list[Size]:
+    return [count(shape[axis] for axis in group) for group in groups]
+
+
+def _groups(one: Shape, other: Shape) -> tuple[list[list[int]], list[list[int]]]:
+    """Cuts both shapes wherever they have as many elements before the cut."""
+    if not (one and other):
+        return [], []
+    cuts = [(0, 0)]
+    for n in range(1, len(one)):
+        if one[n - 1] != 1 and count(one[n:]) != 1:
+            places = (m for m in range(cuts[-1][1] + 1, len(other)) if other[m - 1] != 1)
+            cuts += [(n, m) for m in places if are_equal(count(one[:n]), count(other[:m]))][:1]
+    starts, other_starts = zip(*cuts, strict=True)
+    return _runs(starts, len(one)), _runs(other_starts, len(other))
+
+
+def _runs(starts: Sequence[int], end: int) -> list[list[int]]:
+    return [[*range(*ends)] for ends in zip(starts, (*starts[1:], end), strict=True)]
+
+
+def _mixed(numbers: Sequence[Operand]) -> str:
+    texts = (
+        str(each) if not isinstance(each, Scalar) and is_static(each) else index(each).name
+        for each in numbers
+    )
+    return f"[{', '.join(texts)}]"
+
+
+def _window(tensor: Tensor, axis: int, start: Operand, length: Size, step: Size):
+    offsets: list[Operand] = [0] * tensor.rank
+    shape, steps = list(tensor.shape), [1] * tensor.rank
+    offsets[axis], shape[axis], steps[axis] = start, size_of(length), step
+    return " ".join(map(_mixed, (offsets, shape, steps))), TensorType(tuple(shape), tensor.dtype)
+
+
+def narrow(tensor: Tensor, axis: int, start: Operand, length: Size, step: Size = 1) -> Tensor:
+    if are_equal(length, tensor.shape[axis]):
+        return tensor
+    window, type = _window(tensor, axis, start, length, step)
+    return defined(f"tensor.extract_slice {tensor.name}{window} : {tensor.type} to {type}", *type)
+
+
+def inserted(tensor: Tensor, part: Tensor, axis: int, start: Operand, step: Size = 1) -> Tensor:
+    """The tensor, with `part` in place of what `narrow` would give."""
+    if count(part.shape) == 0:
+        return tensor
+    window, type = _window(tensor, axis, start, part.shape[axis], step)
+    text = f"tensor.insert_slice {with_shape(part, type.shape).name} into {tensor.name}{window}"
+    return defined(f"{text} : {type} into {tensor.type}", *tensor.type)
+
+
+def concatenate(tensors: Sequence[Tensor], axis: int) -> Tensor:
+    if len(tensors) == 1:
+        return tensors[0]
+    shape = list(tensors[0].shape)
+    shape[axis] = size_of(sum(tensor.shape[axis] for tensor in tensors))
+    type = TensorType(tuple(shape), tensors[0].dtype)
+    return defined(
+        f"tensor.concat dim({axis}) {names(tensors)} : ({types(tensors)}) -> {type}", *type
+    )
+
+
+def pad(tensor: Tensor, before: Shape, after: Shape, value: Scalar) -> Tensor:
+    """No amount may be negative."""
+    if all(amount == 0 for amount in (*before, *after)):
+        return tensor
+    shape = [size_of(sum(sizes)) for sizes in zip(before, tensor.shape, after, strict=True)]
+    type = TensorType(tuple(shape), tensor.dtype)
+    head = f"tensor.pad {tensor.name} low{_mixed(before)} high{_mixed(after)} {{"
+    indices = ", ".join(f"{current().fresh()}: index" for _ in shape)
+    body = [f"^bb0({indices}):", f"  {terminator('tensor.yield', [value])}"]
+    lines = [head, *body, f"}} : {tensor.type} to {type}"]
+    return Tensor(*current().define_all(1, lines, current().hint), type)

@@ -1,0 +1,158 @@
+"""Splits a graph into our programs, and the Python that calls them and PyTorch's ops.
+
+Ops gather in a program until one of PyTorch's needs a result. What is fused within a program is for
+the back end to say. A program gives no views: it gives their bases, with the strides that tracing
+found, and PyTorch takes the views. So results alias each other just as in eager mode.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from .conversion import Converter, Parameter, Passing
+from .formulas import Formulas
+from .layouts import Layout, copied_to, viewed_as
+from .linalg.shapes import inverse
+from .linalg.sizes import size_of
+from .nodes import device_of, example, has_data_dependent_shape, is_write, storage_of, tensors_of
+from .options import Options
+from .placement import CONTROL_FLOW, Fallback, Place, Placement
+from .programs import Program
+
+
+class Partition:
+    def __init__(self, module: GraphModule, options: Options) -> None:
+        self._old, self._options = module, options
+        self._placement = Placement(module.graph, options)
+        self.programs: list[Program] = []
+        self.fallbacks: list[Fallback] = self._placement.fallbacks
+        self._graph, self._attributes = Graph(), dict[str, Any]()
+        self._formulas = Formulas(self._graph)
+        self._new: dict[Node, Any] = {}
+        self._pending: dict[Node, None] = {}
+        for node in module.graph.nodes:
+            if (place := self._placement.places[node]) is Place.PROGRAM:
+                self._gather(node)
+            elif place is Place.PYTORCH:
+                self._keep(node)
+        self.module = GraphModule(self._attributes, self._graph)
+
+    def _gather(self, node: Node) -> None:
+        first = next(iter(self._pending), node)
+        if device_of(first) != device_of(node) or (is_write(node) and self._has_alias(node)):
+            self._end_program()
+        self._pending[node] = None
+        if has_data_dependent_shape(node) and isinstance(example(node), torch.Tensor):
+            self._end_program()
+
+    def _keep(self, node: Node) -> None:
+        """It goes before the pending ops if it can, so that they may be fused with later ones."""
+        needs_pending = any(base in self._pending for base in self._bases([node]))
+        has_effect = node.is_impure(impure_random=False) and bool(tensors_of(node))
+        is_ordered = node.op == "output" or (node.op == "call_function" and has_effect)
+        if needs_pending or is_ordered or any(map(is_write, self._pending)):
+            self._end_program()
+        if node.op == "get_attr":
+            self._attributes[str(node.target)] = self._attribute(node)
+        self._bind(node, self._graph.node_copy(node, self._fetch))
+
+    def _attribute(self, node: Node) -> Any:
+        value = operator.attrgetter(str(node.target))(self._old)
+        is_body = all(getattr(user.target, "__name__", "") in CONTROL_FLOW for user in node.users)
+        if not (isinstance(value, GraphModule) and is_body):
+            return value
+        inner = Partition(value, self._options)
+        self.programs += inner.programs
+        self.fallbacks += inner.fallbacks
+        return inner.module
+
+    def _bind(self, old: Node, new: Node) -> None:
+        self._new[old] = new
+        self._formulas.offer(new, example(old))
+
+    def _bases(self, nodes: Sequence[Node]) -> set[Node]:
+        """What they read, directly or through views."""
+        found, left = set[Node](), [each for node in nodes for each in node.all_input_nodes]
+        while left:
+            if self._placement.places[node := left.pop()] is Place.VIEW:
+                left += node.all_input_nodes
+            else:
+                found.add(node)
+        return found
+
+    def _has_alias(self, write: Node) -> bool:
+        """A program may not be given another view of an array that it writes."""
+        target = write.all_input_nodes[0]
+        others = self._bases([*self._pending, write]) - {target, *self._pending}
+        return any(storage_of(other) & storage_of(target) for other in others)
+
+    def _fetch(self, node: Node) -> Any:
+        """Its value in the new graph. Views and formulas are made when first needed."""
+        if node not in self._new:
+            value = example(node)
+            if isinstance(value, torch.SymInt | int) and any(map(tensors_of, node.all_input_nodes)):
+                self._new[node] = self._formulas.value_of(size_of(value))
+            else:
+                self._new[node] = self._graph.node_copy(node, self._fetch)
+        return self._new[node]
+
+    # Programs
+
+    def _end_program(self) -> None:
+        nodes, self._pending = self._pending, {}
+        results = [node for node in nodes if self._is_result(node, nodes)]
+        writes = [node for node in nodes if is_write(node)]
+        if not (results or writes) or (device := device_of(next(iter(nodes)))) is None:
+            return
+        targets = [write.all_input_nodes[0] for write in writes]
+        converter = Converter(device, targets, self._placement.is_recomputed)
+        for node in nodes:
+            converter.convert(node)
+        self.programs.append(program := Program(converter.finish(results), device, self._options))
+        arguments = tuple(self._argument(each, device) for each in converter.parameters)
+        call = self._graph.call_function(program.caller(), arguments)
+        for number, node in enumerate(results):
+            result = self._call(operator.getitem, call, number) if len(results) > 1 else call
+            self._bind(node, self._laid_out(result, node))
+        self._new |= {
+            write: self._new[target] for write, target in zip(writes, targets, strict=True)
+        }
+
+    def _is_result(self, node: Node, program: dict[Node, None]) -> bool:
+        if is_write(node) or not isinstance(example(node), torch.Tensor):
+            return False
+        is_read = any(reader not in program for reader in self._placement.readers(node))
+        return is_read or has_data_dependent_shape(node)
+
+    def _call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Node:
+        return self._graph.call_function(function, arguments, keywords)
+
+    def _argument(self, parameter: Parameter, device: torch.device) -> Any:
+        passing, source, order = parameter
+        if passing is Passing.SIZE:
+            return self._formulas.value_of(source)
+        if passing is Passing.SEED:
+            return self._call(torch.randint, -(1 << 63), (1 << 63) - 1, (), device=device)
+        if passing is Passing.DEVICE:
+            return self._call(torch.empty, 0, dtype=torch.int8, device=device)
+        value = self._fetch(source)
+        if list(order) != sorted(order):
+            value = self._graph.call_method("permute", (value, *order))
+        method = {Passing.CONTIGUOUS: "contiguous", Passing.ITEM: "item"}.get(passing)
+        return self._graph.call_method(method, (value,)) if method else value
+
+    def _laid_out(self, result: Node, node: Node) -> Node:
+        layout, dtype = Layout.of(value := example(node)), value.dtype
+        if has_data_dependent_shape(node):
+            order = layout.order or range(value.dim())
+            self._formulas.offer(result, value.permute(*order))
+        shape, strides = ([*map(self._formulas.value_of, each)] for each in layout[:2])
+        if layout.order is not None and layout.offset == 0:
+            return self._call(viewed_as, result, dtype, shape, strides)
+        if (order := layout.order) is not None:
+            result = self._graph.call_method("permute", (result, inverse(order)))
+        offset = self._formulas.value_of(layout.offset)
+        return self._call(copied_to, result, dtype, shape, strides, offset)

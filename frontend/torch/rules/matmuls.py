@@ -1,0 +1,38 @@
+"""Matmuls. Their operands keep their dtype, so that the narrow ones reach the tensor cores."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..linalg.scalars import Scalar, scalar
+from ..linalg.tensors import Tensor, elementwise, full, named
+from ..linalg.types import TensorType, computed_in
+from .table import aten, converts
+
+_BY_RANKS = {(1, 1): "dot", (2, 1): "matvec", (2, 2): "matmul", (3, 3): "batch_matmul"}
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """The result is widened."""
+    shape = a.shape[:-1] + (b.shape[-1:] if b.rank > 1 else ())
+    return named(_BY_RANKS[a.rank, b.rank], [a, b], full(shape, 0, computed_in(a.dtype)))
+
+
+@converts(aten.mm, aten.bmm, aten.mv, aten.dot)
+def product(out: TensorType, a: Tensor, b: Tensor, *_: object) -> Tensor:
+    return matmul(a, b)
+
+
+@converts(aten.addmm.default, aten.baddbmm.default, aten.addmv)
+def product_and_sum(
+    out: TensorType, addend: Tensor, a: Tensor, b: Tensor, *, beta: Any, alpha: Any
+) -> Tensor:
+    def times(factor: Any) -> Callable[[Scalar], Scalar]:
+        return lambda x: x if factor == 1 else scalar(factor, x.dtype) * x
+
+    if beta == 0:  # Then not even a NaN of the addend counts.
+        return elementwise(times(alpha), matmul(a, b))
+    return elementwise(
+        lambda total, own: times(alpha)(total) + times(beta)(own.to(total.dtype)),
+        matmul(a, b),
+        addend,
+    )
