@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from .function import current, names, terminator, types
 from .scalars import Operand, Scalar, index
-from .sizes import Shape, Size, are_equal, count, is_static, size_of
+from .sizes import Shape, Size, are_equal, count, floor_div, is_static, size_of
 from .tensors import Indexed, Tensor, counters, defined, elementwise, empty, mapped
 from .types import TensorType
 
@@ -62,6 +62,20 @@ def unsqueeze(tensor: Tensor, axes: Collection[int]) -> Tensor:
     return reshape(
         tensor, [1 if n in axes else next(sizes) for n in range(tensor.rank + len(axes))]
     )
+
+
+def split_axis(tensor: Tensor, axis: int, parts: Size) -> Tensor:
+    """Into that many parts, which must divide it, and their size."""
+    before, after = tensor.shape[:axis], tensor.shape[axis + 1 :]
+    size = floor_div(tensor.shape[axis], parts)
+    tensor = with_shape(tensor, [*before, parts * size, *after])
+    return reshape(tensor, [*before, parts, size, *after])
+
+
+def merge_axes(tensor: Tensor, axis: int) -> Tensor:
+    """That one and the next."""
+    shape = tensor.shape
+    return reshape(tensor, [*shape[:axis], count(shape[axis : axis + 2]), *shape[axis + 2 :]])
 
 
 def _counts(shape: Shape, groups: Sequence[Sequence[int]]) -> list[Size]:

@@ -1,8 +1,8 @@
 """The table of ATen operators that become linalg. Importing a family fills in its rows."""
 
-from . import creation, elementwise, matmuls, reductions, views
+from . import attention, convolutions, creation, elementwise, matmuls, pooling, reductions, views
 from .table import DECOMPOSED, RULES
 
 __all__ = ["DECOMPOSED", "RULES"]
 
-_FAMILIES = (creation, elementwise, matmuls, reductions, views)
+_FAMILIES = (attention, convolutions, creation, elementwise, matmuls, pooling, reductions, views)
