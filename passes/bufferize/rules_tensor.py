@@ -6,8 +6,10 @@ from functools import partial
 from itertools import accumulate
 
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, SSAValue, Use
 
+from ...dialect.errors import name_of
+from ...dialect.traversal import block_of
 from ...dialect.types.layout import is_memref
 from ..convert.properties import Unsupported, integer, integers, need, same_length
 from .bufferizer import Bufferized, Bufferizer, bufferizes, known_index, require_types
@@ -19,6 +21,9 @@ from .layouts import fits_identity_layout, is_tensor, memref_for
 from .liveness import written_memref
 from .operands import mixed_lists
 from .rules_views import casted
+
+_ACCESSES = {"memref.load": 0, "memref.store": 1, "memref.atomic_rmw": 1, "memref.dim": 0}
+"""Ops that make no alias of a memref, and which operand that is."""
 
 
 def _shape(
@@ -216,10 +221,29 @@ def _require_elements_of_result(op: Operation, sources: Sequence[TensorBuffer]) 
 
 @bufferizes("bufferization", "to_tensor")
 def to_tensor(op: Operation, b: Bufferizer) -> TensorBuffer:
-    """A copy, since the memref may be written while the tensor is live."""
+    """A copy, if the memref may be written while the tensor is live."""
     memref, type = b.value(op.operands[0]), memref_for(op.results[0].type)
     _require_buffer_for(memref, type)
-    return b.copied(TensorBuffer(type, b.build.sizes(memref), memref, AliasSet(is_own=False)))
+    is_own = memref.type == type and _is_last_use(op, b)
+    buffer = TensorBuffer(type, b.build.sizes(memref), memref, AliasSet(is_own))
+    return buffer if is_own else b.copied(buffer)
+
+
+def _is_last_use(op: Operation, b: Bufferizer) -> bool:
+    """Whether a to_tensor's memref is allocated in its block, and only accessed before it."""
+    source, block = op.operands[0].owner, block_of(op)
+    if not isinstance(source, Operation) or source.parent is not block:
+        return False
+
+    def is_earlier_access(use: Use) -> bool:
+        outer = block.find_ancestor_op_in_block(use.operation)
+        span = outer and b.live.spans.get(outer)
+        is_earlier = span is not None and span < b.live.spans[op]
+        return is_earlier and _ACCESSES.get(name_of(use.operation)) == use.index
+
+    others = (use for use in op.operands[0].uses if use.operation is not op)
+    is_new = name_of(source) in ("memref.alloc", "bufferization.to_buffer")
+    return is_new and all(map(is_earlier_access, others))
 
 
 @bufferizes("bufferization", "to_buffer to_memref")

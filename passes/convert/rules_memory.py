@@ -79,11 +79,15 @@ def store(op: Operation, c: Converter) -> None:
     view, indices, value = c.view(op.operands[1]), subscripts(op, c, 2), c.term(op.operands[0])
     if value.type == view.storage.element and stores_block_total(op):
         memory, at = view.place(indices)
-        type = memref_of(memory.value)
-        if memory_of(type) is not nv.Memory.REGISTER and not is_packed(type):
+        if _takes_volatile_stores(memory):
             # Plain stores of one value to one place would still be a race.
             return memory.store(at, value, "volatile")
     view.store(indices, value)
+
+
+def _takes_volatile_stores(memory: Term) -> bool:
+    type = memref_of(memory.value)
+    return memory_of(type) is not nv.Memory.REGISTER and not is_packed(type)
 
 
 @converts("memref", "dim")
@@ -233,6 +237,13 @@ def get_global(op: Operation, c: Converter) -> Term | View:
 def atomic(op: Operation, c: Converter) -> Term:
     value, (memory, at) = c.term(op.operands[0]), c.view(op.operands[1]).place(subscripts(op, c, 2))
     kind = atomic_kind(integer(op, "kind"))
+    is_store = kind == "assign" and not any(result.first_use for result in op.results)
+    if is_store and value.type == memref_of(memory.value).element_type:
+        # A volatile store is a relaxed atomic one, and unlike an exchange takes any scalar's width.
+        dtype = nv.dtype_of(value.type)
+        if dtype and not dtype.part and _takes_volatile_stores(memory):
+            memory.store(at, value, "volatile")
+            return value
     direct = _IN_HARDWARE.get(kind)
     if direct and nv.dtype_of(value.type) in ATOMIC_DTYPES[direct]:
         return checked(nv.AtomicOp(direct, value.value, memory.value, values_of(at)))
