@@ -164,7 +164,7 @@ class Converter:
     ) -> Tensor:
         self.parameters.append(parameter)
         buffer = self._buffers[parameter.source] = Buffer.parameter(type, strides)
-        return buffer.read()
+        return buffer.read_lazily()
 
     def _scalar_parameter(self, parameter: Parameter, dtype: Element) -> Scalar:
         self.parameters.append(parameter)

@@ -1,10 +1,11 @@
 """Branches and loops, which may give and carry scalars or tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from .function import current, terminator, types
+from .function import current, names, terminator, types
 from .scalars import Operand, Scalar, index
 from .types import INDEX
 
@@ -38,6 +39,26 @@ def for_range(
         pairs = (f"{new.name} = {old.name}" for new, old in zip(carried, initial, strict=True))
         head += f" iter_args({', '.join(pairs)}) -> ({types(initial)})"
     return _results([f"{head} {{", *_region(lambda: body(counter, *carried))[0], "}"], initial)
+
+
+@contextmanager
+def parallel(*stops: Operand) -> Generator[list[Scalar]]:
+    """Gives the counters. Of two that are nested, blocks take the outer and threads the inner."""
+    counters = [Scalar(current().fresh(), INDEX) for _ in stops]
+    bounds = ([0] * len(stops), stops, [1] * len(stops))
+    starts, ends, steps = (names([*map(index, each)]) for each in bounds)
+    with current().nested() as lines:
+        yield counters
+    head = f"scf.parallel ({names(counters)}) = ({starts}) to ({ends}) step ({steps}) {{"
+    current().add(head, *lines, "}")
+
+
+@contextmanager
+def when(condition: Scalar) -> Generator[None]:
+    """A branch without results."""
+    with current().nested() as lines:
+        yield
+    current().add(f"scf.if {condition.name} {{", *lines, "}")
 
 
 def _region(body: Callable[[], Sequence[Any]]) -> tuple[list[str], Sequence[Any]]:

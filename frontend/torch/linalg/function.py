@@ -33,6 +33,8 @@ class Function:
         self.parameters: list[str] = []
         self.size_sources: dict[Size, Callable[[], Any]] = {}
         """For a size that a tensor has, how to ask for it."""
+        self.element_sources: dict[str, Callable[..., Any]] = {}
+        """For a view, by its name, how to read an element from its base, so it needs no memory."""
         self.hint = "value"
         """What new tensors are called."""
         self._blocks: list[list[str]] = [[]]

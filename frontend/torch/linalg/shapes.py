@@ -1,6 +1,6 @@
 """The ops that only rearrange a tensor's elements."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from .function import current, names, terminator, types
 from .scalars import Operand, Scalar, index
@@ -14,13 +14,46 @@ def with_shape(tensor: Tensor, shape: Shape) -> Tensor:
     type = TensorType(tuple(map(size_of, shape)), tensor.dtype)
     if str(type) == str(tensor.type):
         return Tensor(tensor.name, type)
-    return defined(f"tensor.cast {tensor.name} : {tensor.type} to {type}", *type)
+    result = defined(f"tensor.cast {tensor.name} : {tensor.type} to {type}", *type)
+    return _view_of(tensor, result, tensor.at)
+
+
+def _view_of(base: Tensor, view: Tensor, source: Callable[..., Scalar]) -> Tensor:
+    """For an op that needs no memory of its own, but does need its operand's."""
+    return view.read_through(source) if base.name in current().element_sources else view
+
+
+def raveled(indices: Sequence[Operand], shape: Shape) -> Scalar:
+    """An element's place in row-major order."""
+    pairs = [(index(at), size) for at, size in zip(indices, shape, strict=True) if size != 1]
+    place = pairs[0][0] if pairs else index(0)
+    for at, size in pairs[1:]:
+        place = place * size + at
+    return place
+
+
+def unraveled(place: Scalar, shape: Shape) -> list[Scalar]:
+    """The indices of the element that has this place in row-major order."""
+    indices = [index(0)] * len(shape)
+    axes = [axis for axis, size in enumerate(shape) if size != 1]
+    for axis in reversed(axes[1:]):
+        indices[axis], place = place % shape[axis], place / shape[axis]
+    for axis in axes[:1]:
+        indices[axis] = place
+    return indices
+
+
+def broadcast_element(tensor: Tensor, indices: Sequence[Scalar]) -> Scalar:
+    """The indices are those of a shape that the tensor broadcasts to."""
+    pairs = zip(indices[len(indices) - tensor.rank :], tensor.shape, strict=True)
+    return tensor.at(*(0 if size == 1 else at for at, size in pairs))
 
 
 def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
     if tuple(shape) == tensor.shape:
         return tensor
-    return elementwise(lambda element: element, tensor, shape=shape)
+    result = elementwise(lambda element: element, tensor, shape=shape)
+    return result.read_through(lambda *indices: broadcast_element(tensor, indices))
 
 
 def permute(tensor: Tensor, order: Sequence[int]) -> Tensor:
@@ -29,7 +62,8 @@ def permute(tensor: Tensor, order: Sequence[int]) -> Tensor:
         return tensor
     loops = counters(tensor.rank)
     source = Indexed(tensor, [loops[axis] for axis in inverse(order)])
-    return mapped([tensor.shape[axis] for axis in order], [source], lambda element: [element])[0]
+    (result,) = mapped([tensor.shape[axis] for axis in order], [source], lambda element: [element])
+    return result.read_through(lambda *at: tensor.at(*(at[axis] for axis in inverse(order))))
 
 
 def inverse(order: Sequence[int]) -> list[int]:
@@ -43,7 +77,7 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
         return tensor
     if count(shape) == 0:
         return empty(shape, tensor.dtype)
-    merged, split = _groups(tensor.shape, shape)
+    base, (merged, split) = tensor, _groups(tensor.shape, shape)
     if len(merged) < tensor.rank:
         middle = TensorType(tuple(_counts(tensor.shape, merged)), tensor.dtype)
         text = f"tensor.collapse_shape {tensor.name} {merged} : {tensor.type} into {middle}"
@@ -53,7 +87,15 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
         type = TensorType(shape, tensor.dtype)
         text = f"tensor.expand_shape {tensor.name} {split} output_shape {_mixed(shape)}"
         tensor = defined(f"{text} : {tensor.type} into {type}", *type)
-    return tensor
+
+    def element(*indices: Scalar) -> Scalar:
+        found: list[Scalar] = []
+        for old, new in zip(merged, split, strict=True):
+            place = raveled([indices[axis] for axis in new], [shape[axis] for axis in new])
+            found += unraveled(place, [base.shape[axis] for axis in old])
+        return base.at(*found or [0] * base.rank)
+
+    return tensor if tensor.name == base.name else _view_of(base, tensor, element)
 
 
 def unsqueeze(tensor: Tensor, axes: Collection[int]) -> Tensor:
@@ -118,7 +160,12 @@ def narrow(tensor: Tensor, axis: int, start: Operand, length: Size, step: Size =
     if are_equal(length, tensor.shape[axis]):
         return tensor
     window, type = _window(tensor, axis, start, length, step)
-    return defined(f"tensor.extract_slice {tensor.name}{window} : {tensor.type} to {type}", *type)
+    part = defined(f"tensor.extract_slice {tensor.name}{window} : {tensor.type} to {type}", *type)
+
+    def element(*at: Scalar) -> Scalar:
+        return tensor.at(*at[:axis], at[axis] * step + start, *at[axis + 1 :])
+
+    return _view_of(tensor, part, element)
 
 
 def inserted(tensor: Tensor, part: Tensor, axis: int, start: Operand, step: Size = 1) -> Tensor:

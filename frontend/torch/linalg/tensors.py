@@ -40,8 +40,15 @@ class Tensor:
 
     def at(self, *indices: Operand) -> Scalar:
         """Prefer an indexing map where one will do, since fusion cannot see through this."""
+        if source := current().element_sources.get(self.name):
+            return Scalar(source(*map(index, indices)).name, self.dtype)
         text = f"tensor.extract {self.name}[{names([*map(index, indices)])}] : {self.type}"
         return Scalar(current().define(text), self.dtype)
+
+    def read_through(self, source: Callable[..., Scalar]) -> "Tensor":
+        """Has `at` call this with the indices instead."""
+        current().element_sources[self.name] = source
+        return self
 
     def offer_sizes(self) -> None:
         """Lets the function take from this tensor those of its sizes that it has no source for."""
@@ -84,7 +91,8 @@ def empty(shape: Shape, dtype: Element) -> Tensor:
 
 
 def full(shape: Shape, value: Operand, dtype: Element) -> Tensor:
-    return named("fill", [scalar(value, dtype)], empty(shape, dtype))
+    element = scalar(value, dtype)
+    return named("fill", [element], empty(shape, dtype)).read_through(lambda *_: element)
 
 
 def named(op: str, inputs: Sequence[Tensor | Scalar], initial: Tensor, options: str = "") -> Tensor:

@@ -1,0 +1,239 @@
+"""Operators that write or accumulate elements at places which a tensor gives."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+
+from ..linalg.control import when
+from ..linalg.scalars import Operand, Scalar, call, index, maximum, scalar, where
+from ..linalg.scatters import Put, Reduction, scattered
+from ..linalg.shapes import broadcast_element, reshape, unraveled
+from ..linalg.sizes import Shape, Size, count
+from ..linalg.tensors import Tensor, elementwise, full
+from ..linalg.types import TensorType, Unsupported, computed_in, is_float, limits_of
+from .gathers import at_least_1d
+from .indexing import Check, Indices, Selection, along, in_range, is_mask, unchecked
+from .table import aten, converts
+
+_Places: TypeAlias = Callable[[Sequence[Scalar]], Sequence[Operand]]
+"""From the indices of a value, those of the element that it goes to."""
+_Values: TypeAlias = Any
+"""A number, a tensor that is broadcast, or a function of a value's indices."""
+
+_REDUCTIONS: dict[str | None, Reduction] = {
+    None: "assign",
+    **dict.fromkeys(("add", "sum", "mean"), "sum"),
+    **dict.fromkeys(("multiply", "prod"), "prod"),
+    **dict.fromkeys(("max", "amax"), "amax"),
+    **dict.fromkeys(("min", "amin"), "amin"),
+}
+
+
+def _updated(
+    x: Tensor,
+    shape: Shape,
+    places: _Places,
+    values: _Values,
+    reduce: str | None = None,
+    include_self: bool = True,
+) -> Tensor:
+    reduction, result = _REDUCTIONS[reduce], x
+
+    def update(put: Put, *at: Scalar) -> None:
+        if isinstance(values, Tensor):
+            put(places(at), broadcast_element(values, at))
+        else:
+            put(places(at), values(at) if callable(values) else values)
+
+    if not include_self:
+        least, greatest = limits_of(x.dtype)
+        neutral = {"sum": 0, "prod": 1, "amax": least, "amin": greatest}[reduction]
+        result = _updated(x, shape, places, neutral)
+    is_uniform = count(values.shape) == 1 if isinstance(values, Tensor) else not callable(values)
+    result = scattered(result, shape, update, reduction, is_uniform=is_uniform)
+    if reduce != "mean":
+        return result
+    counts = _updated(full(x.shape, include_self, torch.int32), shape, places, 1, "sum")
+
+    def mean(total: Scalar, number: Scalar) -> Scalar:
+        if is_float(x.dtype):
+            return total / maximum(number, 1).to(total.dtype)
+        total = total.to(x.dtype).to(torch.int64)
+        return call("arith.floordivsi", total, maximum(number, 1).to(torch.int64))
+
+    return elementwise(mean, result, counts)
+
+
+# x[indices] = values
+
+
+def _index_put(x: Tensor, indices: Indices, values: Tensor, accumulate: bool, check: Check):
+    if any(map(is_mask, indices)):
+        return _put_where(x, indices, values, accumulate)
+    selection = Selection(x, indices, check)
+    values = _without_leading_ones(values, len(selection.shape))
+    reduce = "sum" if accumulate else None
+    return _updated(x, selection.shape, selection.source, values, reduce)
+
+
+def _without_leading_ones(values: Tensor, rank: int) -> Tensor:
+    return reshape(values, values.shape[max(values.rank - rank, 0) :])
+
+
+@converts(aten.index_put.default)
+def index_put(out: TensorType, x: Tensor, indices: Indices, values: Tensor, accumulate: bool):
+    return _index_put(x, indices, values, accumulate, in_range("index_put", wraps=True))
+
+
+@converts(aten._unsafe_index_put.default)
+def index_put_unchecked(
+    out: TensorType, x: Tensor, indices: Indices, values: Tensor, accumulate: bool
+) -> Tensor:
+    return _index_put(x, indices, values, accumulate, unchecked)
+
+
+def _put_where(x: Tensor, indices: Indices, values: Tensor, accumulate: bool) -> Tensor:
+    """One mask stands for one dimension of the values, with a row for each true element."""
+    (start, mask), *others = [(n, each) for n, each in enumerate(indices) if each is not None]
+    if others:
+        raise Unsupported("it takes a mask and other indices, so a size depends on the data")
+    rank, after = x.rank - mask.rank + 1, x.rank - mask.rank - start
+    sizes = ((1,) * rank + values.shape)[-rank:]
+    if sizes[start] != 1:
+        raise Unsupported("it takes a mask and several values")
+    values = reshape(values, [*sizes[:start], *[1] * mask.rank, *sizes[start + 1 :]])
+
+    def element(old: Scalar, is_set: Scalar, value: Scalar) -> Scalar:
+        new = old.widened() + value.to(old.dtype).widened() if accumulate else value
+        return where(is_set.to(torch.bool), new.to(old.dtype), old)
+
+    return elementwise(element, x, reshape(mask, [*mask.shape, *[1] * after]), values)
+
+
+@converts(aten._unsafe_masked_index_put_accumulate)
+def accumulate_where(
+    out: TensorType, x: Tensor, mask: Tensor, indices: Indices, values: Tensor
+) -> Tensor:
+    selection = Selection(x, indices, unchecked)
+
+    def update(put: Put, *at: Scalar) -> None:
+        with when(broadcast_element(mask, at)):
+            put(selection.source(at), broadcast_element(values, at))
+
+    return scattered(x, selection.shape, update, "sum")
+
+
+@converts(aten.put)
+def put_flat(out: TensorType, x: Tensor, indices: Tensor, source: Tensor, accumulate: bool):
+    source, check = reshape(source, indices.shape), in_range("put", wraps=True)
+
+    def places(at: Sequence[Scalar]) -> list[Scalar]:
+        return unraveled(check(indices.at(*at), count(x.shape)), x.shape)
+
+    return _updated(x, indices.shape, places, source, "sum" if accumulate else None)
+
+
+# An index for each element
+
+
+@converts(aten.scatter.src, aten.scatter.value, aten.scatter.reduce, aten.scatter.value_reduce)
+@converts(aten.scatter_reduce.two)
+def scatter(
+    out: TensorType,
+    x: Tensor,
+    dim: int,
+    indices: Tensor,
+    source: Any,
+    reduce: str | None = None,
+    include_self: bool = True,
+) -> Tensor:
+    """The source may be larger than the indices."""
+    if count(indices.shape) == 0:
+        return x
+    x, indices, axis = at_least_1d(x), at_least_1d(indices), x.axis(dim)
+
+    def places(at: Sequence[Scalar]) -> list[Scalar]:
+        return [*at[:axis], in_range("scatter")(indices.at(*at), x.shape[axis]), *at[axis + 1 :]]
+
+    values = source if isinstance(source, Tensor) else scalar(source, x.dtype)
+    return reshape(_updated(x, indices.shape, places, values, reduce, include_self), out.shape)
+
+
+@converts(aten.scatter_add.default)
+def scatter_add(out: TensorType, x: Tensor, dim: int, indices: Tensor, source: Tensor) -> Tensor:
+    return scatter(out, x, dim, indices, source, "sum")
+
+
+# An index for each slice
+
+
+def _update_slices(
+    x: Tensor, dim: int, indices: Tensor, check: Check, values: _Values, *how: Any
+) -> Tensor:
+    rows = at_least_1d(x)
+    selection = Selection(rows, along(x.axis(dim), at_least_1d(indices)), check)
+    return reshape(_updated(rows, selection.shape, selection.source, values, *how), x.shape)
+
+
+@converts(aten.index_copy.default)
+def index_copy(out: TensorType, x: Tensor, dim: int, indices: Tensor, source: Tensor) -> Tensor:
+    return _update_slices(x, dim, indices, in_range("index_copy"), source)
+
+
+@converts(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+def index_fill(out: TensorType, x: Tensor, dim: int, indices: Tensor, value: Any) -> Tensor:
+    return _update_slices(x, dim, indices, in_range("index_fill", wraps=True), value)
+
+
+@converts(aten.index_add.default)
+def index_add(
+    out: TensorType, x: Tensor, dim: int, indices: Tensor, source: Tensor, *, alpha: Any
+) -> Tensor:
+    def scaled(at: Sequence[Scalar]) -> Scalar:
+        value = broadcast_element(source, at).widened()
+        return value if alpha == 1 else value * scalar(alpha, value.dtype)
+
+    return _update_slices(x, dim, indices, in_range("index_add"), scaled, "sum")
+
+
+@converts(aten.index_reduce)
+def index_reduce(
+    out: TensorType,
+    x: Tensor,
+    dim: int,
+    indices: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool,
+) -> Tensor:
+    check = in_range("index_reduce")
+    return _update_slices(x, dim, indices, check, source, reduce, include_self)
+
+
+@converts(aten.embedding_dense_backward)
+def embedding_backward(
+    out: TensorType, grad: Tensor, indices: Tensor, rows: Size, padding: Size, by_frequency: bool
+) -> Tensor:
+    check = in_range("embedding")
+
+    def update(put: Put, *at: Scalar) -> None:
+        row = check(indices.at(*at[:-1]), rows)
+        with when(row.differs(index(padding))):
+            put([row, at[-1]], grad.at(*at))
+
+    sums = scattered(full(out.shape, 0, computed_in(out.dtype)), grad.shape, update, "sum")
+    return divided_by_frequency(sums, indices) if by_frequency else sums
+
+
+def divided_by_frequency(rows: Tensor, indices: Tensor) -> Tensor:
+    """Each row, by how often its index occurs."""
+    zeros = full(rows.shape[:1], 0, torch.int32)
+    selection = Selection(zeros, [indices], in_range("embedding"))
+    counts = _updated(zeros, selection.shape, selection.source, 1, "sum")
+
+    def divided(total: Scalar, number: Scalar) -> Scalar:
+        return total / maximum(number, 1).to(total.dtype)
+
+    return elementwise(divided, rows, reshape(counts, [*counts.shape, 1]))
