@@ -5,13 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import PassFailedException
 
 from ..analysis.call_graph import CallGraph
 from ..dialect import CudaSourceOp, GlobalOp, HostFuncOp, KernelOp, NvOp, OpError
+from ..dialect.errors import name_of
+from ..dialect.ops.effects import is_pure
+from ..dialect.ops.scalar.base import ScalarOp
+from ..dialect.ops.scalar.random import RandomOp
 from ..dialect.traversal import callee_name, ops_within, symbol_name
+from ..dialect.types.layout import is_memref
 
 WHAT_IS_DEVICE_CODE = (
     "device code is every nv.kernel, every func.func that holds an nv op, and all that these call; "
@@ -36,6 +41,37 @@ def modules_in(module: ModuleOp) -> Iterator[ModuleOp]:
             yield from modules_in(op)
 
 
+def is_nv_scalar_op(op: Operation) -> bool:
+    return isinstance(op, ScalarOp | RandomOp) and is_pure(type(op))
+
+
+def is_device_op(op: Operation) -> bool:
+    """Whether it makes its function device code.
+
+    Any nv op does, except a scalar op in the linalg of a function of tensors.
+    """
+    if not is_nv_scalar_op(op):
+        return isinstance(op, NvOp)
+    is_in_linalg, outer = False, op.parent_op()
+    while outer is not None and outer.name != "func.func":
+        is_in_linalg |= name_of(outer).startswith("linalg.")
+        outer = outer.parent_op()
+    return not (is_in_linalg and outer is not None and is_of_tensors(outer))
+
+
+def is_of_tensors(function: Operation) -> bool:
+    """Whether it takes or gives a tensor, or shows that it did before bufferization."""
+    type, marks = map(function.get_attr_or_prop, ("function_type", "arg_attrs"))
+    return isinstance(type, FunctionType) and (
+        any(each.name == "tensor" for each in (*type.inputs, *type.outputs))
+        or any(map(is_memref, type.outputs))
+        or any(
+            "bufferization.writable" in each.data
+            for each in cast(ArrayAttr[DictionaryAttr] | None, marks) or ()
+        )
+    )
+
+
 def find_device_code(module: ModuleOp) -> DeviceCode:
     functions: dict[str, Operation] = {}
     lowered: set[str] = set()
@@ -52,7 +88,7 @@ def find_device_code(module: ModuleOp) -> DeviceCode:
         op
         for name, op in functions.items()
         if isinstance(op, KernelOp)
-        or (name not in lowered and any(isinstance(inner, NvOp) for inner in ops_within(op)))
+        or (name not in lowered and any(map(is_device_op, ops_within(op))))
     ]
     graph = CallGraph(op for op in functions.values() if op.regions[0].blocks)
     device = set(pending if len(pending) == len(functions) else graph.reachable_from(pending))

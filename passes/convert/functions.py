@@ -19,6 +19,7 @@ from ...dialect.ops.upstream import is_upstream
 from ...dialect.traversal import block_of, ops_within
 from ...dialect.types.layout import is_memref, memory_of
 from ...lowering.usage import Usage
+from ..device_code import is_device_op
 from ..rewriting import replace
 from ..simplify import simplify
 from .converter import Converter, on_behalf_of
@@ -40,7 +41,7 @@ def convert_module(module: ModuleOp, index_bits: int, all_functions: bool) -> No
     moved = dissolve_gpu_modules(module, taken)
     outline_launches(module, taken)
     symbols = Symbols(module)
-    own = {*symbols.holding(lambda op: isinstance(op, nv.NvOp)), *filter(has_body, moved)}
+    own = {*symbols.holding(is_device_op), *filter(has_body, moved)}
     if all_functions:
         # Linalg stands for a whole grid's work, which convert-linalg-to-nv spreads.
         others = symbols.host_only() | symbols.reaching(lambda op: "linalg." in name_of(op))

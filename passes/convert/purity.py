@@ -3,6 +3,7 @@
 from xdsl.ir import Operation
 
 from ...dialect.errors import name_of
+from ..device_code import is_nv_scalar_op
 
 _DIALECTS = ("arith", "math", "complex", "ub", "index")
 _OTHERS = {
@@ -23,9 +24,10 @@ _DIVISIONS = ("divf", "divsi", "divui", "remf", "remsi", "remui", "floordivsi", 
 
 def only_computes(op: Operation) -> bool:
     """Whether it has no region, and reaches no memory."""
-    return name_of(op).partition(".")[0] in _DIALECTS or name_of(op) in _OTHERS
+    name = name_of(op)
+    return name.partition(".")[0] in _DIALECTS or name in _OTHERS or is_nv_scalar_op(op)
 
 
 def is_costly(op: Operation) -> bool:
     dialect, _, name = name_of(op).partition(".")
-    return dialect in ("math", "complex") or name in (*_DIVISIONS, "call")
+    return dialect in ("math", "complex") or name in (*_DIVISIONS, "call") or is_nv_scalar_op(op)

@@ -24,6 +24,7 @@ from ..convert.functions import tidy, verify_converted
 from ..convert.properties import Unsupported, find, items
 from ..convert.symbols import Symbols, is_private, replace_functions, symbol_of
 from ..convert.views import Storage, View, converted_type
+from ..device_code import is_device_op
 from ..rewriting import add_workspace
 from ..simt.splitting import MOST_LAUNCHES
 from .pins import joined_pins
@@ -38,7 +39,7 @@ def make_kernels(
     """A function that cannot become one is left as it is; the result says why, by its name."""
     symbols = Symbols(module)
     callees = callees_in(symbols)
-    device = symbols.reached_from(symbols.holding(lambda op: isinstance(op, nv.NvOp)))
+    device = symbols.reached_from(symbols.holding(is_device_op))
     host = symbols.host_only() - device
     candidates = set(callees.with_work) - device - host
     inlined = {symbols.callee(op) for function in candidates for op in function.walk()}

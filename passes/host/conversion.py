@@ -26,7 +26,7 @@ from ..convert.preparation import prepare
 from ..convert.properties import find, items, need
 from ..convert.symbols import Symbols, fresh_name, is_private, replace_functions, symbol_of
 from ..convert.views import converted_type
-from ..device_code import symbols_used
+from ..device_code import is_device_op, symbols_used
 from ..fusion.planner import callees_in, is_parallel_work
 from .merging import structure_of
 from .outlining import outline_kernels
@@ -83,7 +83,7 @@ def make_host_functions(
 
 
 def _programs(symbols: Symbols) -> set[Operation]:
-    device = symbols.reached_from(symbols.holding(lambda op: isinstance(op, nv.NvOp)))
+    device = symbols.reached_from(symbols.holding(is_device_op))
     called = symbols.called()
     entries = (
         function for function in symbols.functions if _is_entry(function, function in called)
