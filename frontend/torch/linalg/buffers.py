@@ -75,3 +75,12 @@ class Buffer:
         self.begin_writes()
         operands = f"{tensor.name} in writable {self.name} : ({tensor.type}, {self.type})"
         current().add(f"bufferization.materialize_in_destination {operands} -> ()")
+
+
+def load_each(buffers: Sequence[Buffer], *indices: Operand) -> list[Scalar]:
+    return [each.load(*indices) for each in buffers]
+
+
+def store_each(buffers: Sequence[Buffer], values: Sequence[Scalar], *indices: Operand) -> None:
+    for buffer, value in zip(buffers, values, strict=True):
+        buffer.store(value, *indices)

@@ -173,6 +173,17 @@ def index(value: Operand) -> Scalar:
     return scalar(value, INDEX)
 
 
+def ceil_log2(size: Operand) -> Operand:
+    """An int for a constant, and else a binary search that the host can make. It is 0 for 0."""
+    if isinstance(size, int):
+        return max(size - 1, 0).bit_length()
+    rest, bits = maximum(index(size) - 1, 0), index(0)
+    for step in (32, 16, 8, 4, 2, 1):
+        shift = where(rest >= 1 << step, index(step), 0)
+        rest, bits = rest >> shift, bits + shift
+    return bits + rest
+
+
 def _literal(number: float, dtype: Element) -> str:
     if dtype is torch.bool:
         return "true" if number else "false"

@@ -9,6 +9,7 @@ from . import (
     matmuls,
     pooling,
     reductions,
+    scans,
     scatters,
     views,
 )
@@ -25,6 +26,7 @@ _FAMILIES = (
     matmuls,
     pooling,
     reductions,
+    scans,
     scatters,
     views,
 )
