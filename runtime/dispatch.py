@@ -1,6 +1,6 @@
 """Calling a specialised kernel: the arguments pick a variant, which is compiled on first use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -12,25 +12,30 @@ from .errors import ArgumentError
 from .kernel import Kernel
 from .launch.array_dtypes import ir_type
 from .launch.views import Refusal, view_of
+from .tracing import Interface, Traceable, has_fakes, is_traced
 
 if TYPE_CHECKING:
     from .profile.report import Profile
     from .tuning.schedules import Schedules
 
 
-class SpecializedKernel:
+class SpecializedKernel(Traceable):
     """It is called as a `Kernel` is."""
 
-    def __init__(self, family: Family, build: Callable[[Key], Kernel]) -> None:
+    def __init__(
+        self, family: Family, build: Callable[[Key], Kernel], interface: Callable[[], Interface]
+    ) -> None:
         self.family = family
         self.compiled: dict[Key, Kernel] = {}
-        self._build = build
+        self._build, self._make_interface = build, interface
         self._buffers = [choice.position for choice in family.types]
         self._numbers = [choice.position for choice in family.values]
         self._by_arguments: dict[tuple[object, ...], Kernel] = {}
         self._locks: dict[Key, Lock] = {}
 
     def __call__(self, *arguments: Any, **options: Any) -> None:
+        if is_traced():
+            return self._call_operator(arguments, options)
         try:
             seen = (
                 *[arguments[n].dtype for n in self._buffers],
@@ -38,8 +43,14 @@ class SpecializedKernel:
             )
             kernel = self._by_arguments[seen]
         except (LookupError, AttributeError, TypeError):
+            if has_fakes(arguments):
+                return self._call_operator(arguments, options)
             kernel = self.chosen_by(arguments)
         kernel(*arguments, **options)
+
+    def _interface(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Interface:
+        """One serves all its variants, so that a graph need not know which a call takes."""
+        return self._make_interface()
 
     def profile(self, *arguments: Any, **options: Any) -> "Profile":
         return self.chosen_by(arguments).profile(*arguments, **options)

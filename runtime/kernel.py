@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import MemRefType
 
 from ..dialect import KernelAbi, SizeRange
 from ..dialect.abi.formula import parse_formula
+from ..dialect.abi.specialization import told_apart
 from ..dialect.errors import either, listed
 from ..dialect.ops.host.arithmetic import evaluate
 from ..dialect.types.layout import is_memref
@@ -26,13 +27,14 @@ from .launch.shape import Request, Size
 from .launch.steps import HostCode
 from .launch.views import ArrayView
 from .library import Library
+from .tracing import HostFunction, Interface, Traceable, has_fakes, is_traced
 
 if TYPE_CHECKING:
     from .profile.report import Profile
     from .tuning.schedules import Schedules
 
 
-class Kernel:
+class Kernel(Traceable):
     """A host function. That of an `nv.kernel` only launches it."""
 
     def __init__(
@@ -50,6 +52,7 @@ class Kernel:
         """The names of its fast variants in order of preference, and last its own."""
         self._library, self._module, self._code, self._globals = library, module, code, globals
         self._signature = Signature(code.abi, module.index_bits)
+        self._is_kernel = is_kernel
         self._repeats = self._replays = None
         if isinstance(module, GpuModule) and is_kernel:
             fast = [library.abi[name] for name in code.abi.variants]
@@ -137,10 +140,14 @@ class Kernel:
 
         Raises ArgumentError before the first launch, and KernelFault for a fault after it.
         """
-        repeats = self._repeats if stream is None else None
         options = grid, block, shared, rank, ranks, streams
+        if is_traced():
+            return self._call_operator(arguments, _keywords(options, stream))
+        repeats = self._repeats if stream is None else None
         if repeats and repeats.launch(arguments, options):
             return None
+        if has_fakes(arguments):
+            return self._call_operator(arguments, _keywords(options, stream))
         try:
             work, results = self._execute(arguments, stream, Request(*options))
         except DriverError as error:
@@ -149,6 +156,20 @@ class Kernel:
         if repeats and work:
             repeats.remember(arguments, options, work)
         return tuple(results) if len(results) > 1 else next(iter(results), None)
+
+    def _interface(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Interface:
+        library, code = self._library, self._code
+        names = told_apart([argument.name for argument in self.arguments])
+        written = (name for name, each in zip(names, self.arguments, strict=True) if each.written)
+        host = HostFunction(code, self._module.index_bits, library.abi, library.hosts)
+        return Interface(
+            self.name,
+            names,
+            frozenset(written),
+            library.identity,
+            [argument.type for argument in self.arguments],
+            None if self._is_kernel else host,
+        )
 
     def repeater(self, **options: Any) -> Callable[[Sequence[object]], bool] | None:
         """For a caller with checks of its own, which a repeated call can skip too.
@@ -203,10 +224,18 @@ class Kernel:
         library, replays = self._library, None if begin else self._replays
         key = replays and replays.describe(values, bound, options)
         if replays and key and (results := replays.replay(key, values, bound)) is not None:
+            bound.count_writes()
             return (), results
         with closing((begin or module.begin)(self.name, bound)) as call:
             execution = library.execution(self._code, self._globals, call, options)
-            results = execution.run(values, bound)
+            try:
+                results = execution.run(values, bound)
+            except BaseException as error:
+                # A fault or an interrupt may come after some of the writes.
+                if execution.has_begun or not isinstance(error, ArgumentError):
+                    bound.count_writes()
+                raise
+        bound.count_writes()
         if replays and key and isinstance(call, GpuCall) and call.is_one_batch:
             replays.remember(key, bound, execution.queue, execution.arrays, results)
         return execution.queue, results
@@ -215,3 +244,11 @@ class Kernel:
         arguments = ", ".join(f"%{a.name}: {a.type}" for a in self.arguments)
         results = f" -> {listed(self.result_types)}" if self.result_types else ""
         return f"<Kernel @{self.name}({arguments}){results}>"
+
+
+def _keywords(options: tuple[Any, ...], stream: object) -> dict[str, Any]:
+    """Without those that have their defaults."""
+    grid, block, shared, rank, ranks, streams = options
+    given = {"grid": grid, "block": block, "shared": shared, "streams": streams, "stream": stream}
+    given = {name: value for name, value in given.items() if value is not None}
+    return given if ranks == 1 and rank == 0 else {**given, "rank": rank, "ranks": ranks}

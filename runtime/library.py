@@ -23,7 +23,7 @@ class Library:
         self.module, self.deferred = module, image.deferred
         self.abi = image.abi
         """Of a deferred kernel it has only the signature."""
-        self.cache = loader.cache
+        self.cache, self.hosts = loader.cache, image.hosts
         self.launcher = cache(self._launcher)
         self._loader, self._entries = loader, image.launchers
         self._compiled: dict[tuple[str, bool], HostCode] = {}
@@ -60,6 +60,10 @@ class Library:
         options: Mapping[str, int],
     ) -> Execution:
         return Execution(code, self.module, self.launcher, globals, call, options, self.compile)
+
+    @property
+    def identity(self) -> str:
+        return self._loader.identity
 
     @cached_property
     def rescheduler(self) -> "Rescheduler":

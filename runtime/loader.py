@@ -12,7 +12,8 @@ import warnings
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from hashlib import sha256
 from inspect import currentframe
 from itertools import takewhile
 from threading import RLock, get_ident
@@ -152,6 +153,22 @@ class Loader:
         return Rescheduler(
             variants.like(program), options.arch, options.index_bits, self._settings.tf32
         )
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the program and its settings. Unlike `key`, any installation has the same."""
+        source = self._source
+        if part := self._part:
+            described = part.whole.identity, part.name, *map(str, part.key or ())
+        elif isinstance(source, NamedText):
+            described = source.data, self._settings
+        else:
+            described = str(getattr(source, "module", source)), self._settings
+        return sha256(ascii(described).encode()).hexdigest()
+
+    def signature(self, kernel: str) -> KernelAbi:
+        """Of a specialised kernel, none of whose members is compiled for this."""
+        return self._convert().variants.signature(kernel)
 
     def key(self) -> list[str] | None:
         if part := self._part:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from ..dialect import KernelAbi
-from ..dialect.abi.specialization import Key, lowered_families
+from ..dialect.abi.specialization import Family, Key, lowered_families
 from .compile.cache import Cache
 from .compile.inputs import Input, snapshot
 from .compile.variants import on_every_core, show_progress
@@ -18,6 +18,7 @@ from .kernel import Kernel
 from .launch.devices import DeviceModule
 from .library import Library
 from .loader import Image, Loader, Settings
+from .tracing import Interface, is_traced, runs_while_tracing
 from .tuning.winners import budget_of
 
 
@@ -46,7 +47,8 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
         self._add_kernels(library)
         self._add_host_functions(library, image)
         for name, family in image.families.items():
-            self._makers[name] = partial(SpecializedKernel, family, partial(self._build, name))
+            build, interface = partial(self._build, name), partial(_interface, loader, family, {})
+            self._makers[name] = partial(SpecializedKernel, family, build, interface)
 
     def _library(self, loader: Loader, image: Image, module: DeviceModule) -> Library:
         if self._budget is None:
@@ -62,7 +64,8 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
             if abi.family in families:
                 family, members = families[abi.family]
                 build = partial(_member, library, members)
-                self._makers[abi.family] = partial(SpecializedKernel, family, build)
+                interface = partial(_interface, self._loader, family, library.abi)
+                self._makers[abi.family] = partial(SpecializedKernel, family, build, interface)
             elif name not in later_parts and not (abi.private or abi.stands_for):
                 self._makers[name] = partial(Kernel, library, name)
 
@@ -92,6 +95,11 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
         on_every_core([*members, *(partial(own.compile, name) for name in own.deferred)], progress)
 
     def __getitem__(self, name: str) -> Kernel | SpecializedKernel:
+        if is_traced() and (attribute := _attribute_for(self, name)):
+            return getattr(self, attribute)
+        return self._kernel(name)
+
+    def _kernel(self, name: str) -> Kernel | SpecializedKernel:
         if name not in self._kernels:
             if name in self._failures:
                 raise self._failures[name]
@@ -113,6 +121,28 @@ class Program(Mapping[str, Kernel | SpecializedKernel]):
     def __repr__(self) -> str:
         reason = f" ({self.why_not_gpu})" if self.why_not_gpu else ""
         return f"<Program {', '.join(self)} on {self.device}{reason}>"
+
+
+@runs_while_tracing
+def _attribute_for(program: Program, name: str) -> str | None:
+    """Dynamo can guard on an attribute, but would not see a dict grow while it traces."""
+    if name not in program:
+        return None
+    setattr(program, attribute := f"_kernel_{name.encode().hex()}", program._kernel(name))  # pyright: ignore[reportPrivateUsage]
+    return attribute
+
+
+def _interface(loader: Loader, family: Family, lowered: Mapping[str, KernelAbi]) -> Interface:
+    """`lowered` has its members, if the program came with them."""
+    members = [abi for abi in lowered.values() if abi.family == family.name]
+    parts = [*members, *(lowered[name] for abi in members for name in abi.then)]
+    written = frozenset(
+        name
+        for abi in parts or [loader.signature(family.name)]
+        for name, argument in zip(family.arguments, abi.given, strict=False)
+        if argument.written
+    )
+    return Interface(family.name, family.arguments, written, loader.identity, family.signature)
 
 
 def _member(library: Library, members: Mapping[Key, KernelAbi], key: Key) -> Kernel:

@@ -1,7 +1,9 @@
 """The decorator, and calling what it gives."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial, update_wrapper
+from hashlib import sha256
 from inspect import Parameter, signature, unwrap
 from itertools import chain, repeat
 from threading import RLock
@@ -15,8 +17,9 @@ from ...dialect import Schedule
 from ...dialect.errors import either
 from ...dialect.ops.kernel.op import Synchronization
 from ...passes.collector import without_collections
-from ...runtime.errors import ArgumentError
+from ...runtime.errors import ArgumentError, CompileError
 from ...runtime.launch.views import HOST, Refusal
+from ...runtime.tracing import Interface, Traceable, has_fakes, is_traced
 from ...runtime.tuning.winners import budget_of
 from .advice import KEYWORDS, LAUNCH_BY_SUBSCRIPT
 from .building import Built, Properties, build
@@ -94,7 +97,7 @@ class _Compiled(NamedTuple):
         return values if self.positions is None else [values[n] for n in self.positions]
 
 
-class PythonKernel:
+class PythonKernel(Traceable):
     """A function that is compiled when it is called, once for each kind of arguments."""
 
     def __init__(self, function: Callable[..., None], options: Options) -> None:
@@ -125,10 +128,13 @@ class PythonKernel:
         There is one, or with configs one for each that has won.
         """
         self._compiled: dict[Hashable, list[_Compiled]] = {}
+        self._interfaces: dict[Hashable, tuple[list[Callable[[], bool]], Interface]] = {}
         self._lock = RLock()
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
         """Runs it where its arrays are. Keywords that are not its parameters are `Options`."""
+        if is_traced():
+            return self._call_operator(arguments, keywords)
         key, values, options = self._bind_quickly(*arguments, **keywords)
         if options:
             key = key, *options, *map(fingerprint, options.values())
@@ -140,6 +146,8 @@ class PythonKernel:
                     self._remember(key, compiled, again)
                 return
             is_latest = False
+        if has_fakes(values):
+            return self._call_operator(arguments, keywords)
         compiled, values, launch = self._configured(arguments, keywords, may_tune=True)
         compiled.kernel(*values, **launch)
         if again := compiled.kernel.repeater(**launch):
@@ -151,6 +159,36 @@ class PythonKernel:
         earlier = self._repeats.get(key, ()) if self._configs else ()
         others = (each for each in earlier if each[0] is not compiled)
         self._repeats[key] = [(compiled, again), *others][:_MOST_VERSIONS]
+
+    def _is_compiled_in(self, argument: int | str) -> bool:
+        if isinstance(argument, int):
+            return dict(enumerate(self._signature.parameters)).get(argument) in self._constants
+        is_option = argument not in self._signature.parameters
+        return argument not in _LAUNCH if is_option else argument in self._constants
+
+    def _interface(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Interface:
+        key, _, options = self._bound(arguments, keywords)
+        key = key, *((n, fingerprint(v)) for n, v in options.items() if n not in _LAUNCH)
+        known = self._interfaces.get(key)
+        if known is None or not all(is_current() for is_current in known[0]):
+            if len(self._interfaces) >= _MOST_KEYS:
+                self._interfaces.clear()
+            builds = self._every_build(arguments, keywords)
+            tests = [built.is_current for built, _ in builds]
+            known = self._interfaces[key] = tests, _interface_of(builds, self._signature.parameters)
+        return known[1]
+
+    def _every_build(self, arguments: Any, keywords: Any) -> list[tuple[Built, dict[str, Any]]]:
+        """One for each config that may win."""
+        if self._configs is None:
+            return [self._built(arguments, keywords)]
+        builds: list[tuple[Built, dict[str, Any]]] = []
+        for choice in self._configs.choices(len(arguments), keywords):
+            with suppress(CompileError):
+                builds.append(self._built(arguments, choice.keywords))
+        return builds or [
+            self._with_first_config(partial(self._built, arguments), arguments, keywords)
+        ]
 
     def __getitem__(self, grid: object) -> NoReturn:
         raise TypeError(LAUNCH_BY_SUBSCRIPT)
@@ -316,6 +354,21 @@ class PythonKernel:
             del self._compiled[next(iter(self._compiled))]
         self._compiled[key] = [compiled, *self._compiled.get(key, ())][:_MOST_VERSIONS]
         return compiled
+
+
+def _interface_of(
+    builds: Sequence[tuple[Built, Mapping[str, Any]]], parameters: Collection[str]
+) -> Interface:
+    from ...runtime.compile.source import read
+    from ...runtime.compile.variants import Variants
+
+    written: set[str] = set()
+    for built, options in builds:
+        abi = Variants(read(built.module), options.get("index_bits") or 64).signature(built.name)
+        written |= {n for n, each in zip(built.parameters, abi.given, strict=True) if each.written}
+    described = [(str(built.module), sorted(options.items())) for built, options in builds]
+    identity = sha256(ascii(described).encode()).hexdigest()
+    return Interface(builds[0][0].name, [*parameters], frozenset(written), identity)
 
 
 def _checked(name: str, options: Options) -> Options:

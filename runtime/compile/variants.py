@@ -113,6 +113,16 @@ class Variants:
         at_once = {*self._expected.values()}.difference(self.lowered_early)
         return {name: abi for name, abi in self.separate.items() if name not in at_once}
 
+    def signature(self, name: str) -> KernelAbi:
+        """Of one of the `kernels`, as it stands. Whatever is made of it writes no more."""
+        from ...analysis.buffer_uses import BufferUses
+        from ...dialect.traversal import symbol_name
+        from ...lowering.abi import signature_of
+
+        with self._lock, self.program.locating_errors():
+            buffers = BufferUses({symbol_name(op): op for op in self._functions}, self._index_bits)
+            return signature_of(self.kernels[name], buffers, self._index_bits)
+
     def others(self) -> "ParsedProgram | None":
         """The program without its specialised and deferred kernels; None if it has no other."""
         if not (left_out := {*self.families, *self.deferred}):

@@ -1,6 +1,7 @@
 """Launching at once when a call on PyTorch's GPU tensors is like one that passed the checks."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from threading import get_ident
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from ...dialect import KernelAbi
 from ...dialect.abi.alignment import ALIGNMENT
 from ...dialect.abi.formula import numbers_read_by
 from ...dialect.types.layout import is_memref
-from ..launch.arguments import POINTER, Arguments, Packer, Signature
+from ..launch.arguments import POINTER, Arguments, Packer, Signature, version_counter
 from ..launch.devices import Work
 from ..launch.launcher import Launch, Launcher
 from ..launch.views import Refusal, library_of
@@ -26,6 +27,7 @@ class _Repeat(NamedTuple):
     numbers: list[tuple[int, int, Packer]]
     distances: list[tuple[int, int, range, bool]]
     """Two arrays, a range of distances between addresses, and whether theirs must be in it."""
+    count_writes: Callable[[Sequence[object]], None]
 
 
 class _Rules(NamedTuple):
@@ -56,6 +58,7 @@ class Repeats:
         aligned = {n for each in conditions for n in each.aligned}
         arrays = {n: max(a, ALIGNMENT * (n in aligned)) for n, a in signature.alignments.items()}
         self._numbers = [n for n in range(len(signature.packers)) if n not in arrays]
+        self._written = _picker([n for n in arrays if signature.packers[n][0].written])
         restrict = {n for each in conditions for n in each.restrict}
         self._tested_pairs = {
             (one, other)
@@ -101,7 +104,7 @@ class Repeats:
             return False
         try:
             key, addresses = self._describe(rules, values, options)
-            for launches, offsets, numbers, distances in known[key]:  # noqa: B007 (used below)
+            for launches, offsets, numbers, distances, count_writes in known[key]:  # noqa: B007
                 for one, other, near, is_near in distances:
                     if (addresses[one] - addresses[other] in near) is not is_near:
                         break
@@ -116,6 +119,7 @@ class Repeats:
                     packer(values[n], offset, arguments)
         except (AttributeError, LookupError, Refusal, RuntimeError, TypeError):
             return False
+        count_writes(self._written(values))
         for arguments, start in launches:
             for offset, address in zip(offsets, addresses):  # noqa: B905 (strict is slow)
                 POINTER.pack_into(arguments.data, offset, address)
@@ -151,7 +155,7 @@ class Repeats:
         first = self._launchers(launches[0].kernel).signature
         offsets = [first.packers[n][0].offset for n in first.alignments]
         numbers = [(n, first.packers[n][0].offset, first.packers[n][1]) for n in self._numbers]
-        repeat, pairs = _Repeat([], offsets, numbers, []), set(self._tested_pairs)
+        repeat, pairs = _Repeat([], offsets, numbers, [], version_counter()), {*self._tested_pairs}
         for name, bound, shape in launches:
             for a, b in self._launchers(name).signature.kept_apart(bound.buffers):
                 if a.offset in offsets and b.offset in offsets:
@@ -169,6 +173,13 @@ class Repeats:
             near = range(distance, distance + 1) if is_near else near
             repeat.distances.append((one, other, near, is_near))
         return repeat
+
+
+def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """Quicker than a comprehension. Given one position, `itemgetter` would give the item bare."""
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 def _extended(rules: _Rules, launchers: Sequence[Launcher]) -> _Rules:

@@ -1,6 +1,7 @@
 """Checks a launch's arguments and lays them out as the kernel's parameters, for either device."""
 
 import struct
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -63,12 +64,23 @@ class Arguments:
             data = encode(tensor, stand_in or POINTER.unpack_from(self.data, pointer_offset)[0])
             self.data[offset : offset + len(data)] = data
 
+    def count_writes(self) -> None:
+        """Raises the version of each written tensor, by which autograd knows it has changed."""
+        views = (buffer.view for buffer in self.buffers if buffer.is_written)
+        if tensors := [view.owner for view in views if view.library == "torch"]:
+            version_counter()(tensors)
+
     def for_stream(self, number: int) -> bytearray:
         if number and self.stream_offset is not None:
             data = self.data.copy()
             struct.pack_into("i", data, self.stream_offset, number)
             return data
         return self.data
+
+
+def version_counter() -> Callable[[Sequence[object]], None]:
+    """What `torch.autograd.graph.increment_version` calls. It passes over inference tensors."""
+    return sys.modules["torch"]._C._increment_version
 
 
 Packer: TypeAlias = Callable[[Any, int, Arguments], None]

@@ -77,7 +77,7 @@ class Execution:
         self._registers: list[Any] = list(code.registers)
         self.queue: list[Work] = []
         """What has not been submitted; at the end, what was submitted last."""
-        self._has_begun = self._must_wait = False
+        self.has_begun = self._must_wait = False
         self._workspaces: dict[str, ArrayView] = {}
 
     def run(self, values: Sequence[Any], bound: Arguments) -> list[Any]:
@@ -101,7 +101,7 @@ class Execution:
         return [registers[number] for number in body.passed]
 
     def _fail(self, kind: FaultKind, message: str, position: Position) -> NoReturn:
-        if self._has_begun:
+        if self.has_begun:
             raise KernelFault(kind, self._name, (Party((0, 0, 0), (), position, message),))
         raise ArgumentError(position.annotate(f"@{self._name}: {message}"))
 
@@ -251,7 +251,7 @@ class Execution:
 
     def _submit(self) -> None:
         work, self.queue = self.queue, []
-        self._has_begun |= bool(work)
+        self.has_begun |= bool(work)
         self._call.submit(work)
 
     def _read(self, buffer: Memory, start: int, stop: int) -> bytes:

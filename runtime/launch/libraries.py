@@ -90,7 +90,7 @@ class Arrays:
         self, data: Any, size: int, shape: Sequence[int], element: Attribute, bits: int
     ) -> Any:
         """An array over the first `size` of the bytes that `allocate` gave."""
-        dtype, full = _stored_as(shape, element, bits)
+        dtype, full = stored_as(shape, element, bits)
         scalar: Any = dtype
         if self._library == "torch":
             scalar = getattr(sys.modules["torch"], dtype.name, None)
@@ -133,7 +133,7 @@ class Arrays:
         """An array of such a library, if the call is on its GPU."""
         if self._namespace is None or self._device == HOST:
             return None
-        dtype, full = _stored_as(shape, element, bits)
+        dtype, full = stored_as(shape, element, bits)
         array, view = self._standard("empty", full, dtype, self._stream)
         strides = zip(full, view.form.strides or (), row_major(full), strict=False)
         if 0 not in full and any(size > 1 and found != dense for size, found, dense in strides):
@@ -141,21 +141,21 @@ class Arrays:
         return _as_result(array, shape, element, bits), view
 
 
-def _is_packed(element: Attribute) -> bool:
+def is_packed(element: Attribute) -> bool:
     return packed_dtype(element) is not None and not lane_count(element)
 
 
-def _stored_as(
+def stored_as(
     shape: Sequence[int], element: Attribute, index_bits: int
 ) -> tuple[np.dtype[Any], tuple[int, ...]]:
     """The scalar dtype and the shape of the library's array."""
-    if _is_packed(element):
+    if is_packed(element):
         return np.dtype(np.uint8), (-(-prod(shape) * element_bits(element, index_bits) // 8),)
     dtype = numpy_dtype(element, index_bits)
     return dtype.base, (*shape, *dtype.shape)
 
 
 def _as_result(array: Any, shape: Sequence[int], element: Attribute, index_bits: int) -> Any:
-    if not _is_packed(element):
+    if not is_packed(element):
         return array
     return PackedArray(array, tuple(shape), numpy_dtype(element, index_bits))
