@@ -33,7 +33,7 @@ def custom_op(
     if not arguments and not hasattr(kernel, "function"):
         interface = kernel._interface((), {})  # pyright: ignore[reportPrivateUsage]
         arguments = tuple(_example(interface.name, type) for type in interface.types or ())
-    template, _, forms, constants = split(kernel, arguments, keywords)
+    template, _, forms, constants = split(kernel, arguments, keywords, merges=False)
     return operator_for(kernel, template, forms, constants, op_name).definition
 
 

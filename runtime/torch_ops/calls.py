@@ -29,8 +29,11 @@ class SplitCall(NamedTuple):
     constants: list[Any]
 
 
-def split(kernel: "Traceable", arguments: Sequence[Any], keywords: Mapping[str, Any]) -> SplitCall:
-    splitter, fixed = Splitter(), _compiled_in(kernel, (*range(len(arguments)), *keywords))
+def split(
+    kernel: "Traceable", arguments: Sequence[Any], keywords: Mapping[str, Any], merges: bool
+) -> SplitCall:
+    splitter = Splitter(merges)
+    fixed = _compiled_in(kernel, (*range(len(arguments)), *keywords))
     nodes = [splitter.split(v, n in fixed) for n, v in enumerate(arguments)]
     named = [(n, splitter.split(v, n in fixed)) for n, v in keywords.items()]
     operands = splitter.operands
@@ -40,7 +43,7 @@ def split(kernel: "Traceable", arguments: Sequence[Any], keywords: Mapping[str, 
 
 
 def call(kernel: "Traceable", arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    template, operands, forms, constants = split(kernel, arguments, keywords)
+    template, operands, forms, constants = split(kernel, arguments, keywords, merges=True)
     if torch.compiler.is_dynamo_compiling():
         plan = _plan_or_refusal(kernel, template, forms, *constants)
     elif _is_recorded(kernel, template, operands):

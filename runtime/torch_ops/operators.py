@@ -90,6 +90,7 @@ class Operator:
         self.copied = written if self.outputs.has_state else ()
         """The operands of which it writes a copy, and returns that after its results."""
         self._mutated = () if self.copied else written
+        self._pairs = [(r, w) for r in self._tensors if r not in written for w in self._mutated]
 
     @property
     def _schema(self) -> str:
@@ -120,7 +121,14 @@ class Operator:
             self.definition.register_effect(EffectType.ORDERED)
 
     def _run(self, *given: Any) -> Any:
-        operands = [each.clone() if n in self.copied else each for n, each in enumerate(given)]
+        operands = list(given)
+        for n in self.copied:
+            operands[n] = _copy(given[n])
+        # Inductor drops the copy in `y = x.clone(); kernel(x, y)`, and passes x for both. In a
+        # graph without mutation, what is only read has the values from before the call.
+        for read, written in self._pairs:
+            if _may_overlap(operands[read], given[written]):
+                operands[read] = _copy(given[read])
         arguments, keywords = self._template.joined(operands, self._constants)
         if self._interface.types is None:
             self._check_writes(arguments, keywords)
@@ -139,8 +147,28 @@ class Operator:
 
     def _fake(self, *operands: Any) -> Any:
         device = operands[self._tensors[0]].device if self._tensors else None
-        copies = (torch.empty_like(operands[n]) for n in self.copied)
+        originals = (operands[n] for n in self.copied)
+        copies = (each.new_empty_strided(each.shape, each.stride()) for each in originals)
         return _bare([*self.outputs.empty(operands, device), *copies])
+
+
+def _reach(tensor: torch.Tensor) -> int:
+    """How many elements lie from its first to its last."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return tensor.numel() and 1 + sum((size - 1) * stride for size, stride in steps)
+
+
+def _may_overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
+    if not torch._C._is_alias_of(one, other):  # pyright: ignore[reportPrivateUsage]
+        return False
+    ends = (each.data_ptr() + _reach(each) * each.element_size() for each in (one, other))
+    return max(one.data_ptr(), other.data_ptr()) < min(ends)
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    """With the same strides, which `clone` keeps only if they leave no gaps."""
+    span = tensor.as_strided((_reach(tensor),), (1,))
+    return span.clone().as_strided(tensor.shape, tensor.stride())
 
 
 def _bare(tensors: Sequence[torch.Tensor]) -> Any:
@@ -161,7 +189,7 @@ def _named(interface: "Interface", template: Template) -> list[tuple[str, Node]]
 
 
 def _operands_of(interface: "Interface", template: Template) -> list[_Operand]:
-    operands: list[_Operand] = []
+    operands: dict[int, _Operand] = {}
     # PyTorch passes operands by keyword to functions that have these parameters of their own.
     taken = {"self", "keyset", "op", "func", "mode", "ctx", "cls", "target", "args", "kwargs"}
     for parameter, root in _named(interface, template):
@@ -172,8 +200,9 @@ def _operands_of(interface: "Interface", template: Template) -> list[_Operand]:
                 name += "_"
             taken.add(name)
             is_written = node.kind == "tensor" and parameter in interface.written
-            operands.append(_Operand(name, node.kind, is_written))
-    return operands
+            first = operands.get(node.detail, _Operand(name, node.kind, False))
+            operands[node.detail] = first._replace(is_written=first.is_written or is_written)
+    return [*operands.values()]
 
 
 def _described(value: Any) -> tuple[str, int | None]:
@@ -190,11 +219,11 @@ def _interface_of(
     kernel: "Traceable", template: Template, forms: Sequence[Any], constants: Sequence[Any]
 ) -> "Interface":
     """From small real tensors of the same dtypes and ranks."""
-    kinds = [node.kind for node in template.walk() if node.kind in OPERANDS]
+    kinds = {node.detail: node.kind for node in template.walk() if node.kind in OPERANDS}
     with _disable_current_modes(), torch._C.DisableTorchFunction():  # pyright: ignore[reportPrivateUsage]
         examples = [
-            torch.empty((1,) * form[1], dtype=form[0], device="cpu") if form else _EXAMPLES[kind]
-            for kind, form in zip(kinds, forms, strict=True)
+            torch.zeros((1,) * form[1], dtype=form[0], device="cpu") if form else _EXAMPLES[kind]
+            for kind, form in zip(kinds.values(), forms, strict=True)
         ]
         return kernel._interface(*template.joined(examples, constants))  # pyright: ignore[reportPrivateUsage]
 

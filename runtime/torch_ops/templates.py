@@ -58,7 +58,9 @@ def _node(
 
 
 class Splitter:
-    def __init__(self) -> None:
+    def __init__(self, merges: bool) -> None:
+        """With `merges`, a tensor that comes twice is one operand, and so stays one array."""
+        self._merges = merges
         self.operands: list[Any] = []
         self.constants: list[Any] = []
 
@@ -67,6 +69,9 @@ class Splitter:
         if isinstance(value, torch.Tensor):
             if is_fixed:
                 return _node("refused", "is a tensor, which cannot be a constant of a graph")
+            for position, other in enumerate(self.operands if self._merges else ()):
+                if isinstance(other, torch.Tensor) and other is value:
+                    return _node("tensor", position)
             return self._operand("tensor", value)
         if isinstance(value, np.ndarray) and (not is_fixed or torch.compiler.is_dynamo_compiling()):
             return _node("refused", "is NumPy's; pass a tensor or one of Python's numbers")

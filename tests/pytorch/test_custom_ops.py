@@ -10,6 +10,7 @@ from torch._dynamo.exc import Unsupported
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.flop_counter import FlopCounterMode
 
 from support.programs_on_tensors import ACCUMULATED, DOUBLED, KINDS, expected_sums
 from support.traced_kernels import KERNELS, PROGRAMS, affine, doubled
@@ -235,6 +236,27 @@ def test_a_compiler_leaves_arrays_apart_and_their_strides_as_they_were(backend):
     torch.testing.assert_close(found, ((x + 1).flip(0), 2 * x.flip(0), 2 * x, y))
 
 
+@nv.kernel
+def count_up(a, b, seen):
+    a[0] += 1
+    b[0] += 10
+    b[1] = seen[0]
+
+
+@pytest.mark.parametrize("backend", FUNCTIONALISING)
+def test_a_tensor_passed_twice_is_one_array_and_its_copies_are_two(backend):
+    def function(x):
+        t = x * 2
+        count_up(a := t.clone(), b := t.clone(), t)
+        count_up(c := x + 1, d := x + 1, c)
+        count_up(x[:2], x[2:], x[1:2])
+        return a, b, c, d
+
+    x = torch.arange(1.0, 5.0)
+    found = [each[:2].tolist() for each in compiled(function, backend)[0](x)]
+    assert (found, x.tolist()) == ([[3, 4], [12, 2], [3, 3], [12, 3]], [2, 2, 13, 2])
+
+
 def adder(amount):
     return lambda value: value + amount
 
@@ -437,3 +459,66 @@ def test_autograd_sees_a_call_only_through_a_function(backend):
     x, weight = torch.arange(4.0, requires_grad=True), torch.zeros(4, requires_grad=True)
     (compiled(function, backend)[0] if backend else function)(x, weight).backward()
     torch.testing.assert_close((x.grad, weight.data), (6 * x.data, 2 * x.data))
+
+
+@pytest.mark.parametrize("backend", [pytest.param(None, marks=long), *FUNCTIONALISING])
+def test_a_programs_operator_takes_a_gradient(backend):
+    source = """func.func @square(%x: tensor<?xf64>) -> tensor<?xf64> {
+      %y = arith.mulf %x, %x : tensor<?xf64>
+      return %y : tensor<?xf64>
+    }"""
+    op = custom_op(square := loaded(source)["square"])
+    op.register_autograd(
+        lambda ctx, gradient: 2 * ctx.saved_tensors[0] * gradient,
+        setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+    )
+
+    def function(x):
+        return op(x).sum(), square(x)
+
+    x = torch.arange(4.0, dtype=torch.float64, requires_grad=True)
+    total, unseen = (compiled(function, backend)[0] if backend else function)(x)
+    total.backward()
+    assert (x.grad.tolist(), unseen.tolist()) == ([0, 2, 4, 6], [0, 1, 4, 9])
+    assert not unseen.requires_grad
+
+
+@long
+def test_a_call_works_in_a_checkpoint_a_branch_and_a_frame_that_dynamo_skips():
+    flip, x = loaded(KERNELS)["flip"], torch.arange(3.0, requires_grad=True)
+
+    def flipped(x):
+        flip(x, y := torch.empty_like(x), 1.0, 0)
+        return y * x
+
+    def function(x):
+        y = torch.utils.checkpoint.checkpoint(flipped, x + 1, use_reentrant=False)
+        return y + torch.cond(x.sum() > 0, flipped, lambda x: -x, (x.detach(),))
+
+    found = compiled(function)[0](x)
+    found.sum().backward()
+    assert (found.tolist(), x.grad.tolist()) == ([3, 5, 3], [3, 2, 1])
+
+    def looping(x, y):
+        for n in range(3):
+            torch._dynamo.graph_break()
+            affine(y, y, 2.0, n)
+            flip(x, y, 1.0, n) if n == 0 else None
+
+    torch.compile(looping, backend="aot_eager")(x.detach(), y := torch.zeros(3))
+    assert y.tolist() == [12, 8, 4]
+    torch.compile(affine, backend="aot_eager", fullgraph=True)(x.detach(), y, 3.0)
+    assert y.tolist() == [0, 3, 6]
+
+
+def test_small_constants_and_modes_that_only_watch_change_nothing():
+    def function(x):
+        affine(torch.tensor([2.0]), y := torch.tensor([0.0]), 3.0)
+        return x + y
+
+    for mode in "real", "fake":
+        graph = make_fx(function, tracing_mode=mode)(torch.ones(2))
+        assert graph(torch.ones(2)).tolist() == [7, 7]
+    with torch.device("cpu"), FlopCounterMode(display=False):
+        affine(np.ones(1, "f4"), y := torch.zeros(1), 3.0)
+    assert y.item() == 3
