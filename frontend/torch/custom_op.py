@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch.library import CustomOpDef
+from torch._library.custom_ops import CustomOpDef
 from xdsl.ir import Attribute
 
 from ...dialect import Kind, PointerType, dtype_of

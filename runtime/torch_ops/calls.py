@@ -7,12 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
-import torch._dynamo
-from torch.compiler import assume_constant_result
 
 from ..errors import ArgumentError, CompileError
 from ..launch.array_dtypes import ir_type, numpy_dtype
 from ..launch.packing import PackedArray
+from .internals import assume_constant_result, graph_break, without_dynamo
 from .operators import Template, operator_for
 from .outputs import Result
 from .results import evaluated
@@ -51,7 +50,7 @@ def call(kernel: "Traceable", arguments: Sequence[Any], keywords: Mapping[str, A
     else:
         return _outside_the_graph(kernel, arguments, keywords)
     if isinstance(plan, str):
-        torch._dynamo.graph_break(plan)  # pyright: ignore[reportPrivateUsage, reportUnknownMemberType]
+        graph_break(plan)
         return _outside_the_graph(kernel, arguments, keywords)
     name, results, formulas, copied = plan
     if torch.is_grad_enabled():
@@ -131,7 +130,7 @@ def _plan_or_refusal(
         return str(error)
 
 
-@torch.compiler.disable
+@without_dynamo
 def _outside_the_graph(
     kernel: "Traceable", arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Any:

@@ -11,18 +11,16 @@ from hashlib import sha256
 from itertools import count
 from keyword import iskeyword
 from threading import RLock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch._library.custom_ops import CustomOpDef
 from torch._library.effects import EffectType
-from torch.utils._python_dispatch import (
-    _disable_current_modes,  # pyright: ignore[reportPrivateUsage]
-)
 
 from ...dialect.errors import counted
 from ..errors import ArgumentError
+from .internals import share_storage, without_dispatch_modes, without_function_modes
 from .outputs import Outputs
 from .templates import OPERANDS, Node, Plain, joined
 
@@ -116,7 +114,7 @@ class Operator:
             schema=self._schema,
             tags=[torch.Tag.needs_exact_strides],
         )
-        self.definition.register_fake(self._fake)
+        self.definition.register_fake(self._fake)  # pyright: ignore[reportUnknownMemberType]
         if self.outputs.has_state or not (self._mutated or self.outputs.results):
             self.definition.register_effect(EffectType.ORDERED)
 
@@ -159,7 +157,7 @@ def _reach(tensor: torch.Tensor) -> int:
 
 
 def _may_overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
-    if not torch._C._is_alias_of(one, other):  # pyright: ignore[reportPrivateUsage]
+    if not share_storage(one, other):
         return False
     ends = (each.data_ptr() + _reach(each) * each.element_size() for each in (one, other))
     return max(one.data_ptr(), other.data_ptr()) < min(ends)
@@ -208,7 +206,7 @@ def _operands_of(interface: "Interface", template: Template) -> list[_Operand]:
 def _described(value: Any) -> tuple[str, int | None]:
     """Text that another process would give too, and the address if that does not say it all."""
     if isinstance(value, np.ndarray | np.generic):
-        array: Any = value
+        array = cast(Any, value)
         address = id(array) if isinstance(value, np.ndarray) else None
         return _digest(array.dtype, array.shape, array.tobytes()), address
     plain = (int, float, complex, str, bytes, range, Enum, np.dtype, torch.dtype, type(None))
@@ -220,7 +218,7 @@ def _interface_of(
 ) -> "Interface":
     """From small real tensors of the same dtypes and ranks."""
     kinds = {node.detail: node.kind for node in template.walk() if node.kind in OPERANDS}
-    with _disable_current_modes(), torch._C.DisableTorchFunction():  # pyright: ignore[reportPrivateUsage]
+    with without_dispatch_modes(), without_function_modes():
         examples = [
             torch.zeros((1,) * form[1], dtype=form[0], device="cpu") if form else _EXAMPLES[kind]
             for kind, form in zip(kinds.values(), forms, strict=True)
@@ -236,8 +234,8 @@ def _check(interface: "Interface", template: Template, constants: Sequence[Any])
         raise ArgumentError(f"{name} takes {wanted} ({names}), not {given}")
     for parameter, root in _named(interface, template):
         for node in (each for each in root.walk() if each.kind == "object"):
-            fields = vars(constants[node.detail])
-            found = [repr(fields.get(each)) for each in node.names]
+            real = cast(object, constants[node.detail])
+            found = [repr(vars(real).get(each)) for each in node.names]
             if found != [repr(constants[part.detail]) for part in node.parts]:
                 raise ArgumentError(
                     f"{name}: %{parameter} is made or changed in the compiled function; "

@@ -15,6 +15,7 @@ from ..launch.array_dtypes import numpy_dtype
 from ..launch.libraries import is_packed, stored_as
 from ..launch.packing import PackedArray
 from ..launch.steps import integer_range
+from .internals import fake_context
 from .results import Formula, Number, Shaped, SymbolicExecution, Value, evaluated
 from .templates import Node
 
@@ -139,7 +140,7 @@ class Outputs:
 
         def size(position: Number) -> Any:
             if position is None:
-                return torch.library.get_ctx().new_dynamic_size()
+                return fake_context().new_dynamic_size()
             return evaluated(self.formulas, position, operands, known)
 
         def tensor(result: Result, type: Any) -> torch.Tensor:

@@ -19,6 +19,7 @@ from torch.fx.experimental.symbolic_shapes import has_static_value
 from ...dialect import KernelAbi
 from ...dialect.ops.host.arithmetic import ARITHMETIC
 from ..launch.steps import Body, HostCode, Step
+from .internals import sym_max, sym_min
 
 Number: TypeAlias = int | None
 """The position of a formula."""
@@ -170,7 +171,7 @@ def _applied(name: str, numbers: Sequence[Any], low: int, high: int) -> Any:
     if name in ("nv.cast", "nv.bitcast"):
         value = numbers[0]
     elif name in ("nv.min", "nv.max"):
-        value = torch.sym_min(*numbers) if name == "nv.min" else torch.sym_max(*numbers)
+        value = sym_min(*numbers) if name == "nv.min" else sym_max(*numbers)
     else:
         value = ARITHMETIC[name](*numbers)
     if high == 2:

@@ -21,6 +21,7 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 from xdsl.ir import Attribute
 
 from ..launch.packing import PackedArray
+from .internals import assume_constant_result
 
 Kind = Literal[
     "tensor", "bool", "int", "float", "boxed float", "complex",
@@ -96,7 +97,7 @@ class Splitter:
         return self._operand("float", value)
 
     def _compound(self, value: Any, is_fixed: bool) -> Plain:
-        cls = cast(type, type(value))
+        cls = type(cast(object, value))
         if isinstance(value, tuple | list):
             cls = tuple if cls is torch.Size else cls
             return _node("sequence", cls, self._each(cast(Any, value), is_fixed))
@@ -139,7 +140,7 @@ class Splitter:
         return _node("constant", len(self.constants) - 1)
 
 
-@torch.compiler.assume_constant_result
+@assume_constant_result
 def _frozen_fields(cls: Any) -> tuple[str, ...] | None:
     is_frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
     return tuple(field.name for field in dataclasses.fields(cls)) if is_frozen else None
