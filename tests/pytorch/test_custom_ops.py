@@ -20,7 +20,9 @@ from xdsl_nv.runtime import ArgumentError, PackedArray, load, pack, unpack
 from xdsl_nv.runtime.loader import Loader
 
 long = pytest.mark.long
-BACKENDS = [pytest.param(name, marks=long) for name in ("eager", "aot_eager", "inductor")]
+BACKENDS = [
+    pytest.param(name, marks=long) for name in ("eager", "aot_eager", "inductor", "xdsl_nv")
+]
 FUNCTIONALISING = BACKENDS[1:]
 
 
@@ -128,22 +130,14 @@ def test_fake_tensors_need_no_device_and_compile_nothing(monkeypatch):
     assert (x._version, y._version > 2) == (0, True)
 
 
-def sliced(x, count):
-    head, length, is_all = loaded_programs["head"](loaded_programs["main"](x, 2), count)
-    return head * (2 if is_all else 3), length + 1
-
-
-@pytest.fixture
-def programs():
-    globals()["loaded_programs"] = loaded(PROGRAMS)
-
-
-loaded_programs = None
-
-
-@pytest.mark.usefixtures("programs")
 @pytest.mark.parametrize("backend", ["make_fx", *BACKENDS])
 def test_sizes_and_numbers_of_results_follow_from_the_arguments(backend):
+    programs = loaded(PROGRAMS)
+
+    def sliced(x, count):
+        head, length, is_all = programs["head"](programs["main"](x, 2), count)
+        return head * (2 if is_all else 3), length + 1
+
     function = compiled(sliced, backend, dynamic=True)[0] if backend != "make_fx" else None
     cases = [(9, 2), (12, 3), (5, 4)]
     if function is None:

@@ -64,16 +64,20 @@ def random_function(seed):
     return text, expected
 
 
+def shape_and_numbers(kernel):
+    def function(x, number):
+        y, *numbers = kernel(x, number)
+        return tuple(y.shape), *numbers
+
+    return function
+
+
 @pytest.mark.long
 def test_random_formulas_give_what_python_does():
     functions = [*map(random_function, range(16))]
     program = load("".join(text for text, _ in functions), "cpu")
     for seed, (_, expected) in enumerate(functions):
-
-        def function(x, number, kernel=program[f"f{seed}"]):
-            y, *numbers = kernel(x, number)
-            return tuple(y.shape), *numbers
-
+        function = shape_and_numbers(program[f"f{seed}"])
         for size, number in (7, -20), (150, 5):
             x = torch.zeros(size, dtype=torch.int32)
             graph = make_fx(function, tracing_mode="symbolic")(x, number)
