@@ -14,7 +14,7 @@ from .debug import write_out
 from .options import Options
 from .partition import Partition
 from .programs import load_all
-from .rules import DECOMPOSED, RULES
+from .rules import DECOMPOSED, REWRITES, RULES
 from .strides import eager_results, restore_strides
 
 __all__ = ["backend"]
@@ -65,7 +65,7 @@ def traced(
 @cache
 def decompositions() -> Mapping[Any, Callable[..., Any]]:
     table: dict[Any, Any] = {**core_aten_decompositions(), **get_decompositions(DECOMPOSED)}
-    return {op: function for op, function in table.items() if op not in RULES}
+    return {op: function for op, function in table.items() if op not in RULES} | REWRITES
 
 
 def _boxed(module: GraphModule) -> Callable[..., Any]:

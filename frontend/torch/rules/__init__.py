@@ -1,32 +1,11 @@
-"""The table of ATen operators that become linalg. Importing a family fills in its rows."""
+"""The table of ATen operators that become linalg. Each other file fills in a family's rows."""
 
-from . import (
-    attention,
-    convolutions,
-    creation,
-    elementwise,
-    gathers,
-    matmuls,
-    pooling,
-    reductions,
-    scans,
-    scatters,
-    views,
-)
-from .table import DECOMPOSED, RULES
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = ["DECOMPOSED", "RULES"]
+from .table import DECOMPOSED, REWRITES, RULES
 
-_FAMILIES = (
-    attention,
-    convolutions,
-    creation,
-    elementwise,
-    gathers,
-    matmuls,
-    pooling,
-    reductions,
-    scans,
-    scatters,
-    views,
-)
+__all__ = ["DECOMPOSED", "REWRITES", "RULES"]
+
+for _family in iter_modules(__path__):
+    import_module(f".{_family.name}", __name__)

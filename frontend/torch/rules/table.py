@@ -22,6 +22,8 @@ prims: Any = torch.ops.prims
 RULES: dict[Op, Rule] = {}
 DECOMPOSED: list[Op] = []
 """Those that PyTorch's decompositions break up, besides the ones that are not Core ATen."""
+REWRITES: dict[Op, Callable[..., Any]] = {}
+"""Decompositions of our own, which call PyTorch's functions."""
 
 _R = TypeVar("_R", bound=Rule)
 
@@ -41,6 +43,16 @@ def converts(*ops: Op) -> Callable[[_R], _R]:
 
 def decomposes(*ops: Op) -> None:
     DECOMPOSED.extend(ops)
+
+
+def rewrites(*ops: Op) -> Callable[[_R], _R]:
+    """It takes the op's own arguments, and may give `NotImplemented` to keep the op."""
+
+    def register(decomposition: _R) -> _R:
+        REWRITES.update({overload: decomposition for op in ops for overload in _overloads(op)})
+        return decomposition
+
+    return register
 
 
 def _overloads(op: Op) -> list[Op]:
