@@ -15,6 +15,7 @@ from .options import Options
 from .partition import Partition
 from .programs import load_all
 from .rules import DECOMPOSED, REWRITES, RULES
+from .seeds import keeping_random_numbers
 from .strides import eager_results, restore_strides
 
 __all__ = ["backend"]
@@ -56,10 +57,15 @@ def traced(
         inference_compiler=partial(compiler, "inference"),
         fw_compiler=partial(compiler, "forward"),
         bw_compiler=partial(compiler, "backward"),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_forward_and_backward,
         decompositions=dict(decompositions()),
         keep_inference_input_mutations=True,
     )(module, inputs)
+
+
+def _forward_and_backward(joint: GraphModule, *arguments: Any, **keywords: Any) -> Any:
+    with keeping_random_numbers(joint.graph):
+        return min_cut_rematerialization_partition(joint, *arguments, **keywords)
 
 
 @cache

@@ -12,6 +12,7 @@ from torch.fx.node import map_arg
 from .layouts import Layout
 from .linalg.buffers import Buffer
 from .linalg.function import Function
+from .linalg.random import seeded_by
 from .linalg.scalars import Scalar
 from .linalg.shapes import broadcast, inverse, permute, with_shape
 from .linalg.sizes import Size, size_of
@@ -19,6 +20,7 @@ from .linalg.tensors import Tensor, cast, empty, full
 from .linalg.types import INDEX, Element, TensorType, Unsupported, element_name
 from .nodes import SYMBOLIC, example, has_data_dependent_shape, is_write, tensors_of
 from .rules import RULES
+from .seeds import seeded
 
 ENTRY = "main"
 # The result's type and layout say all that these do.
@@ -89,16 +91,24 @@ class Converter:
         op: Any = node.target
         if op is operator.getitem:
             return op(*map_arg(node.args, self._value))
+        if op is seeded:
+            op, seed, *operands = node.args
+            with seeded_by(map_arg(seed, self._value)):
+                return self._applied(node, op, operands)
+        return self._applied(node, op, node.args)
+
+    def _applied(self, node: Node, op: Any, operands: Any) -> Any:
         if op not in RULES and not is_write(node):
             raise Unsupported("it has no rule")
         outs = _types(example(node))
-        arguments, keywords = _bound(op, *map_arg((node.args, node.kwargs), self._value))
+        arguments, keywords = _bound(op, *map_arg((operands, node.kwargs), self._value))
         self._function.hint = op.overloadpacket.__name__.strip("_")
         self._function.add(f"// {op}")
         if is_write(node):
             return self._write(node.all_input_nodes[0], *arguments[:2])
         tensors = tensors_of(node)
-        if tensors and all(0 in TensorType.of(each).shape for each in tensors):
+        is_empty = all(0 in TensorType.of(each).shape for each in tensors)
+        if tensors and is_empty and not has_data_dependent_shape(node):
             return _each(lambda out, _: empty(*out), outs, outs)
         results = RULES[op](outs, *arguments, **keywords)
         return _each(lambda out, result: _conformed(out, result, node), outs, results)

@@ -21,6 +21,7 @@ from .nodes import (
 )
 from .options import Options
 from .rules.table import aten
+from .seeds import seeded
 
 CONTROL_FLOW = ("cond", "while_loop", "invoke_subgraph")
 _NAMESPACE = "xdsl_nv"
@@ -125,7 +126,11 @@ class Placement:
 def _operator_of(node: Node) -> Any:
     """A custom op that writes its arguments is wrapped, to make it functional."""
     name = getattr(node.target, "__name__", "")
-    return node.args[0] if name.startswith("auto_functionalized") else node.target
+    return (
+        node.args[0]
+        if name.startswith("auto_functionalized") or node.target is seeded
+        else node.target
+    )
 
 
 def _name_of(node: Node) -> str:

@@ -14,6 +14,7 @@ import torch
 
 from .function import current, names
 from .scalars import Operand, Scalar, index, scalar
+from .shapes import raveled
 from .sizes import Shape
 from .tensors import Tensor, elementwise, position
 from .types import Element, element_name
@@ -55,9 +56,7 @@ def sampled(shape: Shape, body: Callable[..., Scalar], *operands: Any) -> Tensor
     seed, offset = _next_stream()
 
     def on_elements(seed: Scalar, *elements: Any) -> Scalar:
-        number = position(0) if shape else index(0)
-        for axis in range(1, len(shape)):
-            number = number * shape[axis] + position(axis)
+        number = raveled([*map(position, range(len(shape)))], shape)
         return body(Draw(seed, offset.to(torch.int64), number), *elements)
 
     return elementwise(on_elements, seed, *operands, shape=shape)

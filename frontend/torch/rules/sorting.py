@@ -1,0 +1,143 @@
+"""Sorting, order statistics, and the selections whose size depends on data."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+import torch
+
+from ..linalg.compaction import true_positions
+from ..linalg.scalars import Scalar, index, is_nan, maximum, where
+from ..linalg.shapes import (
+    broadcast,
+    broadcast_element,
+    inverse,
+    narrow,
+    permute,
+    reshape,
+    unraveled,
+)
+from ..linalg.sizes import Size, count
+from ..linalg.sorting import argsort
+from ..linalg.tensors import (
+    Indexed,
+    Tensor,
+    common_shape,
+    counters,
+    elementwise,
+    empty,
+    full,
+    mapped,
+    position,
+)
+from ..linalg.types import TensorType, Unsupported, is_float
+from .indexing import Indices, is_mask
+from .reductions import folded
+from .table import aten, converts
+
+
+def _ordered(
+    outs: Sequence[TensorType], x: Tensor, dim: int, find: Callable[[Tensor], Tensor]
+) -> list[Tensor]:
+    """Values and indices. `find` gives the indices of rows that lie along the last axis."""
+    x = reshape(x, x.shape or [1])
+    order = [*(axis for axis in range(x.rank) if axis != x.axis(dim)), x.axis(dim)]
+    indices = find(rows := permute(x, order))
+
+    def value(at: Scalar) -> Scalar:
+        return rows.at(*map(position, range(x.rank - 1)), at)
+
+    results = elementwise(value, indices), indices
+    return [reshape(permute(each, inverse(order)), outs[0].shape) for each in results]
+
+
+@converts(aten.sort.default)
+def sort(outs: Sequence[TensorType], x: Tensor, dim: int, descending: bool) -> list[Tensor]:
+    return _ordered(outs, x, dim, lambda rows: argsort(rows, rows.shape[-1], descending))
+
+
+@converts(aten.sort.stable)
+def stable_sort(
+    outs: Sequence[TensorType], x: Tensor, *, stable: bool | None, dim: int, descending: bool
+) -> list[Tensor]:
+    return sort(outs, x, dim, descending)
+
+
+@converts(aten.topk.default)
+def top_k(
+    outs: Sequence[TensorType], x: Tensor, k: Size, dim: int, largest: bool, is_sorted: bool
+) -> list[Tensor]:
+    return _ordered(outs, x, dim, lambda rows: argsort(rows, k if x.rank else 1, largest))
+
+
+@converts(aten.kthvalue.default)
+def kth_value(
+    outs: Sequence[TensorType], x: Tensor, k: Size, dim: int, keepdim: bool
+) -> list[Tensor]:
+    return _ordered(outs, x, dim, lambda rows: narrow(argsort(rows, k), rows.rank - 1, k - 1, 1))
+
+
+def _median_index(rows: Tensor, ignores_nan: bool) -> Tensor:
+    """Of the lower median, or else of the first NaN."""
+    *outer, length = rows.shape
+    if length == 0:
+        raise Unsupported("it takes the median of nothing")
+    order = argsort(rows, length)
+    flags = elementwise(lambda each: (~is_nan(each.widened())).to(torch.int64), rows)
+
+    def middle(numbers: Scalar) -> Scalar:
+        at = maximum(numbers - 1, 0) >> 1
+        at = at if ignores_nan else where(numbers < length, numbers, at)
+        return order.at(*map(position, range(len(outer))), at)
+
+    return elementwise(middle, folded(flags, [len(outer)], operator.add, 0))
+
+
+def _median(ignores_nan: bool):
+    def along(outs: Sequence[TensorType], x: Tensor, dim: int, keepdim: bool) -> list[Tensor]:
+        return _ordered(outs, x, dim, lambda rows: _median_index(rows, ignores_nan))
+
+    def of_all(out: TensorType, x: Tensor) -> Tensor:
+        if 0 in x.shape and is_float(x.dtype):
+            return full((), math.nan, x.dtype)
+        return along([out], reshape(x, [count(x.shape)]), 0, False)[0]
+
+    return along, of_all
+
+
+for _op, _ignores_nan in ((aten.median, False), (aten.nanmedian, True)):
+    for _overload, _rule in zip((_op.dim, _op.default), _median(_ignores_nan), strict=True):
+        converts(_overload)(_rule)
+
+
+@converts(aten.nonzero.default)
+def nonzero(out: TensorType, x: Tensor) -> Tensor:
+    positions = true_positions(x, out.shape[0])
+    if not x.rank:
+        return empty(*out)
+
+    def coordinate(at: Scalar) -> list[Scalar]:
+        axis, found = position(1), index(0)
+        for n, each in enumerate(unraveled(index(at), x.shape)):
+            found = where(axis.equals(n), each, found)
+        return [found.to(out.dtype)]
+
+    return mapped(out.shape, [Indexed(positions, counters(1))], coordinate)[0]
+
+
+@converts(aten.masked_select.default)
+def masked_select(out: TensorType, x: Tensor, mask: Tensor) -> Tensor:
+    shape = common_shape([x, mask])
+    positions = true_positions(broadcast(mask, shape), out.shape[0])
+    return elementwise(lambda at: broadcast_element(x, unraveled(index(at), shape)), positions)
+
+
+def without_mask(out: TensorType, indices: Indices) -> Indices:
+    """For `x[indices]` with one mask and no other tensor, the coordinates of the true elements."""
+    given = [(axis, each) for axis, each in enumerate(indices) if each is not None]
+    if len(given) != 1 or not is_mask(mask := given[0][1]) or not mask.rank:
+        return indices
+    positions = true_positions(mask, out.shape[axis := given[0][0]])
+    source = [Indexed(positions, counters(1))]
+    coordinates = mapped(positions.shape, source, lambda at: unraveled(index(at), mask.shape))
+    return [*indices[:axis], *coordinates]
