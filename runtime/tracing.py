@@ -57,15 +57,19 @@ def is_traced() -> bool:
     """Whether an operator called here would be recorded or faked. Every call of a kernel asks."""
     try:
         state = _modules["torch"]._C
-        if not (state._len_torch_dispatch_stack() or state._len_torch_function_stack()):
+        if state._len_torch_dispatch_stack():
+            # A mode that only watches, as a flop counter does, leaves the call as it is.
+            keys = state._TorchDispatchModeKey
+            modes = map(state._get_dispatch_mode, (keys.PROXY, keys.FAKE, keys.FUNCTIONAL))
+            if any(mode is not None for mode in modes):
+                return not _thread.is_in_operator
+        elif not state._len_torch_function_stack():
             return False
     except (KeyError, AttributeError):
         return False
-    # A mode that only watches, as a flop counter does, leaves the call as it is.
-    keys = state._TorchDispatchModeKey
-    modes = map(state._get_dispatch_mode, (keys.PROXY, keys.FAKE, keys.FUNCTIONAL))
-    is_before_dispatch = _modules["torch"]._ops._len_torch_dispatch_stack_pre_dispatch() > 0
-    return not _thread.is_in_operator and (is_before_dispatch or any(m is not None for m in modes))
+    # Modes that trace before the dispatcher have a stack of their own.
+    is_early = state._dispatch_tls_is_dispatch_key_included(state.DispatchKey.PreDispatch)
+    return is_early and not _thread.is_in_operator
 
 
 def _always() -> bool:
