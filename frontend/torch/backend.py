@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
+from importlib import import_module
 from typing import Any, TypeAlias
 
-from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
@@ -70,7 +70,8 @@ def _forward_and_backward(joint: GraphModule, *arguments: Any, **keywords: Any) 
 
 @cache
 def decompositions() -> Mapping[Any, Callable[..., Any]]:
-    table: dict[Any, Any] = {**core_aten_decompositions(), **get_decompositions(DECOMPOSED)}
+    theirs: Any = import_module("torch._decomp")
+    table = {**theirs.core_aten_decompositions(), **theirs.get_decompositions(DECOMPOSED)}
     return {op: function for op, function in table.items() if op not in RULES} | REWRITES
 
 

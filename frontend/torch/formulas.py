@@ -9,7 +9,7 @@ import torch
 from torch.fx import Graph, Node, Proxy
 from torch.fx.proxy import GraphAppendingTracer
 
-from .linalg.sizes import Size, is_static, size_of
+from .linalg.sizes import Size, expression_of, is_static, size_of
 from .nodes import SYMBOLIC
 
 _interpret: Any = import_module("torch.utils._sympy.interp").sympy_interp
@@ -25,7 +25,7 @@ class Formulas:
     def offer(self, node: Node, example: Any) -> None:
         """Lets later formulas use what this node of the new graph knows."""
         if isinstance(example, SYMBOLIC):
-            self._sources.setdefault(example.node.expr, lambda: node)
+            self._sources.setdefault(expression_of(example), lambda: node)
         elif isinstance(example, torch.Tensor) and example.layout is torch.strided:
             queries = [("size", (axis,), size) for axis, size in enumerate(example.shape)]
             queries += [("stride", (axis,), step) for axis, step in enumerate(example.stride())]

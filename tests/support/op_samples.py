@@ -1,12 +1,15 @@
 """Runs the samples of PyTorch's `op_db` through the back end, and compares them with eager mode."""
 
 import random
+import re
 import warnings
 from functools import cache
 from typing import NamedTuple
 from unittest.mock import patch
 
 import torch
+from functorch.compile import aot_function, make_boxed_func
+from torch._dispatch.python import enable_python_dispatcher
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -165,9 +168,16 @@ def differences(calls, dynamic=False, **options):
         return [text for pair in zip(calls, found, strict=True) for text in _differences(*pair)]
 
 
-def operators_run_by(calls):
-    """The names of the ATen operators that eager mode dispatches, forward and backward."""
+def operators_in(call):
+    """The names of the ATen operators that eager mode runs for it, or that AOTAutograd traces."""
     with Recorder() as recorder:
-        for call in calls:
-            _eager(call)
+        _eager(call)
+
+    def record(graph, _):
+        recorder.names |= set(re.findall(r"aten\.(\w+)", graph.code))
+        return make_boxed_func(graph)
+
+    traced = aot_function(lambda tensors: call(tensors), record)
+    with enable_python_dispatcher():
+        _outcomes(lambda inputs: [traced(inputs[0])], [call])
     return recorder.names

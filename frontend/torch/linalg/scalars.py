@@ -150,7 +150,7 @@ def require(condition: Scalar, message: str) -> None:
 
 
 def alike(one: Operand, other: Operand) -> tuple[Scalar, Scalar]:
-    dtypes = {each.dtype for each in (one, other) if isinstance(each, Scalar)}
+    dtypes: set[Element] = {each.dtype for each in (one, other) if isinstance(each, Scalar)}
     (dtype,) = dtypes
     return scalar(one, dtype), scalar(other, dtype)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from .function import current, names, terminator, types
 from .scalars import Operand, Scalar, index
 from .sizes import Shape, Size, are_equal, count, floor_div, is_static, size_of
-from .tensors import Indexed, Tensor, counters, defined, elementwise, empty, mapped
+from .tensors import Indexed, Tensor, broadcasting, counters, defined, empty, mapped
 from .types import TensorType
 
 
@@ -49,10 +49,17 @@ def broadcast_element(tensor: Tensor, indices: Sequence[Scalar]) -> Scalar:
     return tensor.at(*(0 if size == 1 else at for at, size in pairs))
 
 
+def rearranged(shape: Shape, source: Indexed) -> Tensor:
+    def same(element: Scalar) -> list[Scalar]:
+        return [element]
+
+    return mapped(shape, [source], same)[0]
+
+
 def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
     if tuple(shape) == tensor.shape:
         return tensor
-    result = elementwise(lambda element: element, tensor, shape=shape)
+    result = rearranged(shape, broadcasting(tensor, shape))
     return result.read_through(lambda *indices: broadcast_element(tensor, indices))
 
 
@@ -62,7 +69,7 @@ def permute(tensor: Tensor, order: Sequence[int]) -> Tensor:
         return tensor
     loops = counters(tensor.rank)
     source = Indexed(tensor, [loops[axis] for axis in inverse(order)])
-    (result,) = mapped([tensor.shape[axis] for axis in order], [source], lambda element: [element])
+    result = rearranged([tensor.shape[axis] for axis in order], source)
     return result.read_through(lambda *at: tensor.at(*(at[axis] for axis in inverse(order))))
 
 
@@ -198,4 +205,4 @@ def pad(tensor: Tensor, before: Shape, after: Shape, value: Scalar) -> Tensor:
     indices = ", ".join(f"{current().fresh()}: index" for _ in shape)
     body = [f"^bb0({indices}):", f"  {terminator('tensor.yield', [value])}"]
     lines = [head, *body, f"}} : {tensor.type} to {type}"]
-    return Tensor(*current().define_all(1, lines, current().hint), type)
+    return Tensor(current().define_all(1, lines, current().hint)[0], type)

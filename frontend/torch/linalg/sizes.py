@@ -18,10 +18,14 @@ Size: TypeAlias = Any
 Shape: TypeAlias = Sequence[Size]
 
 
+def expression_of(symbolic: Any) -> Any:
+    """Of a `torch.SymInt`, `SymFloat` or `SymBool`."""
+    return symbolic.node.expr
+
+
 def size_of(value: Any) -> Size:
     """Of an int, a `torch.SymInt` or an expression. One that is constant becomes an int."""
-    if isinstance(value, torch.SymInt):
-        value = value.node.expr
+    value = expression_of(value) if isinstance(value, torch.SymInt) else value
     return int(value) if isinstance(value, sympy.Integer) else value
 
 

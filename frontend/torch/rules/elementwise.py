@@ -54,7 +54,11 @@ def promoted(one: Any, other: Any) -> torch.dtype:
 
 def _formula(body: Callable[..., Scalar], *ops: Op) -> None:
     """For ops that compute in their result's dtype."""
-    converts(*ops)(lambda out, *operands: computed(out, out.dtype, body, *operands))
+
+    def rule(out: TensorType, *operands: Any) -> Tensor:
+        return computed(out, out.dtype, body, *operands)
+
+    converts(*ops)(rule)
 
 
 def _predicate(body: Callable[..., Scalar], *ops: Op) -> None:
@@ -65,7 +69,10 @@ def _predicate(body: Callable[..., Scalar], *ops: Op) -> None:
 
 
 def _logical(body: Callable[..., Scalar], *ops: Op) -> None:
-    converts(*ops)(lambda out, *operands: computed(out, torch.bool, body, *operands))
+    def rule(out: TensorType, *operands: Any) -> Tensor:
+        return computed(out, torch.bool, body, *operands)
+
+    converts(*ops)(rule)
 
 
 def _math(name: str) -> Callable[..., Scalar]:
@@ -78,6 +85,14 @@ def _rounding(name: str) -> Callable[[Scalar], Scalar]:
 
 def absolute(x: Scalar) -> Scalar:
     return x if is_unsigned(x.dtype) else _math("absf" if is_float(x.dtype) else "absi")(x)
+
+
+def _reciprocal(x: Scalar) -> Scalar:
+    return 1 / x
+
+
+def _sigmoid(x: Scalar) -> Scalar:
+    return 1 / (1 + _math("exp")(-x))
 
 
 def _sign(x: Scalar) -> Scalar:
@@ -189,11 +204,11 @@ for _name in ("lt", "le", "gt", "ge"):
 
 _formula(_rounding("roundeven"), aten.round.default)
 _formula(absolute, aten.abs)
-_formula(operator.neg, aten.neg)
+_formula(Scalar.__neg__, aten.neg)
 _formula(_sign, aten.sign)
-_formula(lambda x: 1 / x, aten.reciprocal)
-_formula(lambda x: 1 / (1 + _math("exp")(-x)), aten.sigmoid)
-_formula(lambda x: maximum(x, 0), aten.relu)
+_formula(_reciprocal, aten.reciprocal)
+_formula(_sigmoid, aten.sigmoid)
+_formula(partial(maximum, other=0), aten.relu)
 _formula(maximum, aten.maximum, aten.clamp_min)
 _formula(minimum, aten.minimum, aten.clamp_max)
 _formula(_ignoring_nan("maxnumf", maximum), aten.fmax)
@@ -203,10 +218,10 @@ _formula(_hypot, aten.hypot)
 _formula(_fmod, aten.fmod)
 _formula(_remainder, aten.remainder)
 _formula(_power, aten.pow.Tensor_Tensor, aten.pow.Scalar)
-_formula(operator.invert, aten.bitwise_not)
+_formula(Scalar.__invert__, aten.bitwise_not)
 _formula(_shift_left, aten.bitwise_left_shift, aten.__lshift__)
 _formula(_shift_right, aten.bitwise_right_shift, aten.__rshift__)
-_logical(operator.invert, aten.logical_not)
+_logical(Scalar.__invert__, aten.logical_not)
 _predicate(Scalar.equals, aten.eq)
 _predicate(Scalar.differs, aten.ne)
 _predicate(is_nan, aten.isnan)
@@ -215,10 +230,13 @@ _predicate(_signbit, aten.signbit)
 
 
 def _scaled(combine: Callable[[Scalar, Scalar], Scalar]):
+    def scaled(x: Scalar, y: Scalar, alpha: Scalar) -> Scalar:
+        return combine(x, alpha * y)
+
     def rule(out: TensorType, x: Any, y: Any, alpha: Any = 1) -> Tensor:
         if isinstance(alpha, int | float) and alpha == 1:
             return _arithmetic(out, combine, x, y)
-        return _arithmetic(out, lambda x, y, alpha: combine(x, alpha * y), x, y, alpha)
+        return _arithmetic(out, scaled, x, y, alpha)
 
     return rule
 
@@ -236,8 +254,8 @@ def multiply(out: TensorType, x: Any, y: Any) -> Tensor:
 def divide(out: TensorType, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode == "trunc" and isinstance(y, Tensor) and is_float(out.dtype):
         # PyTorch rounds the quotient to the result's dtype first.
-        return _arithmetic(out, lambda x, y: _math("trunc")((x / y).to(out.dtype).widened()), x, y)
-    body = {None: operator.truediv, "trunc": _truncated, "floor": _floored}[rounding_mode]
+        return computed(out, out.dtype, _math("trunc"), divide(out, x, y))
+    body = {None: Scalar.__truediv__, "trunc": _truncated, "floor": _floored}[rounding_mode]
     return _arithmetic(out, body, x, y)
 
 
@@ -248,7 +266,7 @@ _POWERS: dict[float, Callable[[Scalar], Scalar]] = {
     3: lambda x: x * x * x,
     0.5: _math("sqrt"),
     -0.5: _math("rsqrt"),
-    -1: lambda x: 1 / x,
+    -1: _reciprocal,
     -2: lambda x: 1 / (x * x),
 }
 

@@ -28,8 +28,8 @@ def _norm(x: Any, ord: float = 2, dtype: torch.dtype | None = None) -> Any:
     return aten.linalg_vector_norm(x, ord, dtype=dtype)
 
 
-def _scaled(op: Any) -> Callable[..., Any]:
-    return lambda x, one, other, value=1: op(x, one, other, value=value)
+def _scaled(op: Any, x: Any, one: Any, other: Any, value: Any = 1) -> Any:
+    return op(x, one, other, value=value)
 
 
 _OPS: dict[str, Callable[..., Any]] = {name: getattr(torch, name) for name in _NAMESAKES} | {
@@ -44,4 +44,5 @@ for _name, _op in _OPS.items():
 # Their third overload takes its factors from a tensor on the CPU.
 for _name in ("addcdiv", "addcmul"):
     _packet = getattr(aten, f"_foreach_{_name}")
-    rewrites(_packet.Scalar, _packet.ScalarList)(partial(_each, _scaled(getattr(torch, _name))))
+    _op = partial(_scaled, getattr(torch, _name))
+    rewrites(_packet.Scalar, _packet.ScalarList)(partial(_each, _op))

@@ -29,10 +29,9 @@ def product_and_sum(
     def times(factor: Any) -> Callable[[Scalar], Scalar]:
         return lambda x: x if factor == 1 else scalar(factor, x.dtype) * x
 
+    def added(total: Scalar, own: Scalar) -> Scalar:
+        return times(alpha)(total) + times(beta)(own.to(total.dtype))
+
     if beta == 0:  # Then not even a NaN of the addend counts.
         return elementwise(times(alpha), matmul(a, b))
-    return elementwise(
-        lambda total, own: times(alpha)(total) + times(beta)(own.to(total.dtype)),
-        matmul(a, b),
-        addend,
-    )
+    return elementwise(added, matmul(a, b), addend)

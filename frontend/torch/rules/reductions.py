@@ -34,11 +34,12 @@ def folded(
     x: Tensor, axes: Collection[int], combine: Callable[[Scalar, Scalar], Scalar], start: Operand
 ) -> Tensor:
     """The result is widened, and keeps the axes, with size 1."""
+
+    def step(element: Scalar, total: Scalar) -> list[Scalar]:
+        return [combine(total, element)]
+
     x = cast(x, computed_in(x.dtype))
-    if not axes:
-        return x
-    (result,) = reduce([x], axes, [(start, x.dtype)], lambda each, total: [combine(total, each)])
-    return unsqueeze(result, axes)
+    return unsqueeze(reduce([x], axes, [(start, x.dtype)], step)[0], axes) if axes else x
 
 
 def summed(x: Tensor, axes: Collection[int]) -> Tensor:
@@ -67,11 +68,11 @@ def sum_of_listed(out: TensorType, x: Tensor, dims: Sequence[int], **_: object) 
 @converts(aten.any.default, aten.any.dim, aten.any.dims)
 def any_of(out: TensorType, x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     axes = set[int]() if dim == [] else axes_of(x, dim)
-    return reshape(folded(cast(x, torch.bool), axes, operator.or_, False), out.shape)
+    return reshape(folded(cast(x, torch.bool), axes, Scalar.__or__, False), out.shape)
 
 
 def _mean(x: Tensor, axes: Collection[int]) -> Tensor:
-    return elementwise(operator.truediv, summed(x, axes), count(x.shape[axis] for axis in axes))
+    return elementwise(Scalar.__truediv__, summed(x, axes), count(x.shape[axis] for axis in axes))
 
 
 @converts(aten.mean.default, aten.mean.dim)

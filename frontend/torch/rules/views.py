@@ -5,10 +5,19 @@ from itertools import accumulate
 from typing import Any
 
 from ..linalg.scalars import Operand, Scalar, index, maximum, minimum, scalar, where
-from ..linalg.shapes import broadcast, concatenate, inserted, narrow, pad, permute, reshape
+from ..linalg.shapes import (
+    broadcast,
+    concatenate,
+    inserted,
+    narrow,
+    pad,
+    permute,
+    rearranged,
+    reshape,
+)
 from ..linalg.shapes import unsqueeze as with_unit_axes
 from ..linalg.sizes import Shape, Size, count, is_nonnegative, is_static, larger, smaller
-from ..linalg.tensors import Indexed, Tensor, cast, counters, full, generate, mapped
+from ..linalg.tensors import Indexed, Tensor, cast, counters, full, generate
 from ..linalg.types import TensorType
 from .table import aten, converts, prims
 
@@ -91,7 +100,7 @@ def diagonal(out: TensorType, x: Tensor, offset: int, dim1: int, dim2: int) -> T
         x = narrow(x, axis, smaller(start, x.shape[axis]), out.shape[-1])
     rest = iter(others)
     source = Indexed(x, [along if axis in moved else next(rest) for axis in range(x.rank)])
-    return mapped(out.shape, [source], lambda element: [element])[0]
+    return rearranged(out.shape, source)
 
 
 @converts(aten.cat.default)
@@ -117,8 +126,12 @@ def flip(out: TensorType, x: Tensor, dims: Sequence[int]) -> Tensor:
 
     if is_static(*(size for axis, size in enumerate(x.shape) if axis in axes)):
         source = Indexed(x, mirrored(counters(x.rank)))
-        return mapped(out.shape, [source], lambda element: [element])[0]
-    return generate(out.shape, lambda *places: x.at(*mirrored(places)))
+        return rearranged(out.shape, source)
+
+    def element(*places: Scalar) -> Scalar:
+        return x.at(*mirrored(places))
+
+    return generate(out.shape, element)
 
 
 @converts(aten.constant_pad_nd)
@@ -128,8 +141,8 @@ def constant_pad(out: TensorType, x: Tensor, amounts: Shape, value: Any) -> Tens
         return full(out.shape, value, out.dtype)
     amounts = [*amounts, *[0] * (2 * x.rank - len(amounts))]
     before, after = amounts[-2::-2], amounts[::-2]
-    grown = ([larger(each, 0) for each in side] for side in (before, after))
-    x = pad(x, *grown, scalar(value, x.dtype))
+    low, high = ([larger(each, 0) for each in side] for side in (before, after))
+    x = pad(x, low, high, scalar(value, x.dtype))
     for axis, amount in enumerate(before):
         x = narrow(x, axis, larger(-amount, 0), out.shape[axis])
     return x

@@ -1,0 +1,106 @@
+"""PyTorch's own operator samples, as a suite that we did not write."""
+
+import random
+import re
+
+import pytest
+import torch
+from torch._dynamo.exc import BackendCompilerFailed
+
+from support import ROOT
+from support.compiled import assert_matches_eager, compiled
+from support.core_aten import NOT_COMPILED, OWN_SAMPLES, core_operators, entries_of
+from support.op_samples import DTYPES, calls_of, differences, op_db, operators_in
+
+pytestmark = pytest.mark.sweep
+long = pytest.mark.long
+
+COMPILED = [name for name in core_operators() if name not in NOT_COMPILED]
+ENTRIES = sorted({entry for name in COMPILED for entry in entries_of(name)})
+MOST_SAMPLES, MOST_OF_OTHERS, PARTS = 24, 3, 64
+
+NOT_TRACED = {}
+"""Entries that PyTorch cannot trace into one graph, whatever the back end."""
+
+
+def test_nine_tenths_of_core_aten_compile_and_the_docs_list_the_rest():
+    text, total = (ROOT / "docs/pytorch.md").read_text(), len(core_operators())
+    assert set(NOT_COMPILED) < set(core_operators())
+    assert len(COMPILED) >= 0.9 * total
+    assert f"{len(COMPILED)} of the {total} Core ATen operators" in text
+    assert dict(re.findall(r"^\| `aten\.(\w+)` \| (.*) \|$", text, re.MULTILINE)) == NOT_COMPILED
+
+
+def test_a_seeded_part_matches_eager():
+    """One test, so that only one worker imports the samples."""
+    choice = random.Random(0)
+    calls = [
+        call
+        for name, dtype in DTYPES.items()
+        for entry in choice.sample(ENTRIES, 12)
+        for call in calls_of(entry, dtype, 1, with_gradients=name == "f32")
+    ]
+    assert len(calls) >= 24
+    assert differences(calls) == []
+
+
+@long
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_core_aten_compiles_and_matches_eager(entry, dtype):
+    calls = calls_of(entry, DTYPES[dtype], MOST_SAMPLES, with_gradients=dtype == "f32")
+    if not calls:
+        pytest.skip("PyTorch has no such kernel for the CPU")
+    assert differences(calls) == []
+
+
+@long
+@pytest.mark.parametrize("part", range(PARTS // 4))
+def test_core_aten_with_dynamic_shapes(part):
+    for entry in ENTRIES[part :: PARTS // 4]:
+        dtype = torch.float32 if torch.float32 in op_db()[entry].dtypes else torch.int64
+        assert differences(calls_of(entry, dtype, MOST_OF_OTHERS), dynamic=True) == []
+
+
+@long
+@pytest.mark.parametrize("name", OWN_SAMPLES)
+def test_core_aten_without_samples(name):
+    ours = compiled(OWN_SAMPLES[name], dynamic=True)
+    assert_matches_eager(OWN_SAMPLES[name], torch.arange(15.0).view(3, 5), ours=ours)
+
+
+@long
+@pytest.mark.parametrize("name", NOT_COMPILED)
+def test_the_rest_of_core_aten_is_refused_and_falls_back(name):
+    calls = [call for entry in entries_of(name) for call in calls_of(entry, torch.float32, 3)]
+    with pytest.raises(BackendCompilerFailed, match=f"aten.{name}"):
+        differences(calls)
+    assert differences(calls, fallback=True) == []
+
+
+@long
+def test_the_samples_of_an_operator_do_reach_it():
+    def is_reached(name):
+        calls = [
+            call
+            for entry in entries_of(name)
+            for dtype in DTYPES.values()
+            for call in calls_of(entry, dtype, MOST_SAMPLES, dtype == torch.float32)
+        ]
+        is_namesake = any(name in entry.split(".") for entry in entries_of(name))
+        return calls and (is_namesake or any(name in operators_in(call) for call in calls))
+
+    assert [name for name in COMPILED if not (name in OWN_SAMPLES or is_reached(name))] == []
+
+
+@long
+@pytest.mark.parametrize("part", range(PARTS))
+def test_other_operators_match_eager(part):
+    """Each in one of the dtypes, with PyTorch running the ops that we lack."""
+    others = sorted(op_db().keys() - {*ENTRIES, *NOT_TRACED})
+    found = []
+    for entry in others[part::PARTS]:
+        dtypes = [each for each in DTYPES.values() if each in op_db()[entry].dtypes]
+        for dtype in random.Random(entry).sample(dtypes, min(1, len(dtypes))):
+            found += differences(calls_of(entry, dtype, MOST_OF_OTHERS), fallback=True)
+    assert found == []
