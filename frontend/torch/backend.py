@@ -14,9 +14,10 @@ from .debug import write_out
 from .options import Options
 from .partition import Partition
 from .programs import load_all
+from .reinplacing import reinplace
 from .rules import DECOMPOSED, REWRITES, RULES
 from .seeds import keeping_random_numbers
-from .strides import eager_results, restore_strides
+from .strides import aliasing_results, eager_results, restore_strides
 
 __all__ = ["backend"]
 
@@ -50,6 +51,7 @@ def traced(
     def compiler(kind: str, graph: GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
         if kind != "backward":
             restore_strides(graph, eager)
+        reinplace(graph.graph, () if kind == "backward" else aliasing_results())
         finish(partition := Partition(graph, options), kind)
         return _boxed(partition.module)
 

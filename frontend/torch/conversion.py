@@ -14,11 +14,20 @@ from .linalg.buffers import Buffer
 from .linalg.function import Function
 from .linalg.random import seeded_by
 from .linalg.scalars import Scalar
+from .linalg.scatters import Destination
 from .linalg.shapes import broadcast, inverse, permute, with_shape
 from .linalg.sizes import Size, size_of
 from .linalg.tensors import Tensor, cast, empty, full
 from .linalg.types import INDEX, Element, TensorType, Unsupported, element_name
-from .nodes import SYMBOLIC, example, has_data_dependent_shape, is_write, tensors_of
+from .nodes import (
+    FUNCTIONAL,
+    SYMBOLIC,
+    base_of,
+    example,
+    has_data_dependent_shape,
+    is_write,
+    tensors_of,
+)
 from .rules import RULES
 from .seeds import seeded
 
@@ -58,9 +67,15 @@ class Converter:
         written: Sequence[Node] = (),
         is_recomputed: Callable[[Node], bool] = lambda _: False,
     ) -> None:
-        """An operand that has not been converted is a parameter, unless it `is_recomputed`."""
+        """An operand that has not been converted is a parameter, unless it `is_recomputed`.
+
+        One that is `written` always is, also if it is a view.
+        """
         self.parameters: list[Parameter] = []
-        self._device, self._written, self._is_recomputed = device, written, is_recomputed
+        self._device, self._written = device, written
+        self._is_recomputed: Callable[[Node], bool] = lambda n: (
+            is_recomputed(n) and n not in written
+        )
         self._function = Function(self._size_parameter, self._seed_parameter)
         self._values: dict[Node, Any] = {}
         self._buffers: dict[Node, Buffer] = {}
@@ -105,7 +120,7 @@ class Converter:
         self._function.hint = op.overloadpacket.__name__.strip("_")
         self._function.add(f"// {op}")
         if is_write(node):
-            return self._write(node.all_input_nodes[0], *arguments[:2])
+            return self._write(node, *arguments, **keywords)
         tensors = tensors_of(node)
         is_empty = all(0 in TensorType.of(each).shape for each in tensors)
         if tensors and is_empty and not has_data_dependent_shape(node):
@@ -113,16 +128,22 @@ class Converter:
         results = RULES[op](outs, *arguments, **keywords)
         return _each(lambda out, result: _conformed(out, result, node), outs, results)
 
-    def _write(self, target: Node, old: Tensor, new: Tensor) -> Tensor:
-        if target.op != "placeholder":
+    def _write(self, node: Node, old: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+        target = node.all_input_nodes[0]
+        if base_of(target).op != "placeholder":
             raise Unsupported("it writes a tensor that is no input")
         if target not in self._buffers and 0 not in old.shape:
             raise Unsupported("it writes a tensor on another device")
-        new = with_shape(broadcast(cast(new, old.dtype), old.shape), old.shape)
-        if target in self._buffers:
-            self._buffers[target].write(_in_memory_order(new, target))
-        self._values[target] = new
-        return new
+        new, buffer = arguments[0], self._buffers.get(target)
+        if node.target in FUNCTIONAL:
+            order = Layout.of(example(target)).order or range(old.rank)
+            given = Destination(old.name, old.type, buffer, order) if buffer else old
+            new = RULES[FUNCTIONAL[node.target]](old.type, given, *arguments, **keywords)
+        if not isinstance(new, Destination):
+            new = with_shape(broadcast(cast(new, old.dtype), old.shape), old.shape)
+            if buffer:
+                buffer.write(_in_memory_order(new, target))
+        return Tensor(new.name, new.type)
 
     # Parameters
 

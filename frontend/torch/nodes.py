@@ -10,6 +10,19 @@ from torch.utils._pytree import tree_leaves
 from .rules.table import aten
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+IN_PLACE: dict[Any, Any] = {
+    getattr(getattr(aten, name), overload): getattr(getattr(aten, f"{name}_"), overload)
+    for name, overloads in {
+        "scatter": ("src", "value", "reduce", "value_reduce"),
+        "scatter_reduce": ("two",),
+        "index_fill": ("int_Scalar", "int_Tensor"),
+        **dict.fromkeys(("index_put", "index_copy", "index_add", "index_reduce"), ("default",)),
+        **dict.fromkeys(("scatter_add", "put"), ("default",)),
+    }.items()
+    for overload in overloads
+}
+"""For a scatter, the form that writes its first argument."""
+FUNCTIONAL = {in_place: op for op, in_place in IN_PLACE.items()}
 
 
 def example(node: Node) -> Any:
@@ -40,8 +53,15 @@ def is_view(node: Node) -> bool:
 
 
 def is_write(node: Node) -> bool:
-    """Functionalisation leaves one of these at the end for each input that is updated in place."""
-    return node.target is aten.copy_.default
+    """Of an input or a view of one. Functionalisation leaves a `copy_`, and reinplacing others."""
+    return node.target is aten.copy_.default or node.target in FUNCTIONAL
+
+
+def base_of(node: Node) -> Node:
+    """For a view, what it is a view of."""
+    while is_view(node):
+        node = node.all_input_nodes[0]
+    return node
 
 
 def is_random(node: Node) -> bool:
@@ -61,7 +81,9 @@ def is_formula(node: Node) -> bool:
 
 
 def storage_of(node: Node) -> set[int]:
-    return {tensor.untyped_storage()._cdata for tensor in tensors_of(node)}  # pyright: ignore
+    """That of its base, since reinplacing gives views other bases than they were traced with."""
+    tensors = tensors_of(base_of(node))
+    return {tensor.untyped_storage()._cdata for tensor in tensors}  # pyright: ignore
 
 
 def position_of(node: Node) -> str:

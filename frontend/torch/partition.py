@@ -21,6 +21,12 @@ from .nodes import device_of, example, has_data_dependent_shape, is_write, stora
 from .options import Options
 from .placement import CONTROL_FLOW, Fallback, Place, Placement
 from .programs import Program
+from .rules.table import aten
+
+_SIGNED: dict[Any, torch.dtype] = {
+    getattr(torch, f"uint{bits}"): getattr(torch, f"int{bits}") for bits in (8, 16, 32, 64)
+}
+"""A program's integers are signless, and so take arrays of signed ones."""
 
 
 class Partition:
@@ -33,6 +39,8 @@ class Partition:
         self._formulas = Formulas(self._graph)
         self._new: dict[Node, Any] = {}
         self._pending: dict[Node, None] = {}
+        self._written: set[int] = set()
+        """The storages that pending ops write."""
         for node in module.graph.nodes:
             if (place := self._placement.places[node]) is Place.PROGRAM:
                 self._gather(node)
@@ -42,9 +50,12 @@ class Partition:
 
     def _gather(self, node: Node) -> None:
         first = next(iter(self._pending), node)
-        if device_of(first) != device_of(node) or (is_write(node) and self._has_alias(node)):
+        is_apart = self._follows_write(node) or (is_write(node) and self._has_alias(node))
+        if is_apart or device_of(first) != device_of(node):
             self._end_program()
         self._pending[node] = None
+        if is_write(node):
+            self._written |= storage_of(node.all_input_nodes[0])
         if has_data_dependent_shape(node) and isinstance(example(node), torch.Tensor):
             self._end_program()
 
@@ -53,7 +64,7 @@ class Partition:
         needs_pending = any(base in self._pending for base in self._bases([node]))
         has_effect = node.is_impure(impure_random=False) and bool(tensors_of(node))
         is_ordered = node.op == "output" or (node.op == "call_function" and has_effect)
-        if needs_pending or is_ordered or any(map(is_write, self._pending)):
+        if needs_pending or is_ordered or self._follows_write(node):
             self._end_program()
         if node.op == "get_attr":
             self._attributes[str(node.target)] = self._attribute(node)
@@ -86,8 +97,18 @@ class Partition:
     def _has_alias(self, write: Node) -> bool:
         """A program may not be given another view of an array that it writes."""
         target = write.all_input_nodes[0]
-        others = self._bases([*self._pending, write]) - {target, *self._pending}
-        return any(storage_of(other) & storage_of(target) for other in others)
+        nodes, storage = [*self._pending, write], storage_of(target)
+        if write.target is aten.copy_.default and target.op == "placeholder":
+            others = self._bases(nodes)
+        else:
+            # To read a view of it as well, the program might have to copy all of it first.
+            others = {each for node in nodes for each in node.all_input_nodes}
+        return any(storage_of(other) & storage for other in others - {target, *self._pending})
+
+    def _follows_write(self, node: Node) -> bool:
+        """Whether it takes an array that a pending op writes."""
+        written = self._written
+        return bool(written) and any(storage_of(each) & written for each in node.all_input_nodes)
 
     def _fetch(self, node: Node) -> Any:
         """Its value in the new graph. Views and formulas are made when first needed."""
@@ -102,7 +123,7 @@ class Partition:
     # Programs
 
     def _end_program(self) -> None:
-        nodes, self._pending = self._pending, {}
+        nodes, self._pending, self._written = self._pending, {}, set()
         results = [node for node in nodes if self._is_result(node, nodes)]
         writes = [node for node in nodes if is_write(node)]
         if not (results or writes) or (device := device_of(next(iter(nodes)))) is None:
@@ -118,7 +139,7 @@ class Partition:
             result = self._call(operator.getitem, call, number) if len(results) > 1 else call
             self._bind(node, self._laid_out(result, node))
         self._new |= {
-            write: self._new[target] for write, target in zip(writes, targets, strict=True)
+            write: self._fetch(target) for write, target in zip(writes, targets, strict=True)
         }
 
     def _is_result(self, node: Node, program: dict[Node, None]) -> bool:
@@ -139,6 +160,10 @@ class Partition:
         if passing is Passing.DEVICE:
             return self._call(torch.empty, 0, dtype=torch.int8, device=device)
         value = self._fetch(source)
+        if passing is not Passing.ITEM and (
+            signed := _SIGNED.get(getattr(example(source), "dtype", None))
+        ):
+            value = self._graph.call_method("view", (value, signed))
         if list(order) != sorted(order):
             value = self._graph.call_method("permute", (value, *order))
         method = {Passing.CONTIGUOUS: "contiguous", Passing.ITEM: "item"}.get(passing)

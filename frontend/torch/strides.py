@@ -51,6 +51,17 @@ def restore_strides(module: GraphModule, wanted: Sequence[Any]) -> None:
     output.args = (type(output.args[0])(results),)
 
 
+def aliasing_results() -> set[int]:
+    """The numbers of a forward graph's results that AOTAutograd makes again from an input."""
+    context = TracingContext.try_get()
+    facts: Any = context and context.fw_metadata
+    if not facts or _has_subclasses(facts):
+        return set()
+    start = len(facts.tokens) + facts.num_mutated_inp_runtime_indices
+    kinds = (OutputType.alias_of_input, OutputType.is_input)
+    return {n for n, info in enumerate(facts.output_info, start) if info.output_type in kinds}
+
+
 def _has_subclasses(facts: Any) -> bool:
     return any(hasattr(each, "attrs") for each in facts.subclass_fw_graph_out_meta or ())
 
