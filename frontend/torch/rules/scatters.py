@@ -5,12 +5,13 @@ from typing import Any, TypeAlias
 
 import torch
 
-from ..linalg.control import when
-from ..linalg.scalars import Operand, Scalar, call, index, maximum, scalar, where
+from ..linalg.control import if_else, when
+from ..linalg.scalars import Operand, Scalar, call, index, maximum, require, scalar, where
+from ..linalg.scans import cumsum
 from ..linalg.scatters import Put, Reduction, scattered
-from ..linalg.shapes import broadcast_element, reshape, unraveled
+from ..linalg.shapes import broadcast, broadcast_element, reshape, unraveled
 from ..linalg.sizes import Shape, Size, count
-from ..linalg.tensors import Tensor, elementwise, full
+from ..linalg.tensors import Tensor, cast, elementwise, full, position
 from ..linalg.types import TensorType, Unsupported, computed_in, is_float, limits_of
 from .gathers import at_least_1d
 from .indexing import Check, Indices, Selection, along, in_range, is_mask, unchecked
@@ -101,14 +102,74 @@ def _put_where(x: Tensor, indices: Indices, values: Tensor, accumulate: bool) ->
     rank, after = x.rank - mask.rank + 1, x.rank - mask.rank - start
     sizes = ((1,) * rank + values.shape)[-rank:]
     if sizes[start] != 1:
-        raise Unsupported("it takes a mask and several values")
+        return _put_in_order(x, start, cast(mask, torch.bool), reshape(values, sizes), accumulate)
     values = reshape(values, [*sizes[:start], *[1] * mask.rank, *sizes[start + 1 :]])
 
     def element(old: Scalar, is_set: Scalar, value: Scalar) -> Scalar:
-        new = old.widened() + value.to(old.dtype).widened() if accumulate else value
-        return where(is_set.to(torch.bool), new.to(old.dtype), old)
+        return where(is_set.to(torch.bool), _replaced(old, value, accumulate), old)
 
     return elementwise(element, x, reshape(mask, [*mask.shape, *[1] * after]), values)
+
+
+def _replaced(old: Scalar, value: Scalar, accumulate: bool) -> Scalar:
+    value = value.to(old.dtype)
+    return (old.widened() + value.widened()).to(old.dtype) if accumulate else value
+
+
+def _numbered(mask: Tensor) -> tuple[Tensor, Callable[[], Scalar]]:
+    """For each element, how many up to it are true; and a way to load how many are in all."""
+    size = count(mask.shape)
+    numbers = cumsum(reshape(mask, [size]), 0, torch.int64)
+    return reshape(numbers, mask.shape), lambda: numbers.at(size - 1)
+
+
+def _put_in_order(x: Tensor, start: int, mask: Tensor, values: Tensor, accumulate: bool) -> Tensor:
+    if count(values.shape) == 0:
+        raise Unsupported("it takes a mask and no values")
+    (numbers, total), end = _numbered(mask), start + mask.rank
+
+    def element(old: Scalar, is_set: Scalar, number: Scalar) -> Scalar:
+        message = "index_put: there must be as many values as the mask has true elements"
+        require(total().equals(values.shape[start]), message)
+        at = [*map(position, range(x.rank))]
+        at[start:end] = [index(number - 1)]
+        return if_else(
+            is_set,
+            lambda: [_replaced(old, broadcast_element(values, at), accumulate)],
+            lambda: [old],
+        )[0]
+
+    shape = [*mask.shape, *[1] * (x.rank - end)]
+    return elementwise(element, x, reshape(mask, shape), reshape(numbers, shape))
+
+
+@converts(aten.masked_scatter)
+def masked_scatter(out: TensorType, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    mask, size = broadcast(mask, out.shape), count(source.shape)
+
+    def element(old: Scalar, is_set: Scalar, number: Scalar) -> Scalar:
+        require(number <= size, "masked_scatter: the mask has more true elements than the source")
+        if size == 0:
+            return old
+        return if_else(
+            is_set, lambda: [source.at(*unraveled(index(number - 1), source.shape))], lambda: [old]
+        )[0]
+
+    return elementwise(element, x, mask, _numbered(mask)[0], shape=out.shape)
+
+
+@converts(aten.masked_scatter_backward)
+def masked_scatter_backward(out: TensorType, grad: Tensor, mask: Tensor, sizes: Shape) -> Tensor:
+    if count(grad.shape) == 0:
+        return full(out.shape, 0, out.dtype)
+    numbers, _ = _numbered(mask := broadcast(mask, grad.shape))
+
+    def update(put: Put, *at: Scalar) -> None:
+        with when(mask.at(*at)):
+            place = in_range("masked_scatter")(numbers.at(*at) - 1, count(out.shape))
+            put(unraveled(place, out.shape), grad.at(*at))
+
+    return scattered(full(out.shape, 0, out.dtype), grad.shape, update, is_unique=True)
 
 
 @converts(aten._unsafe_masked_index_put_accumulate)
@@ -210,6 +271,23 @@ def index_reduce(
 ) -> Tensor:
     check = in_range("index_reduce")
     return _update_slices(x, dim, indices, check, source, reduce, include_self)
+
+
+@converts(aten.diagonal_scatter)
+def diagonal_scatter(
+    out: TensorType, x: Tensor, part: Tensor, offset: int, dim1: int, dim2: int
+) -> Tensor:
+    if count(part.shape) == 0:
+        return x
+
+    def element(old: Scalar) -> Scalar:
+        at = {axis: position(axis) for axis in range(x.rank)}
+        row, column = at.pop(x.axis(dim1)), at.pop(x.axis(dim2))
+        place = [*at.values(), row if offset >= 0 else column]
+        is_on_it = (column - row).equals(offset)
+        return if_else(is_on_it, lambda: [part.at(*place).to(old.dtype)], lambda: [old])[0]
+
+    return elementwise(element, x)
 
 
 @converts(aten.embedding_dense_backward)
