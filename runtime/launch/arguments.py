@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -78,9 +79,19 @@ class Arguments:
         return self.data
 
 
-def version_counter() -> Callable[[Sequence[object]], None]:
+@cache
+def version_counter() -> Callable[[Sequence[Any]], None]:
     """What `torch.autograd.graph.increment_version` calls. It passes over inference tensors."""
-    return sys.modules["torch"]._C._increment_version
+    torch = sys.modules["torch"]
+    return torch._C._increment_version if torch.__version__ >= "2.5" else _count_one_by_one
+
+
+def _count_one_by_one(tensors: Sequence[Any]) -> None:
+    """Earlier releases of PyTorch take one tensor, and 2.0 has no such function."""
+    increment = getattr(sys.modules["torch"]._C, "_increment_version", None)
+    for tensor in tensors:
+        if increment and not tensor.is_inference():
+            increment(tensor)
 
 
 Packer: TypeAlias = Callable[[Any, int, Arguments], None]

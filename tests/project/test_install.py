@@ -38,6 +38,7 @@ def test_stock_xdsl_opt_finds_the_installed_plugin(route, repository, tmp_path):
     assert {path.relative_to(package) for path in package.rglob("*.*")} == files
     assert not (package.parent / "dialect").exists()
     modules = [".".join(p.with_suffix("").parts) for p in files if p.suffix == ".py"]
+    modules = [name for name in modules if "torch" not in name]  # Only these may need PyTorch.
     imports = "".join(f"import xdsl_nv.{m.removesuffix('.__init__')}\n" for m in modules)
 
     example = ROOT / "examples/quantize.mlir"

@@ -14,7 +14,7 @@ from ..linalg.tensors import Tensor, cast, elementwise
 from ..linalg.types import Element, TensorType, bits_of, computed_in, is_float, is_unsigned
 from .table import Op, aten, converts, decomposes, prims
 
-decomposes(aten.gelu, aten.elu, aten.leaky_relu, aten.hardtanh, aten.ldexp)
+decomposes(aten.gelu, aten.elu, aten.leaky_relu, aten.hardtanh, aten.ldexp, aten.lcm)
 
 
 def computed(
@@ -52,7 +52,7 @@ def promoted(one: Any, other: Any) -> torch.dtype:
     return torch.result_type(stand_in(one), stand_in(other))
 
 
-def _formula(body: Callable[..., Scalar], *ops: Op) -> None:
+def formula(body: Callable[..., Scalar], *ops: Op) -> None:
     """For ops that compute in their result's dtype."""
 
     def rule(out: TensorType, *operands: Any) -> Tensor:
@@ -193,34 +193,34 @@ for _name in (
     *("erfc", "exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "rsqrt", "sin", "sinh"),
     *("sqrt", "tan", "tanh"),
 ):
-    _formula(_math(_name), getattr(aten, _name))
+    formula(_math(_name), getattr(aten, _name))
 for _name in ("ceil", "floor", "trunc"):
-    _formula(_rounding(_name), getattr(aten, _name))
+    formula(_rounding(_name), getattr(aten, _name))
 for _name in ("and", "or", "xor"):
-    _formula(getattr(operator, f"__{_name}__"), getattr(aten, f"bitwise_{_name}"))
+    formula(getattr(operator, f"__{_name}__"), getattr(aten, f"bitwise_{_name}"))
     _logical(getattr(operator, f"__{_name}__"), getattr(aten, f"logical_{_name}"))
 for _name in ("lt", "le", "gt", "ge"):
     _predicate(getattr(operator, _name), getattr(aten, _name))
 
-_formula(_rounding("roundeven"), aten.round.default)
-_formula(absolute, aten.abs)
-_formula(Scalar.__neg__, aten.neg)
-_formula(_sign, aten.sign)
-_formula(_reciprocal, aten.reciprocal)
-_formula(_sigmoid, aten.sigmoid)
-_formula(partial(maximum, other=0), aten.relu)
-_formula(maximum, aten.maximum, aten.clamp_min)
-_formula(minimum, aten.minimum, aten.clamp_max)
-_formula(_ignoring_nan("maxnumf", maximum), aten.fmax)
-_formula(_ignoring_nan("minnumf", minimum), aten.fmin)
-_formula(_clamp, aten.clamp)
-_formula(_hypot, aten.hypot)
-_formula(_fmod, aten.fmod)
-_formula(_remainder, aten.remainder)
-_formula(_power, aten.pow.Tensor_Tensor, aten.pow.Scalar)
-_formula(Scalar.__invert__, aten.bitwise_not)
-_formula(_shift_left, aten.bitwise_left_shift, aten.__lshift__)
-_formula(_shift_right, aten.bitwise_right_shift, aten.__rshift__)
+formula(_rounding("roundeven"), aten.round.default)
+formula(absolute, aten.abs)
+formula(Scalar.__neg__, aten.neg)
+formula(_sign, aten.sign)
+formula(_reciprocal, aten.reciprocal)
+formula(_sigmoid, aten.sigmoid)
+formula(partial(maximum, other=0), aten.relu)
+formula(maximum, aten.maximum, aten.clamp_min)
+formula(minimum, aten.minimum, aten.clamp_max)
+formula(_ignoring_nan("maxnumf", maximum), aten.fmax)
+formula(_ignoring_nan("minnumf", minimum), aten.fmin)
+formula(_clamp, aten.clamp)
+formula(_hypot, aten.hypot)
+formula(_fmod, aten.fmod)
+formula(_remainder, aten.remainder)
+formula(_power, aten.pow.Tensor_Tensor, aten.pow.Scalar)
+formula(Scalar.__invert__, aten.bitwise_not)
+formula(_shift_left, aten.bitwise_left_shift, aten.__lshift__)
+formula(_shift_right, aten.bitwise_right_shift, aten.__rshift__)
 _logical(Scalar.__invert__, aten.logical_not)
 _predicate(Scalar.equals, aten.eq)
 _predicate(Scalar.differs, aten.ne)

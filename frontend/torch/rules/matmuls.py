@@ -6,7 +6,7 @@ from typing import Any
 from ..linalg.scalars import Scalar, scalar
 from ..linalg.tensors import Tensor, elementwise, full, named
 from ..linalg.types import TensorType, computed_in
-from .table import aten, converts
+from .table import aten, converts, rewrites
 
 _BY_RANKS = {(1, 1): "dot", (2, 1): "matvec", (2, 2): "matmul", (3, 3): "batch_matmul"}
 
@@ -35,3 +35,9 @@ def product_and_sum(
     if beta == 0:  # Then not even a NaN of the addend counts.
         return elementwise(times(alpha), matmul(a, b))
     return elementwise(added, matmul(a, b), addend)
+
+
+@rewrites(aten.addbmm)
+def summed_over_batch(addend: Any, a: Any, b: Any, **factors: Any) -> Any:
+    """The batch is a part of K."""
+    return aten.addmm(addend, a.transpose(0, 1).flatten(1), b.flatten(0, 1), **factors)

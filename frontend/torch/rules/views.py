@@ -19,7 +19,11 @@ from ..linalg.shapes import unsqueeze as with_unit_axes
 from ..linalg.sizes import Shape, Size, count, is_nonnegative, is_static, larger, smaller
 from ..linalg.tensors import Indexed, Tensor, cast, counters, full, generate
 from ..linalg.types import TensorType
-from .table import aten, converts, prims
+from .table import aten, converts, decomposes, prims
+
+decomposes(
+    aten.as_strided_copy, aten.narrow_copy, aten.permute_copy, aten.unbind_copy, aten.view_copy
+)
 
 
 @converts(aten.view.default, aten._unsafe_view, aten.squeeze, aten.unsqueeze, aten.alias)
