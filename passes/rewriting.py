@@ -164,3 +164,15 @@ def _keep_results(op: Operation, results: list[OpResult]) -> None:
         new = add_result(op, old.type)
         new.name_hint = old.name_hint
         old.replace_all_uses_with(new)
+
+
+def normalize_loop(loop: nv.ForOp) -> None:
+    """Makes it count from 0 in steps of 1."""
+    builder, (lower, upper, step, *initial) = OpBuilder.before(loop), loop.operands
+    count = builder.apply(nv.CeilDivOp, builder.apply(nv.SubOp, upper, lower), step, "iterations")
+    loop.operands = [builder.constant(0), count, builder.constant(1), *initial]
+    uses, inner = list(loop.counter.uses), builder.at(loop.body.block, loop.body.block.first_op)
+    counter = inner.apply(nv.AddOp, lower, inner.apply(nv.MulOp, loop.counter, step))
+    counter.name_hint = loop.counter.name_hint
+    for use in uses:
+        use.operation.operands[use.index] = counter

@@ -25,7 +25,7 @@ from ...dialect.ops.effects import Scope
 from ...dialect.traversal import blocks_of, body_of, is_inside, ops_within
 from ..base import DevicePass
 from ..preconditions import AXES, BARRIERS, DISTRIBUTION, PREDICATES, require
-from ..rewriting import add_argument, add_result, dissolve, guard, replace, unbind
+from ..rewriting import add_argument, add_result, dissolve, guard, normalize_loop, replace, unbind
 
 _LARGEST_PLAIN_STEP = 1 << 20
 
@@ -44,7 +44,7 @@ class DistributeLoopsPass(DevicePass):
             # A stride of many steps could overflow, where a count of iterations does not.
             is_plain = self.index_bits == 64 and ranges.of(loop.step).high <= _LARGEST_PLAIN_STEP
             if not is_plain:
-                _count_iterations(loop)
+                normalize_loop(loop)
         _Distributor(kernel, axes).block(kernel.body.block, None)
         for op in ops_within(kernel):
             if isinstance(op, ReplicableOp):
@@ -53,18 +53,6 @@ class DistributeLoopsPass(DevicePass):
                 op.only_first = None
         kernel.bound_axes = kernel.stream_axis = None
         kernel.idle_axes = ParallelTypeBitmapAttr(axes.idle | axes.stream)
-
-
-def _count_iterations(loop: nv.ForOp) -> None:
-    """Makes it count from 0 in steps of 1."""
-    builder, (lower, upper, step, *initial) = OpBuilder.before(loop), loop.operands
-    count = builder.apply(nv.CeilDivOp, builder.apply(nv.SubOp, upper, lower), step, "iterations")
-    loop.operands = [builder.constant(0), count, builder.constant(1), *initial]
-    uses, inner = list(loop.counter.uses), builder.at(loop.body.block, loop.body.block.first_op)
-    counter = inner.apply(nv.AddOp, lower, inner.apply(nv.MulOp, loop.counter, step))
-    counter.name_hint = loop.counter.name_hint
-    for use in uses:
-        use.operation.operands[use.index] = counter
 
 
 def _stride_over_axis(loop: nv.ForOp) -> None:

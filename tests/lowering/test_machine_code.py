@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import packed_instructions
 from examples import block_formats as formats
-from support import CAST_SPELLINGS, PACKED_CASTS, ROOT, cast_kernel, map_kernel
+from support import CAST_SPELLINGS, PACKED_CASTS, ROOT, cast_kernel, long_after, map_kernel
 from support.toolkit import INCLUDES, machine_code, opcodes
 from xdsl_nv.dialect import traits_of
 from xdsl_nv.runtime import compile_cubin
@@ -68,6 +68,7 @@ def means_the_same(source, target):
     return not (clamps or has_no_instruction or takes_two_steps)
 
 
+@pytest.mark.long
 def test_no_cast_takes_more_instructions_than_through_nvidias_headers():
     kernels = {pair: cast_kernel(*pair) for pair in CAST_SPELLINGS}
     ours = machine_code(compile_cubin("".join(text for _, text in kernels.values())).data)
@@ -191,7 +192,7 @@ def test_fast_math_takes_the_approximate_instructions():
     assert "FCHK" not in opcodes(fast)
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_100a"])
+@pytest.mark.parametrize("arch", long_after(1, ["sm_90", "sm_75", "sm_100a"]))
 def test_block_formats_move_their_bulk_in_128_bits_without_local_memory(arch):
     cubin = compile_cubin(formats.build(), arch)
     code = machine_code(cubin.data)

@@ -11,9 +11,8 @@ HEADERS = "".join(
 )
 
 
-@pytest.mark.parametrize(
-    "before", [pytest.param("", marks=pytest.mark.long), HEADERS], ids=["alone", "after_headers"]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("before", ["", HEADERS], ids=["alone", "after_headers"])
 def test_compiles_without_a_warning(before, tmp_path):
     ops = [
         op_kernel(op, dtype)[1]

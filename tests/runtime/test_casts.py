@@ -74,7 +74,12 @@ def variants(source):
             yield from ((target, "", lanes) for lanes in (8, odd))
 
 
-@pytest.mark.parametrize("source", NUMPY)
+SLOW_SOURCES = ("f64", "complex<f32>", "complex<f64>")
+
+
+@pytest.mark.parametrize(
+    "source", [pytest.param(n, marks=[pytest.mark.long] * (n in SLOW_SOURCES)) for n in NUMPY]
+)
 def test_casts_are_exact_and_agree_with_nvidias_headers(source, target_machine, headers):
     kernels = {variant: cast_kernel(source, *variant) for variant in variants(source)}
     program = load("".join(text for _, text in kernels.values()), checks=False, **target_machine)

@@ -177,6 +177,7 @@ for size, n in (4, 1), (4, 2), (3, 3), (4, 2**31), (4, 4):
     ]
 
 
+@pytest.mark.long
 def test_a_repeated_call_follows_its_numbers_and_is_refused_as_a_first_one_is():
     script = f"""{TENSORS_ON_GPU}
 import weakref

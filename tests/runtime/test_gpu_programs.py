@@ -1,8 +1,6 @@
 """Whole programs and their results: over the mock driver, on the simulator, and on a real GPU."""
 
-import json
 import os
-import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,8 +11,7 @@ import torch
 from ml_dtypes import bfloat16
 from xdsl.dialects.builtin import f64
 
-from support import ROOT
-from support.mock_driver import mock_environment
+from support.mock_driver import over_mock, run_checks
 from support.programs_on_tensors import CHECKED, DOUBLED, KINDS, expected_sums, sums
 from support.toolkit import run
 from xdsl_nv.runtime import ArgumentError, load, time_kernel, unpack
@@ -26,20 +23,9 @@ X = np.arange(1, 6, dtype="i4")
 needs_torch = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs PyTorch for CUDA")
 
 
-def over_mock(*arguments):
-    paths = filter(None, [str(ROOT / "tests"), str(ROOT), os.environ.get("PYTHONPATH")])
-    environment = mock_environment(log=1) | {"PYTHONPATH": os.pathsep.join(paths)}
-    return run(sys.executable, *arguments, env=environment)
-
-
 @pytest.mark.parametrize("library", ["cupy", pytest.param("torch", marks=pytest.mark.long)])
 def test_the_checks_over_the_mock_pass(library, tmp_path):
-    """One test, so that one process serves them all."""
-    over_mock(SCRIPT, report := tmp_path / "report", library)
-    outcomes = json.loads(report.read_text())
-    assert list(outcomes) == re.findall(r"^def (check_\w+)", SCRIPT.read_text(), re.MULTILINE)
-    if failures := [*filter(None, outcomes.values())]:
-        pytest.fail("\n".join(failures))
+    run_checks(SCRIPT, tmp_path / "report", library, log=1)
 
 
 @pytest.mark.long
@@ -61,7 +47,7 @@ for arguments in given, *[on_gpu] * 4:
         np.testing.assert_allclose(found, arrays[f"out{{n}}"], rtol=1e-3, atol=1e-4)
     del results, result, found
 """
-    assert "graph of" in over_mock("-c", script).stdout
+    assert "graph of" in over_mock("-c", script, log=1).stdout
 
 
 class Standard:

@@ -1,6 +1,8 @@
 """Running programs over tests/runtime/mock_driver.cuh in place of NVIDIA's driver."""
 
+import json
 import os
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -80,3 +82,18 @@ def mocked(script, python=sys.executable, **settings):
     output = run(python, "-u", "-c", _PRELUDE + script, env=environment).stdout
     assert output.startswith("function add\n")
     return output.splitlines()[1:]
+
+
+def over_mock(*arguments, **settings):
+    """Runs Python, which can import the tests' support."""
+    paths = filter(None, [str(ROOT / "tests"), str(ROOT), os.environ.get("PYTHONPATH")])
+    environment = mock_environment(**settings) | {"PYTHONPATH": os.pathsep.join(paths)}
+    return run(sys.executable, *arguments, env=environment)
+
+
+def run_checks(script, report, library, **settings):
+    """Runs each `check_` function of a script, all in one process."""
+    over_mock(script, report, library, **settings)
+    outcomes = json.loads(report.read_text())
+    assert list(outcomes) == re.findall(r"^def (check_\w+)", script.read_text(), re.MULTILINE)
+    assert not any(outcomes.values()), "\n".join(filter(None, outcomes.values()))

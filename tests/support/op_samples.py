@@ -10,6 +10,7 @@ from unittest.mock import patch
 import torch
 from functorch.compile import aot_function, make_boxed_func
 from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -132,6 +133,16 @@ def _is_as_accurate(found, eager, exact):
     return ours <= 2 * theirs + 2 * torch.finfo(found.dtype).eps * exact[finite].abs().max()
 
 
+def _form(tensor, with_strides):
+    return tensor.dtype, tensor.shape, with_strides and tensor.numel() and strides_of(tensor)
+
+
+def _as_traced(call):
+    """For a few ops, PyTorch's fake tensors have other strides than its kernel gives."""
+    with FakeTensorMode() as mode, enable_python_dispatcher():
+        return call([mode.from_tensor(tensor) for tensor in call.tensors])
+
+
 def _differences(call, found):
     state = torch.get_rng_state()
     expected = _eager(call)
@@ -139,10 +150,11 @@ def _differences(call, found):
     is_unspecified = is_random or call.entry.has_nondeterministic_output
     for part, role in enumerate(("result", "argument", "gradient")):
         for n, (ours, eager) in enumerate(zip(found[part], expected[part], strict=True)):
-            forms = [
-                (x.dtype, x.shape, part or not x.numel() or strides_of(x)) for x in (ours, eager)
-            ]
-            if forms[0] != forms[1]:
+            forms = [_form(each, role == "result") for each in (ours, eager)]
+            is_alike = forms[0] == forms[1]
+            if not is_alike and forms[0][:2] == forms[1][:2]:
+                is_alike = forms[0] == _form(_as_traced(call)[n], True)
+            if not is_alike:
                 yield f"{call}: {role} {n} is {forms[0]}, not {forms[1]}"
             elif not is_unspecified:
                 try:

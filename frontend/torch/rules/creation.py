@@ -10,9 +10,10 @@ from ..linalg.types import TensorType, is_float
 from .table import aten, converts, prims
 
 
+@converts(aten._efficientzerotensor)
 @converts(aten.empty.memory_format, aten.empty_strided, aten.empty_permuted, aten.new_empty_strided)
-def unset(out: TensorType, *_: object) -> Tensor:
-    """Zeros cost nothing once fused, and the simulator would report a read of unwritten memory."""
+def zeros(out: TensorType, *_: object) -> Tensor:
+    """Also for `empty`: they cost nothing once fused, and no kernel reads unwritten memory."""
     return full(out.shape, 0, out.dtype)
 
 

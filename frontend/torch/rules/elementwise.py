@@ -278,6 +278,15 @@ def power(out: TensorType, x: Tensor, exponent: Any) -> Tensor:
     return computed(out, out.dtype, _power, x, exponent)
 
 
+@converts(aten.round.decimals)
+def round_to_decimals(out: TensorType, x: Tensor, *, decimals: int) -> Tensor:
+    def body(x: Scalar) -> Scalar:
+        scale, nearest = 10.0 ** abs(decimals), _math("roundeven")
+        return nearest(x / scale) * scale if decimals < 0 else nearest(x * scale) / scale
+
+    return computed(out, out.dtype, body, x) if is_float(x.dtype) else x
+
+
 @converts(aten.where.self)
 def select(out: TensorType, condition: Tensor, x: Any, y: Any) -> Tensor:
     def body(condition: Scalar, x: Operand, y: Operand) -> Scalar:

@@ -14,7 +14,7 @@ from ..linalg.types import INDEX, Element, TensorType, computed_in, is_float, li
 from .table import aten, converts, decomposes, prims
 
 decomposes(
-    *(aten._softmax, aten._log_softmax, aten.linalg_vector_norm, aten.native_layer_norm),
+    *(aten._softmax, aten._log_softmax, aten.linalg_vector_norm, aten.dist, aten.native_layer_norm),
     *(aten.native_group_norm, aten.native_batch_norm, aten.batch_norm_backward),
     *(aten._native_batch_norm_legit, aten._native_batch_norm_legit_functional),
     *(aten._native_batch_norm_legit_no_training, aten._batch_norm_no_update),

@@ -27,7 +27,7 @@ from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.ops.effects import is_pure
 from ....dialect.traversal import block_of, blocks_of, body_of, is_inside, ops_within
 from ....dialect.types.attributes import THREAD_AXES
-from ...rewriting import remove_dead_code, replace
+from ...rewriting import normalize_loop, remove_dead_code, replace
 from ...simplify import simplify
 
 Access: TypeAlias = nv.LoadOp | nv.StoreOp
@@ -45,7 +45,8 @@ def normalize(kernel: nv.KernelOp, index_bits: int, graph: CallGraph) -> None:
     for loop in loops_in(kernel):
         _merge_strips(loop)
     for loop in loops_in(kernel):
-        _count_from_zero(loop)
+        if (constant_integer(loop.lower), constant_integer(loop.step)) != (0, 1):
+            normalize_loop(loop)
         while loop is not None:
             loop = _unflatten(loop)
     leading: _Leading = {}
@@ -205,19 +206,6 @@ def _passes_carried(outer: nv.ForOp, inner: nv.ForOp) -> bool:
     carried = outer.body.block.args[1:]
     passes = [*inner.initial, *inner.results] == [*carried, *yielded(outer.body)]
     return passes and all(value.has_one_use() for value in (*carried, *inner.results))
-
-
-def _count_from_zero(loop: nv.ForOp) -> None:
-    lower, upper, step, *initial = loop.operands
-    if (constant_integer(lower), constant_integer(step)) == (0, 1):
-        return
-    builder, uses = OpBuilder.before(loop), list(loop.counter.uses)
-    count = builder.apply(nv.CeilDivOp, builder.apply(nv.SubOp, upper, lower), step)
-    loop.operands = [builder.constant(0), count, builder.constant(1), *initial]
-    inner = builder.at(loop.body.block, loop.body.block.first_op)
-    counter = inner.apply(nv.AddOp, lower, inner.apply(nv.MulOp, loop.counter, step))
-    for use in uses:
-        use.operation.operands[use.index] = counter
 
 
 def _unflatten(loop: nv.ForOp) -> nv.ForOp | None:
