@@ -124,7 +124,7 @@ class Placement:
 
 
 def _operator_of(node: Node) -> Any:
-    """A custom op that writes its arguments is wrapped, to make it functional."""
+    """An op that writes its arguments or has other effects is wrapped, to make it functional."""
     name = getattr(node.target, "__name__", "")
     return (
         node.args[0]

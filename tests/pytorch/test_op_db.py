@@ -10,17 +10,14 @@ from torch._dynamo.exc import BackendCompilerFailed
 from support import ROOT
 from support.compiled import assert_matches_eager, compiled
 from support.core_aten import NOT_COMPILED, OWN_SAMPLES, core_operators, entries_of
-from support.op_samples import DTYPES, calls_of, differences, op_db, operators_in
+from support.op_samples import DTYPES, calls_of, differences, is_traceable, op_db, operators_in
 
-pytestmark = pytest.mark.sweep
+pytestmark = [pytest.mark.sweep, pytest.mark.filterwarnings("ignore")]
 long = pytest.mark.long
 
 COMPILED = [name for name in core_operators() if name not in NOT_COMPILED]
 ENTRIES = sorted({entry for name in COMPILED for entry in entries_of(name)})
 MOST_SAMPLES, MOST_OF_OTHERS, PARTS = 24, 3, 64
-
-NOT_TRACED = {}
-"""Entries that PyTorch cannot trace into one graph, whatever the back end."""
 
 
 def test_nine_tenths_of_core_aten_compile_and_the_docs_list_the_rest():
@@ -97,10 +94,15 @@ def test_the_samples_of_an_operator_do_reach_it():
 @pytest.mark.parametrize("part", range(PARTS))
 def test_other_operators_match_eager(part):
     """Each in one of the dtypes, with PyTorch running the ops that we lack."""
-    others = sorted(op_db().keys() - {*ENTRIES, *NOT_TRACED})
+    others = sorted(op_db().keys() - set(ENTRIES))
     found = []
     for entry in others[part::PARTS]:
         dtypes = [each for each in DTYPES.values() if each in op_db()[entry].dtypes]
-        for dtype in random.Random(entry).sample(dtypes, min(1, len(dtypes))):
-            found += differences(calls_of(entry, dtype, MOST_OF_OTHERS), fallback=True)
+        has_cpu_samples = dtypes and "sparse." not in entry
+        for dtype in [random.Random(entry).choice(dtypes)] if has_cpu_samples else []:
+            calls = calls_of(entry, dtype, MOST_OF_OTHERS)
+            try:
+                found += differences(calls, fallback=True)
+            except Exception as error:
+                found += [f"{entry} in {dtype}: {error}"] * is_traceable(calls)
     assert found == []

@@ -2,7 +2,6 @@
 
 import random
 import re
-import warnings
 from functools import cache
 from typing import NamedTuple
 from unittest.mock import patch
@@ -167,17 +166,30 @@ def _differences(call, found):
                         yield f"{call}: {role} {n}: {' '.join(str(error).split())}"
 
 
-def differences(calls, dynamic=False, **options):
+def _together(calls):
     """All the calls make one graph, since each program costs a run of the C++ compiler."""
 
     @torch.compiler.allow_in_graph
     def every(inputs):
         return [call(own) for call, own in zip(calls, inputs, strict=True)]
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        found = _outcomes(compiled(lambda inputs: every(inputs), dynamic, **options), calls)
-        return [text for pair in zip(calls, found, strict=True) for text in _differences(*pair)]
+    return lambda inputs: every(inputs)
+
+
+def differences(calls, dynamic=False, **options):
+    found = _outcomes(compiled(_together(calls), dynamic, **options), calls)
+    return [text for pair in zip(calls, found, strict=True) for text in _differences(*pair)]
+
+
+def is_traceable(calls):
+    """Whether PyTorch's own reference back end can run them as one graph."""
+    torch.compiler.reset()
+    backend = "aot_eager_decomp_partition"
+    try:
+        _outcomes(torch.compile(_together(calls), backend=backend, fullgraph=True), calls)
+    except Exception:
+        return False
+    return True
 
 
 def operators_in(call):
