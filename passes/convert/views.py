@@ -1,6 +1,6 @@
 """Upstream's views of a buffer, which are folded into the indices of each access."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -56,17 +56,31 @@ class Storage:
     """Whether it comes out of a loop or a branch, and so may be any buffer that is older."""
     is_unmarked_argument: bool = False
     """Whether it is an argument of a host function that the user has not marked `nv.restrict`."""
+    home: "Storage | None" = None
+    """The buffer whose memory it has, if that is another."""
+    dimensions: Sequence[int | None] = ()
+    """Then its own dimension for each of that buffer's; None for one of size 1."""
     serial_number: int = field(default_factory=count().__next__)
 
     @property
     def has_memory(self) -> bool:
+        if self.home:
+            return self.home.has_memory
         return not self.is_temporary or "memory" in vars(self)
 
     @cached_property
     def memory(self) -> Term:
-        return self.allocate()
+        return self.home.memory if self.home else self.allocate()
+
+    def move_into(self, home: "Storage", dimensions: Sequence[int | None]) -> None:
+        """Only before any access. Nothing may reach both in one launch."""
+        self.home, self.dimensions = home, dimensions
+        if moving := [each for each in dimensions if each is not None]:
+            self.dense_dimension = moving[-1] - len(self.sizes)
 
     def place(self, indices: Terms) -> tuple[Term, ...]:
+        if self.home:
+            return self.home.place([index(0) if n is None else indices[n] for n in self.dimensions])
         return (flattened(indices, self.sizes),) if self.is_flat else tuple(indices)
 
 
@@ -101,7 +115,7 @@ class View:
     def is_plain(self) -> bool:
         """Whether it is a memref of nv's, as it stands."""
         is_whole = self.indices == tuple(range(len(self.sizes)))
-        return is_whole and not self.storage.is_flat
+        return is_whole and not (self.storage.is_flat or self.storage.home)
 
     @property
     def is_dense(self) -> bool:

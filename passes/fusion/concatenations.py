@@ -35,8 +35,11 @@ class Concatenation(Statement):
     def __init__(self, nest: Structured, axis: int, pieces: Sequence[_Piece]) -> None:
         super().__init__(nest, for_host=True)
         self.axis, self.spans = axis, [piece.span for piece in pieces]
-        self.pieces = [Read(self._access(piece.source)) for piece in pieces]
-        self.gathers, self.inputs = [], [*self.pieces]
+        self.gathers = []
+        self.inputs = [
+            source.value if isinstance(source.value, Term) else Read(self._access(source))
+            for _, source in pieces
+        ]
 
 
 def as_concatenation(statement: Statement) -> Statement:
@@ -85,6 +88,8 @@ def _test_of(value: SSAValue, nest: Structured) -> tuple[int, int] | None:
 
 
 def _pieces(value: SSAValue, nest: Structured, axis: int, span: range) -> list[_Piece] | None:
+    if isinstance(given := nest.captured.get(value), Term):
+        return [_Piece(span, Operand(given, ()))]
     if (test := _test_of(value, nest)) is None:
         load = None if value in nest.captured else _made_by(value, "memref.load")
         source = load and _operand(load, nest)

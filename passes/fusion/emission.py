@@ -157,7 +157,7 @@ class _Scope:
         return access.storage.memory, access.storage.place(cell)
 
     def _inputs(self, statement: Statement, at: Indices, root: Statement) -> Terms:
-        return [self._read(r, at, root) if isinstance(r, Read) else r for r in statement.inputs]
+        return [self._read(read, at, root) for read in statement.inputs]
 
     def _compute(self, statement: Statement, at: Indices, root: Statement) -> Terms:
         if (statement, at) not in self._computed and isinstance(statement, Concatenation):
@@ -178,16 +178,16 @@ class _Scope:
         spans, (counter, start) = whole.spans, shift_in(at[whole.axis])
         if self.piece and self.piece[0] == counter:
             last = start + len(self.piece[1]) - 1
-            for span, read in zip(spans, whole.pieces, strict=True):
+            for span, read in zip(spans, whole.inputs, strict=True):
                 if start in span and last in span:
                     return [self._read(read, at, root)]
         if first == len(spans) - 1:
-            return [self._read(whole.pieces[first], at, root)]
+            return [self._read(whole.inputs[first], at, root)]
         (position,) = materialize((at[whole.axis],), self._counters)
         return branch(
             position >= spans[first].stop,
             lambda: self._nested()._pick(whole, at, root, first + 1),
-            lambda: [self._nested()._read(whole.pieces[first], at, root)],
+            lambda: [self._nested()._read(whole.inputs[first], at, root)],
         )
 
     def _nested(self) -> "_Scope":
@@ -196,7 +196,9 @@ class _Scope:
         scope._computed, scope._loaded = dict(self._computed), dict(self._loaded)
         return scope
 
-    def _read(self, read: Read, at: Indices, root: Statement) -> Term:
+    def _read(self, read: Read | Term, at: Indices, root: Statement) -> Term:
+        if isinstance(read, Term):
+            return read
         write = read.source
         if write is not None and read.is_inlined:
             values = self._compute(write.statement, read.source_axes(at), root)

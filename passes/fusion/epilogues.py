@@ -6,11 +6,10 @@ over (b, s, n) is (m / 8, m % 8, n): where its loops are, given where the matmul
 
 from collections.abc import Mapping
 
-from ... import dialect as nv
 from ..convert.indices import Computed, Index, Indices
 from ..convert.reshapes import Digit, Radices
 from .contractions import is_straight
-from .statements import Read, Statement
+from .statements import Read, Statement, element_bytes
 
 
 def follow_reads(statement: Statement, order: Mapping[Statement, int]) -> None:
@@ -52,12 +51,19 @@ def _position(statement: Statement, read: Read) -> Indices | None:
 
 
 def ends_epilogue(source: Statement, reader: Statement) -> bool:
-    """Whether a matmul should store the source's result, so that the reader need not compute it."""
+    """Whether the matmul's launch should compute the source's result, and not the reader.
+
+    A result that leaves the epilogue does so where it is narrowest, as in bf16 between two of f32.
+    """
     if source.position is None or source.reduced or source.latest is None:
         return False
     goes_on = reader.latest is source.latest and reader.position is not None
-    return not goes_on and _bytes(source) <= _bytes(source.latest)
-
-
-def _bytes(statement: Statement) -> int:
-    return sum(nv.layout_of(write.access.storage.element).size for write in statement.writes)
+    size = element_bytes(source.written)
+    if goes_on:
+        # It costs nothing to stop here, and what follows may then be left to a later launch.
+        return size < element_bytes(reader.written)
+    earlier = (write for _, write in source.leaves if write)
+    operands = {
+        write.access.storage for write in earlier if write.statement.latest is source.latest
+    }
+    return size <= element_bytes(operands)

@@ -15,6 +15,7 @@ TALL = 512
 """The most of a column that one block takes."""
 _MOST_FOR_ONE_BLOCK = 1 << 15
 _LONGEST_EPILOGUE = 128
+_MOST_PASSED = 16
 
 
 class Schedule(Enum):
@@ -235,11 +236,29 @@ def _its_matmul(statement: Statement, groups: Sequence[Group]) -> list[Group]:
     return []
 
 
+def _related(statement: Statement, groups: Sequence[Group]) -> list[Group]:
+    """Those that it can move back to, and that give its operands or go through the same ones.
+
+    So the cast of a weight, which stands between a LayerNorm's sums and its result, parts nothing.
+    """
+    found: list[Group] = []
+    for group in reversed(groups[-_MOST_PASSED:]) if statement.for_host else ():
+        depends, is_matmul = group.sharing.conflicts_with(statement), group.leader.contraction
+        if depends:
+            return found if is_matmul else [group, *found]
+        if not is_matmul and group.sharing.shares_elements_with(statement):
+            found.append(group)
+        if any(member.has_assertion for member in group.sharing.members):
+            break
+    return found
+
+
 def group_roots(run: Iterable[Statement], most_buffers: float) -> list[Group]:
     """Also marks the writes that a root has to read back from memory."""
     groups: list[Group] = []
     for statement in (each for each in run if each.is_root):
-        wanted = [*_its_matmul(statement, groups), *groups[-1:]]
+        found = (*_its_matmul(statement, groups), *_related(statement, groups), *groups[-1:])
+        wanted = dict.fromkeys(found)
         if not any(g.sharing.buffer_count < most_buffers and g.admit(statement) for g in wanted):
             groups.append((MatmulGroup if statement.contraction else Group)(statement))
     for group in groups:

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from ...dialect.errors import name_of
 from ..convert.indices import Indices, counters_in, steps_in, substituted
 from ..convert.views import Storage
 from .contractions import contraction_of
 from .epilogues import ends_epilogue, follow_reads
-from .statements import Footprint, MemoryRead, Read, Statement, Write
+from .statements import Footprint, MemoryRead, Read, Statement, Write, element_bytes
 
 _MOST_INLINED, _MOST_COPIES, _MOST_STEPS = 48, 9, 12
+_WIDENINGS = ("arith.extf", "arith.extsi", "arith.extui")
 
 
 def inline_producers(
@@ -38,11 +40,7 @@ def inline_producers(
             _store(write)
 
     last.clear()
-    readers = Counter(
-        source
-        for statement in run
-        for source in {read.source.statement for read in statement.reads if read.source}
-    )
+    readers, factors = _count_readers(run), _factors_of_matmuls(run)
     order = {statement: n for n, statement in enumerate(run)}
     for statement in run:
         follow_reads(statement, order)
@@ -60,13 +58,59 @@ def inline_producers(
             statement.contraction, statement.position = contraction, statement.own
             statement.parts = None
         statement.is_root |= keeps_joins and readers[statement] > 1 and _is_join(statement)
+        statement.is_root |= keeps_joins and statement in factors and _ends_a_launch(statement)
         last |= {write.access.storage: write for write in statement.writes}
 
 
+def _count_readers(run: Sequence[Statement]) -> Counter[Statement]:
+    """Those of a copy or a widening count for its operand, which takes fewer bytes to store."""
+    readers = Counter[Statement]()
+    for statement in reversed(run):
+        if statement.is_root or not readers[statement]:
+            count = int(statement.is_root)
+        else:
+            count = readers[statement] if _only_passes_on(statement) else 1
+        for source in {read.source.statement for read in statement.reads if read.source}:
+            readers[source] += count
+    return readers
+
+
+def _factors_of_matmuls(run: Sequence[Statement]) -> set[Statement]:
+    """Those whose results a large matmul reads, directly or through copies."""
+    found = set[Statement]()
+    for statement in reversed(run):
+        if (statement in found and _only_passes_on(statement)) or contraction_of(statement):
+            reads = (each for each in statement.inputs if isinstance(each, Read))
+            found.update(read.source.statement for read in reads if read.source)
+    return found
+
+
+def _ends_a_launch(statement: Statement) -> bool:
+    """Whether an earlier launch can store it as well, as the sums of a LayerNorm can its result.
+
+    The matmul can then copy its tiles asynchronously, and does not compute them for each block.
+    """
+    return (
+        not (_only_passes_on(statement) or statement.gathers or statement.position)
+        and any(write and write.statement.is_root for _, write in statement.leaves)
+        and element_bytes(_whole_operands(statement)) >= element_bytes(statement.written)
+    )
+
+
+def _only_passes_on(statement: Statement) -> bool:
+    has_one_operand = len(statement.reads) == 1 and not statement.gathers
+    return has_one_operand and all(name_of(op) in _WIDENINGS for op in statement.ops)
+
+
 def _is_join(statement: Statement) -> bool:
-    """Whether it reads more than one buffer that is as large as its result."""
+    """Whether it reads several buffers of its result's shape, and more bytes than that has."""
+    whole = _whole_operands(statement)
+    return len(whole) > 1 and element_bytes(whole) > element_bytes(statement.written)
+
+
+def _whole_operands(statement: Statement) -> set[Storage]:
     axes, accesses = set(statement.axes), (leaf.access for leaf in statement.leaves)
-    return len({each.storage for each in accesses if counters_in(each.indices) >= axes}) > 1
+    return {each.storage for each in accesses if counters_in(each.indices) >= axes}
 
 
 def _store(write: Write | None) -> None:

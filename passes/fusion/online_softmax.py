@@ -49,7 +49,7 @@ def _key_count(attention: Attention) -> Term:
     softmax = attention.softmax
     if known(softmax.output.length) is None and isinstance(softmax.values, Loaded):
         storage, indices = softmax.values.read.access
-        if softmax.keys in indices:
+        if softmax.keys in indices and not storage.home:
             return storage.memory.dim(indices.index(softmax.keys))
     return softmax.output.length
 

@@ -1,11 +1,12 @@
 """Converts a function that stands for a whole grid's work into bound loops, fusing its linalg."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from typing import ClassVar, NamedTuple, cast
 
-from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, UnitAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation
 
 from ... import dialect as nv
@@ -23,9 +24,10 @@ from ..convert.rules_control import PARALLEL_LOOPS, mixed
 from ..convert.signatures import check_signature
 from ..convert.structured import is_structured, structured
 from ..convert.symbols import Symbols
-from ..convert.views import Storage, converted_type
+from ..convert.views import Storage, View, converted_type
 from .emission import emit_group
 from .groups import Group
+from .layouts import Temporaries
 from .nests import distribute_nest, linear_mapping_of, mapping_of
 from .pins import joined_pins, pinned_ops
 from .runs import Run
@@ -178,6 +180,13 @@ class Planner(Converter, ABC):
         shape = mixed([DYNAMIC if size is None else size for size in sizes_of(type)], sizes)
         return self._temporary(type, shape, name)
 
+    def _temporary_like(self, storage: Storage, sizes: Terms) -> Storage:
+        view = self._temporary(
+            MemRefType(storage.element, [DYNAMIC_INDEX] * len(sizes)), sizes, None
+        )
+        assert isinstance(view, View)
+        return view.storage
+
     def _pin(self, start: nv.SegmenterSetOp, ops: list[Operation]) -> None:
         """Passes on the schedule that these ops give to the launch that begins there."""
         start.schedule = joined_pins(ops)
@@ -188,10 +197,14 @@ class Planner(Converter, ABC):
         read_later, fused = set[Storage](), list[list[Group]]()
 
         def is_needed_later(storage: Storage) -> bool:
-            return storage.has_memory or storage in read_later
+            return storage.has_memory or storage in read_later or storage.home in read_later
 
-        for run, _ in reversed(self._runs):
-            fused.append(run.fuse(is_needed_later, self.FOR_HOST))
+        runs_with = Counter(each for run, _ in self._runs for each in {*run.read, *run.written})
+        own = {each for each, runs in runs_with.items() if runs == 1 and not each.has_memory}
+        temporaries = Temporaries(own, self._temporary_like)
+        for run, end in reversed(self._runs):
+            with building(block_of(end), end):
+                fused.append(run.fuse(is_needed_later, temporaries, self.FOR_HOST))
             read_later.update(run.read)
         self._memory, apart = Memory.REGISTER, list[Storage]()
         for (run, end), groups in zip(self._runs, reversed(fused), strict=True):

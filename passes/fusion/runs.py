@@ -10,6 +10,7 @@ from .attention import Attention, fuse_attention
 from .concatenations import as_concatenation
 from .groups import Group, group_roots
 from .inlining import inline_producers
+from .layouts import Temporaries, follow_operands, without_copies
 from .statements import Statement
 
 _MOST_BUFFERS = 128
@@ -75,7 +76,9 @@ class Run:
     def _any_alias(self, storages: Sequence[Storage], own: _Aliases) -> bool:
         return any(own.may_hold(each, self.arguments_may_alias) for each in storages)
 
-    def fuse(self, is_needed_later: Callable[[Storage], bool], for_host: bool) -> list[Group]:
+    def fuse(
+        self, is_needed_later: Callable[[Storage], bool], temporaries: Temporaries, for_host: bool
+    ) -> list[Group]:
         """A kernel's workspaces and launches are fixed by what its hosts rely on."""
         # Inlining a gather would take a workspace out of a kernel's parameters, and would have a
         # host function refuse overlapping arguments that it takes as a kernel.
@@ -83,9 +86,12 @@ class Run:
             for each in self.statements:
                 each.is_root |= bool(each.gathers)
         if for_host:
-            fused = fuse_attention(self.statements, is_needed_later)
+            kept = without_copies(self.statements, temporaries, is_needed_later)
+            fused = fuse_attention(kept, is_needed_later)
             self.statements = [*map(as_concatenation, fused)]
         inline_producers(self.statements, is_needed_later, keeps_joins=for_host)
+        if for_host:
+            follow_operands(self.statements, temporaries)
         most = _MOST_BUFFERS if for_host else inf
         # Attention shares its launch with nothing.
         parts = groupby(self.statements, lambda each: isinstance(each, Attention) and each)

@@ -1,5 +1,6 @@
 """A linalg op as fusion sees it: what kind each axis is, and which cells it reads and writes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from math import prod
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from ...dialect.builder import Term
 from ...dialect.builder.control import known
 from ...dialect.errors import name_of
+from ...dialect.types.layout import layout_of
 from ..convert.indices import Index, Indices, counters_in, substituted
 from ..convert.purity import is_costly
 from ..convert.structured import Operand, Structured
@@ -196,6 +198,11 @@ class Statement:
     def may_replay(self) -> bool:
         """Whether a NaN has it go through its elements once more, in order."""
         return any(each.needs_numbers for each in self.selections)
+
+
+def element_bytes(storages: Iterable[Storage]) -> int:
+    """Of one element of each."""
+    return sum(layout_of(each.element).size for each in storages)
 
 
 def _kind(size: Term, is_parallel: bool, moves_window: bool) -> AxisKind:
