@@ -16,6 +16,7 @@ from .partition import Partition
 from .programs import load_all
 from .reinplacing import reinplace
 from .rules import DECOMPOSED, REWRITES, RULES
+from .rules.table import aten
 from .seeds import keeping_random_numbers
 from .strides import aliasing_results, eager_results, restore_strides
 
@@ -66,6 +67,10 @@ def traced(
 
 
 def _forward_and_backward(joint: GraphModule, *arguments: Any, **keywords: Any) -> Any:
+    # Autograd detaches each result that it saves. The partitioner would take that for an op that
+    # cannot be fused, and so never recompute such a result from narrower operands.
+    for node in joint.graph.find_nodes(op="call_function", target=aten.detach.default):
+        node.target = aten.alias.default
     with keeping_random_numbers(joint.graph):
         return min_cut_rematerialization_partition(joint, *arguments, **keywords)
 

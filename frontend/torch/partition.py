@@ -20,6 +20,7 @@ from .linalg.sizes import size_of
 from .nodes import device_of, example, has_data_dependent_shape, is_write, storage_of, tensors_of
 from .options import Options
 from .placement import CONTROL_FLOW, Fallback, Place, Placement
+from .postponing import postponed
 from .programs import Program
 from .rules.table import aten
 
@@ -41,6 +42,8 @@ class Partition:
         self._pending: dict[Node, None] = {}
         self._written: set[int] = set()
         """The storages that pending ops write."""
+        self._finished: set[Node] = set()
+        """The ops of the programs that have ended."""
         for node in module.graph.nodes:
             if (place := self._placement.places[node]) is Place.PROGRAM:
                 self._gather(node)
@@ -64,8 +67,10 @@ class Partition:
         needs_pending = any(base in self._pending for base in self._bases([node]))
         has_effect = node.is_impure(impure_random=False) and bool(tensors_of(node))
         is_ordered = node.op == "output" or (node.op == "call_function" and has_effect)
-        if needs_pending or is_ordered or self._follows_write(node):
+        if is_ordered or self._follows_write(node):
             self._end_program()
+        elif needs_pending:
+            self._end_program(postponed(self._pending, self._finished, self._placement))
         if node.op == "get_attr":
             self._attributes[str(node.target)] = self._attribute(node)
         self._bind(node, self._graph.node_copy(node, self._fetch))
@@ -122,9 +127,11 @@ class Partition:
 
     # Programs
 
-    def _end_program(self) -> None:
-        nodes, self._pending, self._written = self._pending, {}, set()
-        results = [node for node in nodes if self._is_result(node, nodes)]
+    def _end_program(self, later: Sequence[Node] = ()) -> None:
+        """Those for `later` stay pending, and are computed here only for what needs them."""
+        nodes, self._pending, self._written = self._pending, dict.fromkeys(later), set()
+        self._finished |= nodes.keys() - later
+        results = [node for node in nodes if node in self._finished and self._is_result(node)]
         writes = [node for node in nodes if is_write(node)]
         if not (results or writes) or (device := device_of(next(iter(nodes)))) is None:
             return
@@ -142,10 +149,10 @@ class Partition:
             write: self._fetch(target) for write, target in zip(writes, targets, strict=True)
         }
 
-    def _is_result(self, node: Node, program: dict[Node, None]) -> bool:
+    def _is_result(self, node: Node) -> bool:
         if is_write(node) or not isinstance(example(node), torch.Tensor):
             return False
-        is_read = any(reader not in program for reader in self._placement.readers(node))
+        is_read = any(reader not in self._finished for reader in self._placement.readers(node))
         return is_read or has_data_dependent_shape(node)
 
     def _call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Node:

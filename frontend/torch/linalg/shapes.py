@@ -1,12 +1,15 @@
 """The ops that only rearrange a tensor's elements."""
 
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from .function import current, names, terminator, types
 from .scalars import Operand, Scalar, index
 from .sizes import Shape, Size, are_equal, count, floor_div, is_static, size_of
 from .tensors import Indexed, Tensor, broadcasting, counters, defined, empty, mapped
-from .types import TensorType
+from .types import TensorType, bits_of
+
+_MOST_STEPS = 4
 
 
 def with_shape(tensor: Tensor, shape: Shape) -> Tensor:
@@ -63,6 +66,32 @@ def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
     return result.read_through(lambda *indices: broadcast_element(tensor, indices))
 
 
+def recomputable(result: Tensor, body: Callable[..., Scalar], *operands: Any) -> Tensor:
+    """Lets `recomputed_element` apply this elementwise body, if that reads no more than a load."""
+    tensors = [each for each in operands if isinstance(each, Tensor)]
+    whole = [each for each in tensors if each.shape == result.shape]
+    if len(whole) != 1 or bits_of(whole[0].dtype) > bits_of(result.dtype):
+        return result
+
+    def element(*indices: Scalar) -> Scalar:
+        def of(operand: Tensor) -> Scalar:
+            is_whole = operand is whole[0]
+            return (recomputed_element if is_whole else broadcast_element)(operand, indices)
+
+        return body(*(of(each) if isinstance(each, Tensor) else each for each in operands))
+
+    recipes = current().recipes
+    if (steps := 1 + recipes.get(whole[0].name, (0,))[0]) <= _MOST_STEPS:
+        recipes[result.name] = steps, element
+    return result
+
+
+def recomputed_element(tensor: Tensor, indices: Sequence[Scalar]) -> Scalar:
+    """For a reader of few elements, so that the others need not be stored for its sake."""
+    recipe = current().recipes.get(tensor.name)
+    return Scalar(recipe[1](*indices).name, tensor.dtype) if recipe else tensor.at(*indices)
+
+
 def permute(tensor: Tensor, order: Sequence[int]) -> Tensor:
     """The result's axis `n` is the tensor's `order[n]`."""
     if list(order) == sorted(order):
@@ -102,6 +131,8 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
             found += unraveled(place, [base.shape[axis] for axis in old])
         return base.at(*found or [0] * base.rank)
 
+    if len(merged) < base.rank and len(split) == len(shape):
+        current().unmerged[tensor.name] = base
     return tensor if tensor.name == base.name else _view_of(base, tensor, element)
 
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import torch
 
+from ..layouts import Layout
 from ..linalg.scalars import Scalar, scalar
 from ..linalg.tensors import Tensor, full, generate
 from ..linalg.types import TensorType, is_float
-from .table import aten, converts, prims
+from .table import aten, converts, prims, rewrites
 
 
 @converts(aten._efficientzerotensor)
@@ -20,6 +21,15 @@ def zeros(out: TensorType, *_: object) -> Tensor:
 @converts(aten.full.default, aten.full_like, aten.scalar_tensor, aten.fill.Scalar)
 def filled(out: TensorType, *arguments: Any) -> Tensor:
     return full(out.shape, arguments[-1], out.dtype)
+
+
+@rewrites(aten.full_like)
+def without_operand(x: Any, value: Any, *, memory_format: Any = None, **options: Any) -> Any:
+    """So that a backward does not have a tensor saved for the sake of its shape."""
+    is_row_major = x.layout is torch.strided and Layout.of(x).order == [*range(x.dim())]
+    if not is_row_major or memory_format not in (None, torch.preserve_format):
+        return NotImplemented
+    return aten.new_full(x, x.shape, value, **options)
 
 
 @converts(aten.arange.start_step)

@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
+from ..linalg.function import current
 from ..linalg.scalars import Operand, Scalar, call, is_nan, maximum, minimum, scalar, where
+from ..linalg.shapes import recomputable, reshape
 from ..linalg.sizes import size_of
 from ..linalg.tensors import Tensor, cast, elementwise
 from ..linalg.types import Element, TensorType, bits_of, computed_in, is_float, is_unsigned
@@ -37,7 +39,8 @@ def _arithmetic(out: TensorType, body: Callable[..., Scalar], *operands: Any) ->
         rounded = (each.to(out.dtype) if isinstance(own, Tensor) else each for each, own in pairs)
         return body(*(scalar(each, computed_in(out.dtype)) for each in rounded)).to(out.dtype)
 
-    return elementwise(on_elements, *operands, shape=out.shape)
+    result = elementwise(on_elements, *operands, shape=out.shape)
+    return recomputable(result, on_elements, *operands)
 
 
 def promoted(one: Any, other: Any) -> torch.dtype:
@@ -297,7 +300,12 @@ def select(out: TensorType, condition: Tensor, x: Any, y: Any) -> Tensor:
 
 @converts(aten.clone, aten._to_copy, aten.lift_fresh_copy, prims.convert_element_type)
 def copy(out: TensorType, x: Tensor, *_: object) -> Tensor:
-    return cast(x, out.dtype)
+    # Fusion cannot share a producer's loops with an op that has them merged.
+    base = current().unmerged.get(x.name, x) if x.dtype != out.dtype else x
+    result = cast(base, out.dtype)
+    if bits_of(out.dtype) > bits_of(x.dtype):
+        result.read_through(lambda *indices: base.at(*indices).to(out.dtype))
+    return reshape(result, x.shape)
 
 
 @converts(aten.copy.default)

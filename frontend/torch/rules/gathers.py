@@ -5,7 +5,7 @@ from typing import Any
 
 from ..linalg.control import if_else
 from ..linalg.scalars import Scalar, scalar
-from ..linalg.shapes import reshape, unraveled
+from ..linalg.shapes import recomputed_element, reshape, unraveled
 from ..linalg.sizes import count
 from ..linalg.tensors import Tensor, broadcasting, elementwise, mapped, position
 from ..linalg.types import TensorType
@@ -69,14 +69,16 @@ def index_select(out: TensorType, x: Tensor, dim: int, indices: Tensor) -> Tenso
 
 @converts(aten.gather.default)
 def gather(out: TensorType, x: Tensor, dim: int, indices: Tensor, **_: object) -> Tensor:
-    x, axis = at_least_1d(x), x.axis(dim)
+    x, indices, axis = at_least_1d(x), at_least_1d(indices), x.axis(dim)
 
     def element(place: Scalar) -> Scalar:
         at = _positions(x.rank)
         at[axis] = in_range("gather")(place, x.shape[axis])
-        return _element(x, at)
+        # A loss takes one element from each row of logits.
+        is_sparse = indices.shape[axis] == 1 and count(x.shape) != 0
+        return recomputed_element(x, at) if is_sparse else _element(x, at)
 
-    return reshape(elementwise(element, at_least_1d(indices)), out.shape)
+    return reshape(elementwise(element, indices), out.shape)
 
 
 @converts(aten.take)

@@ -218,7 +218,16 @@ def scatter(
         return [*at[:axis], in_range("scatter")(indices.at(*at), x.shape[axis]), *at[axis + 1 :]]
 
     values = source if isinstance(source, Tensor) else scalar(source, x.dtype)
+    is_one_hot = indices.shape == (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    if is_one_hot and reduce is None and not isinstance(values, Tensor):
+        return reshape(_with_one_set(x, axis, indices, values), out.shape)
     return reshape(_updated(x, indices.shape, places, values, reduce, include_self), out.shape)
+
+
+def _with_one_set(x: Tensor, axis: int, indices: Tensor, value: Scalar) -> Tensor:
+    """In each line along the axis. As a comparison, the gradient of a loss needs no memory."""
+    places = elementwise(lambda place: in_range("scatter")(place, x.shape[axis]), indices)
+    return elementwise(lambda old, at: where(position(axis).equals(at), value, old), x, places)
 
 
 @converts(aten.scatter_add.default)

@@ -89,6 +89,23 @@ def slice_scatter(
     return inserted(x, cast(part, x.dtype), axis, _slice_start(start, x.shape[axis]), step)
 
 
+@converts(aten.slice_backward.default)
+def slice_backward(
+    out: TensorType, part: Tensor, shape: Shape, dim: int, start: Size, end: Size, step: Size
+) -> Tensor:
+    """Fusion computes the pieces of a concatenation in its place, but stores what is inserted."""
+    axis = part.axis(dim)
+    size, length = out.shape[axis], part.shape[axis]
+    first = _slice_start(start, size)
+    if isinstance(first, Scalar) or not is_static(first, size, length) or step != 1 or not length:
+        return inserted(full(out.shape, 0, out.dtype), part, axis, first, step)
+    before, after = (
+        [full([*out.shape[:axis], gap, *out.shape[axis + 1 :]], 0, out.dtype)] if gap else []
+        for gap in (first, size - first - length)
+    )
+    return concatenate([*before, part, *after], axis)
+
+
 @converts(aten.select_scatter)
 def select_scatter(out: TensorType, x: Tensor, part: Tensor, dim: int, place: Size) -> Tensor:
     axis = x.axis(dim)
