@@ -23,6 +23,7 @@ NAMES = (
     "mma_loops",
     "whole_programs",
     "python_kernels",
+    "torch_models",
 )
 
 

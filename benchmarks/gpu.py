@@ -23,6 +23,9 @@ from .measure import ROOT, Figures
 from .suite_report import PREFIX, report
 
 _LONGEST_SECONDS = 150
+_MODELS = "models/"
+_MODELS_PATIENCE = 10
+"""A whole model is compiled three times, and so may take this many times as long."""
 _DRAWING = ROOT / "build/suite.svg"
 
 # The most informative first. Each is a function and its arguments; only the process that runs it
@@ -41,6 +44,11 @@ BENCHMARKS: dict[str, tuple[str, ...]] = {
     "launch_cost": ("benchmarks.gpu_kernels:launch_cost",),
     **{f"{PREFIX}{name}": ("benchmarks.gpu_suite:measure", name) for name in CASES},
     "nearest": ("benchmarks.gpu_kernels:nearest_neighbours",),
+    **{
+        f"{_MODELS}{name}_{mode}": ("benchmarks.gpu_torch_models:measure", name, mode)
+        for mode in ("inference", "training")
+        for name in ("gpt2", "llama", "bert", "vit", "resnet")
+    },
 }
 
 
@@ -74,8 +82,9 @@ def run_each(
         if (left := deadline - time.monotonic()) <= 0:
             break
         print(name, flush=True)
+        limit = longest * (_MODELS_PATIENCE if name.startswith(_MODELS) else 1)
         try:
-            figures = process.submit(_measure, min(left, longest), *benchmark).result()
+            figures = process.submit(_measure, min(left, limit), *benchmark).result()
             result = {"outcome": "passed" if figures else "skipped", "figures": figures}
         except Exception as error:
             traceback.print_exception(error.__cause__ or error)
