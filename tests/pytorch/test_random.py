@@ -77,9 +77,11 @@ def test_continuous_distributions():
 
 @pytest.mark.long
 def test_discrete_distributions():
+    random = torch.ops.aten.random.default
+
     def function(x, chances):
-        integers = torch.randint(-3, 4, (N,)), torch.randint_like(x, 5), x.byte().random_()
-        wide = torch.randint(-(2**63), 2**63 - 1, (N,)), x.long().random_()
+        integers = torch.randint(-3, 4, (N,)), torch.randint_like(x, 5), random(x.byte())
+        wide = torch.randint(-(2**63), 2**63 - 1, (N,)), random(x.long())
         coins = chances.bernoulli(), x.clone().bernoulli_(0.3), x.clone().geometric_(0.5)
         return integers, wide, coins, torch.randperm(3000)
 
