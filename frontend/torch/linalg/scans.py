@@ -15,13 +15,15 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple, TypeAlias
 
+import torch
+
 from .buffers import Buffer, load_each, store_each
 from .control import for_range, if_else, parallel, when
 from .scalars import Operand, Scalar, ceil_log2, index, minimum, scalar, where
-from .shapes import reshape
+from .shapes import reshape, unraveled
 from .sizes import Size, ceil_div, count, floor_div, is_static, larger, smaller
 from .tensors import Tensor
-from .types import Element, computed_in
+from .types import Element, bits_of, computed_in
 
 Item: TypeAlias = Sequence[Scalar]
 Combine: TypeAlias = Callable[[Item, Item], Item]
@@ -29,8 +31,8 @@ Combine: TypeAlias = Callable[[Item, Item], Item]
 Identity: TypeAlias = Sequence[tuple[Operand, Element]]
 
 _THREADS, _WARP = 256, 32
-_ITEMS = 7
-"""Odd, so that the threads of a warp find their items in different banks."""
+_MOST_ITEMS, _MOST_BITS = 15, 1024
+"""For each thread. Their number is odd, so that a warp finds its items in different banks."""
 _ENOUGH_BLOCKS, _FEWEST_TILES = 1024, 2
 """Segments are cut until there are that many blocks, each with at least that many tiles."""
 
@@ -81,7 +83,10 @@ class _Scan:
         self._lines, self._combine, self._identity = lines, combine, identity
         # A size may turn out to be 0, and nothing may be divided by that.
         outer, length, inner = (larger(size, 1) for size in lines)
-        self._items = min(_ITEMS, length | 1) if is_static(length) else _ITEMS
+        bits = sum(bits_of(dtype) for _, dtype in identity)
+        self._items = min(_MOST_ITEMS, _MOST_BITS // bits - 1 | 1)
+        if is_static(length):
+            self._items = ceil_div(length, ceil_div(length, self._items)) | 1
         # Lines that lie side by side share a tile, so that its loads are coalesced.
         most_threads = floor_div(_THREADS, smaller(inner, _WARP))
         self._threads = larger(smaller(ceil_div(length, self._items), most_threads), 1)
@@ -132,7 +137,8 @@ class _Scan:
                 """Beyond the end, the last line or element stands in; its results are dropped."""
                 outer, _, inner = self._lines
                 line = minimum(group * width + line, outer * inner - 1)
-                return [line / inner, at, line % inner]
+                row, column = unraveled(line, [outer, inner])
+                return [row, at, column]
 
             def is_real(line: Scalar) -> Scalar:
                 return group * width + line < self._lines.outer * self._lines.inner
@@ -208,7 +214,9 @@ class _Scan:
     def _split(self, n: Scalar, length: Size) -> tuple[Scalar, Scalar]:
         """A line and a place in it. Shared memory keeps the order of global memory."""
         divisor = length if self._lines.inner == 1 else self._width
-        quotient, remainder = n / divisor, n % divisor
+        # The compiler cannot tell that 32 bits are enough, and a GPU divides 64 slowly.
+        dividend = n if is_static(divisor) else n.to(torch.uint32)
+        quotient, remainder = index(dividend / divisor), index(dividend % divisor)
         return (quotient, remainder) if self._lines.inner == 1 else (remainder, quotient)
 
     def _joined(self, line: Scalar, at: Scalar, length: Size) -> Scalar:
