@@ -13,6 +13,7 @@ from torch.fx.graph import _BoxedCodeGen  # pyright: ignore[reportPrivateUsage]
 from .debug import write_out
 from .options import Options
 from .partition import Partition
+from .placement import why_not_ours
 from .programs import load_all
 from .reinplacing import reinplace
 from .rules import DECOMPOSED, REWRITES, RULES
@@ -60,18 +61,20 @@ def traced(
         inference_compiler=partial(compiler, "inference"),
         fw_compiler=partial(compiler, "forward"),
         bw_compiler=partial(compiler, "backward"),
-        partition_fn=_forward_and_backward,
+        partition_fn=partial(_forward_and_backward, options),
         decompositions=dict(decompositions()),
         keep_inference_input_mutations=True,
     )(module, inputs)
 
 
-def _forward_and_backward(joint: GraphModule, *arguments: Any, **keywords: Any) -> Any:
+def _forward_and_backward(
+    options: Options, joint: GraphModule, *arguments: Any, **keywords: Any
+) -> Any:
     # Autograd detaches each result that it saves. The partitioner would take that for an op that
     # cannot be fused, and so never recompute such a result from narrower operands.
     for node in joint.graph.find_nodes(op="call_function", target=aten.detach.default):
         node.target = aten.alias.default
-    with keeping_random_numbers(joint.graph):
+    with keeping_random_numbers(joint.graph, partial(why_not_ours, options=options)):
         return min_cut_rematerialization_partition(joint, *arguments, **keywords)
 
 

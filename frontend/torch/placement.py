@@ -21,7 +21,6 @@ from .nodes import (
 )
 from .options import Options
 from .rules.table import aten
-from .seeds import seeded
 
 CONTROL_FLOW = ("cond", "while_loop", "invoke_subgraph")
 _NAMESPACE = "xdsl_nv"
@@ -114,23 +113,23 @@ class Placement:
     def _why_not(self, node: Node, device: torch.device) -> str | None:
         if device.type != self._kind:
             return f"it is on {device}"
-        try:
-            Converter(device, node.all_input_nodes[: is_write(node)]).convert(node)
-        except Unsupported as reason:
-            return str(reason)
-        if stays_with_library(node, self._options):
-            return 'it is large, and "libraries" is True'
-        return None
+        return why_not_ours(node, device, self._options)
+
+
+def why_not_ours(node: Node, device: torch.device, options: Options) -> str | None:
+    try:
+        Converter(device, node.all_input_nodes[: is_write(node)]).convert(node)
+    except Unsupported as reason:
+        return str(reason)
+    if stays_with_library(node, options):
+        return 'it is large, and "libraries" is True'
+    return None
 
 
 def _operator_of(node: Node) -> Any:
     """An op that writes its arguments or has other effects is wrapped, to make it functional."""
     name = getattr(node.target, "__name__", "")
-    return (
-        node.args[0]
-        if name.startswith("auto_functionalized") or node.target is seeded
-        else node.target
-    )
+    return node.args[0] if name.startswith("auto_functionalized") else node.target
 
 
 def _name_of(node: Node) -> str:

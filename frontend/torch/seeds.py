@@ -13,18 +13,17 @@ from typing import Any
 import torch
 from torch._functorch.compile_utils import get_aten_target, rand_ops
 from torch._functorch.partitioners import must_recompute
-from torch.fx import Graph
+from torch.fx import Graph, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
 from .nodes import device_of, is_random, tensors_of
-from .rules import RULES
 from .rules.table import aten
 
 _config: Any = import_module("torch._functorch.config")
 
 
 def seeded(op: Callable[..., Any], seed: torch.Tensor, *arguments: Any, **keywords: Any) -> Any:
-    """What a node with this target means. It only runs where the op is left to PyTorch."""
+    """What a node with this target means. It only runs for a CPU op beside a GPU."""
     with torch.random.fork_rng([seed.device] * seed.is_cuda):
         generators = torch.cuda.default_generators
         generator = generators[seed.device.index] if seed.is_cuda else torch.default_generator
@@ -33,21 +32,22 @@ def seeded(op: Callable[..., Any], seed: torch.Tensor, *arguments: Any, **keywor
 
 
 @contextmanager
-def keeping_random_numbers(joint: Graph) -> Generator[None]:
+def keeping_random_numbers(
+    joint: Graph, why_not_ours: Callable[[Node, torch.device], object]
+) -> Generator[None]:
     """For the partitioner, whose CSE would merge the random ops that it does not know."""
-    _seed_recomputed_ops(joint)
+    for node in [node for node in joint.nodes if is_random(node) and must_recompute(node)]:
+        if (device := device_of(node)) and not why_not_ours(node, device):
+            _give_seed(node, device)
     unknown = [n.target for n in joint.nodes if is_random(n) and get_aten_target(n) not in rand_ops]
     with _config.patch(cse=_config.cse and len(set(unknown)) == len(unknown)):
         yield
 
 
-def _seed_recomputed_ops(joint: Graph) -> None:
-    for node in list(joint.nodes):
-        has_rule = node.target in RULES and node.kwargs.get("generator") is None
-        if is_random(node) and must_recompute(node) and has_rule:
-            arguments, where = (0, (1 << 63) - 1, []), {"device": device_of(node)}
-            with joint.inserting_before(node):
-                seed = joint.call_function(aten.randint.low, arguments, where)
-            value = tensors_of(node)[0].new_empty((), dtype=torch.int64)
-            seed.meta = {"val": value, "recompute": CheckpointPolicy.MUST_SAVE}
-            node.target, node.args = seeded, (node.target, seed, *node.args)
+def _give_seed(node: Node, device: torch.device) -> None:
+    op: Any = node.target
+    with node.graph.inserting_before(node):
+        seed = node.graph.call_function(aten.randint.low, (0, 2**63 - 1, []), {"device": device})
+    value = tensors_of(node)[0].new_empty((), dtype=torch.int64)
+    seed.meta = {"val": value, "recompute": CheckpointPolicy.MUST_SAVE}
+    node.target, node.args = seeded, (op, seed, *node.args)

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 from support.compiled import assert_same, compiled
 from xdsl_nv.frontend.torch.options import Options
 from xdsl_nv.frontend.torch.placement import Placement, UnsupportedOperator
+from xdsl_nv.frontend.torch.seeds import seeded
 from xdsl_nv.runtime import KernelFault
 
 N = 20_000
@@ -169,3 +170,10 @@ def test_an_op_with_a_generator_is_left_to_pytorch():
     node.meta["val"] = torch.empty(3)
     with pytest.raises(UnsupportedOperator, match="it has a generator"):
         Placement(graph, Options.given(None, {"fallback": False}))
+
+
+def test_a_seeded_op_that_pytorch_runs_repeats_and_leaves_the_generator_alone():
+    state = torch.get_rng_state()
+    found = seeded(torch.ops.aten.rand.default, torch.tensor(5), [9])
+    assert torch.equal(found, torch.rand(9, generator=torch.Generator().manual_seed(5)))
+    assert torch.equal(torch.get_rng_state(), state)
