@@ -141,6 +141,18 @@ def test_the_backward_sees_the_forwards_numbers(is_checkpointed):
 
 
 @pytest.mark.long
+def test_rrelu_draws_slopes_only_in_training():
+    def function(x):
+        return F.rrelu(x, 0.25, 0.75, training=True), F.rrelu(x, 0.25, 0.75)
+
+    x = torch.tensor([-1.0, 2.0]).repeat(N, 1).requires_grad_()
+    trained, inferred = compiled(function)(x)
+    assert_uniform(-2 * trained[:, 0] - 0.5)
+    assert_same((trained[:, 1], inferred), (x[:, 1], function(x)[1]))
+    assert_same(torch.autograd.grad(trained.sum(), x)[0], trained / x)
+
+
+@pytest.mark.long
 def test_equal_ops_differ_in_training():
     def function(x):
         return x * torch.randn_like(x), x * torch.randn_like(x) + 0

@@ -101,3 +101,14 @@ def test_sizes_that_depend_on_data(dynamic):
     ours = compiled(function, dynamic=dynamic)
     for x, one in [(torch.randint(4, (5, 900)), 1), (torch.zeros(5, 900, dtype=torch.int64), 0)]:
         assert_matches_eager(function, x, torch.tensor(one), ours=ours)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_indexing_by_a_mask(dynamic):
+    def function(x):
+        return x[x > 0] * 2, x[:, x[0, :, 0] > 0].sum(1), x[x[..., 0] > 0, 1]
+
+    ours, x = compiled(function, dynamic=dynamic), torch.randn(4, 6, 3)
+    for each in (x, -x.abs()):
+        assert_matches_eager(function, each.requires_grad_(), ours=ours)

@@ -133,3 +133,24 @@ def test_the_folder_draws_the_same_stream(type):
         }}""")
         (literal,) = re.findall(r"return ([\d.e-]+)f?;", text)
         assert NUMPY[type].type(literal) == expected[element]
+
+
+IN_LINALG = """
+func.func @noise(%x: tensor<?xf32>, %seed: i64, %offset: i64) -> tensor<?xf32> {
+  %noise = linalg.map ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>) (%element: f32) {
+    %i = linalg.index 0 : index
+    %number = nv.rng_uniform %seed, %offset, %i : f32
+    %larger = nv.max %element, %number : f32
+    linalg.yield %larger : f32
+  }
+  %sum = arith.addf %noise, %x : tensor<?xf32>
+  return %sum : tensor<?xf32>
+}
+"""
+
+
+def test_the_linalg_of_a_program_may_hold_scalar_ops():
+    x = np.full(100, 0.25, np.float32)
+    found = load(IN_LINALG, "cpu")["noise"](x, SEED, OFFSET)
+    np.testing.assert_array_equal(found, np.maximum(x, stream("f32").ravel()[:100]) + x)
+    assert len(compile_cubin(IN_LINALG, "sm_90").resources) == 1

@@ -226,6 +226,20 @@ def dropout(outs: Sequence[TensorType], x: Tensor, p: Operand, train: bool | Non
     return [elementwise(kept, x, mask), mask]
 
 
+@_samples(aten.rrelu_with_noise_functional.default)
+def rrelu(
+    outs: Sequence[TensorType], x: Tensor, noise: Tensor, low: Any, high: Any, is_training: bool
+) -> list[Tensor]:
+    def leaked(element: Scalar, slope: Operand) -> Scalar:
+        return where((wide := element.widened()) > 0, wide, wide * scalar(slope, wide.dtype))
+
+    if not is_training:
+        return [elementwise(leaked, x, (low + high) / 2), noise]
+    slopes = uniform(x.type, x, low, high)
+    noise = elementwise(lambda each, slope: where(each.widened() <= 0, slope, 1), x, slopes)
+    return [elementwise(leaked, x, noise), noise]
+
+
 @_samples(aten.multinomial.default)
 def multinomial(out: TensorType, weights: Tensor, samples: Size, replacement: bool) -> Tensor:
     """Without replacement, the categories race, with exponential times of these rates."""

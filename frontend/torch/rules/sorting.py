@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
@@ -31,9 +32,8 @@ from ..linalg.tensors import (
     position,
 )
 from ..linalg.types import TensorType, Unsupported, is_float
-from .indexing import Indices, is_mask
 from .reductions import folded
-from .table import aten, converts
+from .table import aten, converts, rewrites
 
 
 def _ordered(
@@ -132,12 +132,13 @@ def masked_select(out: TensorType, x: Tensor, mask: Tensor) -> Tensor:
     return elementwise(lambda at: broadcast_element(x, unraveled(index(at), shape)), positions)
 
 
-def without_mask(out: TensorType, indices: Indices) -> Indices:
-    """For `x[indices]` with one mask and no other tensor, the coordinates of the true elements."""
-    given = [(axis, each) for axis, each in enumerate(indices) if each is not None]
-    if len(given) != 1 or not is_mask(mask := given[0][1]) or not mask.rank:
-        return indices
-    positions = true_positions(mask, out.shape[axis := given[0][0]])
-    source = [Indexed(positions, counters(1))]
-    coordinates = mapped(positions.shape, source, lambda at: unraveled(index(at), mask.shape))
-    return [*indices[:axis], *coordinates]
+@rewrites(aten.index.Tensor)
+def indexed_by_mask(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> Any:
+    """A mask stands for the coordinates of its true elements."""
+    masks = [each is not None and each.dtype in (torch.bool, torch.uint8) for each in indices]
+    if not any(masks):
+        return NotImplemented
+    coordinates: list[torch.Tensor | None] = []
+    for each, is_mask in zip(indices, masks, strict=True):
+        coordinates += aten.nonzero(each).unbind(1) if is_mask else [each]
+    return aten.index(x, coordinates)
