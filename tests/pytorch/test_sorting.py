@@ -107,7 +107,7 @@ def test_sizes_that_depend_on_data(dynamic):
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_indexing_by_a_mask(dynamic):
     def function(x):
-        return x[x > 0] * 2, x[:, x[0, :, 0] > 0].sum(1), x[x[..., 0] > 0, 1]
+        return x[x > 0] * 2, x[:, x[0, :, 0] > 0].sum(1), x.detach()[x[..., 0] > 0, 1]
 
     ours, x = compiled(function, dynamic=dynamic), torch.randn(4, 6, 3)
     for each in (x, -x.abs()):

@@ -46,7 +46,7 @@ def _samples(*ops: Op) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         @wraps(rule)
         def checked(*arguments: Any, generator: object = None) -> Any:
-            if generator is not None:
+            if any(isinstance(each, torch.Generator) for each in (*arguments, generator)):
                 raise Unsupported("it has a generator")
             return rule(*arguments)
 
@@ -228,7 +228,13 @@ def dropout(outs: Sequence[TensorType], x: Tensor, p: Operand, train: bool | Non
 
 @_samples(aten.rrelu_with_noise_functional.default)
 def rrelu(
-    outs: Sequence[TensorType], x: Tensor, noise: Tensor, low: Any, high: Any, is_training: bool
+    outs: Sequence[TensorType],
+    x: Tensor,
+    noise: Tensor,
+    low: Any,
+    high: Any,
+    is_training: bool,
+    _: None,
 ) -> list[Tensor]:
     def leaked(element: Scalar, slope: Operand) -> Scalar:
         return where((wide := element.widened()) > 0, wide, wide * scalar(slope, wide.dtype))
