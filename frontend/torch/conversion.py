@@ -107,9 +107,8 @@ class Converter:
         if op is operator.getitem:
             return op(*map_arg(node.args, self._value))
         if op is seeded:
-            op, seed, *operands = node.args
-            with seeded_by(map_arg(seed, self._value)):
-                return self._applied(node, op, operands)
+            with seeded_by(self._value(node.all_input_nodes[0])):
+                return self._applied(node, node.args[0], node.args[2:])
         return self._applied(node, op, node.args)
 
     def _applied(self, node: Node, op: Any, operands: Any) -> Any:

@@ -24,7 +24,8 @@ _config: Any = import_module("torch._functorch.config")
 
 def seeded(op: Callable[..., Any], seed: torch.Tensor, *arguments: Any, **keywords: Any) -> Any:
     """What a node with this target means. It only runs for a CPU op beside a GPU."""
-    with torch.random.fork_rng([seed.device] * seed.is_cuda):
+    random: Any = torch.random
+    with random.fork_rng([seed.device] * seed.is_cuda):
         generators = torch.cuda.default_generators
         generator = generators[seed.device.index] if seed.is_cuda else torch.default_generator
         generator.manual_seed(int(seed))

@@ -13,6 +13,7 @@ fill the GPU are cut into segments, whose totals two earlier launches find and s
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import torch
@@ -67,8 +68,12 @@ def scan(
     shape = x.shape or (1,)
     lines = _Lines(count(shape[:axis]), shape[axis], count(shape[axis + 1 :]))
     source, results = reshape(x, lines), [Buffer.allocate(lines, dtype) for dtype in dtypes]
+
+    def load(*at: Scalar) -> Item:
+        return item(source.at(*at), at[1])
+
     if 0 not in lines:
-        _Scan(lines, combine, identity).run(lambda *at: item(source.at(*at), at[1]), results)
+        _Scan(lines, combine, identity).run(load, results)
     return [reshape(each.read(), x.shape) for each in results]
 
 
@@ -110,7 +115,7 @@ class _Scan:
         with nullcontext() if is_static(segments) else when(index(segments) > 1):
             self._launch(load, shape.length, segment, totals=totals)
             _Scan(shape, self._combine, self._identity)._launch(
-                lambda *at: load_each(totals, *at), results=before
+                partial(load_each, totals), results=before
             )
         self._launch(load, segments, segment, before=before, results=results)
 
@@ -156,7 +161,7 @@ class _Scan:
                     line, at = self._split(n, span)
                     store_each(tile, load(*place(line, minimum(start + at, length - 1))), n)
                 self._scan_items(tile, sums, carry)
-                for_range(0, steps, [], lambda step: self._scan_totals(sums, step))
+                for_range(0, steps, [], partial(self._scan_totals, sums))
                 side = index(steps) & 1
                 if results:
                     with parallel(width * span) as (n,):

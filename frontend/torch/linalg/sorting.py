@@ -12,6 +12,7 @@ If only the first k are wanted, every merge drops what comes after those. For k 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import torch
@@ -21,7 +22,7 @@ from .control import for_range, if_else, parallel, when
 from .scalars import Scalar, ceil_log2, index, is_nan, maximum, minimum, require, scalar, where
 from .shapes import narrow, reshape
 from .sizes import Size, ceil_div, count, is_static, smaller
-from .tensors import Tensor, elementwise, mapped, position
+from .tensors import Tensor, cast, mapped, position
 from .types import Element, Unsupported, bits_of, is_float, is_unsigned, limits_of
 
 _Item: TypeAlias = Sequence[Scalar]
@@ -51,12 +52,11 @@ def argsort(x: Tensor, kept: Size, is_descending: bool = False) -> Tensor:
     # A tile takes the few items of many runs, which saves the launches of as many merges.
     while is_static(length, kept) and length > _LARGEST_TILE >= 4 * kept:
         length = runs[0].contents.shape[1]
-        runs = _sort_tiles(lambda *at, runs=runs: load_each(runs, *at), words, rows, length, kept)
+        runs = _sort_tiles(partial(load_each, runs), words, rows, length, kept)
     items = [each.read() for each in runs]
     if (merges := ceil_log2(ceil_div(length, _LARGEST_TILE))) != 0:
-        first = index(smaller(kept, _LARGEST_TILE))
-        items = for_range(0, merges, items, lambda n, *items: _merged(items, first << n, kept))
-    order = elementwise(lambda word: word.to(torch.int32), narrow(items[-1], 1, 0, kept))
+        items = for_range(0, merges, items, partial(_merged, kept))
+    order = cast(narrow(items[-1], 1, 0, kept), torch.int32)
     return reshape(order, [*x.shape[:-1], kept])
 
 
@@ -106,7 +106,7 @@ def _sort_tiles(
                 lambda: [scalar(limits_of(dtype)[1], dtype) for dtype in words],
             )
             store_each(tile, item, n)
-        for_range(0, levels, [], lambda level: _merge_in_tile(tile, level, kept_levels))
+        for_range(0, levels, [], partial(_merge_in_tile, tile, kept_levels))
         with parallel(rows_in_tile << kept_levels) as (n,):
             line, at = n >> kept_levels, _low_bits(n, kept_levels)
             with when(((row := group * rows_in_tile + line) < rows) & (at < kept)):
@@ -114,7 +114,7 @@ def _sort_tiles(
     return runs
 
 
-def _merge_in_tile(tile: Sequence[Buffer], level: Scalar, kept_levels: Scalar) -> _Item:
+def _merge_in_tile(tile: Sequence[Buffer], kept_levels: Scalar, level: Scalar) -> _Item:
     """Merges the runs that begin every 2^level items in pairs."""
     merges, sorted_levels = (
         index(tile[0].contents.shape[0]) >> level + 1,
@@ -148,8 +148,9 @@ def _low_bits(number: Scalar, bits: Scalar) -> Scalar:
     return number & (index(1) << bits) - 1
 
 
-def _merged(items: Sequence[Tensor], run: Scalar, kept: Size) -> list[Tensor]:
+def _merged(kept: Size, level: Scalar, *items: Tensor) -> list[Tensor]:
     """Each result finds by bisection how many of those before it come from the first run."""
+    run = index(smaller(kept, _LARGEST_TILE)) << level
     steps, width = ceil_log2(minimum(run, kept) + 1), items[0].shape[1]
 
     def body() -> _Item:

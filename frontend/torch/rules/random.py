@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import torch
@@ -37,7 +37,9 @@ from ..linalg.types import (
     limits_of,
 )
 from .reductions import folded
-from .table import Op, Rule, aten, converts
+from .table import Op, Rule, aten, converts, decomposes
+
+decomposes(aten.rrelu_with_noise_backward)
 
 
 def _samples(*ops: Op) -> Callable[[Rule], Rule]:
@@ -73,18 +75,18 @@ def _check(rule: str, holds: Callable[..., Any], *operands: Any, dtype: Element 
 
 @_samples(aten.rand, aten.rand_like)
 def rand(out: TensorType, _: object) -> Tensor:
-    return sampled(out.shape, lambda draw: draw.uniform(_float(out.dtype)))
+    return sampled(out.shape, Draw.uniform, _float(out.dtype))
 
 
 @_samples(aten.uniform.default)
 def uniform(out: TensorType, _: Tensor, low: Operand, high: Operand) -> Tensor:
     _check("uniform needs from <= to", operator.le, low, high)
-    return sampled(out.shape, lambda draw: draw.between(low, high, _float(out.dtype)))
+    return sampled(out.shape, Draw.between, low, high, _float(out.dtype))
 
 
 @_samples(aten.randn, aten.randn_like)
 def randn(out: TensorType, _: object) -> Tensor:
-    return sampled(out.shape, lambda draw: draw.normal(computed_in(_float(out.dtype))))
+    return sampled(out.shape, Draw.normal, computed_in(_float(out.dtype)))
 
 
 @_samples(aten.normal)
@@ -92,7 +94,7 @@ def normal(out: TensorType, mean: Any, deviation: Any, *_: object) -> Tensor:
     dtype = computed_in(_float(out.dtype))
 
     def element(draw: Draw, mean: Operand, deviation: Operand) -> Scalar:
-        _check("normal needs std >= 0", lambda each: each >= 0, deviation, dtype=dtype)
+        _check("normal needs std >= 0", operator.ge, deviation, 0, dtype=dtype)
         return draw.normal(dtype) * scalar(deviation, dtype) + scalar(mean, dtype)
 
     return sampled(out.shape, element, mean, deviation)
@@ -106,7 +108,7 @@ def normal_like(out: TensorType, _: Tensor, mean: Operand, deviation: Operand) -
 @_samples(aten.log_normal.default)
 def log_normal(out: TensorType, _: Tensor, mean: Operand, deviation: Operand) -> Tensor:
     _check("log_normal needs std > 0", operator.gt, deviation, 0)
-    return elementwise(lambda each: call("math.exp", each), normal(out, mean, deviation))
+    return elementwise(partial(call, "math.exp"), normal(out, mean, deviation))
 
 
 def _standard_exponential(draw: Draw, dtype: Element) -> Scalar:
@@ -119,12 +121,13 @@ def _standard_exponential(draw: Draw, dtype: Element) -> Scalar:
 def exponential(out: TensorType, _: Tensor, rate: Operand) -> Tensor:
     _check("exponential needs lambda > 0", operator.gt, rate, 0)
     dtype = computed_in(_float(out.dtype))
-    return sampled(out.shape, lambda draw: _standard_exponential(draw, dtype) / scalar(rate, dtype))
+    return elementwise(Scalar.__truediv__, sampled(out.shape, _standard_exponential, dtype), rate)
 
 
 @_samples(aten.geometric.default)
 def geometric(out: TensorType, _: Tensor, p: Operand) -> Tensor:
-    _check("geometric needs 0 < p < 1", lambda p: (p > 0) & (p < 1), p)
+    _check("geometric needs p > 0", operator.gt, p, 0)
+    _check("geometric needs p < 1", operator.lt, p, 1)
     dtype = torch.float64 if out.dtype is torch.float64 else torch.float32
 
     def element(draw: Draw) -> Scalar:
@@ -195,12 +198,15 @@ def randint_like_from(out: TensorType, _: Tensor, low: Size = 0, high: Size = No
 def randperm(out: TensorType, n: Size) -> Tensor:
     """With keys of 64 bits, a tie is too rare to matter."""
     greatest = min(_exact_integers(out.dtype)[1], 2**63 - 1)
-    _check("randperm's n must fit its dtype", lambda n: n - 1 <= greatest, n, dtype=torch.int64)
+    _check("randperm's n must fit its dtype", operator.le, n - 1, greatest, dtype=torch.int64)
     return argsort(sampled(out.shape, Draw.bits), out.shape[0])
 
 
 def _happens(draw: Draw, p: Operand, dtype: Element = torch.float32) -> Scalar:
-    _check("a probability must be from 0 to 1", lambda p: (p >= 0) & (p <= 1), p, dtype=dtype)
+    def is_probability(p: Any) -> Any:
+        return (p >= 0) & (p <= 1)
+
+    _check("a probability must be from 0 to 1", is_probability, p, dtype=dtype)
     return draw.uniform(dtype) < scalar(p, dtype)
 
 
@@ -208,7 +214,7 @@ def _happens(draw: Draw, p: Operand, dtype: Element = torch.float32) -> Scalar:
 def bernoulli(out: TensorType, x: Tensor, p: Any = None) -> Tensor:
     p = x if p is None else p
     dtype = computed_in(_float(p.dtype)) if isinstance(p, Tensor) else torch.float32
-    return sampled(out.shape, lambda draw, p: _happens(draw, p, dtype), p)
+    return sampled(out.shape, _happens, p, dtype)
 
 
 @converts(aten.native_dropout.default)
@@ -239,10 +245,12 @@ def rrelu(
     def leaked(element: Scalar, slope: Operand) -> Scalar:
         return where((wide := element.widened()) > 0, wide, wide * scalar(slope, wide.dtype))
 
+    def applied(element: Scalar, slope: Scalar) -> Scalar:
+        return where(element.widened() <= 0, slope, 1)
+
     if not is_training:
         return [elementwise(leaked, x, (low + high) / 2), noise]
-    slopes = uniform(x.type, x, low, high)
-    noise = elementwise(lambda each, slope: where(each.widened() <= 0, slope, 1), x, slopes)
+    noise = elementwise(applied, x, uniform(x.type, x, low, high))
     return [elementwise(leaked, x, noise), noise]
 
 
@@ -252,9 +260,7 @@ def multinomial(out: TensorType, weights: Tensor, samples: Size, replacement: bo
     dtype, last = computed_in(_float(weights.dtype)), weights.rank - 1
     weights, categories = cast(weights, dtype), weights.shape[last]
     most = 2**62 if replacement else categories
-    _check(
-        "multinomial has too few categories", lambda n, most: n <= most, samples, most, dtype=INDEX
-    )
+    _check("multinomial has too few categories", operator.le, samples, most, dtype=INDEX)
     _check("multinomial has too few categories", operator.gt, categories, 0, dtype=INDEX)
 
     def checked(weight: Scalar) -> Scalar:
@@ -268,8 +274,8 @@ def multinomial(out: TensorType, weights: Tensor, samples: Size, replacement: bo
     shares = elementwise(share, weights, folded(elementwise(checked, weights), [last], maximum, 0))
     if replacement and samples != 1:
         return _with_replacement(out, shares)
-    speeds = sampled(shares.shape, lambda draw, x: x / _standard_exponential(draw, dtype), shares)
-    return argsort(speeds, samples, is_descending=True)
+    times = sampled(shares.shape, _standard_exponential, dtype)
+    return argsort(elementwise(Scalar.__truediv__, shares, times), samples, is_descending=True)
 
 
 def _with_replacement(out: TensorType, shares: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from ..linalg.scalars import Scalar, call, is_nan, maximum, minimum, where
-from ..linalg.scans import Item, cumsum, scan
+from ..linalg.scans import Identity, Item, cumsum, scan
 from ..linalg.tensors import Tensor
 from ..linalg.types import TensorType, computed_in, limits_of
 from .table import aten, converts
@@ -37,7 +37,7 @@ def running_log_sum_exp(out: TensorType, x: Tensor, dim: int) -> Tensor:
         difference = where(low.equals(high), 0, low - high)
         return [high + call("math.log1p", call("math.exp", difference))]
 
-    identity = [(-math.inf, computed_in(out.dtype))]
+    identity: Identity = [(-math.inf, computed_in(out.dtype))]
     return scan(x, x.axis(dim), lambda each, _: [each.widened()], combine, identity, [out.dtype])[0]
 
 
@@ -52,7 +52,10 @@ def _running_best(is_largest: bool):
         return [where(wins, new, old) for new, old in zip(after, before, strict=True)]
 
     def rule(outs: Sequence[TensorType], x: Tensor, dim: int) -> list[Tensor]:
-        identity = [(limits_of(x.dtype)[not is_largest], computed_in(x.dtype)), (0, torch.int64)]
+        identity: Identity = [
+            (limits_of(x.dtype)[not is_largest], computed_in(x.dtype)),
+            (0, torch.int64),
+        ]
         return scan(x, x.axis(dim), item, combine, identity, [each.dtype for each in outs])
 
     return rule

@@ -83,14 +83,16 @@ def _median_index(rows: Tensor, ignores_nan: bool) -> Tensor:
     if length == 0:
         raise Unsupported("it takes the median of nothing")
     order = argsort(rows, length)
-    flags = elementwise(lambda each: (~is_nan(each.widened())).to(torch.int64), rows)
+
+    def is_number(element: Scalar) -> Scalar:
+        return (~is_nan(element.widened())).to(torch.int64)
 
     def middle(numbers: Scalar) -> Scalar:
         at = maximum(numbers - 1, 0) >> 1
         at = at if ignores_nan else where(numbers < length, numbers, at)
         return order.at(*map(position, range(len(outer))), at)
 
-    return elementwise(middle, folded(flags, [len(outer)], operator.add, 0))
+    return elementwise(middle, folded(elementwise(is_number, rows), [len(outer)], operator.add, 0))
 
 
 def _median(ignores_nan: bool):
@@ -128,8 +130,11 @@ def nonzero(out: TensorType, x: Tensor) -> Tensor:
 @converts(aten.masked_select.default)
 def masked_select(out: TensorType, x: Tensor, mask: Tensor) -> Tensor:
     shape = common_shape([x, mask])
-    positions = true_positions(broadcast(mask, shape), out.shape[0])
-    return elementwise(lambda at: broadcast_element(x, unraveled(index(at), shape)), positions)
+
+    def element(at: Scalar) -> Scalar:
+        return broadcast_element(x, unraveled(index(at), shape))
+
+    return elementwise(element, true_positions(broadcast(mask, shape), out.shape[0]))
 
 
 @rewrites(aten.index.Tensor)
