@@ -224,7 +224,7 @@ def to_tensor(op: Operation, b: Bufferizer) -> TensorBuffer:
     """A copy, if the memref may be written while the tensor is live."""
     memref, type = b.value(op.operands[0]), memref_for(op.results[0].type)
     _require_buffer_for(memref, type)
-    is_own = memref.type == type and _is_last_use(op, b)
+    is_own = memref.type == type and not written_memref(op.results[0]) and _is_last_use(op, b)
     buffer = TensorBuffer(type, b.build.sizes(memref), memref, AliasSet(is_own))
     return buffer if is_own else b.copied(buffer)
 

@@ -1,0 +1,65 @@
+"""Scatters as a front end writes them: a parallel loop on a buffer, which then becomes a tensor."""
+
+import numpy as np
+import pytest
+
+from xdsl_nv.runtime import load
+
+SCATTER = """
+func.func @main(%x: tensor<4xi8>, %values: tensor<120xi8>) -> tensor<4xi8> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %count = arith.constant 120 : index
+  %buffer = bufferization.to_buffer %x : tensor<4xi8> to memref<4xi8>
+  scf.parallel (%n) = (%c0) to (%count) step (%c1) {
+    %place = arith.remui %n, %c3 : index
+    %value = tensor.extract %values[%n] : tensor<120xi8>
+    %unused = memref.atomic_rmw assign %value, %buffer[%place] : (i8, memref<4xi8>) -> i8
+  }
+  %result = bufferization.to_tensor %buffer : memref<4xi8> to tensor<4xi8>
+  return %result : tensor<4xi8>
+}
+"""
+
+LATER_WRITE = """
+func.func @main(%x: tensor<2xi32>, %y: tensor<2xi32>) -> tensor<2xi32> {{
+  %c0 = arith.constant 0 : index
+  %nine = arith.constant 9 : i32
+  %buffer = bufferization.to_buffer %x : tensor<2xi32> to memref<2xi32>
+  {before}
+  %read = bufferization.to_tensor %buffer {marks} : memref<2xi32> to tensor<2xi32>
+  {after}
+  return %read : tensor<2xi32>
+}}
+"""
+
+
+def test_bytes_are_assigned_without_a_race_and_the_result_is_not_copied():
+    main = load(SCATTER, device="ptx")["main"]
+    arguments = np.int8([-1] * 4), np.arange(120, dtype=np.int8)
+    *written, kept = main(*arguments)
+    assert ([value % 3 for value in written if value >= 0], kept) == ([0, 1, 2], -1)
+    assert len(main.profile(*arguments)) == 2
+
+
+@pytest.mark.parametrize(
+    ("before", "marks", "after"),
+    [
+        ("", "", "memref.store %nine, %buffer[%c0] : memref<2xi32>"),
+        (
+            "%alias = memref.cast %buffer : memref<2xi32> to memref<?xi32>",
+            "",
+            "memref.store %nine, %alias[%c0] : memref<?xi32>",
+        ),
+        (
+            "",
+            "restrict writable",
+            "%new = bufferization.materialize_in_destination %y in %read"
+            " : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi32>",
+        ),
+    ],
+)
+def test_a_later_write_to_the_buffer_leaves_the_tensor(before, marks, after):
+    main = load(LATER_WRITE.format(before=before, marks=marks, after=after), device="ptx")["main"]
+    assert main(np.int32([1, 2]), np.int32([3, 4])).tolist() == [1, 2]
