@@ -22,8 +22,8 @@ from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
 from .layouts import Layout
-from .linalg.sizes import are_equal
-from .nodes import IN_PLACE, example, has_data_dependent_shape, is_formula, is_view
+from .linalg.sizes import are_equal, is_static
+from .nodes import IN_PLACE, example, has_data_dependent_shape, is_formula, is_view, storage_of
 from .rules.table import aten
 from .view_paths import ViewPath
 
@@ -132,6 +132,9 @@ class _Plan:
             self._update(node, source)
         else:
             self._require_operands(node)
+            operands = filter(self._resident, node.all_input_nodes)
+            if any(storage_of(node) & storage_of(each) for each in operands):
+                raise _Unsafe  # It gives an operand back, as the call of a subgraph may.
 
     def _update(self, node: Node, source: _Resident) -> None:
         path = source.path
@@ -177,6 +180,9 @@ class _Plan:
     def _part_of(self, scatter: Node, op: Any) -> Node:
         """The view that it replaces, where tracing has not left one."""
         arguments = (scatter.args[0], *scatter.args[2:])
+        numbers = (*scatter.args[2:], *scatter.kwargs.values(), *example(scatter).shape)
+        if not is_static(*(each for each in numbers if each is not None)):
+            raise _Unsafe  # To trace it could add a guard.
         with scatter.graph.inserting_before(scatter):
             self._added.append(view := _traced(scatter.graph, op, arguments, scatter.kwargs))
         return view

@@ -260,6 +260,19 @@ def test_embedding_bags():
 
 
 @pytest.mark.long
+def test_gradients_are_scaled_by_frequency():
+    def rows(weight, tokens):
+        return functional.embedding(tokens, weight, scale_grad_by_freq=True).sum(1)
+
+    def bags(weight, tokens):
+        return functional.embedding_bag(tokens, weight, mode="sum", scale_grad_by_freq=True)
+
+    arguments = torch.randn(5, 3, requires_grad=True), torch.tensor([[4, 0, 4], [1, 4, 0]])
+    assert_matches_eager(rows, *arguments)
+    assert_matches_eager(rows, *arguments, ours=compiled(bags))
+
+
+@pytest.mark.long
 def test_places_in_storage():
     def strided(x):
         return (x.t() * 2).as_strided_scatter(x[:2, :2], (2, 2), (1, 5), 3)

@@ -166,6 +166,20 @@ def test_pytorch_may_stand_between_an_update_and_its_readers():
 
 
 @pytest.mark.long
+def test_a_position_may_come_from_the_data():
+    def step(cache, k, position):
+        start = position.item()
+        torch._check(start >= 0)
+        torch._check(start + 2 <= cache.shape[1])
+        cache[:, start : start + 2] = k
+        return cache.sum(1)
+
+    arguments = numbered(3, 8), -numbered(3, 2), torch.tensor(4)
+    assert reinplaced(step, *arguments) == [("copy_", 3, 2)]
+    assert_matches_eager(step, *arguments)
+
+
+@pytest.mark.long
 def test_layouts_and_dtypes():
     def update(transposed, gaps, flags, narrow, octets, shuffled, positions):
         transposed.index_add_(1, positions, transposed[:, :2].clone())

@@ -80,7 +80,8 @@ def embedding_bag(
             return [where(is_kept, so_far + value, so_far), size, best]
 
         initial = [scalar(0, dtype), index(0), index(-1)]
-        value, size, best = for_range(*_bounds(position(0), offsets, total), initial, step)
+        start, end = _bounds(position(0), offsets, total)
+        value, size, best = for_range(start, end, initial, step)
         value = value / maximum(size, 1).to(dtype) if mode == _MEAN else value
         return [value.to(weight.dtype), *[best.to(outs[3].dtype)] * (mode == _MAX)]
 
