@@ -1,11 +1,12 @@
 """Replaces a matmul, a softmax and a matmul with one statement, which never stores the scores."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
 from ...dialect.builder.control import known
 from ...dialect.errors import name_of
+from ..convert.indices import substituted
 from ..convert.properties import Unsupported
 from ..convert.views import Storage
 from .expressions import Expression
@@ -18,16 +19,29 @@ _MOST_COVERED = 64
 _MAXIMA = ("arith.maximumf", "arith.maxnumf")
 
 
-class Attention(Statement):
-    """It has the axes and the writes of the last op that it covers, and may read anywhere."""
+class _RowWrite(Write):
+    @property
+    def is_whole(self) -> bool:
+        """Though it lacks the axis of the columns."""
+        return True
 
-    def __init__(self, covered: Sequence[Statement], softmax: Softmax) -> None:
+
+class Attention(Statement):
+    """It has the axes and the writes of the last op that it covers, and may read anywhere.
+
+    The writes of the rows' statistics follow those.
+    """
+
+    def __init__(self, covered: Sequence[Statement], statistics: Sequence[Write]) -> None:
         super().__init__(covered[-1].nest, for_host=True)
+        second = max(n for n, each in enumerate(covered) if is_matmul(each))
+        results = (tracer := Tracer(covered, covered[second:])).results()
+        beside = [*map(tracer.beside, statistics)]
+        softmax = Softmax(results, [value for _, value in beside])
         self.softmax, self.is_root, self.is_costly, self.parts = softmax, True, True, None
-        self.loads = {read: None for each in softmax.results for read in each.reads}
+        self.loads = {read: None for each in (*results, *softmax.statistics) for read in each.reads}
         storages = dict.fromkeys(read.access.storage for read in self.loads)
         self.gathers = [Read(Footprint(storage, ())) for storage in storages]
-        self.inputs, self.initial = [], [None] * len(self.writes)
         self.axes, self.reduced = self.parallel, []
         self.copies = dict.fromkeys((each, each.own) for each in covered)
 
@@ -44,6 +58,14 @@ class Attention(Statement):
         # Grouped heads share their keys too.
         self.row, self.column = max(rows[::-1], key=lambda a: self.elements([a])), columns[0]
         self.batch = [axis for axis in self.parallel if axis not in (self.row, self.column)]
+
+        for write, (at, _) in zip(statistics, beside, strict=True):
+            storage, indices = write.access
+            cells = Counter(at[axis] for axis in write.statement.parallel)
+            if cells != Counter([*self.batch, self.row]) or storage in (*storages, *self.written):
+                raise Untraceable
+            self.writes.append(_RowWrite(self, Footprint(storage, substituted(indices, at))))
+        self.inputs, self.initial = [], [None] * len(self.writes)
 
     def _only_in(self, value: Expression, *others: Expression) -> list[int]:
         own = value.axes.difference(*(each.axes for each in others))
@@ -110,10 +132,9 @@ def _attention_from(
     first: Statement, run: Sequence[Statement], flow: _Dataflow
 ) -> tuple[list[Statement], Attention] | None:
     """With the longest epilogue that fits."""
-    for covered in reversed([*_closed_chains(first, run, flow)]):
-        second = max(n for n, each in enumerate(covered) if is_matmul(each))
+    for covered, statistics in reversed([*_closed_chains(first, run, flow)]):
         try:
-            attention = Attention(covered, Softmax(Tracer(covered, covered[second:]).results()))
+            attention = Attention(covered, statistics)
         except (Untraceable, Unsupported):
             continue
         before = [each for each in run[: flow.positions[covered[-1]]] if each not in covered]
@@ -124,11 +145,12 @@ def _attention_from(
 
 def _closed_chains(
     first: Statement, run: Sequence[Statement], flow: _Dataflow
-) -> Iterator[list[Statement]]:
-    """Statements that depend on the first, and of which others read only the last.
+) -> Iterator[tuple[list[Statement], list[Write]]]:
+    """Statements that depend on the first, and of which others read only the last and some writes.
 
-    Each chain has a maximum and a second matmul.
+    Those writes follow from the rows' reductions. Each chain has a maximum and a second matmul.
     """
+    of_rows = set[Statement]()
     covered, pending, position = list[Statement](), set[int](), flow.positions[first]
     while position < len(run) and len(covered) < _MOST_COVERED:
         statement = run[position]
@@ -137,8 +159,14 @@ def _closed_chains(
         is_plain = all(write.is_whole for write in statement.writes) and not statement.has_assertion
         if matmuls > 2 or not is_plain or isinstance(statement, Attention):
             return
-        if matmuls == 2 and not pending and any(map(_takes_maximum, covered)):
-            yield list(covered)
+        sources = {read.source.statement for read in statement.reads if read.source}
+        if not is_matmul(statement) and (statement.reduced or sources & {*covered} <= of_rows):
+            of_rows.add(statement)
+        if matmuls == 2 and any(map(_takes_maximum, covered)):
+            writes = (write for each in covered[:-1] for write in each.writes)
+            needed = [write for write in writes if not pending.isdisjoint(flow.readers[write])]
+            if all(write.statement in of_rows for write in needed):
+                yield list(covered), needed
         pending.update(*(flow.readers[write] for write in statement.writes))
         pending.discard(position := min(pending, default=len(run)))
 

@@ -3,12 +3,12 @@
 That is right as it stands. It is fast once `passes/tile/raising/attention.py` has made tiles of it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import e, inf, log2
 
 from ... import dialect as nv
 from ...dialect.builder import Term, apply, constant, where
-from ...dialect.builder.control import Terms, index, known, make
+from ...dialect.builder.control import Terms, branch, index, known, make
 from ...dialect.numerics.dtypes import F32
 from ..convert.converter import Converter, on_behalf_of
 from ..convert.indices import materialize
@@ -17,6 +17,7 @@ from . import tiles
 from .attention import Attention
 from .expressions import Evaluator, Loaded, Reduced
 from .softmax_weights import Step, Weights
+from .statements import Write
 
 
 def emit_attention(attention: Attention, c: Converter) -> None:
@@ -32,10 +33,18 @@ def emit_attention(attention: Attention, c: Converter) -> None:
         values = Evaluator(c, counters, {})
         _Row(attention, values, length, c).finish()
         results = [values[each] for each in attention.softmax.results]
-        for write, result in zip(attention.writes, results, strict=True):
-            if write.is_stored:
-                storage, indices = write.access
-                storage.memory.store(storage.place(materialize(indices, counters)), result)
+        statistics = [values[each] for each in attention.softmax.statistics]
+
+        def store(writes: Sequence[Write], results: Terms) -> Terms:
+            for write, result in zip(writes, results, strict=True):
+                if write.is_stored:
+                    storage, indices = write.access
+                    storage.memory.store(storage.place(materialize(indices, counters)), result)
+            return ()
+
+        store(attention.writes[: len(results)], results)
+        if of_rows := attention.writes[len(results) :]:
+            branch(counters[attention.column] == 0, lambda: store(of_rows, statistics), lambda: ())
         return ()
 
     with on_behalf_of(nest.op):
@@ -85,7 +94,8 @@ class _Row:
         # A row may start with -inf and go on with numbers, so -inf - -inf must not make it NaN.
         shift = where(new == _number(-inf), _number(0), new).named("shift")
         weight, shrink = _exp(score - shift).named("weight"), _exp(largest - shift).named("shrink")
-        rounded = weight.to(softmax.weight_type()).to(F32.type)
+        kept = weight * values[softmax.dropout].to(F32.type) if softmax.dropout else weight
+        rounded = kept.to(softmax.weight_type()).to(F32.type)
         share = rounded * values[softmax.values].to(F32.type)
         return new, total * shrink + weight, output * shrink + share
 
@@ -124,7 +134,7 @@ class _Row:
         for step, operand in weights.steps:
             if step is Step.ZERO_IF_MASKED:
                 result = where(is_masked, found, result)
-            else:
+            elif step is not Step.DROPOUT:
                 factor = self._values[operand].to(F32.type)
                 result = result * factor if step is Step.TIMES else result / factor
         return result if known(self._length) else where(self._length > 0, result, _number(0))

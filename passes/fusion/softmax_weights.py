@@ -19,7 +19,7 @@ from typing import NamedTuple
 from xdsl.ir import Attribute
 
 from ...dialect.builder.control import is_same
-from ...dialect.numerics.dtypes import BF16, F16, F32
+from ...dialect.numerics.dtypes import BF16, F16, F32, I1
 from ..convert.indices import Computed, Index
 from ..convert.properties import integer
 from .expressions import Applied, Expression, Reduced, is_float_cast
@@ -36,6 +36,8 @@ class Step(Enum):
     OVER = auto()
     ZERO_IF_MASKED = auto()
     """The weights of a row that is all -inf are zeros, in place of NaN."""
+    DROPOUT = auto()
+    """Each weight is multiplied by its own 0 or 1. Only this step cannot leave the sum."""
 
 
 class Weights(NamedTuple):
@@ -74,13 +76,15 @@ class Softmax:
     """Raises Untraceable unless the results are attention, with an epilogue."""
 
     results: list[Expression]
+    statistics: list[Expression]
+    """What is needed besides of each row, such as its logsumexp."""
     sums: dict[Reduced, Weights] = field(default_factory=dict[Reduced, Weights])
     """The output too. Each needs only those before it."""
     row_tests: dict[Reduced, bool] = field(default_factory=dict[Reduced, bool])
     """What each of these gives just for a row that is all -inf."""
 
     def __post_init__(self) -> None:
-        reductions = _reductions_in(self.results)
+        reductions = _reductions_in([*self.results, *self.statistics])
         maxima = [each for each in reductions if each.kind in ("maximumf", "maxnumf")]
         _require(len(maxima) == 1 and len(maxima[0].share.reductions) == 1)
         self.largest, self.scores = maxima[0], _unwidened(maxima[0].share)
@@ -95,6 +99,14 @@ class Softmax:
                 outputs += self._classify(each)
         _require(len(outputs) == 1)
         ((self.output, self.weights, self.values),) = outputs
+        dropouts = [
+            (each, factor)
+            for each, weights in self.sums.items()
+            for step, factor in weights.steps
+            if step is Step.DROPOUT
+        ]
+        _require([each for each, _ in dropouts] in ([], [self.output]))
+        self.dropout = dropouts[0][1] if dropouts else None
         # Slices of the scores have equal indices if they start alike, whatever their lengths.
         if not any(_covers(each, self.keys) for each in self.product.at):
             lengths = (each.length for each in (*self.sums, *self.row_tests))
@@ -103,7 +115,7 @@ class Softmax:
         if isnan(self.largest.initial.number or 0):
             factors = (value for each in self.sums.values() for _, value in each.steps)
             starts = (each.initial for each in self.sums)
-            outside = (*self.results, *factors, *starts)
+            outside = (*self.results, *self.statistics, *factors, *starts)
             _require(all(self.largest not in each.reductions for each in outside))
 
     def _classify(self, each: Reduced) -> list[tuple[Reduced, Expression, Expression]]:
@@ -142,6 +154,9 @@ class Softmax:
             zero, rest = (chosen, other) if is_masked else (other, chosen)
             _require(is_masked is not None and zero.number == 0)
             step = Step.ZERO_IF_MASKED, test
+        elif value.name == "arith.mulf" and any(map(self._is_dropout, value.operands)):
+            rest, factor = sorted(value.operands, key=self._is_dropout)
+            step = Step.DROPOUT, factor
         else:
             _require(value.name in ("arith.mulf", "arith.divf"))
             rest, factor = value.operands
@@ -151,6 +166,11 @@ class Softmax:
             step = Step.TIMES if value.name == "arith.mulf" else Step.OVER, factor
         shift, steps = self._weights(rest)
         return Weights(shift, [*steps, step])
+
+    def _is_dropout(self, value: Expression) -> bool:
+        value = _uncast(value)
+        is_flag = value.name == "arith.uitofp" and value.operands[0].type == I1.type
+        return is_flag and not value.reductions and value.axes <= self.scores.axes
 
     def _is_of_row(self, value: Expression) -> bool:
         """Whether it follows from constants and the row's reductions alone."""

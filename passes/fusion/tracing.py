@@ -10,13 +10,13 @@ from ... import dialect as nv
 from ...dialect.builder import Term
 from ...dialect.errors import name_of
 from ...dialect.numerics.dtypes import INDEX
-from ..convert.indices import Indices, counters_in, steps_in, substituted
+from ..convert.indices import Index, Indices, counters_in, steps_in, substituted
 from ..convert.kinds import kind_of
 from ..convert.properties import integer
 from ..convert.purity import only_computes
 from ..convert.reshapes import cancelled
 from .expressions import Expression, Gathered, Graph, Loaded, Position, Reduced
-from .statements import Footprint, MemoryRead, Read, Statement
+from .statements import Footprint, MemoryRead, Read, Statement, Write
 
 _DEEPEST, _MOST_NODES, _MOST_STEPS = 96, 400, 48
 _MOST_LOADS_IN_A_FACTOR = 2
@@ -75,14 +75,36 @@ class Tracer:
         self.outer, self.inner = (len(self._last.kinds) + n for n in range(2))
         self._graph, self._depth = Graph(), 0
         self._found: dict[tuple[_Frame, SSAValue], Expression] = {}
+        self._places: dict[Statement, Indices] = {}
 
     def results(self) -> list[Expression]:
         last = self._last
         at = tuple(axis if axis in last.parallel else None for axis in range(len(last.kinds)))
         return [self._result(_Frame(last, at, _Role.OUTER), n) for n in range(len(last.writes))]
 
+    def beside(self, write: Write) -> tuple[Indices, Expression]:
+        """After `results`: where another covered statement's loops then are, and what it gives."""
+        statement = write.statement
+        at = self._place_of(statement)
+        return at, self._result(_Frame(statement, at, _Role.INNER), statement.writes.index(write))
+
+    def _place_of(self, statement: Statement) -> Indices:
+        """If the results do not need it, where it reads the elements that they do need."""
+        if statement not in self._places:
+            found: dict[Index, Index] = {}
+            for read in statement.reads:
+                if (write := read.source) and write.statement in self._covered:
+                    cells = substituted(write.access.indices, self._place_of(write.statement))
+                    found |= zip(read.access.indices, cells, strict=False)
+            self._places[statement] = tuple(
+                found.get(axis) if axis in statement.parallel else None
+                for axis in range(len(statement.kinds))
+            )
+        return self._places[statement]
+
     def _result(self, frame: _Frame, n: int) -> Expression:
         statement, nest = frame.statement, frame.statement.nest
+        self._places.setdefault(statement, frame.at)
         if statement.reduced:
             return self._reduction(frame, n)
         if not nest.op.regions:

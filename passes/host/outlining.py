@@ -72,6 +72,18 @@ def _host_control(function: Operation) -> set[Operation]:
     return found
 
 
+def _stores(op: Operation) -> bool:
+    return any(isinstance(each, nv.StoreOp) for each in op.walk())
+
+
+def _is_for_tiles(op: Operation) -> bool:
+    """As fusion writes a matmul or attention: parallel loops, and then sums in any order."""
+    loops = [each for each in op.walk() if isinstance(each, nv.ForOp)]
+    sums = [each for each in loops if each.results]
+    are_serial = all(each.any_order is not None and not each.binding.is_parallel for each in sums)
+    return bool(sums) and are_serial
+
+
 class _Outliner:
     def __init__(self, function: nv.HostFuncOp, taken: set[str]) -> None:
         self.kernels: list[nv.KernelOp] = []
@@ -117,6 +129,16 @@ class _Outliner:
             for other, wrote in self._accesses.items()
         ):
             self._launch(OpBuilder.before(op))
+        elif (
+            is_work
+            and not self._has_work
+            and _is_for_tiles(op)
+            and any(map(_stores, self._pending))
+        ):
+            # A kernel becomes tiles only if the nest is all that it does.
+            schedule, self._schedule = self._schedule, None
+            self._launch(OpBuilder.before(op))
+            self._schedule = schedule
         self._pending[op] = None
         self._has_work |= is_work
         for buffer, writes in accesses.items():

@@ -23,6 +23,7 @@ class Writer:
 
     def __init__(self, sizes, dynamic=""):
         self.sizes, self.dynamic, self.arguments, self.lines = sizes, dynamic, [], []
+        self.reductions = []
 
     def type(self, tensor):
         sides = ("?" if axis in self.dynamic else self.sizes[axis] for axis in tensor.axes)
@@ -98,7 +99,8 @@ class Writer:
 
     def reduce(self, op, x, axis, fill):
         body = f"{op} %a, %o : {x.element}"
-        return self.generic([x], x.axes.replace(axis, ""), x.element, body, fill)
+        self.reductions.append(self.generic([x], x.axes.replace(axis, ""), x.element, body, fill))
+        return self.reductions[-1]
 
     def matmul(self, a, b, axes, element):
         steps = [
@@ -245,9 +247,9 @@ class Case:
             p = w.generic([p, largest], p.axes, t, given + body)
         return p, total
 
-    def write(self):
+    def write(self, w=None):
         """Gives the writer, the scores, the weights, and the result before and after rounding."""
-        w, head = Writer(self.sizes, self.dynamic), "h" if self.group == 1 else "k"
+        w, head = w or Writer(self.sizes, self.dynamic), "h" if self.group == 1 else "k"
         operands = ("q", "id", "h"), ("k", "jd", head), ("v", "je", head)
         q, k, v = (self._operand(w, *each) for each in operands)
         k, wide = w.moved(k, "bhdj"), self.element if self.style == "narrow" else "f32"

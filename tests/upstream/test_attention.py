@@ -267,6 +267,19 @@ def test_what_is_needed_elsewhere_is_still_stored(needed):
     assert not fused_dots(w.finish(out, steps[needed]))
 
 
+def test_the_statistics_of_rows_are_stored_by_the_same_launch():
+    w, *_, out = Case(layout="positions").write()
+    source = w.finish(out, *w.reductions)
+    assert (fused_dots(source), launches(source)) == (["f16", "f16"], 1)
+
+
+def test_a_store_by_one_thread_does_not_share_the_kernel():
+    w = Writer(Case().sizes)
+    counter = w.map("math.exp", w.argument("counter", "", "f32"))
+    w, *_, out = Case().write(w)
+    assert fused_dots(w.finish(out, counter)) == ["f16", "f16"]
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

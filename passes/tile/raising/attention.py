@@ -9,7 +9,8 @@
     }                                               }
 
 A block takes a tile of queries with all their columns, and a tile of keys at each step. Keys past
-the end get scores of -inf and values of zero. Both serial loops must have `nv.any_order`.
+the end get scores of -inf and values of zero. Both serial loops must have `nv.any_order`. The
+weights may be multiplied by a dropout mask, and a row's statistics stored under `nv.if %c == 0`.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from ....dialect.builder import Term, apply, dot, full, maximum, minimum, reduce
 from ....dialect.builder.control import index, terms_of, values_of
 from ....dialect.numerics.cast_rules import is_lossless
 from ....dialect.numerics.dtypes import BF16, F16, F32, INDEX, DType, lane_dtype
-from ....dialect.ops.constant import constant_of
+from ....dialect.ops.constant import constant_integer, constant_of
 from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.traversal import block_of, body_of, is_terminator, ops_within
 from ...rewriting import remove_dead_code
@@ -92,10 +93,12 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
         return None
     if not all(_fits(named[name], pattern, named) for name, pattern in _STEP.items()):
         return None
-    if not any(_fits(named["rounded"], p, named) for p in ("weight", _cast(_cast("weight")))):
+    weights = (x for p in ("weight", (nv.MulOp, "weight", "kept")) for x in (p, _cast(_cast(p))))
+    if not any(_fits(named["rounded"], pattern, named) for pattern in weights):
         return None
     ops = [op for op in ops_within(loops[0]) if op not in loops and not is_terminator(op)]
-    if not can_raise_all(ops, parallel[-1]):
+    row_stores = _row_stores(parallel[-1])
+    if not can_raise_all(ops, parallel[-1], *(op.parent_op() or op for op in row_stores)):
         return None
     i, c, j, d = (loop.counter for loop in loops[-4:])
     uses = {value: frozenset([value]) for value in (i, c, j, d, *carried)}
@@ -106,8 +109,28 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     is_separable = all(
         {*uses.get(named[name], ())} == counters for name, counters in allowed.items()
     )
+    is_separable &= all({*uses.get(x, ())} <= {i} for op in row_stores for x in op.operands)
+    is_separable &= "kept" not in named or {*uses.get(named["kept"], ())} <= {i, j}
     is_box = not any(uses.get(loop.upper) for loop in loops)
     return _Nest(loops, named, uses) if is_separable and is_box else None
+
+
+def _row_stores(columns: nv.ForOp) -> list[nv.StoreOp]:
+    """Those that only a row's first column makes, if there are no other conditional ones."""
+    stores = [op for op in ops_within(columns) if isinstance(op, nv.StoreOp)]
+    stores = [op for op in stores if op.parent_op() is not columns]
+
+    def is_in_first_column(store: nv.StoreOp) -> bool:
+        branch = store.parent_op()
+        return (
+            isinstance(branch, nv.IfOp)
+            and branch.parent_op() is columns
+            and store.parent_region() is branch.regions[0]
+            and isinstance(test := branch.condition.owner, nv.EqOp)
+            and (test.lhs, constant_integer(test.rhs)) == (columns.counter, 0)
+        )
+
+    return stores if all(map(is_in_first_column, stores)) else []
 
 
 def _cast(pattern: _Pattern) -> _Pattern:
@@ -199,7 +222,8 @@ class _Raiser(Raiser):
             new.name_hint = name
             self.keep(old, (m, c), new)
         stores = [op for op in body_of(columns.body.block) if isinstance(op, nv.StoreOp)]
-        for store in [self.store(op, m, c) for op in stores]:
+        of_rows = [self.store(op, m, c._replace(length=1)) for op in _row_stores(columns)]
+        for store in [*(self.store(op, m, c) for op in stores), *of_rows]:
             self.here.insert(store)
 
     def _visible_keys(self, m: Side, keys: nv.ForOp) -> tuple[Term, Term, Term]:
@@ -250,6 +274,7 @@ class _Raiser(Raiser):
         self.keep(d.loop.results[0], (m, n), products.value)
         scores = Term(self.whole(named["score"], m, n))
         is_key = None if divides(n) else Term(self.is_inside(n, (m, n)))
+        kept = Term(self.whole(named["kept"], m, n)) if "kept" in named else None
         larger = nv.MaxOp if isinstance(named["new"].owner, nv.MaxOp) else nv.FmaxOp
         with self.here.active():
             largest, totals, outputs = terms_of(loop.body.block.args[1:])
@@ -260,7 +285,7 @@ class _Raiser(Raiser):
             weights = apply(nv.Exp2Op, (scores - shift) * log2(e)).named("weights")
             shrink = apply(nv.Exp2Op, (largest - shift) * log2(e)).named("shrink")
             totals = totals.named("totals") * shrink + weights.sum(axis=1, keepdims=True)
-            rounded = weights.to(weight.type).to(dtype.type)
+            rounded = (weights if kept is None else weights * kept).to(weight.type).to(dtype.type)
             return [new, totals, self._dot(rounded, values, outputs.named("outputs") * shrink)]
 
     def _dot(self, a: Term, b: SSAValue, c: Term | None) -> Term:

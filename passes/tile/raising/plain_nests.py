@@ -25,15 +25,15 @@ def is_plain_nest(kernel: nv.KernelOp, parallel: list[nv.ForOp], sums: list[nv.F
     )
 
 
-def can_raise_all(ops: Sequence[Operation], innermost: nv.ForOp) -> bool:
-    """The stores must be directly in `innermost`, the last of the parallel loops."""
-    return all(_can_raise(op, innermost) for op in ops) and _reads_before_writing(ops)
+def can_raise_all(ops: Sequence[Operation], *places: Operation) -> bool:
+    """The stores must be directly in one of those places, such as the last parallel loop."""
+    return all(_can_raise(op, places) for op in ops) and _reads_before_writing(ops)
 
 
-def _can_raise(op: Operation, innermost: nv.ForOp) -> bool:
+def _can_raise(op: Operation, places: Sequence[Operation]) -> bool:
     if isinstance(op, nv.LoadOp | nv.StoreOp):
         is_plain = not (op.lanes or op.hint) and memory_of(op.memref) is nv.Memory.GLOBAL
-        is_placed = op.parent_op() is innermost or isinstance(op, nv.LoadOp)
+        is_placed = op.parent_op() in places or isinstance(op, nv.LoadOp)
         return is_plain and is_placed and nv.dtype_of(op.memref.element_type) is not None
     are_scalars = all(nv.dtype_of(type) for type in op.result_types)
     if isinstance(op, nv.IfOp | nv.DimOp | nv.TableOp):
