@@ -10,6 +10,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 from torch.fx.graph import _BoxedCodeGen  # pyright: ignore[reportPrivateUsage]
 
+from .choices import pair_attention, time_libraries
 from .debug import write_out
 from .options import Options
 from .partition import Partition
@@ -54,6 +55,7 @@ def traced(
         if kind != "backward":
             restore_strides(graph, eager)
         reinplace(graph.graph, () if kind == "backward" else aliasing_results())
+        time_libraries(graph, options)
         finish(partition := Partition(graph, options), kind)
         return _boxed(partition.module)
 
@@ -74,6 +76,7 @@ def _forward_and_backward(
     # cannot be fused, and so never recompute such a result from narrower operands.
     for node in joint.graph.find_nodes(op="call_function", target=aten.detach.default):
         node.target = aten.alias.default
+    pair_attention(joint.graph, options)
     with keeping_random_numbers(joint.graph, partial(why_not_ours, options=options)):
         return min_cut_rematerialization_partition(joint, *arguments, **keywords)
 

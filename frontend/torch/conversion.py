@@ -224,7 +224,7 @@ def _bound(op: Any, arguments: Any, keywords: Any) -> tuple[list[Any], dict[str,
 def _types(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return TensorType.of(value)
-    return None if value is None else [_types(each) for each in value]
+    return None if isinstance(value, torch.SymInt | int | None) else [*map(_types, value)]
 
 
 def _each(apply: Callable[[TensorType, Any], Tensor], outs: Any, results: Any) -> Any:

@@ -1,5 +1,6 @@
 """Writes the Python that computes sizes, from those of the tensors that exist by then."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -13,7 +14,25 @@ from .linalg.sizes import Size, expression_of, is_static, size_of
 from .nodes import SYMBOLIC
 
 _interpret: Any = import_module("torch.utils._sympy.interp").sympy_interp
-_PYTHON: Any = import_module("torch.utils._sympy.reference").PythonReferenceAnalysis
+_Reference: Any = import_module("torch.utils._sympy.reference").PythonReferenceAnalysis
+
+
+def _traced(rounding: Callable[[float], int]) -> Any:
+    def call(number: Proxy, _: torch.dtype) -> Proxy:
+        return number.tracer.create_proxy("call_function", rounding, (number,), {})
+
+    return staticmethod(call)
+
+
+class _Python(_Reference):
+    """With the operations that PyTorch's own class cannot apply to proxies."""
+
+    ceil_to_int, floor_to_int = _traced(math.ceil), _traced(math.floor)
+    trunc_to_int, round_to_int = _traced(math.trunc), _traced(round)
+
+    @staticmethod
+    def int_truediv(dividend: Any, divisor: Any) -> Any:
+        return dividend / divisor
 
 
 class Formulas:
@@ -50,4 +69,4 @@ class Formulas:
         assert not size.is_Symbol, f"no input of the graph gives {size}"
         symbols = sorted(size.free_symbols, key=str)
         values = {symbol: Proxy(self.value_of(symbol), self._tracer) for symbol in symbols}
-        return getattr(value := _interpret(_PYTHON, values, size), "node", value)
+        return getattr(value := _interpret(_Python, values, size), "node", value)

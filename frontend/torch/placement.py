@@ -7,7 +7,7 @@ import torch
 from torch.fx import Graph, Node
 
 from .conversion import Converter
-from .libraries import stays_with_library
+from .libraries import why_library
 from .linalg.types import Unsupported
 from .nodes import (
     device_of,
@@ -121,9 +121,7 @@ def why_not_ours(node: Node, device: torch.device, options: Options) -> str | No
         Converter(device, node.all_input_nodes[: is_write(node)]).convert(node)
     except Unsupported as reason:
         return str(reason)
-    if stays_with_library(node, options):
-        return 'it is large, and "libraries" is True'
-    return None
+    return why_library(node, options)
 
 
 def _operator_of(node: Node) -> Any:

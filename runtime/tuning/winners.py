@@ -48,6 +48,10 @@ class SizeClass(NamedTuple):
             ),
         )
 
+    @staticmethod
+    def of_shapes(shapes: Sequence[Sequence[int]]) -> "SizeClass":
+        return SizeClass(tuple(tuple(map(_rounded, shape)) for shape in shapes), (), ())
+
     @property
     def is_empty(self) -> bool:
         return any(0 in shape for shape in self.shapes)

@@ -39,6 +39,8 @@ class Function:
         """For a tensor that is cheap to compute again: in how many steps, and how."""
         self.unmerged: dict[str, Any] = {}
         """For a reshape to fewer dimensions, its operand."""
+        self.permutations: dict[str, tuple[str, list[int]]] = {}
+        """For a permuted tensor, by its name, that of its base and the order."""
         self.hint = "value"
         """What new tensors are called."""
         self._blocks: list[list[str]] = [[]]

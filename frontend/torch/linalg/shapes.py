@@ -94,12 +94,24 @@ def recomputed_element(tensor: Tensor, indices: Sequence[Scalar]) -> Scalar:
 
 def permute(tensor: Tensor, order: Sequence[int]) -> Tensor:
     """The result's axis `n` is the tensor's `order[n]`."""
+    if origin := current().permutations.get(tensor.name):
+        base = Tensor.named(origin[0], [tensor.shape[n] for n in inverse(origin[1])], tensor.dtype)
+        tensor, order = base, [origin[1][axis] for axis in order]
     if list(order) == sorted(order):
         return tensor
     loops = counters(tensor.rank)
     source = Indexed(tensor, [loops[axis] for axis in inverse(order)])
     result = rearranged([tensor.shape[axis] for axis in order], source)
+    current().permutations[result.name] = tensor.name, list(order)
     return result.read_through(lambda *at: tensor.at(*(at[axis] for axis in inverse(order))))
+
+
+def stored_in(tensor: Tensor, order: Sequence[int]) -> Tensor:
+    """The same elements. Where they need memory, that has the axes in this order."""
+    stored = permute(tensor, order)
+    current().permutations.pop(stored.name, None)
+    current().element_sources.pop(stored.name, None)
+    return permute(stored, inverse(order))
 
 
 def inverse(order: Sequence[int]) -> list[int]:

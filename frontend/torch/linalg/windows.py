@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
 from .control import if_else
 from .scalars import Operand, Scalar, index, scalar
-from .shapes import pad
-from .sizes import Shape, Size, ceil_div, is_static, larger, size_of
-from .tensors import Affine, Indexed, Tensor, counters, full, generate, generic, mapped, position
+from .shapes import rearranged
+from .sizes import Shape, Size, ceil_div, is_nonnegative, is_static, size_of
+from .tensors import Affine, Indexed, Tensor, counters, full, generate, generic, position
 from .types import Element
 
 
@@ -30,9 +30,9 @@ class Window(NamedTuple):
         return index(place) * self.stride + index(tap) * self.dilation - self.padding
 
 
-def windows_of(rank: int, *lists: Size | Shape) -> list[Window]:
+def windows_of(rank: int, *lists: Any) -> list[Window]:
     """From the sizes, strides, paddings and dilations. One number stands for every axis."""
-    listed = ([*each] if isinstance(each, Sequence) else [each] for each in lists)
+    listed: list[list[Size]] = [[*x] if hasattr(x, "__len__") else [x] for x in lists]
     return [Window(*each) for each in zip(*(x * (rank // len(x)) for x in listed), strict=True)]
 
 
@@ -45,12 +45,7 @@ def slid(
 ) -> Indexed:
     """Reads `counts` windows, `at` these other indices, places and taps. `fill` is the padding."""
     (others, places, taps), kept = at, x.rank - len(windows)
-    before, after = [0] * kept, [0] * kept
-    for window, number, size in zip(windows, counts, x.shape[kept:], strict=True):
-        before.append(window.padding)
-        reach = size_of((number - 1) * window.stride + window.span - window.padding - size)
-        after.append(larger(reach, 0))
-    x = pad(x, before, after, scalar(fill, x.dtype))
+    x = _padded(x, windows, counts, fill)
     if all(is_static(each.stride, each.dilation) for each in windows):
         triples = zip(windows, places, taps, strict=True)
         return Indexed(x, [*others, *(o * w.stride + k * w.dilation for w, o, k in triples)])
@@ -64,12 +59,33 @@ def slid(
     return Indexed(generate(shape, element), [*others, *places, *taps])
 
 
+def _padded(x: Tensor, windows: Sequence[Window], counts: Shape, fill: Operand) -> Tensor:
+    """As far as the windows reach. Unlike `pad`, it does not need a view to be stored."""
+    kept = x.rank - len(windows)
+    reaches = [size_of((n - 1) * w.stride + w.span) for w, n in zip(windows, counts, strict=True)]
+    rows = zip(windows, reaches, x.shape[kept:], strict=True)
+    overruns = [not is_nonnegative(size + w.padding - reach) for w, reach, size in rows]
+    if not any(overruns) and all(each.padding == 0 for each in windows):
+        return x
+
+    def element(*own: Scalar) -> Scalar:
+        at, tests = [*own], list[Scalar]()
+        for axis, (window, overrun) in enumerate(zip(windows, overruns, strict=True), kept):
+            if window.padding != 0:
+                at[axis] -= window.padding
+                tests.append(at[axis] >= 0)
+            tests += [at[axis] < x.shape[axis]] if overrun else []
+        return element_or(x, at, all_of(tests), fill)
+
+    return generate([*x.shape[:kept], *reaches], element)
+
+
 def patches(x: Tensor, windows: Sequence[Window], counts: Shape, fill: Operand) -> Tensor:
     """With an axis for each window's place, and then one for each window's taps."""
     kept, loops = x.rank - len(windows), counters(x.rank + len(windows))
     source = slid(x, windows, counts, fill, (loops[:kept], loops[kept : x.rank], loops[x.rank :]))
     shape = [*x.shape[:kept], *counts, *(each.size for each in windows)]
-    return mapped(shape, [source], lambda element: [element])[0]
+    return rearranged(shape, source)
 
 
 def all_of(conditions: Sequence[Scalar]) -> Scalar:

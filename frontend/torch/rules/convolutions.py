@@ -9,24 +9,38 @@ from itertools import chain
 from math import inf
 
 from ....analysis.matmuls import is_worth_tiles
+from ..linalg.contractions import contracted, wide_product
+from ..linalg.function import current
 from ..linalg.scalars import Scalar, index, where
-from ..linalg.shapes import inserted, merge_axes, narrow, reshape, split_axis, unsqueeze
+from ..linalg.shapes import (
+    inserted,
+    inverse,
+    merge_axes,
+    narrow,
+    permute,
+    reshape,
+    split_axis,
+    stored_in,
+    unsqueeze,
+)
 from ..linalg.sizes import Shape, Size, ceil_div, count, floor_div, is_static, size_of
 from ..linalg.tensors import (
     Affine,
     Indexed,
     Tensor,
+    cast,
     counters,
     elementwise,
     full,
     generate,
-    generic,
 )
 from ..linalg.types import TensorType, computed_in
 from ..linalg.windows import Window, all_of, element_or, is_within, patches, slid, windows_of
 from .reductions import summed
 from .table import aten, converts
 
+_VECTOR = 8
+"""The elements of f16 that one thread copies at once."""
 _Found = tuple[Scalar, list[Scalar]]
 """An index, and what must hold for it to exist."""
 
@@ -49,7 +63,7 @@ def convolution(
     if bias is None:
         return result
     bias = unsqueeze(bias, range(1, x.rank - 1))
-    return elementwise(lambda total, own: total + own.widened(), result, bias)
+    return elementwise(Scalar.__add__, result, cast(bias, result.dtype))
 
 
 @converts(aten.convolution_backward)
@@ -78,14 +92,34 @@ def convolution_backward(
     ]
 
 
-def _contracted(shape: Shape, loops: int, a: Indexed, b: Indexed) -> Tensor:
-    """The result is widened. The loops after its own are summed."""
-    total = Indexed(full(shape, 0, computed_in(a.tensor.dtype)), counters(len(shape)))
+def _is_worth_tiles(*sides: Size) -> bool:
+    return is_worth_tiles(*(each if is_static(each) else inf for each in sides))
 
-    def step(one: Scalar, other: Scalar, total: Scalar) -> list[Scalar]:
-        return [total + one.widened() * other.widened()]
 
-    return generic(loops, [a, b], [total], step, range(len(shape), loops))[0]
+def _goes_by_channels(x: Shape, y: Shape, weight: Shape, groups: Size) -> bool:
+    """Whether tiles should be copied in vectors along the channels, from a channels-last copy.
+
+    Along a row, each tap would start at another alignment.
+    """
+    channels, filters = weight[1], floor_div(weight[0], groups)
+    are_aligned = is_static(channels, filters) and channels % _VECTOR == filters % _VECTOR == 0
+    is_large = _is_worth_tiles(groups, count([y[0], *y[2:]]), filters, count(weight[1:]))
+    return are_aligned and is_large and not (count(weight[2:]) == 1 and x[2:] == y[2:])
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    """Only a gather keeps the copy from being fused away. Both gradients share it."""
+
+    def copy() -> Tensor:
+        stored = stored_in(x, [0, *range(2, x.rank), 1])
+        return generate(x.shape, stored.at).read_through(stored.at)
+
+    return current().hoisted(("channels last", x.name, x.type), copy)
+
+
+def _channel_and_taps(loops: Sequence[Affine], by_channels: bool) -> Sequence[Affine]:
+    """The last loop is the innermost."""
+    return [loops[-1], *loops[:-1]] if by_channels else loops
 
 
 def _convolved(
@@ -93,13 +127,15 @@ def _convolved(
 ) -> Tensor:
     if count(x.shape) == 0:
         return full(shape, 0, computed_in(x.dtype))
+    if by_channels := _goes_by_channels(x.shape, tuple(shape), weight.shape, groups):
+        x, weight = _channels_last(x), _channels_last(weight)
     x, weight, rank = split_axis(x, 1, groups), split_axis(weight, 0, groups), len(windows)
     n, g, f, *rest = loops = counters(4 + 2 * rank)
-    places, (c, *taps) = rest[:rank], rest[rank:]
+    places, (c, *taps) = rest[:rank], _channel_and_taps(rest[rank:], by_channels)
     image = slid(x, windows, shape[2:], 0, ([n, g, c], places, taps))
     filters = Indexed(weight, [g, f, c, *taps])
     own = [shape[0], *weight.shape[:2], *shape[2:]]
-    return merge_axes(_contracted(own, len(loops), image, filters), 1)
+    return merge_axes(contracted(own, len(loops), image, filters), 1)
 
 
 def _correlated(
@@ -109,19 +145,23 @@ def _correlated(
     if count(x.shape) == 0 or count(y.shape) == 0:
         return full(shape, 0, x.dtype)
     (batch, _, *counts), rank = y.shape, len(windows)
+    if by_channels := _goes_by_channels(x.shape, y.shape, shape, groups):
+        x, y = _channels_last(x), _channels_last(y)
     x, y = split_axis(x, 1, groups), split_axis(y, 1, groups)
     own = [*y.shape[1:3], *shape[1:]]
-    sides = groups, y.shape[2], count(shape[1:]), count([batch, *counts])
-    if not is_worth_tiles(*(each if is_static(each) else inf for each in sides)):
+    if not _is_worth_tiles(groups, y.shape[2], count(shape[1:]), count([batch, *counts])):
         # There are few results, as for a depthwise filter, so threads must share each sum.
         image = unsqueeze(patches(x, windows, counts, 0), [2])
         y = unsqueeze(y, [3, *range(4 + rank, 4 + 2 * rank)])
-        products = elementwise(lambda one, other: one.widened() * other.widened(), image, y)
+        products = elementwise(wide_product, image, y)
         return merge_axes(reshape(summed(products, [0, *range(4, 4 + rank)]), own), 0)
-    g, f, c, *rest = loops = counters(4 + 2 * rank)
-    taps, (n, *places) = rest[:rank], rest[rank:]
+    g, f, *rest = loops = counters(4 + 2 * rank)
+    (c, *taps), (n, *places) = _channel_and_taps(rest[: rank + 1], by_channels), rest[rank + 1 :]
     image = slid(x, windows, counts, 0, ([n, g, c], places, taps))
-    return merge_axes(_contracted(own, len(loops), Indexed(y, [n, g, f, *places]), image), 0)
+    order = [loops.index(each) for each in (g, f, c, *taps)]
+    own = [own[axis] for axis in inverse(order)]
+    result = contracted(own, len(loops), Indexed(y, [n, g, f, *places]), image)
+    return permute(merge_axes(result, 0), [axis - 1 for axis in order[1:]])
 
 
 class _Phases:
@@ -175,6 +215,8 @@ def _transposed(
 ) -> Tensor:
     if count(y.shape) == 0:
         return full(shape, 0, computed_in(y.dtype))
+    if by_channels := _goes_by_channels(tuple(shape), y.shape, weight.shape, groups):
+        y, weight = _channels_last(y), _channels_last(weight)
     axes, rank = list[_Phases](), len(windows)
     for axis, window in enumerate(windows, 2):
         if 1 not in (window.stride, window.dilation):
@@ -184,12 +226,13 @@ def _transposed(
         axes.append(_Phases(window, shape[axis], y.shape[axis]))
     y, weight = split_axis(y, 1, groups), split_axis(weight, 0, groups)
     n, g, c, *rest = loops = counters(4 + 3 * rank)
-    places, phases, (f, *taps) = rest[: 2 * rank : 2], rest[1 : 2 * rank : 2], rest[2 * rank :]
+    places, phases = rest[: 2 * rank : 2], rest[1 : 2 * rank : 2]
+    f, *taps = _channel_and_taps(rest[2 * rank :], by_channels)
     shifts: list[Affine] = [0 if a.shifts == 1 else r for a, r in zip(axes, phases, strict=True)]
     image = _picked(y, [(a.source, (a.places, a.shifts, a.taps)) for a in axes])
     filters = _picked(weight, [(a.tap, (a.count, a.taps)) for a in axes])
     own = [shape[0], groups, weight.shape[2], *(size for a in axes for size in (a.places, a.count))]
-    result = _contracted(
+    result = contracted(
         own,
         len(loops),
         Indexed(image, [n, g, f, *places, *shifts, *taps]),

@@ -8,7 +8,7 @@ import torch
 
 from ..linalg.control import if_else
 from ..linalg.scalars import Scalar, index, is_nan, maximum, minimum, scalar, where
-from ..linalg.shapes import reshape
+from ..linalg.shapes import raveled, reshape
 from ..linalg.sizes import Shape, Size, ceil_div, count, is_static
 from ..linalg.tensors import Indexed, Tensor, counters, elementwise, full, generic, position
 from ..linalg.types import INDEX, Element, TensorType, computed_in, limits_of
@@ -36,12 +36,6 @@ def _windows(rank: int, size: Any, stride: Any, padding: Any, dilation: Any = 1)
 
 def _positions(end: int, number: int) -> list[Scalar]:
     return [*map(position, range(end - number, end))]
-
-
-def _flat(places: Sequence[Scalar], sizes: Shape) -> Scalar:
-    """An index in one plane, as the max pools give it."""
-    pairs = zip(places[1:], sizes[1:], strict=True)
-    return reduce(lambda flat, pair: flat * pair[1] + pair[0], pairs, places[0])
 
 
 def _pooled(
@@ -92,8 +86,11 @@ def _window_sums(shape: Shape, x: Tensor, windows: Sequence[Window]) -> Tensor:
     if is_static(taps) and taps > _MOST_IN_A_THREAD:
         each = patches(x, windows, shape[-rank:], 0)
         return reshape(summed(each, range(x.rank, x.rank + rank)), shape)
-    initial = [(0, computed_in(x.dtype))]
-    return _pooled(shape, x, windows, initial, lambda element, total: [total + element])[0]
+
+    def step(element: Scalar, total: Scalar) -> list[Scalar]:
+        return [total + element]
+
+    return _pooled(shape, x, windows, [(0, computed_in(x.dtype))], step)[0]
 
 
 def _divisor(
@@ -150,7 +147,7 @@ def _at_least(indices: Tensor, sizes: Shape, firsts: Sequence[Callable[[Scalar],
 
     def corrected(found: Scalar) -> Scalar:
         pairs = zip(firsts, _positions(indices.rank, len(sizes)), strict=True)
-        return maximum(found, _flat([first(place) for first, place in pairs], sizes))
+        return maximum(found, raveled([first(place) for first, place in pairs], sizes))
 
     return elementwise(corrected, indices)
 
@@ -160,7 +157,7 @@ def _maximum(rank: int, outs: Sequence[TensorType], x: Tensor, *options: Any) ->
 
     def step(element: Scalar, *so_far: Scalar) -> list[Scalar]:
         places, taps = _positions(x.rank, rank), _positions(x.rank + rank, rank)
-        at = _flat([*map(Window.source, windows, places, taps)], sizes)
+        at = raveled([*map(Window.source, windows, places, taps)], sizes)
         return _keep_larger(element, at, *so_far)
 
     def first(window: Window, place: Scalar) -> Scalar:
@@ -173,7 +170,7 @@ def _maximum(rank: int, outs: Sequence[TensorType], x: Tensor, *options: Any) ->
 
 def _to_winners(shape: Shape, gradient: Tensor, indices: Tensor, axes: Sequence[Neighbours]):
     def share(whole: Scalar, window: Shape, own: Shape) -> Scalar:
-        flat = _flat(own[-len(axes) :], shape[-len(axes) :])
+        flat = raveled(own[-len(axes) :], shape[-len(axes) :])
         return where(indices.at(*window).to(INDEX).equals(flat), whole, 0)
 
     return _spread(shape, gradient, axes, share)
@@ -237,7 +234,11 @@ def _adaptive_average(rank: int, out: TensorType, x: Tensor, _: Shape) -> Tensor
     else:
         axes = [*map(_parts, sizes, counts)]
         (sums,) = gathered(out.shape, axes, [(0, computed_in(x.dtype))], step)
-    return elementwise(lambda total: _divided(total, sizes, counts, _positions(x.rank, rank)), sums)
+
+    def divided(total: Scalar) -> Scalar:
+        return _divided(total, sizes, counts, _positions(x.rank, rank))
+
+    return elementwise(divided, sums)
 
 
 def _adaptive_average_backward(rank: int, out: TensorType, gradient: Tensor, x: Tensor) -> Tensor:
@@ -254,7 +255,7 @@ def _adaptive_maximum(rank: int, outs: Sequence[TensorType], x: Tensor, _: Shape
 
     def step(_: Shape, at: Shape, exists: Scalar, *so_far: Scalar) -> list[Scalar]:
         element = element_or(x, at, exists, initial[0][0]).widened()
-        return _keep_larger(element, _flat(at[-rank:], sizes), *so_far)
+        return _keep_larger(element, raveled(at[-rank:], sizes), *so_far)
 
     best, indices = gathered(outs[0].shape, [*map(_parts, sizes, counts)], initial, step)
     firsts = [partial(_start, *each) for each in zip(sizes, counts, strict=True)]
