@@ -253,7 +253,7 @@ def multiply(out: TensorType, x: Any, y: Any) -> Tensor:
     return _arithmetic(out, operator.mul, x, y)
 
 
-@converts(aten.div, prims.div)
+@converts(aten.div, aten.true_divide, prims.div)
 def divide(out: TensorType, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode == "trunc" and isinstance(y, Tensor) and is_float(out.dtype):
         # PyTorch rounds the quotient to the result's dtype first.
