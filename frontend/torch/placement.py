@@ -127,6 +127,8 @@ def why_not_ours(node: Node, device: torch.device, options: Options) -> str | No
 def _operator_of(node: Node) -> Any:
     """An op that writes its arguments or has other effects is wrapped, to make it functional."""
     name = getattr(node.target, "__name__", "")
+    if name == "with_effects":
+        return node.args[1]
     return node.args[0] if name.startswith("auto_functionalized") else node.target
 
 

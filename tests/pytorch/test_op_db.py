@@ -54,7 +54,8 @@ def test_core_aten_compiles_and_matches_eager(entry, dtype):
 @long
 @pytest.mark.parametrize("part", range(PARTS // 4))
 def test_core_aten_with_dynamic_shapes(part):
-    for entry in ENTRIES[part :: PARTS // 4]:
+    # PyTorch cannot trace a resize with dynamic shapes.
+    for entry in [each for each in ENTRIES if each != "resize_"][part :: PARTS // 4]:
         dtype = torch.float32 if torch.float32 in op_db()[entry].dtypes else torch.int64
         assert differences(calls_of(entry, dtype, MOST_OF_OTHERS), dynamic=True) == []
 
