@@ -43,6 +43,11 @@ def _if_not_empty(size: Size) -> Size:
     return size.replace(functions.Max, without_one)
 
 
+def aligned(tensor: torch.Tensor) -> torch.Tensor:
+    """Weights that are mapped from a file may start at any byte, which only a CPU can bear."""
+    return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor
+
+
 def viewed_as(
     dense: torch.Tensor, dtype: torch.dtype, shape: Shape, strides: Shape
 ) -> torch.Tensor:

@@ -14,7 +14,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from .conversion import Converter, Parameter, Passing
 from .formulas import Formulas
-from .layouts import Layout, copied_to, viewed_as
+from .layouts import Layout, aligned, copied_to, viewed_as
 from .linalg.shapes import inverse
 from .linalg.sizes import size_of
 from .nodes import device_of, example, has_data_dependent_shape, is_write, storage_of, tensors_of
@@ -174,7 +174,9 @@ class Partition:
         if list(order) != sorted(order):
             value = self._graph.call_method("permute", (value, *order))
         method = {Passing.CONTIGUOUS: "contiguous", Passing.ITEM: "item"}.get(passing)
-        return self._graph.call_method(method, (value,)) if method else value
+        value = self._graph.call_method(method, (value,)) if method else value
+        may_be_unaligned = passing is Passing.CONTIGUOUS and device.type == "cpu"
+        return self._call(aligned, value) if may_be_unaligned else value
 
     def _laid_out(self, result: Node, node: Node) -> Node:
         layout, dtype = Layout.of(value := example(node)), value.dtype

@@ -209,3 +209,10 @@ def test_the_gpu_benchmark_runs_all_but_its_timer(models):
 
     with pytest.raises(AssertionError, match="wrong differs from eager mode"):
         compare(workload, timer, {"wrong": {"backend": negating}})
+
+
+@long
+def test_a_weight_may_start_at_any_byte_as_in_a_mapped_file():
+    weight = torch.frombuffer(bytearray(41), dtype=torch.float32, offset=1).copy_(torch.randn(10))
+    assert weight.data_ptr() % 4
+    assert_same(compiled(lambda x: x * 2)(weight), weight * 2)
