@@ -226,8 +226,11 @@ def scatter(
 
 def _with_one_set(x: Tensor, axis: int, indices: Tensor, value: Scalar) -> Tensor:
     """In each line along the axis. As a comparison, the gradient of a loss needs no memory."""
-    places = elementwise(lambda place: in_range("scatter")(place, x.shape[axis]), indices)
-    return elementwise(lambda old, at: where(position(axis).equals(at), value, old), x, places)
+
+    def element(old: Scalar, place: Scalar) -> Scalar:
+        return where(position(axis).equals(place), value, old)
+
+    return elementwise(element, x, elementwise(in_range("scatter"), indices, x.shape[axis]))
 
 
 @converts(aten.scatter_add.default)
