@@ -209,6 +209,8 @@ class Converter:
 
 def _bound(op: Any, arguments: Any, keywords: Any) -> tuple[list[Any], dict[str, Any]]:
     """The arguments as a `Rule` takes them."""
+    if keywords.get("pin_memory"):
+        raise Unsupported("it pins memory")
     positional, named = list(arguments), dict[str, Any]()
     for each in op._schema.arguments[len(arguments) :]:
         value = keywords.get(each.name, each.default_value)

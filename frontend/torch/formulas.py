@@ -11,6 +11,7 @@ from torch.fx import Graph, Node, Proxy
 from torch.fx.proxy import GraphAppendingTracer
 
 from .linalg.sizes import Size, expression_of, is_static, size_of
+from .linalg.types import is_strided
 from .nodes import SYMBOLIC
 
 _interpret: Any = import_module("torch.utils._sympy.interp").sympy_interp
@@ -39,21 +40,24 @@ class Formulas:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._tracer = graph, GraphAppendingTracer(graph)
         self._sources: dict[Size, Callable[[], Node]] = {}
+        self._layout_sources: dict[Size, Callable[[], Node]] = {}
+        """A last resort, since a dimension of size 1 may have any stride when the graph runs."""
         self._nodes: dict[Size, Any] = {}
 
     def offer(self, node: Node, example: Any) -> None:
         """Lets later formulas use what this node of the new graph knows."""
         if isinstance(example, SYMBOLIC):
             self._sources.setdefault(expression_of(example), lambda: node)
-        elif isinstance(example, torch.Tensor) and example.layout is torch.strided:
-            queries = [("size", (axis,), size) for axis, size in enumerate(example.shape)]
-            queries += [("stride", (axis,), step) for axis, step in enumerate(example.stride())]
-            for method, arguments, size in (
-                *queries,
-                ("storage_offset", (), example.storage_offset()),
-            ):
-                query = partial(self._graph.call_method, method, (node, *arguments))
-                self._sources.setdefault(size_of(size), query)
+        elif is_strided(example):
+
+            def query(method: str, *arguments: int) -> Callable[[], Node]:
+                return partial(self._graph.call_method, method, (node, *arguments))
+
+            for axis, (size, step) in enumerate(zip(example.shape, example.stride(), strict=True)):
+                self._sources.setdefault(size_of(size), query("size", axis))
+                self._layout_sources.setdefault(size_of(step), query("stride", axis))
+            offset = size_of(example.storage_offset())
+            self._layout_sources.setdefault(offset, query("storage_offset"))
 
     def value_of(self, size: Size) -> Any:
         """An int, or a node."""
@@ -66,7 +70,9 @@ class Formulas:
         return self._nodes[size]
 
     def _made(self, size: Size) -> Any:
-        assert not size.is_Symbol, f"no input of the graph gives {size}"
+        if size.is_Symbol:
+            assert size in self._layout_sources, f"no input of the graph gives {size}"
+            return self._layout_sources[size]()
         symbols = sorted(size.free_symbols, key=str)
         values = {symbol: Proxy(self.value_of(symbol), self._tracer) for symbol in symbols}
         return getattr(value := _interpret(_Python, values, size), "node", value)

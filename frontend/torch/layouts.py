@@ -48,6 +48,19 @@ def aligned(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor
 
 
+def require_shape(tensor: torch.Tensor, shape: Shape) -> None:
+    if list(tensor.shape) != list(shape):
+        raise RuntimeError(
+            f"a size depends on data: the ops that follow need {list(shape)}, "
+            f"but the data gave {list(tensor.shape)}"
+        )
+
+
+def storage_size(shape: Shape, strides: Shape) -> int:
+    """In elements, from the first to the last."""
+    return 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
+
+
 def viewed_as(
     dense: torch.Tensor, dtype: torch.dtype, shape: Shape, strides: Shape
 ) -> torch.Tensor:
@@ -64,8 +77,7 @@ def copied_to(
     dense: torch.Tensor, dtype: torch.dtype, shape: Shape, strides: Shape, offset: int
 ) -> torch.Tensor:
     """For the rare result that has gaps or an offset, as one of `empty_strided` may."""
-    reach = sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
-    storage = dense.new_empty(offset + reach + 1, dtype=dtype)
+    storage = dense.new_empty(offset + storage_size(shape, strides), dtype=dtype)
     # Where elements overlap they are equal, but `copy_` refuses a stride of zero.
     once = tuple(slice(None if stride else 1) for stride in strides)
     result = storage.as_strided(shape, strides, offset)

@@ -7,6 +7,7 @@ import torch
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
+from .linalg.types import is_strided
 from .rules.table import aten
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -82,7 +83,7 @@ def is_formula(node: Node) -> bool:
 
 def storage_of(node: Node) -> set[int]:
     """That of its base, since reinplacing gives views other bases than they were traced with."""
-    tensors = tensors_of(base_of(node))
+    tensors = filter(is_strided, tensors_of(base_of(node)))
     return {tensor.untyped_storage()._cdata for tensor in tensors}  # pyright: ignore
 
 

@@ -6,7 +6,7 @@ found, and PyTorch takes the views. So results alias each other just as in eager
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -14,12 +14,21 @@ from torch.fx import Graph, GraphModule, Node
 
 from .conversion import Converter, Parameter, Passing
 from .formulas import Formulas
-from .layouts import Layout, aligned, copied_to, viewed_as
+from .layouts import Layout, aligned, copied_to, require_shape, viewed_as
 from .linalg.shapes import inverse
 from .linalg.sizes import size_of
-from .nodes import device_of, example, has_data_dependent_shape, is_write, storage_of, tensors_of
+from .linalg.types import is_strided
+from .nodes import (
+    device_of,
+    example,
+    has_data_dependent_shape,
+    is_write,
+    source_of,
+    storage_of,
+    tensors_of,
+)
 from .options import Options
-from .placement import CONTROL_FLOW, Fallback, Place, Placement
+from .placement import CONTROL_FLOW, Fallback, Place, Placement, is_bookkeeping
 from .postponing import postponed
 from .programs import Program
 from .rules.table import aten
@@ -28,6 +37,15 @@ _SIGNED: dict[Any, torch.dtype] = {
     getattr(torch, f"uint{bits}"): getattr(torch, f"int{bits}") for bits in (8, 16, 32, 64)
 }
 """A program's integers are signless, and so take arrays of signed ones."""
+
+
+def _with_results_together(graph: Graph) -> list[Node]:
+    """A program cannot end between an op and its `getitem`s, which a backward may put far apart."""
+    groups: dict[Node, list[Node]] = {}
+    for node in graph.nodes:
+        source = source_of(node)
+        groups.setdefault(source if source.op == "call_function" else node, []).append(node)
+    return [node for group in groups.values() for node in group]
 
 
 class Partition:
@@ -44,7 +62,9 @@ class Partition:
         """The storages that pending ops write."""
         self._finished: set[Node] = set()
         """The ops of the programs that have ended."""
-        for node in module.graph.nodes:
+        self._read: dict[int, set[Node]] = {}
+        """For each storage, the operands of pending ops that lie in it and are not pending."""
+        for node in _with_results_together(module.graph):
             if (place := self._placement.places[node]) is Place.PROGRAM:
                 self._gather(node)
             elif place is Place.PYTORCH:
@@ -56,16 +76,22 @@ class Partition:
         is_apart = self._follows_write(node) or (is_write(node) and self._has_alias(node))
         if is_apart or device_of(first) != device_of(node):
             self._end_program()
-        self._pending[node] = None
+        self._add(node)
         if is_write(node):
             self._written |= storage_of(node.all_input_nodes[0])
         if has_data_dependent_shape(node) and isinstance(example(node), torch.Tensor):
             self._end_program()
 
+    def _add(self, node: Node) -> None:
+        self._pending[node] = None
+        for operand in node.all_input_nodes:
+            for storage in () if operand in self._pending else storage_of(operand):
+                self._read.setdefault(storage, set()).add(operand)
+
     def _keep(self, node: Node) -> None:
         """It goes before the pending ops if it can, so that they may be fused with later ones."""
-        needs_pending = any(base in self._pending for base in self._bases([node]))
-        has_effect = node.is_impure(impure_random=False) and bool(tensors_of(node))
+        needs_pending = any(base in self._pending for base in self._bases(node.all_input_nodes))
+        has_effect = node.is_impure(impure_random=False) and not is_bookkeeping(node)
         is_ordered = node.op == "output" or (node.op == "call_function" and has_effect)
         if is_ordered or self._follows_write(node):
             self._end_program()
@@ -73,7 +99,15 @@ class Partition:
             self._end_program(postponed(self._pending, self._finished, self._placement))
         if node.op == "get_attr":
             self._attributes[str(node.target)] = self._attribute(node)
-        self._bind(node, self._graph.node_copy(node, self._fetch))
+        self._bind(node, new := self._graph.node_copy(node, self._fetch))
+        if has_data_dependent_shape(source_of(node)) and is_strided(example(node)):
+            self._require_shape(new, example(node))
+
+    def _require_shape(self, new: Node, value: torch.Tensor) -> None:
+        """After `x[mask] + y`, tracing takes the first's size to be `y`'s, and checks nothing."""
+        self._formulas.offer(new, value)
+        shape = [self._formulas.value_of(size_of(size)) for size in value.shape]
+        self._call(require_shape, new, shape)
 
     def _attribute(self, node: Node) -> Any:
         value = operator.attrgetter(str(node.target))(self._old)
@@ -89,9 +123,9 @@ class Partition:
         self._new[old] = new
         self._formulas.offer(new, example(old))
 
-    def _bases(self, nodes: Sequence[Node]) -> set[Node]:
-        """What they read, directly or through views."""
-        found, left = set[Node](), [each for node in nodes for each in node.all_input_nodes]
+    def _bases(self, operands: Iterable[Node]) -> set[Node]:
+        """Themselves, or for views what they read."""
+        found, left = set[Node](), [*operands]
         while left:
             if self._placement.places[node := left.pop()] is Place.VIEW:
                 left += node.all_input_nodes
@@ -102,13 +136,13 @@ class Partition:
     def _has_alias(self, write: Node) -> bool:
         """A program may not be given another view of an array that it writes."""
         target = write.all_input_nodes[0]
-        nodes, storage = [*self._pending, write], storage_of(target)
+        storage = storage_of(target)
+        others = set(write.all_input_nodes).union(*(self._read.get(each, ()) for each in storage))
+        # To read a view beside a write of only a part, the program might have to copy all of it.
         if write.target is aten.copy_.default and target.op == "placeholder":
-            others = self._bases(nodes)
-        else:
-            # To read a view of it as well, the program might have to copy all of it first.
-            others = {each for node in nodes for each in node.all_input_nodes}
-        return any(storage_of(other) & storage for other in others - {target, *self._pending})
+            others = self._bases(others)
+        others = (each for each in others if each is not target and each not in self._pending)
+        return any(storage_of(other) & storage for other in others)
 
     def _follows_write(self, node: Node) -> bool:
         """Whether it takes an array that a pending op writes."""
@@ -117,19 +151,24 @@ class Partition:
 
     def _fetch(self, node: Node) -> Any:
         """Its value in the new graph. Views and formulas are made when first needed."""
-        if node not in self._new:
-            value = example(node)
-            if isinstance(value, torch.SymInt | int) and any(map(tensors_of, node.all_input_nodes)):
-                self._new[node] = self._formulas.value_of(size_of(value))
+        stack = [node]
+        while node not in self._new:
+            value, operands = example(top := stack[-1]), top.all_input_nodes
+            if isinstance(value, torch.SymInt | int) and any(map(tensors_of, operands)):
+                self._new[stack.pop()] = self._formulas.value_of(size_of(value))
+            elif missing := next((each for each in operands if each not in self._new), None):
+                stack.append(missing)
             else:
-                self._new[node] = self._graph.node_copy(node, self._fetch)
+                self._new[stack.pop()] = self._graph.node_copy(top, self._new.__getitem__)
         return self._new[node]
 
     # Programs
 
     def _end_program(self, later: Sequence[Node] = ()) -> None:
         """Those for `later` stay pending, and are computed here only for what needs them."""
-        nodes, self._pending, self._written = self._pending, dict.fromkeys(later), set()
+        nodes, self._pending, self._written, self._read = self._pending, {}, set(), {}
+        for node in later:
+            self._add(node)
         self._finished |= nodes.keys() - later
         results = [node for node in nodes if node in self._finished and self._is_result(node)]
         writes = [node for node in nodes if is_write(node)]
@@ -182,7 +221,7 @@ class Partition:
         layout, dtype = Layout.of(value := example(node)), value.dtype
         if has_data_dependent_shape(node):
             order = layout.order or range(value.dim())
-            self._formulas.offer(result, value.permute(*order))
+            self._require_shape(result, value.permute(*order))
         shape, strides = ([*map(self._formulas.value_of, each)] for each in layout[:2])
         if layout.order is not None and layout.offset == 0:
             return self._call(viewed_as, result, dtype, shape, strides)

@@ -11,6 +11,7 @@ from .libraries import why_library
 from .linalg.types import Unsupported
 from .nodes import (
     device_of,
+    has_data_dependent_shape,
     is_formula,
     is_random,
     is_view,
@@ -67,9 +68,8 @@ class Placement:
         self._kind = "cuda" if has_gpu else "cpu"
         for node in graph.nodes:
             self.places[node] = self._place(node)
-        for node in graph.nodes:
-            readers = (self.places[each] for each in self.readers(node))
-            if self.places[node] is Place.GENERATED and Place.PYTORCH in readers:
+        for node in (node for node in graph.nodes if self.places[node] is Place.GENERATED):
+            if any(self.places[each] is Place.PYTORCH for each in self.readers(node)):
                 self.places[node] = Place.PROGRAM
         if self.fallbacks and not options.fallback:
             found = {fallback[:2]: fallback for fallback in reversed(self.fallbacks)}
@@ -106,7 +106,8 @@ class Placement:
                 self.fallbacks.append(Fallback(_name_of(node), reason, position_of(node)))
             return Place.PYTORCH
         if is_view(node):
-            return Place.VIEW
+            # The size of `x[:n.item()]` is a new symbol, which only the view itself can give.
+            return Place.PYTORCH if has_data_dependent_shape(node) else Place.VIEW
         has_operands = any(map(tensors_of, node.all_input_nodes))
         return Place.PROGRAM if has_operands or is_random(node) else Place.GENERATED
 
@@ -137,12 +138,16 @@ def _name_of(node: Node) -> str:
     return str(op) if hasattr(op, "_schema") else op.__name__
 
 
+def is_bookkeeping(node: Node) -> bool:
+    return getattr(_operator_of(node), "overloadpacket", None) in _BOOKKEEPING
+
+
 def _needs_no_kernel(node: Node) -> bool:
     """Of PyTorch's, that is."""
     op = _operator_of(node)
     return (
         getattr(op, "namespace", None) == _NAMESPACE
-        or getattr(op, "overloadpacket", None) in _BOOKKEEPING
+        or is_bookkeeping(node)
         or op.__name__ in CONTROL_FLOW
     )
 

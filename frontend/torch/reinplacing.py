@@ -23,6 +23,7 @@ from torch.fx.node import map_arg
 
 from .layouts import Layout
 from .linalg.sizes import are_equal, is_static
+from .linalg.types import is_strided
 from .nodes import IN_PLACE, example, has_data_dependent_shape, is_formula, is_view, storage_of
 from .rules.table import aten
 from .view_paths import ViewPath
@@ -55,7 +56,7 @@ def reinplace(graph: Graph, aliasing_results: Collection[int]) -> None:
 
 
 def _is_writable(value: torch.Tensor) -> bool:
-    if value.layout is not torch.strided or value.is_nested:
+    if not is_strided(value):
         return False
     shape, strides, _ = Layout.of(value)
     return all(size == 1 or 0 not in (size, n) for size, n in zip(shape, strides, strict=True))

@@ -13,6 +13,7 @@ from torch.fx import GraphModule, Node
 
 from .layouts import Layout
 from .linalg.shapes import inverse
+from .linalg.types import is_strided
 from .nodes import example
 from .rules.table import aten
 
@@ -23,7 +24,7 @@ def eager_results(module: GraphModule) -> list[Any]:
     """Of Dynamo's graph, which has no decompositions."""
     results: Any = module.graph.output_node().args[0]
     values = [getattr(each, "meta", {}).get("example_value") for each in results]
-    return [each if _is_plain(each) else None for each in values]
+    return [each if is_strided(each) else None for each in values]
 
 
 def restore_strides(module: GraphModule, wanted: Sequence[Any]) -> None:
@@ -43,7 +44,7 @@ def restore_strides(module: GraphModule, wanted: Sequence[Any]) -> None:
         order = Layout.of(eager).order
         if (
             order is not None
-            and _is_plain(example(node))
+            and is_strided(example(node))
             and Layout.of(example(node)).order != order
         ):
             with graph.inserting_before(output):
@@ -64,10 +65,6 @@ def aliasing_results() -> set[int]:
 
 def _has_subclasses(facts: Any) -> bool:
     return any(hasattr(each, "attrs") for each in facts.subclass_fw_graph_out_meta or ())
-
-
-def _is_plain(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.layout is torch.strided and not value.is_nested
 
 
 def _copied(node: Node, order: Sequence[int]) -> Node:

@@ -17,7 +17,7 @@ from ...runtime.compile.cache import Cache
 from ...runtime.gpu.driver import Gpu
 from ...runtime.timing import time_launches
 from ...runtime.tuning.winners import Record, SizeClass
-from .layouts import Layout
+from .layouts import Layout, storage_size
 from .libraries import CHOICE, arguments_of
 from .linalg.sizes import Size, is_static, size_of
 from .nodes import device_of, example, tensors_of
@@ -185,8 +185,8 @@ def _real(value: Any, hints: Mapping[Size, Any], generator: torch.Generator) -> 
     if not isinstance(value, torch.Tensor):
         return _hinted(size_of(value), hints)
     shape, strides = ([_hinted(size, hints) for size in each] for each in Layout.of(value)[:2])
-    reach = sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
-    numbers = torch.randn(reach + 1, generator=generator, device=generator.device)
+    size = storage_size(shape, strides)
+    numbers = torch.randn(size, generator=generator, device=generator.device)
     return numbers.to(value.dtype).as_strided(shape, strides)
 
 

@@ -35,6 +35,8 @@ class Function:
         """For a size that a tensor has, how to ask for it."""
         self.element_sources: dict[str, Callable[..., Any]] = {}
         """For a view, by its name, how to read an element from its base, so it needs no memory."""
+        self.views_entered = 0
+        """How many of those are being read, one through another."""
         self.recipes: dict[str, tuple[int, Callable[..., Any]]] = {}
         """For a tensor that is cheap to compute again: in how many steps, and how."""
         self.unmerged: dict[str, Any] = {}

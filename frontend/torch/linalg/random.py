@@ -16,7 +16,7 @@ from .function import current, names
 from .scalars import Operand, Scalar, index, scalar
 from .shapes import raveled
 from .sizes import Shape
-from .tensors import Tensor, elementwise, position
+from .tensors import Tensor, elementwise, positions
 from .types import Element, element_name
 
 _given = ContextVar[tuple[Tensor, Iterator[int]] | None]("seed", default=None)
@@ -56,7 +56,7 @@ def sampled(shape: Shape, body: Callable[..., Scalar], *operands: Any) -> Tensor
     seed, offset = _next_stream()
 
     def on_elements(seed: Scalar, *elements: Any) -> Scalar:
-        number = raveled([*map(position, range(len(shape)))], shape)
+        number = raveled(positions(len(shape)), shape)
         return body(Draw(seed, offset.to(torch.int64), number), *elements)
 
     return elementwise(on_elements, seed, *operands, shape=shape)

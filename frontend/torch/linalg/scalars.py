@@ -107,6 +107,10 @@ class Scalar:
             dtype,
         ):
             return self.to(torch.float32).to(dtype)
+        if dtype is torch.float8_e4m3fn:
+            # It has no infinity. PyTorch saturates, where MLIR gives NaN.
+            largest = torch.finfo(dtype).max
+            return minimum(maximum(self, -largest), largest).converted("truncf", dtype)
         if is_float(own) and is_float(dtype):
             return self.converted("extf" if bits_of(dtype) > bits_of(own) else "truncf", dtype)
         if is_float(dtype):

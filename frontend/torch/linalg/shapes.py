@@ -148,6 +148,10 @@ def reshape(tensor: Tensor, shape: Shape) -> Tensor:
     return tensor if tensor.name == base.name else _view_of(base, tensor, element)
 
 
+def at_least_1d(tensor: Tensor) -> Tensor:
+    return reshape(tensor, tensor.shape or [1])
+
+
 def unsqueeze(tensor: Tensor, axes: Collection[int]) -> Tensor:
     """The axes are the result's."""
     sizes = iter(tensor.shape)

@@ -11,6 +11,8 @@ from .types import INDEX, Element, TensorType
 
 Affine: TypeAlias = Any
 """A constant, or a linear expression in `counters`."""
+_MOST_VIEWS = 32
+"""`at` recurses through no more than these, since a chain of views may be of any length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,13 @@ class Tensor:
 
     def at(self, *indices: Operand) -> Scalar:
         """Prefer an indexing map where one will do, since fusion cannot see through this."""
-        if source := current().element_sources.get(self.name):
-            return Scalar(source(*map(index, indices)).name, self.dtype)
+        function = current()
+        source = function.element_sources.get(self.name)
+        if source and function.views_entered < _MOST_VIEWS:
+            function.views_entered += 1
+            element = source(*map(index, indices))
+            function.views_entered -= 1
+            return Scalar(element.name, self.dtype)
         text = f"tensor.extract {self.name}[{names([*map(index, indices)])}] : {self.type}"
         return Scalar(current().define(text), self.dtype)
 
@@ -75,6 +82,11 @@ def counters(number: int) -> list[Affine]:
 def position(axis: int) -> Scalar:
     """In the body of a linalg op, the value of one of its counters."""
     return Scalar(current().define(f"linalg.index {axis} : index"), INDEX)
+
+
+def positions(*bounds: int) -> list[Scalar]:
+    """Those of the counters in this `range`."""
+    return [*map(position, range(*bounds))]
 
 
 def defined(text: str, shape: Shape, dtype: Element) -> Tensor:
@@ -139,7 +151,7 @@ def elementwise(body: Callable[..., Scalar], *operands: Any, shape: Shape | None
 
 def generate(shape: Shape, body: Callable[..., Scalar]) -> Tensor:
     """The body takes an element's indices."""
-    return mapped(shape, [], lambda: [body(*map(position, range(len(shape))))])[0]
+    return mapped(shape, [], lambda: [body(*positions(len(shape)))])[0]
 
 
 def cast(tensor: Tensor, dtype: Element) -> Tensor:

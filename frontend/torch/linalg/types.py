@@ -37,13 +37,18 @@ class TensorType(NamedTuple):
     @classmethod
     def of(cls, tensor: Any) -> Self:
         """Of a real or a fake tensor."""
-        if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_neg():
+        if not is_strided(tensor) or tensor.is_neg():
             raise Unsupported("it is not on plain strided tensors")
         element_name(tensor.dtype)
         return cls(tuple(map(size_of, tensor.shape)), tensor.dtype)
 
     def __str__(self) -> str:
         return f"tensor<{dimensions(self.shape, self.dtype)}>"
+
+
+def is_strided(value: Any) -> bool:
+    """Whether it is a tensor, and neither sparse nor nested."""
+    return isinstance(value, torch.Tensor) and value.layout is torch.strided and not value.is_nested
 
 
 def element_name(dtype: Element) -> str:

@@ -10,7 +10,7 @@ from .control import if_else
 from .scalars import Operand, Scalar, index, scalar
 from .shapes import rearranged
 from .sizes import Shape, Size, ceil_div, is_nonnegative, is_static, size_of
-from .tensors import Affine, Indexed, Tensor, counters, full, generate, generic, position
+from .tensors import Affine, Indexed, Tensor, counters, full, generate, generic, position, positions
 from .types import Element
 
 
@@ -138,7 +138,7 @@ def gathered(
     kept = rank - len(axes)
 
     def body(_: Scalar, *so_far: Scalar) -> Sequence[Scalar]:
-        own = [*map(position, range(rank))]
+        own = positions(rank)
         found = [each.find(own[kept + n], position(rank + n)) for n, each in enumerate(axes)]
         theirs = [*own[:kept], *(place for place, _ in found)]
         return step(own, theirs, all_of([exists for _, exists in found]), *so_far)

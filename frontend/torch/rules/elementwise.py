@@ -31,12 +31,20 @@ def computed(
     return elementwise(on_elements, *operands, shape=out.shape)
 
 
-def _arithmetic(out: TensorType, body: Callable[..., Scalar], *operands: Any) -> Tensor:
-    """As `computed`, but a number keeps the precision of f32, as in PyTorch's CUDA kernels."""
+def _arithmetic(
+    out: TensorType, body: Callable[..., Scalar], *operands: Any, scales: bool = False
+) -> Tensor:
+    """As `computed`, but a number keeps the precision of f32, as in PyTorch's CUDA kernels.
+
+    If the op `scales`, so does a tensor without dimensions: a loss scale of 65536 is no f16.
+    """
+
+    def is_rounded(operand: Any) -> bool:
+        return isinstance(operand, Tensor) and not (scales and operand.rank == 0)
 
     def on_elements(*elements: Operand) -> Scalar:
         pairs = zip(elements, operands, strict=True)
-        rounded = (each.to(out.dtype) if isinstance(own, Tensor) else each for each, own in pairs)
+        rounded = (each.to(out.dtype) if is_rounded(own) else each for each, own in pairs)
         return body(*(scalar(each, computed_in(out.dtype)) for each in rounded)).to(out.dtype)
 
     result = elementwise(on_elements, *operands, shape=out.shape)
@@ -250,7 +258,7 @@ converts(aten.sub)(_scaled(operator.sub))
 
 @converts(aten.mul)
 def multiply(out: TensorType, x: Any, y: Any) -> Tensor:
-    return _arithmetic(out, operator.mul, x, y)
+    return _arithmetic(out, operator.mul, x, y, scales=True)
 
 
 @converts(aten.div, aten.true_divide, prims.div)
@@ -259,7 +267,7 @@ def divide(out: TensorType, x: Any, y: Any, rounding_mode: str | None = None) ->
         # PyTorch rounds the quotient to the result's dtype first.
         return computed(out, out.dtype, _math("trunc"), divide(out, x, y))
     body = {None: Scalar.__truediv__, "trunc": _truncated, "floor": _floored}[rounding_mode]
-    return _arithmetic(out, body, x, y)
+    return _arithmetic(out, body, x, y, scales=True)
 
 
 # PyTorch takes these too, and they differ from `pow` at -0 and -inf.

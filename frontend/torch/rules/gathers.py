@@ -5,20 +5,12 @@ from typing import Any
 
 from ..linalg.control import if_else
 from ..linalg.scalars import Scalar, scalar
-from ..linalg.shapes import recomputed_element, reshape, unraveled
+from ..linalg.shapes import at_least_1d, recomputed_element, reshape, unraveled
 from ..linalg.sizes import count
-from ..linalg.tensors import Tensor, broadcasting, elementwise, mapped, position
+from ..linalg.tensors import Tensor, broadcasting, elementwise, mapped, positions
 from ..linalg.types import TensorType
 from .indexing import Check, Indices, Selection, along, in_range, unchecked
 from .table import aten, converts
-
-
-def at_least_1d(x: Tensor) -> Tensor:
-    return x if x.rank else reshape(x, [1])
-
-
-def _positions(rank: int) -> list[Scalar]:
-    return [*map(position, range(rank))]
 
 
 def _element(x: Tensor, indices: Sequence[Scalar]) -> Scalar:
@@ -26,23 +18,23 @@ def _element(x: Tensor, indices: Sequence[Scalar]) -> Scalar:
     return scalar(0, x.dtype) if count(x.shape) == 0 else x.at(*indices)
 
 
-def gathered(x: Tensor, indices: Indices, check: Check) -> Tensor:
+def _selected(x: Tensor, indices: Indices, check: Check) -> Tensor:
     selection = Selection(x, indices, check)
 
     def element(*places: Scalar) -> list[Scalar]:
-        return [_element(x, selection.source(_positions(len(selection.shape)), places))]
+        return [_element(x, selection.source(positions(len(selection.shape)), places))]
 
     return mapped(selection.shape, selection.operands(), element)[0]
 
 
 @converts(aten.index.Tensor)
 def indexed(out: TensorType, x: Tensor, indices: Indices) -> Tensor:
-    return gathered(x, indices, in_range("index", wraps=True))
+    return _selected(x, indices, in_range("index", wraps=True))
 
 
 @converts(aten._unsafe_index.Tensor)
 def indexed_unchecked(out: TensorType, x: Tensor, indices: Indices) -> Tensor:
-    return gathered(x, indices, unchecked)
+    return _selected(x, indices, unchecked)
 
 
 @converts(aten._unsafe_masked_index)
@@ -50,7 +42,7 @@ def indexed_where(out: TensorType, x: Tensor, mask: Tensor, indices: Indices, fi
     selection = Selection(x, indices, unchecked)
 
     def element(is_read: Scalar, *places: Scalar) -> list[Scalar]:
-        source = selection.source(_positions(len(out.shape)), places)
+        source = selection.source(positions(len(out.shape)), places)
         return if_else(is_read, lambda: [_element(x, source)], lambda: [scalar(fill, x.dtype)])
 
     return mapped(out.shape, [broadcasting(mask, out.shape), *selection.operands()], element)[0]
@@ -58,12 +50,12 @@ def indexed_where(out: TensorType, x: Tensor, mask: Tensor, indices: Indices, fi
 
 @converts(aten.embedding)
 def embedding(out: TensorType, weight: Tensor, indices: Tensor, *_: object) -> Tensor:
-    return gathered(weight, [indices], in_range("embedding"))
+    return _selected(weight, [indices], in_range("embedding"))
 
 
 @converts(aten.index_select.default)
 def index_select(out: TensorType, x: Tensor, dim: int, indices: Tensor) -> Tensor:
-    result = gathered(at_least_1d(x), along(x.axis(dim), indices), in_range("index_select"))
+    result = _selected(at_least_1d(x), along(x.axis(dim), indices), in_range("index_select"))
     return reshape(result, out.shape)
 
 
@@ -72,7 +64,7 @@ def gather(out: TensorType, x: Tensor, dim: int, indices: Tensor, **_: object) -
     x, indices, axis = at_least_1d(x), at_least_1d(indices), x.axis(dim)
 
     def element(place: Scalar) -> Scalar:
-        at = _positions(x.rank)
+        at = positions(x.rank)
         at[axis] = in_range("gather")(place, x.shape[axis])
         # A loss takes one element from each row of logits.
         is_sparse = indices.shape[axis] == 1 and count(x.shape) != 0

@@ -38,7 +38,7 @@ def _wrapped(place: Scalar, size: Size) -> Scalar:
     return where(place < 0, place + size, place)
 
 
-def is_mask(tensor: Tensor | None) -> bool:
+def is_mask(tensor: Tensor | torch.Tensor | None) -> bool:
     return tensor is not None and tensor.dtype in (torch.bool, torch.uint8)
 
 

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..linalg.scalars import Scalar, scalar
-from ..linalg.tensors import Tensor, elementwise, full, named
+from ..linalg.tensors import Tensor, cast, elementwise, full, named
 from ..linalg.types import TensorType, computed_in
-from .table import aten, converts, rewrites
+from .table import aten, converts, decomposes, rewrites
+
+decomposes(aten._addmm_activation)
 
 _BY_RANKS = {(1, 1): "dot", (2, 1): "matvec", (2, 2): "matmul", (3, 3): "batch_matmul"}
 
@@ -20,6 +22,11 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 @converts(aten.mm, aten.bmm, aten.mv, aten.dot)
 def product(out: TensorType, a: Tensor, b: Tensor, *_: object) -> Tensor:
     return matmul(a, b)
+
+
+@converts(aten._int_mm)
+def product_of_bytes(out: TensorType, a: Tensor, b: Tensor) -> Tensor:
+    return matmul(cast(a, out.dtype), cast(b, out.dtype))
 
 
 @converts(aten.addmm.default, aten.baddbmm.default, aten.addmv)

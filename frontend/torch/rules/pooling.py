@@ -10,7 +10,7 @@ from ..linalg.control import if_else
 from ..linalg.scalars import Scalar, index, is_nan, maximum, minimum, scalar, where
 from ..linalg.shapes import raveled, reshape
 from ..linalg.sizes import Shape, Size, ceil_div, count, is_static
-from ..linalg.tensors import Indexed, Tensor, counters, elementwise, full, generic, position
+from ..linalg.tensors import Indexed, Tensor, counters, elementwise, full, generic, positions
 from ..linalg.types import INDEX, Element, TensorType, computed_in, limits_of
 from ..linalg.windows import (
     Neighbours,
@@ -32,10 +32,6 @@ _MOST_IN_A_THREAD = 48
 
 def _windows(rank: int, size: Any, stride: Any, padding: Any, dilation: Any = 1) -> list[Window]:
     return windows_of(rank, size, stride or size, padding, dilation)
-
-
-def _positions(end: int, number: int) -> list[Scalar]:
-    return [*map(position, range(end - number, end))]
 
 
 def _pooled(
@@ -113,7 +109,7 @@ def _average(rank: int, out: TensorType, x: Tensor, *options: Any) -> Tensor:
     windows = _windows(rank, *options[:3])
 
     def divided(total: Scalar) -> Scalar:
-        divisor = _divisor(windows, x.shape[-rank:], options[3:], _positions(x.rank, rank))
+        divisor = _divisor(windows, x.shape[-rank:], options[3:], positions(x.rank - rank, x.rank))
         return total / scalar(divisor, total.dtype)
 
     return elementwise(divided, _window_sums(out.shape, x, windows))
@@ -146,7 +142,7 @@ def _at_least(indices: Tensor, sizes: Shape, firsts: Sequence[Callable[[Scalar],
     """Where nothing is above the lowest value, the index is that of the window's first element."""
 
     def corrected(found: Scalar) -> Scalar:
-        pairs = zip(firsts, _positions(indices.rank, len(sizes)), strict=True)
+        pairs = zip(firsts, positions(indices.rank)[-len(sizes) :], strict=True)
         return maximum(found, raveled([first(place) for first, place in pairs], sizes))
 
     return elementwise(corrected, indices)
@@ -156,7 +152,7 @@ def _maximum(rank: int, outs: Sequence[TensorType], x: Tensor, *options: Any) ->
     windows, sizes = _windows(rank, *options[:4]), x.shape[-rank:]
 
     def step(element: Scalar, *so_far: Scalar) -> list[Scalar]:
-        places, taps = _positions(x.rank, rank), _positions(x.rank + rank, rank)
+        places, taps = positions(x.rank - rank, x.rank), positions(x.rank, x.rank + rank)
         at = raveled([*map(Window.source, windows, places, taps)], sizes)
         return _keep_larger(element, at, *so_far)
 
@@ -236,7 +232,7 @@ def _adaptive_average(rank: int, out: TensorType, x: Tensor, _: Shape) -> Tensor
         (sums,) = gathered(out.shape, axes, [(0, computed_in(x.dtype))], step)
 
     def divided(total: Scalar) -> Scalar:
-        return _divided(total, sizes, counts, _positions(x.rank, rank))
+        return _divided(total, sizes, counts, positions(x.rank - rank, x.rank))
 
     return elementwise(divided, sums)
 

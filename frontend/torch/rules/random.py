@@ -8,13 +8,11 @@ from typing import Any
 
 import torch
 
-from ..linalg.control import for_range
 from ..linalg.random import Draw, sampled
 from ..linalg.scalars import (
     Operand,
     Scalar,
     call,
-    ceil_log2,
     maximum,
     minimum,
     require,
@@ -25,7 +23,7 @@ from ..linalg.scans import cumsum
 from ..linalg.shapes import narrow
 from ..linalg.sizes import Size
 from ..linalg.sorting import argsort
-from ..linalg.tensors import Tensor, cast, elementwise, full, position
+from ..linalg.tensors import Tensor, cast, elementwise, full, positions
 from ..linalg.types import (
     INDEX,
     Element,
@@ -37,6 +35,7 @@ from ..linalg.types import (
     limits_of,
 )
 from .reductions import folded
+from .searches import partition_point
 from .table import Op, Rule, aten, converts, decomposes
 
 decomposes(aten.rrelu_with_noise_backward)
@@ -285,17 +284,11 @@ def _with_replacement(out: TensorType, shares: Tensor) -> Tensor:
     def fixed(share: Scalar) -> Scalar:
         return (share * 2.0**62 / scalar(categories, share.dtype)).to(torch.int64)
 
-    sums, steps = cumsum(shares, last, torch.int64, fixed), ceil_log2(categories)
+    sums = cumsum(shares, last, torch.int64, fixed)
 
     def category(draw: Draw, total: Scalar) -> Scalar:
         point = (draw.uniform(torch.float64) * total.to(torch.float64)).to(torch.int64)
-        point, row = minimum(point, total - 1), [*map(position, range(last))]
-
-        def bisect(_: Scalar, low: Scalar, high: Scalar) -> list[Scalar]:
-            is_beyond = sums.at(*row, middle := (low + high) >> 1) <= point
-            return [where(is_beyond, middle + 1, low), where(is_beyond, high, middle)]
-
-        ends = [scalar(0, INDEX), scalar(categories - 1, INDEX)]
-        return for_range(0, steps, ends, bisect)[0].to(out.dtype)
+        point, row = minimum(point, total - 1), positions(last)
+        return partition_point(categories - 1, lambda at: sums.at(*row, at) <= point).to(out.dtype)
 
     return sampled(out.shape, category, narrow(sums, last, categories - 1, 1))

@@ -9,11 +9,10 @@ from ..linalg.control import if_else, when
 from ..linalg.scalars import Operand, Scalar, call, index, maximum, require, scalar, where
 from ..linalg.scans import cumsum
 from ..linalg.scatters import Put, Reduction, scattered
-from ..linalg.shapes import broadcast, broadcast_element, reshape, unraveled
+from ..linalg.shapes import at_least_1d, broadcast, broadcast_element, reshape, unraveled
 from ..linalg.sizes import Shape, Size, count
-from ..linalg.tensors import Tensor, cast, elementwise, full, position
+from ..linalg.tensors import Tensor, cast, elementwise, full, position, positions
 from ..linalg.types import TensorType, Unsupported, computed_in, is_float, limits_of
-from .gathers import at_least_1d
 from .indexing import Check, Indices, Selection, along, in_range, is_mask, unchecked
 from .table import aten, converts
 
@@ -131,7 +130,7 @@ def _put_in_order(x: Tensor, start: int, mask: Tensor, values: Tensor, accumulat
     def element(old: Scalar, is_set: Scalar, number: Scalar) -> Scalar:
         message = "index_put: there must be as many values as the mask has true elements"
         require(total().equals(values.shape[start]), message)
-        at = [*map(position, range(x.rank))]
+        at = positions(x.rank)
         at[start:end] = [index(number - 1)]
         return if_else(
             is_set,

@@ -9,8 +9,9 @@ from ..linalg.control import for_range
 from ..linalg.scalars import Scalar, ceil_log2, index, minimum, require, scalar, where
 from ..linalg.scans import cumsum
 from ..linalg.sizes import Size, size_of
-from ..linalg.tensors import Tensor, elementwise, generate, position
-from ..linalg.types import Element, TensorType, Unsupported, computed_in
+from ..linalg.tensors import Tensor, elementwise, generate, positions
+from ..linalg.types import TensorType, Unsupported, computed_in
+from .elementwise import promoted
 from .indexing import in_range
 from .table import aten, converts
 
@@ -34,20 +35,6 @@ def partition_point(size: Size, is_before: Callable[[Scalar], Scalar]) -> Scalar
     return bounds[0]
 
 
-def _common_type(sequence: Any, values: Any) -> Element:
-    """By PyTorch's promotion, in which a number and a tensor without dimensions count for less."""
-
-    def like(value: Any) -> Any:
-        if isinstance(value, Tensor | Scalar):
-            dtype: Any = value.dtype
-            return torch.empty([0] * getattr(value, "rank", 0), dtype=dtype, device="meta")
-        return value if isinstance(value, int | float) else 0
-
-    if isinstance(values, Scalar):
-        values = False if values.dtype is torch.bool else 0.0
-    return torch.result_type(like(sequence), like(values))
-
-
 @converts(aten.searchsorted)
 def searchsorted(
     out: TensorType,
@@ -59,10 +46,10 @@ def searchsorted(
     side: str | None = None,
     sorter: Tensor | None = None,
 ) -> Tensor:
-    dtype, size = _common_type(sequence, values), sequence.shape[-1]
+    dtype, size = promoted(sequence, values), sequence.shape[-1]
 
     def element(value: Any) -> Scalar:
-        row = [*map(position, range(sequence.rank - 1))]
+        row = positions(sequence.rank - 1)
         value = scalar(value, dtype).to(computed_in(dtype))
 
         def is_before(place: Scalar) -> Scalar:

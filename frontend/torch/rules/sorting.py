@@ -10,6 +10,7 @@ import torch
 from ..linalg.compaction import true_positions
 from ..linalg.scalars import Scalar, index, is_nan, maximum, where
 from ..linalg.shapes import (
+    at_least_1d,
     broadcast,
     broadcast_element,
     inverse,
@@ -30,8 +31,10 @@ from ..linalg.tensors import (
     full,
     mapped,
     position,
+    positions,
 )
 from ..linalg.types import TensorType, Unsupported, is_float
+from .indexing import is_mask
 from .reductions import folded
 from .table import aten, converts, rewrites
 
@@ -40,12 +43,12 @@ def _ordered(
     outs: Sequence[TensorType], x: Tensor, dim: int, find: Callable[[Tensor], Tensor]
 ) -> list[Tensor]:
     """Values and indices. `find` gives the indices of rows that lie along the last axis."""
-    x = reshape(x, x.shape or [1])
+    x = at_least_1d(x)
     order = [*(axis for axis in range(x.rank) if axis != x.axis(dim)), x.axis(dim)]
     indices = find(rows := permute(x, order))
 
     def value(at: Scalar) -> Scalar:
-        return rows.at(*map(position, range(x.rank - 1)), at)
+        return rows.at(*positions(x.rank - 1), at)
 
     results = elementwise(value, indices), indices
     return [reshape(permute(each, inverse(order)), outs[0].shape) for each in results]
@@ -90,7 +93,7 @@ def _median_index(rows: Tensor, ignores_nan: bool) -> Tensor:
     def middle(numbers: Scalar) -> Scalar:
         at = maximum(numbers - 1, 0) >> 1
         at = at if ignores_nan else where(numbers < length, numbers, at)
-        return order.at(*map(position, range(len(outer))), at)
+        return order.at(*positions(len(outer)), at)
 
     return elementwise(middle, folded(elementwise(is_number, rows), [len(outer)], operator.add, 0))
 
@@ -114,7 +117,7 @@ for _op, _ignores_nan in ((aten.median, False), (aten.nanmedian, True)):
 
 @converts(aten.nonzero.default)
 def nonzero(out: TensorType, x: Tensor) -> Tensor:
-    positions = true_positions(x, out.shape[0])
+    places = true_positions(x, out.shape[0])
     if not x.rank:
         return empty(*out)
 
@@ -124,7 +127,7 @@ def nonzero(out: TensorType, x: Tensor) -> Tensor:
             found = where(axis.equals(n), each, found)
         return [found.to(out.dtype)]
 
-    return mapped(out.shape, [Indexed(positions, counters(1))], coordinate)[0]
+    return mapped(out.shape, [Indexed(places, counters(1))], coordinate)[0]
 
 
 @converts(aten.masked_select.default)
@@ -140,10 +143,9 @@ def masked_select(out: TensorType, x: Tensor, mask: Tensor) -> Tensor:
 @rewrites(aten.index.Tensor)
 def indexed_by_mask(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> Any:
     """A mask stands for the coordinates of its true elements."""
-    masks = [each is not None and each.dtype in (torch.bool, torch.uint8) for each in indices]
-    if not any(masks):
+    if not any(map(is_mask, indices)):
         return NotImplemented
     coordinates: list[torch.Tensor | None] = []
-    for each, is_mask in zip(indices, masks, strict=True):
-        coordinates += aten.nonzero(each).unbind(1) if is_mask else [each]
+    for each in indices:
+        coordinates += aten.nonzero(each).unbind(1) if is_mask(each) else [each]
     return aten.index(x, coordinates)
