@@ -1,6 +1,7 @@
 """Generates text with distilgpt2 through torch.compile, and checks it against eager mode.
 
-It runs on a GPU if there is one, and else on the simulator. The model is downloaded on first use.
+It runs on a GPU if there is one, and else on the simulator, where it takes a few minutes.
+The model is downloaded on first use.
 """
 
 import argparse
@@ -39,5 +40,5 @@ def main(prompt: str, tokens: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prompt", nargs="?", default="A compiler is")
-    parser.add_argument("--tokens", type=int, default=6, help="how many to add (default: 6)")
+    parser.add_argument("--tokens", type=int, default=4, help="how many to add (default: 4)")
     main(**vars(parser.parse_args()))
