@@ -72,6 +72,7 @@ class Pair:
             assert (gradients[key] - wanted).norm() <= 1e-4 * wanted.norm() + 1e-6, key
 
 
+@long
 def test_gpt2_gives_eagers_logits(models):
     model = built(models, "gpt2", models.TINY).eval()
     Pair(model).assert_agrees(models.inputs_for("gpt2", models.TINY))
