@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -259,6 +260,12 @@ converts(aten.sub)(_scaled(operator.sub))
 @converts(aten.mul)
 def multiply(out: TensorType, x: Any, y: Any) -> Tensor:
     return _arithmetic(out, operator.mul, x, y, scales=True)
+
+
+@converts(import_module("torch._inductor.inductor_prims").fma)
+def multiply_and_add(out: TensorType, x: Any, y: Any, addend: Any) -> Tensor:
+    """Dynamo makes it of `addcmul_`, `addcdiv_`, and `add_` with a tensor as `alpha`."""
+    return _arithmetic(out, lambda x, y, addend: x * y + addend, x, y, addend)
 
 
 @converts(aten.div, aten.true_divide, prims.div)

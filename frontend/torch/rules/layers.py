@@ -1,0 +1,57 @@
+"""Ops that stand for a whole layer of `torch.nn`, and that PyTorch has no decomposition for."""
+
+import math
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from ..linalg.types import computed_in
+from .table import aten, rewrites
+
+_PADDING_MASK = 1
+
+
+@rewrites(aten._transformer_encoder_layer_fwd)
+def encoder_layer(x: Any, width: int, heads: int, *arguments: Any) -> torch.Tensor:
+    """What `nn.TransformerEncoderLayer` calls in inference."""
+    qkv, projection = arguments[0:2], arguments[2:4]
+    use_gelu, norm_first, eps = arguments[4:7]
+    first_norm, second_norm, up, down = (arguments[n : n + 2] for n in range(7, 15, 2))
+
+    def attention(x: Any) -> Any:
+        packed = functional.linear(x, *qkv).unflatten(-1, (3, heads, width // heads))
+        attended = _masked_attention(packed.permute(2, 0, 3, 1, 4).unbind(), *arguments[15:])
+        return functional.linear(attended.transpose(1, 2).flatten(2), *projection)
+
+    def feed_forward(x: Any) -> Any:
+        activation = functional.gelu if use_gelu else functional.relu
+        return functional.linear(activation(functional.linear(x, *up)), *down)
+
+    for block, (weight, bias) in ((attention, first_norm), (feed_forward, second_norm)):
+        if norm_first:
+            x = x + block(functional.layer_norm(x, (width,), weight, bias, eps))
+        else:
+            x = functional.layer_norm(x + block(x), (width,), weight, bias, eps)
+    return x
+
+
+def _masked_attention(qkv: Any, mask: Any = None, mask_type: int | None = None) -> Any:
+    """Any element of the mask but zero hides its key, and a query that sees no key gives NaN."""
+    if mask is None:
+        return functional.scaled_dot_product_attention(*qkv)
+    hidden = (mask[:, None, None] if mask_type == _PADDING_MASK else mask) != 0
+    attended = functional.scaled_dot_product_attention(*qkv, attn_mask=~hidden)
+    return attended.masked_fill(hidden.all(-1, keepdim=True), math.nan)
+
+
+@rewrites(aten._weight_norm_interface_backward)
+def weight_norm_backward(gradient: Any, v: Any, g: Any, norms: Any, dim: int) -> Any:
+    """Of `v * g / norms`."""
+    wide: Any = computed_in(v.dtype)
+    gradient, direction = gradient.to(wide), v.to(wide) / norms
+    others = [axis for axis in range(v.dim()) if axis != dim]
+    along = gradient * direction
+    along = along.sum(others, keepdim=True) if others else along
+    across = (gradient - direction * along) * (g.to(wide) / norms)
+    return across.to(v.dtype), along.to(g.dtype)
