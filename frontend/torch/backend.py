@@ -10,6 +10,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 from torch.fx.graph import _BoxedCodeGen  # pyright: ignore[reportPrivateUsage]
 
+from .calls import checked, materialise_gradients, written_inputs
 from .choices import pair_attention, time_libraries
 from .debug import write_out
 from .options import Options
@@ -49,17 +50,20 @@ def traced(
     module: GraphModule, inputs: Sequence[Any], options: Options, finish: Finish
 ) -> Callable[..., Any]:
     """Has AOTAutograd make graphs of ATen ops. It compiles a backward when that first runs."""
-    eager = eager_results(module)
+    eager, written = eager_results(module), set[int]()
 
     def compiler(kind: str, graph: GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
         if kind != "backward":
             restore_strides(graph, eager)
+            written.update(written_inputs(len(inputs)))
         reinplace(graph.graph, () if kind == "backward" else aliasing_results())
         time_libraries(graph, options)
         finish(partition := Partition(graph, options), kind)
+        if kind == "backward":
+            materialise_gradients(partition.module.graph)
         return _boxed(partition.module)
 
-    return aot_autograd(
+    compiled = aot_autograd(
         inference_compiler=partial(compiler, "inference"),
         fw_compiler=partial(compiler, "forward"),
         bw_compiler=partial(compiler, "backward"),
@@ -67,6 +71,7 @@ def traced(
         decompositions=dict(decompositions()),
         keep_inference_input_mutations=True,
     )(module, inputs)
+    return checked(compiled, module, inputs, written, options.fallback)
 
 
 def _forward_and_backward(

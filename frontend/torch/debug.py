@@ -15,7 +15,13 @@ _ARCH = "sm_90a"
 
 def write_out(partition: Partition, kind: str, parent: Path) -> None:
     """The IR is written before the CUDA, so that it is there to look at if lowering fails."""
-    folder = _new_folder(parent, kind)
+    try:
+        folder = _new_folder(parent, kind)
+    except OSError as error:
+        raise OSError(
+            f"xdsl_nv: the option debug needs a folder to write to, and {parent} is none: "
+            f"{error.strerror}"
+        ) from error
     programs = {program.name: program for program in partition.programs}
     texts = {
         "graph.py": partition.module.code.lstrip(),

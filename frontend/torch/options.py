@@ -20,6 +20,15 @@ _MODES: dict[str, Mapping[str, Any]] = {
     "max-autotune-no-cudagraphs": {"autotune": True},
 }
 _SIMULATORS = ("cpu", "ptx")
+_KINDS: dict[str, tuple[Any, str]] = {
+    "autotune": (bool | int | float, "True, False or a number of seconds"),
+    "debug": (bool | str | PathLike | None, "True, False or a folder's path"),
+    "device": (str, "a string"),
+    "arch": (str | None, 'a name such as "sm_90a"'),
+    "index_bits": (int | None, "32 or 64"),
+    **dict.fromkeys(("tf32", "variants"), (bool | None, "True, False or None")),
+}
+"""Of the options that are not plain flags."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +62,10 @@ class Options:
         for name, value in (options or {}).items():
             if name not in known:
                 raise ValueError(f"xdsl_nv has no option {name!r}; it has {either(known)}")
-            is_flag = isinstance(known[name], bool) and name not in ("autotune", "debug")
-            if is_flag and not isinstance(value, bool):
-                raise ValueError(f"xdsl_nv: {name} must be True or False, not {value!r}")
+            flag = (bool, "True or False") if isinstance(known[name], bool) else (object, "")
+            kinds, wanted = _KINDS.get(name, flag)
+            if not isinstance(value, kinds):
+                raise ValueError(f"xdsl_nv: {name} must be {wanted}, not {value!r}")
         result = cls(**{**_MODES[mode], **(options or {})})
         if result.device not in (devices := ("auto", *_SIMULATORS, "cuda")):
             raise ValueError(f"xdsl_nv: device must be {either(devices)}, not {result.device!r}")

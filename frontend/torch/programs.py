@@ -44,7 +44,11 @@ class Program:
         """A plain function, for a node of a graph."""
 
         def call(*arguments: Any) -> Any:
-            return self.function(*arguments)
+            try:
+                return self.function(*arguments)
+            except runtime.KernelFault as fault:
+                fault.add_note(f'The option "debug" writes out {self.source.name}.')
+                raise
 
         call.__name__ = call.__qualname__ = self.name
         return call

@@ -20,7 +20,8 @@ from torch._library.effects import EffectType
 
 from ...dialect.errors import counted
 from ..errors import ArgumentError
-from .internals import share_storage, without_dispatch_modes, without_function_modes
+from .internals import without_dispatch_modes, without_function_modes
+from .memory import may_overlap, reach
 from .outputs import Outputs
 from .templates import OPERANDS, Node, Plain, joined
 
@@ -125,7 +126,7 @@ class Operator:
         # Inductor drops the copy in `y = x.clone(); kernel(x, y)`, and passes x for both. In a
         # graph without mutation, what is only read has the values from before the call.
         for read, written in self._pairs:
-            if _may_overlap(operands[read], given[written]):
+            if may_overlap(operands[read], given[written]):
                 operands[read] = _copy(given[read])
         arguments, keywords = self._template.joined(operands, self._constants)
         if self._interface.types is None:
@@ -150,22 +151,9 @@ class Operator:
         return _bare([*self.outputs.empty(operands, device), *copies])
 
 
-def _reach(tensor: torch.Tensor) -> int:
-    """How many elements lie from its first to its last."""
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    return tensor.numel() and 1 + sum((size - 1) * stride for size, stride in steps)
-
-
-def _may_overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
-    if not share_storage(one, other):
-        return False
-    ends = (each.data_ptr() + _reach(each) * each.element_size() for each in (one, other))
-    return max(one.data_ptr(), other.data_ptr()) < min(ends)
-
-
 def _copy(tensor: torch.Tensor) -> torch.Tensor:
     """With the same strides, which `clone` keeps only if they leave no gaps."""
-    span = tensor.as_strided((_reach(tensor),), (1,))
+    span = tensor.as_strided((reach(tensor),), (1,))
     return span.clone().as_strided(tensor.shape, tensor.stride())
 
 
