@@ -9,7 +9,13 @@ from torch._dynamo.exc import BackendCompilerFailed
 
 from support import ROOT
 from support.compiled import assert_matches_eager, compiled
-from support.core_aten import NOT_COMPILED, OWN_SAMPLES, core_operators, entries_of
+from support.core_aten import (
+    NOT_COMPILED,
+    OWN_SAMPLES,
+    WITHOUT_GRADIENT,
+    core_operators,
+    entries_of,
+)
 from support.op_samples import DTYPES, calls_of, differences, is_traceable, op_db, operators_in
 
 pytestmark = [pytest.mark.sweep, pytest.mark.filterwarnings("ignore")]
@@ -35,7 +41,7 @@ def test_a_seeded_part_matches_eager():
         call
         for name, dtype in DTYPES.items()
         for entry in choice.sample(ENTRIES, 12)
-        for call in calls_of(entry, dtype, 1, with_gradients=name == "f32")
+        for call in calls_of(entry, dtype, 1, name == "f32" and entry not in WITHOUT_GRADIENT)
     ]
     assert len(calls) >= 24
     assert differences(calls) == []
@@ -45,7 +51,8 @@ def test_a_seeded_part_matches_eager():
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_core_aten_compiles_and_matches_eager(entry, dtype):
-    calls = calls_of(entry, DTYPES[dtype], MOST_SAMPLES, with_gradients=dtype == "f32")
+    with_gradients = dtype == "f32" and entry not in WITHOUT_GRADIENT
+    calls = calls_of(entry, DTYPES[dtype], MOST_SAMPLES, with_gradients)
     if not calls:
         pytest.skip("PyTorch has no such kernel for the CPU")
     assert differences(calls) == []

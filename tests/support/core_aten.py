@@ -10,6 +10,9 @@ NOT_COMPILED = {
 }
 """With `"fallback": False`, these are refused. Every sample of any other operator compiles."""
 
+WITHOUT_GRADIENT = {"grid_sampler_2d"}
+"""Entries whose backward op is not Core ATen, and has no rule."""
+
 _FUNCTIONAL = (
     *("adaptive_avg_pool1d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "elu", "embedding"),
     *("gelu", "hardtanh", "leaky_relu", "relu"),
