@@ -24,7 +24,9 @@ def written_inputs(count: int) -> list[int]:
     """The numbers of the inputs that the graph being compiled may update."""
     context = TracingContext.try_get()
     facts: Any = context and context.fw_metadata
-    inputs: Sequence[Any] = facts.input_info if facts else ()
+    if not facts:
+        return []
+    inputs: Sequence[Any] = facts.input_info
     written = [number for number, each in enumerate(inputs) if each.mutates_data]
     # AOTAutograd renumbers them if it merges aliases or takes subclasses apart.
     is_renumbered = len(inputs) != count or any(

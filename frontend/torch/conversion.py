@@ -26,6 +26,7 @@ from .nodes import (
     example,
     has_data_dependent_shape,
     is_write,
+    position_of,
     tensors_of,
 )
 from .rules import RULES
@@ -72,6 +73,8 @@ class Converter:
         One that is `written` always is, also if it is a view.
         """
         self.parameters: list[Parameter] = []
+        self.positions: list[str] = []
+        """The user's line for each op's comment. In the text, it would keep equal layers apart."""
         self._device, self._written = device, written
         self._is_recomputed: Callable[[Node], bool] = lambda n: (
             is_recomputed(n) and n not in written
@@ -118,6 +121,7 @@ class Converter:
         arguments, keywords = _bound(op, *map_arg((operands, node.kwargs), self._value))
         self._function.hint = op.overloadpacket.__name__.strip("_")
         self._function.add(f"// {op}")
+        self.positions.append(position_of(node))
         if is_write(node):
             return self._write(node, *arguments, **keywords)
         tensors = tensors_of(node)

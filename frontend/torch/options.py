@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import torch
@@ -22,7 +23,7 @@ _MODES: dict[str, Mapping[str, Any]] = {
 _SIMULATORS = ("cpu", "ptx")
 _KINDS: dict[str, tuple[Any, str]] = {
     "autotune": (bool | int | float, "True, False or a number of seconds"),
-    "debug": (bool | str | PathLike | None, "True, False or a folder's path"),
+    "debug": ((bool, str, PathLike, NoneType), "True, False or a folder's path"),
     "device": (str, "a string"),
     "arch": (str | None, 'a name such as "sm_90a"'),
     "index_bits": (int | None, "32 or 64"),

@@ -178,7 +178,8 @@ class Partition:
         converter = Converter(device, targets, self._placement.is_recomputed)
         for node in nodes:
             converter.convert(node)
-        self.programs.append(program := Program(converter.finish(results), device, self._options))
+        program = Program(converter.finish(results), converter.positions, device, self._options)
+        self.programs.append(program)
         arguments = tuple(self._argument(each, device) for each in converter.parameters)
         call = self._graph.call_function(program.caller(), arguments)
         for number, node in enumerate(results):

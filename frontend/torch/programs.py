@@ -24,7 +24,10 @@ _lock = Lock()
 class Program:
     """A function of linalg on tensors."""
 
-    def __init__(self, text: str, device: torch.device, options: Options) -> None:
+    def __init__(
+        self, text: str, positions: Sequence[str], device: torch.device, options: Options
+    ) -> None:
+        self._text, self._positions = text, positions
         self.name = f"program_{crc32(text.encode()):08x}"
         self.source = NamedText(text, f"{self.name}.mlir")
         self.device, self.settings = device, options.for_load(device)
@@ -47,11 +50,20 @@ class Program:
             try:
                 return self.function(*arguments)
             except runtime.KernelFault as fault:
-                fault.add_note(f'The option "debug" writes out {self.source.name}.')
+                self._explain(fault)
                 raise
 
         call.__name__ = call.__qualname__ = self.name
         return call
+
+    def _explain(self, fault: runtime.KernelFault) -> None:
+        """Each op's lines follow a comment that names it."""
+        position = fault.parties[0].position if fault.parties else None
+        before = self._text.splitlines()[: position.line] if position else []
+        if ops := [line.strip("/ ") for line in before if line.lstrip().startswith("// ")]:
+            own = self._positions[len(ops) - 1]
+            fault.add_note(f"The op is {ops[-1]}" + f" ({own})" * bool(own) + ".")
+        fault.add_note(f'The option "debug" writes out {self.source.name}.')
 
 
 def load_all(programs: Sequence[Program]) -> None:

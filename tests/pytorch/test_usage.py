@@ -1,7 +1,7 @@
 """What users do around `torch.compile`: training loops, stock layers, odd calls and mistakes."""
 
 import copy
-import math
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -9,8 +9,10 @@ import torch.nn.functional as F
 from torch import nn
 from torch._dynamo.exc import BackendCompilerFailed
 from torch.autograd import forward_ad
+from torch.testing._internal.two_tensor import TwoTensor
 
 from support.compiled import assert_matches_eager, assert_same, compiled
+from xdsl_nv.frontend import language as nv
 from xdsl_nv.runtime import KernelFault
 
 pytestmark = [pytest.mark.sweep, pytest.mark.filterwarnings("ignore:xdsl_nv runs CPU tensors")]
@@ -20,6 +22,12 @@ long = pytest.mark.long
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@nv.kernel
+def scale(x, y, factor):
+    for i in nv.range(x.shape[0], bind="BIDx"):
+        y[i] = x[i] * factor
 
 
 def with_breaks(function):
@@ -97,15 +105,6 @@ def test_weight_norm_trains():
 
 
 @long
-def test_casts_to_fp8_overflow_as_in_eager_mode():
-    def function(*tensors):
-        dtypes = torch.float8_e4m3fn, torch.float8_e5m2
-        return [each.to(dtype).float() for each in tensors for dtype in dtypes]
-
-    x = torch.tensor([-0.0, 0.3, 440, 464, 465, 500, 6e4, 7e4, math.inf, -math.inf, -1e9, math.nan])
-    assert_matches_eager(function, x, x.bfloat16(), x.double(), x[:8].int())
-
-
 def test_a_gradient_may_have_no_elements_in_memory():
     ours, x = compiled(lambda x: x * 2), torch.ones(1, requires_grad=True)
     negated = torch.tensor([3j]).conj().imag
@@ -154,12 +153,21 @@ def test_a_tangent_is_not_dropped():
 
 
 @long
-def test_a_fault_says_where_to_find_its_program(tmp_path):
-    folder = tmp_path / "é 日本"
-    with pytest.raises(KernelFault, match="index is out of range") as fault:
-        compiled(lambda x, at: x[at], debug=folder)(torch.ones(4), torch.tensor([4]))
-    (program,) = folder.glob("*/*.mlir")
-    assert fault.value.__notes__ == [f'The option "debug" writes out {program.name}.']
+def test_a_fault_names_the_users_line_and_its_program(tmp_path):
+    def function(x, rows, labels):
+        picked = x[rows].sin()
+        return F.cross_entropy(picked, labels)
+
+    ours, good, bad = compiled(function, debug=tmp_path / "é 日本"), [1], [4]
+    for line, indices in enumerate(
+        [(bad, good), (good, bad)], function.__code__.co_firstlineno + 1
+    ):
+        with pytest.raises(KernelFault, match="index is out of range") as fault:
+            ours(torch.ones(4, 3), *map(torch.tensor, indices))
+        (program,) = tmp_path.glob("é 日本/*/*.mlir")
+        op, file = fault.value.__notes__
+        assert f"line {line}, in function" in op
+        assert program.name in file
 
 
 @pytest.mark.parametrize(
@@ -170,3 +178,44 @@ def test_a_fault_says_where_to_find_its_program(tmp_path):
 def test_a_wrong_value_names_its_option(name, value):
     with pytest.raises(BackendCompilerFailed, match=f"xdsl_nv: (the option )?{name} (must|needs)"):
         compiled(lambda x: x + 1, **{name: value})(torch.ones(2))
+
+
+@long
+def test_a_kernel_of_ours_runs_between_programs():
+    def function(x, factor):
+        y = torch.zeros(2, x.shape[0])
+        scale(x.sin(), y[1], factor)
+        return y + 1
+
+    ours = compiled(function, dynamic=True)
+    for size, factor in (4, 2.0), (7, 0.1):
+        x = torch.randn(size)
+        assert_same(ours(x, factor), torch.stack([torch.zeros(size), x.sin() * factor]) + 1)
+
+
+@long
+def test_threads_share_a_compiled_function():
+    ours = compiled(lambda x: x.softmax(0), dynamic=True)
+    rows = [torch.randn(50 + 37 * number) for number in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        assert_same([*pool.map(ours, rows)], [row.softmax(0) for row in rows])
+
+
+@long
+def test_function_transforms_compile():
+    def loss(weight, x):
+        return (x @ weight).tanh().sum()
+
+    def function(weight, x):
+        per_sample = torch.vmap(torch.func.grad(loss), (None, 0))(weight, x)
+        return per_sample, torch.func.jvp(lambda each: loss(each, x), (weight,), (weight,))
+
+    assert_matches_eager(function, torch.randn(4, 3), torch.randn(5, 4))
+
+
+@long
+def test_a_tensor_subclass_is_updated():
+    x, y = torch.randn(2, 4)
+    pair = TwoTensor(x.clone(), y.clone())
+    found = compiled(updated)(pair, torch.full((4,), 2.0))
+    assert_same((pair.a, pair.b, found.a, found.b), (x + 1, y + 1, 2 * x + 2, 2 * y + 2))

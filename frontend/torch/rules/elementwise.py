@@ -265,7 +265,11 @@ def multiply(out: TensorType, x: Any, y: Any) -> Tensor:
 @converts(import_module("torch._inductor.inductor_prims").fma)
 def multiply_and_add(out: TensorType, x: Any, y: Any, addend: Any) -> Tensor:
     """Dynamo makes it of `addcmul_`, `addcdiv_`, and `add_` with a tensor as `alpha`."""
-    return _arithmetic(out, lambda x, y, addend: x * y + addend, x, y, addend)
+
+    def body(x: Scalar, y: Scalar, addend: Scalar) -> Scalar:
+        return x * y + addend
+
+    return _arithmetic(out, body, x, y, addend)
 
 
 @converts(aten.div, aten.true_divide, prims.div)

@@ -20,7 +20,7 @@ def encoder_layer(x: Any, width: int, heads: int, *arguments: Any) -> torch.Tens
     first_norm, second_norm, up, down = (arguments[n : n + 2] for n in range(7, 15, 2))
 
     def attention(x: Any) -> Any:
-        packed = functional.linear(x, *qkv).unflatten(-1, (3, heads, width // heads))
+        packed = aten.unflatten(functional.linear(x, *qkv), -1, (3, heads, width // heads))
         attended = _masked_attention(packed.permute(2, 0, 3, 1, 4).unbind(), *arguments[15:])
         return functional.linear(attended.transpose(1, 2).flatten(2), *projection)
 
