@@ -20,6 +20,7 @@ from .programs import load_all
 from .reinplacing import reinplace
 from .rules import DECOMPOSED, REWRITES, RULES
 from .rules.table import aten
+from .saved import copy_overwritten
 from .seeds import keeping_random_numbers
 from .strides import aliasing_results, eager_results, restore_strides
 
@@ -83,7 +84,9 @@ def _forward_and_backward(
         node.target = aten.alias.default
     pair_attention(joint.graph, options)
     with keeping_random_numbers(joint.graph, partial(why_not_ours, options=options)):
-        return min_cut_rematerialization_partition(joint, *arguments, **keywords)
+        forward, backward = min_cut_rematerialization_partition(joint, *arguments, **keywords)
+    copy_overwritten(forward.graph, backward.graph, keywords["num_fwd_outputs"])
+    return forward, backward
 
 
 @cache

@@ -1,15 +1,22 @@
 """Programs written against what the front end might wrongly assume, and random graphs."""
 
 import random
+import re
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 
 from support.compiled import assert_matches_eager, compiled, copied
+from xdsl_nv.frontend.torch.backend import decompositions
+from xdsl_nv.frontend.torch.options import Options
+from xdsl_nv.frontend.torch.partition import Partition
 
 pytestmark = pytest.mark.long
+aten = torch.ops.aten
 
 
 @torch.library.custom_op("soundness::negated", mutates_args=())
@@ -131,10 +138,118 @@ def test_no_size_is_taken_from_the_stride_of_a_dimension_of_size_1():
     assert_matches_eager(function, torch.arange(12.0).view(3, 4), ours=ours)
 
 
+def test_the_median_of_nothing_is_nan_and_its_maximum_is_an_error(sizes_from_data):
+    def median(x):
+        return x[x > 0].median()
+
+    ours, x = compiled(median), torch.tensor([3.0, 1, 2])
+    for each in (x, -x):
+        assert_matches_eager(median, each, ours=ours)
+    with pytest.raises(Exception, match="at least one element"):
+        compiled(lambda x: x[x > 0].max())(-x)
+
+
+def indices(*shape):
+    return torch.zeros(shape, dtype=torch.int64)
+
+
+ones = torch.ones
+MISFITS = [
+    (torch.index_put, ones(5), [indices(3)], ones(2)),
+    (torch.index_put, ones(5), [indices(3)], ones(2, 3)),
+    (torch.index_put, ones(5, 5), [indices(3), indices(2)], ones(1)),
+    (torch.index_put, ones(5), [indices(3), indices(3)], ones(3)),
+    (torch.index_put, ones(5), [ones(3)], ones(3)),
+    (torch.index_put, ones(5), [ones(1).bool()], ones(())),
+    (torch.index_put, ones(5, 3), [ones(5).bool()], ones(5, 2)),
+    (torch.index_add, ones(5, 3), 0, indices(3), ones(3, 2)),
+    (torch.index_reduce, ones(5, 3), 0, indices(3), ones(2, 3), "prod"),
+    (torch.index_select, ones(5), 0, indices(2, 2)),
+    (torch.put, ones(5), indices(3), ones(2)),
+    (torch.slice_scatter, ones(5), ones(3), 0, 0, 2),
+    (torch.select_scatter, ones(5, 2), ones(2), 0, 7),
+    (torch.diagonal_scatter, ones(3, 3), ones(2)),
+    (torch.sort, ones(3), 2),
+    (torch.mm, ones(2, 2), ones(2, 2).double()),
+    (torch.bucketize, ones(3), ones(3, 3)),
+]
+
+
+@pytest.mark.filterwarnings("ignore:index_reduce")
+@pytest.mark.parametrize("call", MISFITS, ids=lambda call: call[0].__name__)
+def test_operands_that_tracing_lets_through_get_eagers_error(call):
+    op, *arguments = call
+    with pytest.raises((RuntimeError, IndexError)) as expected:
+        op(*arguments)
+    with pytest.raises(expected.type, match=re.escape(str(expected.value))):
+        compiled(lambda *arguments: op(*arguments), fallback=True)(*arguments)
+
+
+def test_dynamic_values_that_do_not_fit_their_indices_are_an_error():
+    def function(x, i, values):
+        x[i] = values
+
+    ours, x, i = compiled(function, dynamic=True), torch.zeros(9), torch.tensor([4, 0, 2])
+    with torch.fx.experimental._config.patch(use_duck_shape=False):
+        assert_matches_eager(function, x, i, ones(3), ours=ours)
+    for length in (2, 4):
+        with pytest.raises(Exception, match="the values must have the shape"):
+            ours(x, i, ones(length))
+    assert not x.any()
+
+
+# What only a GPU meets
+
+
+def test_indices_from_the_cpu_are_moved_and_a_scalar_is_passed_as_a_number():
+    def function(x, i, scale):
+        return aten.index_put(x, [i], aten.index(x, [i]) * scale)
+
+    with FakeTensorMode():
+        arguments = torch.empty(4, device="cuda"), indices(2), ones(())
+        graph = make_fx(function, decomposition_table=decompositions())(*arguments)
+    partition = Partition(graph, Options(fallback=False))
+    assert {str(each.device) for each in partition.programs} == {"cuda:0"}
+
+
+@pytest.mark.parametrize("results", [slice(1, 2), slice(2)])
+def test_the_fused_lstm_cell(results):
+    def fused(x, h, c, w, u, b):
+        return aten._thnn_fused_lstm_cell(x @ w.t(), h @ u.t(), c, b, b * 2)[results]
+
+    def plain(x, h, c, w, u, b):
+        return torch.lstm_cell(x, (h, c), w, u, b, b * 2)[results]
+
+    torch.manual_seed(0)
+    shapes = (2, 5), (2, 3), (2, 3), (12, 5), (12, 3), (12,)
+    arguments = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    assert_matches_eager(plain, *arguments, ours=compiled(fused))
+
+
+@pytest.mark.parametrize(("dim", "shape"), [(0, (2, 1, 1)), (2, (1, 1, 4))])
+def test_the_gradient_of_weight_norm(dim, shape):
+    torch.manual_seed(0)
+    v, g = (torch.randn(each, requires_grad=True) for each in ((2, 3, 4), shape))
+    assert_matches_eager(lambda v, g: torch._weight_norm(v, g, dim), v, g)
+
+
 # The order of ops
 
 
-def test_an_effect_without_a_result_comes_after_the_ops_before_it(monkeypatch):
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_backward_computes_nothing_again_from_an_input_that_was_updated(dynamic):
+    def function(w, a, b):
+        y = (w * a.sin()).cos() * (b.t() * 2)
+        a[0] += 1
+        b.mul_(3)
+        return y * a.exp()
+
+    w, a, b = torch.linspace(-1, 1, 36).view(3, 3, 4).unbind()
+    arguments = w.clone().requires_grad_(), a.clone(), b.t().repeat(1, 2)[:, ::2]
+    assert_matches_eager(function, *arguments, ours=compiled(function, dynamic=dynamic))
+
+
+def test_an_effect_without_a_result_comes_after_the_ops_before_it():
     events = []
 
     @torch.library.custom_op("soundness::mark", mutates_args=())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .function import current, names, terminator, types
 from .scalars import Operand, Scalar, index, scalar
 from .sizes import Shape, Size, is_static, size_of, sympy
-from .types import INDEX, Element, TensorType
+from .types import INDEX, Element, TensorType, Unsupported
 
 Affine: TypeAlias = Any
 """A constant, or a linear expression in `counters`."""
@@ -38,7 +38,9 @@ class Tensor:
 
     def axis(self, dim: int) -> int:
         """Of a `dim` argument, which may count from the end. A scalar is taken to have one."""
-        return dim % max(self.rank, 1)
+        if not -(rank := max(self.rank, 1)) <= dim < rank:
+            raise Unsupported(f"it has no dimension {dim}")
+        return dim % rank
 
     def at(self, *indices: Operand) -> Scalar:
         """Prefer an indexing map where one will do, since fusion cannot see through this."""

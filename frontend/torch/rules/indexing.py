@@ -1,7 +1,7 @@
 """What gathers and scatters share: checks of indices, and the meaning of a list of them."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 
@@ -9,6 +9,7 @@ from ..linalg.scalars import Scalar, index, require, scalar, where
 from ..linalg.sizes import Size, is_static
 from ..linalg.tensors import Indexed, Tensor, broadcasting, common_shape, counters
 from ..linalg.types import Unsupported
+from .checks import require_broadcasts
 
 Indices: TypeAlias = Sequence[Tensor | None]
 Check: TypeAlias = Callable[[Scalar, Size], Scalar]
@@ -57,6 +58,10 @@ class Selection:
         self._tensors = {axis: each for axis, each in enumerate(indices) if each is not None}
         axes = list(self._tensors)
         self._common = common_shape([*self._tensors.values()]) if axes else []
+        for each in self._tensors.values():
+            if each.dtype not in (torch.int32, torch.int64) or axes[-1] >= x.rank:
+                raise Unsupported("its indices must be integers, and no more than the dimensions")
+            require_broadcasts(each.shape, self._common, "the indices must broadcast together")
         self._start = axes[0] if axes and axes[-1] - axes[0] == len(axes) - 1 else 0
         self.shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
         self.shape[self._start : self._start] = self._common
@@ -84,4 +89,14 @@ class Selection:
 
 
 def along(axis: int, indices: Tensor) -> Indices:
+    if indices.rank > 1:
+        raise Unsupported("its indices must be a vector")
     return [*[None] * axis, indices]
+
+
+def on_device_of(x: Any, indices: Sequence[Any]) -> list[Any] | None:
+    """While tracing: the indices, if a copy to the GPU is all that keeps the op from being ours."""
+    is_far = [each is not None and each.dim() > 0 and each.device != x.device for each in indices]
+    if x.is_cpu or not any(is_far):
+        return None
+    return [each.to(x.device) if far else each for each, far in zip(indices, is_far, strict=True)]

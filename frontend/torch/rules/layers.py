@@ -45,13 +45,46 @@ def _masked_attention(qkv: Any, mask: Any = None, mask_type: int | None = None) 
     return attended.masked_fill(hidden.all(-1, keepdim=True), math.nan)
 
 
+def _widened(x: Any) -> Any:
+    return x.to(computed_in(x.dtype))
+
+
 @rewrites(aten._weight_norm_interface_backward)
 def weight_norm_backward(gradient: Any, v: Any, g: Any, norms: Any, dim: int) -> Any:
     """Of `v * g / norms`."""
-    wide: Any = computed_in(v.dtype)
-    gradient, direction = gradient.to(wide), v.to(wide) / norms
+    gradient, direction = _widened(gradient), _widened(v) / norms
     others = [axis for axis in range(v.dim()) if axis != dim]
     along = gradient * direction
     along = along.sum(others, keepdim=True) if others else along
-    across = (gradient - direction * along) * (g.to(wide) / norms)
+    across = (gradient - direction * along) * (_widened(g) / norms)
     return across.to(v.dtype), along.to(g.dtype)
+
+
+@rewrites(aten._thnn_fused_lstm_cell.default)
+def lstm_cell(of_input: Any, of_hidden: Any, cell: Any, *biases: Any) -> Any:
+    """What `nn.LSTMCell` calls on a GPU. The third result is the activated gates."""
+    terms = [_widened(each) for each in (of_input, of_hidden, *biases) if each is not None]
+    i, f, g, o = sum(terms[1:], terms[0]).unflatten(1, (4, -1)).unbind(1)
+    i, f, g, o = gates = [i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()]
+    new = f * _widened(cell) + i * g
+    return tuple(each.to(cell.dtype) for each in (o * new.tanh(), new, torch.cat(gates, 1)))
+
+
+@rewrites(aten._thnn_fused_lstm_cell_backward_impl.default)
+def lstm_cell_backward(
+    of_hidden: Any, of_new: Any, cell: Any, new: Any, gates: Any, has_bias: bool
+) -> Any:
+    if of_hidden is None and of_new is None:
+        return None, None, None
+    of_hidden, of_new = (0 if each is None else _widened(each) for each in (of_hidden, of_new))
+    i, f, g, o = _widened(gates).unflatten(1, (4, -1)).unbind(1)
+    squashed = _widened(new).tanh()
+    of_new = of_new + of_hidden * o * (1 - squashed * squashed)
+    parts: list[Any] = [
+        of_new * g * i * (1 - i),
+        of_new * _widened(cell) * f * (1 - f),
+        of_new * i * (1 - g * g),
+        of_hidden * squashed * o * (1 - o),
+    ]
+    of_gates = torch.cat(parts, 1).to(cell.dtype)
+    return of_gates, (of_new * f).to(cell.dtype), of_gates.sum(0) if has_bias else None

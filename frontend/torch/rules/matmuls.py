@@ -5,7 +5,7 @@ from typing import Any
 
 from ..linalg.scalars import Scalar, scalar
 from ..linalg.tensors import Tensor, cast, elementwise, full, named
-from ..linalg.types import TensorType, computed_in
+from ..linalg.types import TensorType, Unsupported, computed_in
 from .table import aten, converts, decomposes, rewrites
 
 decomposes(aten._addmm_activation)
@@ -15,6 +15,8 @@ _BY_RANKS = {(1, 1): "dot", (2, 1): "matvec", (2, 2): "matmul", (3, 3): "batch_m
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """The result is widened."""
+    if a.dtype != b.dtype:
+        raise Unsupported("its operands have different dtypes")
     shape = a.shape[:-1] + (b.shape[-1:] if b.rank > 1 else ())
     return named(_BY_RANKS[a.rank, b.rank], [a, b], full(shape, 0, computed_in(a.dtype)))
 

@@ -11,6 +11,7 @@ from ..linalg.shapes import reshape, unsqueeze
 from ..linalg.sizes import count
 from ..linalg.tensors import Tensor, cast, elementwise, position, reduce
 from ..linalg.types import INDEX, Element, TensorType, computed_in, is_float, limits_of
+from .checks import require_some
 from .table import aten, converts, decomposes, prims
 
 decomposes(
@@ -48,6 +49,8 @@ def summed(x: Tensor, axes: Collection[int]) -> Tensor:
 
 def _reduction(combine: Callable[[Scalar, Scalar], Scalar], start: Callable[[Element], Operand]):
     def rule(out: TensorType, x: Tensor, dim: Dims = None, *_: object, **__: object) -> Tensor:
+        if dim is None and combine in (maximum, minimum):
+            require_some(count(x.shape), "max and min need at least one element")
         result = folded(cast(x, out.dtype), axes_of(x, dim), combine, start(out.dtype))
         return reshape(result, out.shape)
 

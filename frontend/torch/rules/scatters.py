@@ -10,17 +10,19 @@ from ..linalg.scalars import Operand, Scalar, call, index, maximum, require, sca
 from ..linalg.scans import cumsum
 from ..linalg.scatters import Put, Reduction, scattered
 from ..linalg.shapes import at_least_1d, broadcast, broadcast_element, reshape, unraveled
-from ..linalg.sizes import Shape, Size, count
+from ..linalg.sizes import Shape, Size, count, is_static
 from ..linalg.tensors import Tensor, cast, elementwise, full, position, positions
 from ..linalg.types import TensorType, Unsupported, computed_in, is_float, limits_of
-from .indexing import Check, Indices, Selection, along, in_range, is_mask, unchecked
-from .table import aten, converts
+from .checks import require_broadcasts, require_same
+from .indexing import Check, Indices, Selection, along, in_range, is_mask, on_device_of, unchecked
+from .table import aten, converts, rewrites
 
 _Places: TypeAlias = Callable[[Sequence[Scalar]], Sequence[Operand]]
 """From the indices of a value, those of the element that it goes to."""
 _Values: TypeAlias = Any
 """A number, a tensor that is broadcast, or a function of a value's indices."""
 
+_MISFIT = "the values must have the shape of the elements that the indices select"
 _REDUCTIONS: dict[str | None, Reduction] = {
     None: "assign",
     **dict.fromkeys(("add", "sum", "mean"), "sum"),
@@ -72,6 +74,7 @@ def _index_put(x: Tensor, indices: Indices, values: Tensor, accumulate: bool, ch
     if any(map(is_mask, indices)):
         return _put_where(x, indices, values, accumulate)
     selection = Selection(x, indices, check)
+    require_broadcasts(values.shape, selection.shape, _MISFIT)
     values = _without_leading_ones(values, len(selection.shape))
     reduce = "sum" if accumulate else None
     return _updated(x, selection.shape, selection.source, values, reduce)
@@ -84,6 +87,12 @@ def _without_leading_ones(values: Tensor, rank: int) -> Tensor:
 @converts(aten.index_put.default)
 def index_put(out: TensorType, x: Tensor, indices: Indices, values: Tensor, accumulate: bool):
     return _index_put(x, indices, values, accumulate, in_range("index_put", wraps=True))
+
+
+@rewrites(aten.index_put.default)
+def with_indices_moved(x: Any, indices: Sequence[Any], *rest: Any) -> Any:
+    moved = on_device_of(x, indices)
+    return aten.index_put(x, moved, *rest) if moved else NotImplemented
 
 
 @converts(aten._unsafe_index_put.default)
@@ -99,7 +108,10 @@ def _put_where(x: Tensor, indices: Indices, values: Tensor, accumulate: bool) ->
     if others:
         raise Unsupported("it takes a mask and other indices, so a size depends on the data")
     rank, after = x.rank - mask.rank + 1, x.rank - mask.rank - start
+    end = start + mask.rank
+    require_same(mask.shape, x.shape[start:end], "a mask must have the shape of what it indexes")
     sizes = ((1,) * rank + values.shape)[-rank:]
+    require_broadcasts(values.shape, [*x.shape[:start], sizes[start], *x.shape[end:]], _MISFIT)
     if sizes[start] != 1:
         return _put_in_order(x, start, cast(mask, torch.bool), reshape(values, sizes), accumulate)
     values = reshape(values, [*sizes[:start], *[1] * mask.rank, *sizes[start + 1 :]])
@@ -186,6 +198,7 @@ def accumulate_where(
 
 @converts(aten.put)
 def put_flat(out: TensorType, x: Tensor, indices: Tensor, source: Tensor, accumulate: bool):
+    require_same([count(source.shape)], [count(indices.shape)], _MISFIT)
     source, check = reshape(source, indices.shape), in_range("put", wraps=True)
 
     def places(at: Sequence[Scalar]) -> list[Scalar]:
@@ -248,8 +261,15 @@ def _update_slices(
     return reshape(_updated(rows, selection.shape, selection.source, values, *how), x.shape)
 
 
+def _require_slices(x: Tensor, dim: int, indices: Tensor, source: Tensor) -> None:
+    wanted = [*x.shape] or [1]
+    wanted[x.axis(dim)] = count(indices.shape)
+    require_same(source.shape or [1], wanted, _MISFIT)
+
+
 @converts(aten.index_copy.default)
 def index_copy(out: TensorType, x: Tensor, dim: int, indices: Tensor, source: Tensor) -> Tensor:
+    _require_slices(x, dim, indices, source)
     return _update_slices(x, dim, indices, in_range("index_copy"), source)
 
 
@@ -266,6 +286,7 @@ def index_add(
         value = broadcast_element(source, at).widened()
         return value if alpha == 1 else value * scalar(alpha, value.dtype)
 
+    _require_slices(x, dim, indices, source)
     return _update_slices(x, dim, indices, in_range("index_add"), scaled, "sum")
 
 
@@ -280,6 +301,7 @@ def index_reduce(
     *,
     include_self: bool,
 ) -> Tensor:
+    _require_slices(x, dim, indices, source)
     check = in_range("index_reduce")
     return _update_slices(x, dim, indices, check, source, reduce, include_self)
 
@@ -288,12 +310,17 @@ def index_reduce(
 def diagonal_scatter(
     out: TensorType, x: Tensor, part: Tensor, offset: int, dim1: int, dim2: int
 ) -> Tensor:
+    axes = x.axis(dim1), x.axis(dim2)
+    if is_static(*x.shape):
+        length = min(x.shape[axes[0]] + min(offset, 0), x.shape[axes[1]] - max(offset, 0))
+        others = (size for axis, size in enumerate(x.shape) if axis not in axes)
+        require_same(part.shape, [*others, max(length, 0)], _MISFIT)
     if count(part.shape) == 0:
         return x
 
     def element(old: Scalar) -> Scalar:
         at = {axis: position(axis) for axis in range(x.rank)}
-        row, column = at.pop(x.axis(dim1)), at.pop(x.axis(dim2))
+        row, column = map(at.pop, axes)
         place = [*at.values(), row if offset >= 0 else column]
         is_on_it = (column - row).equals(offset)
         return if_else(is_on_it, lambda: [part.at(*place).to(old.dtype)], lambda: [old])[0]

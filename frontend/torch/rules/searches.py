@@ -11,6 +11,7 @@ from ..linalg.scans import cumsum
 from ..linalg.sizes import Size, size_of
 from ..linalg.tensors import Tensor, elementwise, generate, positions
 from ..linalg.types import TensorType, Unsupported, computed_in
+from .checks import require_some
 from .elementwise import promoted
 from .indexing import in_range
 from .table import aten, converts
@@ -66,6 +67,8 @@ def searchsorted(
 
 @converts(aten.bucketize)
 def bucketize(out: TensorType, values: Any, boundaries: Tensor, **options: Any) -> Tensor:
+    if boundaries.rank != 1:
+        raise Unsupported("its boundaries must be a vector")
     return searchsorted(out, boundaries, values, **options)
 
 
@@ -73,8 +76,7 @@ def bucketize(out: TensorType, values: Any, boundaries: Tensor, **options: Any) 
 def repeated_indices(out: TensorType, repeats: Tensor, *, output_size: Size | None) -> Tensor:
     if output_size is None:
         raise Unsupported("without output_size, its size depends on the data")
-    if (size := repeats.shape[0]) == 0:
-        raise Unsupported("it has no repeats")
+    require_some(size := repeats.shape[0], "repeat_interleave: there are no repeats")
 
     def checked(number: Scalar) -> Scalar:
         require(number >= 0, "repeat_interleave: a number of repeats is negative")

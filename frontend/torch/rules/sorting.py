@@ -8,18 +8,19 @@ from typing import Any
 import torch
 
 from ..linalg.compaction import true_positions
-from ..linalg.scalars import Scalar, index, is_nan, maximum, where
+from ..linalg.scalars import Scalar, index, is_nan, maximum, scalar, where
 from ..linalg.shapes import (
     at_least_1d,
     broadcast,
     broadcast_element,
     inverse,
     narrow,
+    pad,
     permute,
     reshape,
     unraveled,
 )
-from ..linalg.sizes import Size, count
+from ..linalg.sizes import Size, count, is_nonnegative, larger
 from ..linalg.sorting import argsort
 from ..linalg.tensors import (
     Indexed,
@@ -33,8 +34,9 @@ from ..linalg.tensors import (
     position,
     positions,
 )
-from ..linalg.types import TensorType, Unsupported, is_float
-from .indexing import is_mask
+from ..linalg.types import TensorType, is_float
+from .checks import require_some
+from .indexing import is_mask, on_device_of
 from .reductions import folded
 from .table import aten, converts, rewrites
 
@@ -83,8 +85,7 @@ def kth_value(
 def _median_index(rows: Tensor, ignores_nan: bool) -> Tensor:
     """Of the lower median, or else of the first NaN."""
     *outer, length = rows.shape
-    if length == 0:
-        raise Unsupported("it takes the median of nothing")
+    require_some(length, "a median needs at least one element")
     order = argsort(rows, length)
 
     def is_number(element: Scalar) -> Scalar:
@@ -105,7 +106,10 @@ def _median(ignores_nan: bool):
     def of_all(out: TensorType, x: Tensor) -> Tensor:
         if 0 in x.shape and is_float(x.dtype):
             return full((), math.nan, x.dtype)
-        return along([out], reshape(x, [count(x.shape)]), 0, False)[0]
+        x = reshape(x, [length := count(x.shape)])
+        if is_float(x.dtype) and not is_nonnegative(length - 1):
+            x = pad(x, [0], [larger(1 - length, 0)], scalar(math.nan, x.dtype))
+        return along([out], x, 0, False)[0]
 
     return along, of_all
 
@@ -144,8 +148,8 @@ def masked_select(out: TensorType, x: Tensor, mask: Tensor) -> Tensor:
 def indexed_by_mask(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> Any:
     """A mask stands for the coordinates of its true elements."""
     if not any(map(is_mask, indices)):
-        return NotImplemented
+        return aten.index(x, moved) if (moved := on_device_of(x, indices)) else NotImplemented
     coordinates: list[torch.Tensor | None] = []
     for each in indices:
         coordinates += aten.nonzero(each).unbind(1) if is_mask(each) else [each]
-    return aten.index(x, coordinates)
+    return aten.index(x, on_device_of(x, coordinates) or coordinates)

@@ -18,12 +18,15 @@ from ..linalg.shapes import (
 from ..linalg.shapes import unsqueeze as with_unit_axes
 from ..linalg.sizes import Shape, Size, count, is_nonnegative, is_static, larger, smaller
 from ..linalg.tensors import Indexed, Tensor, cast, counters, full, generate
-from ..linalg.types import TensorType
+from ..linalg.types import TensorType, Unsupported
+from .checks import require_same
 from .table import aten, converts, decomposes, prims
 
 decomposes(
     aten.as_strided_copy, aten.narrow_copy, aten.permute_copy, aten.unbind_copy, aten.view_copy
 )
+
+_MISFIT = "the source must have the shape of the part that it replaces"
 
 
 @converts(aten.view.default, aten._unsafe_view, aten.squeeze, aten.unsqueeze, aten.alias)
@@ -86,6 +89,10 @@ def slice_scatter(
     out: TensorType, x: Tensor, part: Tensor, dim: int, start: Size, end: Size, step: Size
 ) -> Tensor:
     axis = x.axis(dim)
+    if is_static(*x.shape, *(each for each in (start, end, step) if each is not None)):
+        wanted = [*x.shape]
+        wanted[axis] = len(range(wanted[axis])[start:end:step])
+        require_same(part.shape, wanted, _MISFIT)
     return inserted(x, cast(part, x.dtype), axis, _slice_start(start, x.shape[axis]), step)
 
 
@@ -109,6 +116,9 @@ def slice_backward(
 @converts(aten.select_scatter)
 def select_scatter(out: TensorType, x: Tensor, part: Tensor, dim: int, place: Size) -> Tensor:
     axis = x.axis(dim)
+    require_same(part.shape, [*x.shape[:axis], *x.shape[axis + 1 :]], _MISFIT)
+    if is_static(place, size := x.shape[axis]) and not -size <= place < size:
+        raise Unsupported("its index is out of range")
     part = with_unit_axes(cast(part, x.dtype), [axis])
     return inserted(x, part, axis, _from_start(place, x.shape[axis]))
 
