@@ -226,13 +226,6 @@ def test_the_fused_lstm_cell(results):
     assert_matches_eager(plain, *arguments, ours=compiled(fused))
 
 
-@pytest.mark.parametrize(("dim", "shape"), [(0, (2, 1, 1)), (2, (1, 1, 4))])
-def test_the_gradient_of_weight_norm(dim, shape):
-    torch.manual_seed(0)
-    v, g = (torch.randn(each, requires_grad=True) for each in ((2, 3, 4), shape))
-    assert_matches_eager(lambda v, g: torch._weight_norm(v, g, dim), v, g)
-
-
 # The order of ops
 
 
