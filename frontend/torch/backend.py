@@ -22,7 +22,7 @@ from .rules import DECOMPOSED, REWRITES, RULES
 from .rules.table import aten
 from .saved import copy_overwritten
 from .seeds import keeping_random_numbers
-from .strides import aliasing_results, eager_results, restore_strides
+from .strides import aliasing_results, eager_results, restore_strides, take_views_of_inputs
 
 __all__ = ["backend"]
 
@@ -58,6 +58,8 @@ def traced(
             restore_strides(graph, eager)
             written.update(written_inputs(len(inputs)))
         reinplace(graph.graph, () if kind == "backward" else aliasing_results())
+        if kind != "backward":
+            take_views_of_inputs(graph.graph)
         time_libraries(graph, options)
         finish(partition := Partition(graph, options), kind)
         if kind == "backward":

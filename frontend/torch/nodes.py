@@ -4,7 +4,8 @@ import operator
 from typing import Any
 
 import torch
-from torch.fx import Node
+from torch.fx import Graph, Node
+from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
 
 from .linalg.types import is_strided
@@ -85,6 +86,13 @@ def storage_of(node: Node) -> set[int]:
     """That of its base, since reinplacing gives views other bases than they were traced with."""
     tensors = filter(is_strided, tensors_of(base_of(node)))
     return {tensor.untyped_storage()._cdata for tensor in tensors}  # pyright: ignore
+
+
+def traced_call(graph: Graph, op: Any, arguments: tuple[Any, ...], keywords: Any) -> Node:
+    """A new node, with its example."""
+    node = graph.call_function(op, arguments, keywords)
+    node.meta["val"] = op(*map_arg(arguments, example), **map_arg(keywords, example))
+    return node
 
 
 def position_of(node: Node) -> str:

@@ -24,7 +24,15 @@ from torch.fx.node import map_arg
 from .layouts import Layout
 from .linalg.sizes import are_equal, is_static
 from .linalg.types import is_strided
-from .nodes import IN_PLACE, example, has_data_dependent_shape, is_formula, is_view, storage_of
+from .nodes import (
+    IN_PLACE,
+    example,
+    has_data_dependent_shape,
+    is_formula,
+    is_view,
+    storage_of,
+    traced_call,
+)
 from .rules.table import aten
 from .view_paths import ViewPath
 
@@ -185,7 +193,7 @@ class _Plan:
         if not is_static(*(each for each in numbers if each is not None)):
             raise _Unsafe  # To trace it could add a guard.
         with scatter.graph.inserting_before(scatter):
-            self._added.append(view := _traced(scatter.graph, op, arguments, scatter.kwargs))
+            self._added.append(view := traced_call(scatter.graph, op, arguments, scatter.kwargs))
         return view
 
     def discard(self) -> None:
@@ -207,19 +215,12 @@ class _Plan:
     def _write(self, update: Node, target: Node) -> None:
         def apart(operand: Node) -> Node:
             """A kernel may not read what it writes under another name."""
-            is_alias = operand in self._residents
-            return (
-                _traced(update.graph, aten.clone.default, (operand,), {}) if is_alias else operand
-            )
+            if operand not in self._residents:
+                return operand
+            return traced_call(update.graph, aten.clone.default, (operand,), {})
 
         op, arguments, keywords = IN_PLACE.get(update.target), update.args[1:], update.kwargs
         if op is None:
             op, arguments, keywords = aten.copy_.default, arguments[:1], {}
         write = update.graph.call_function(op, (target, *map_arg(arguments, apart)), keywords)
         write.meta = update.meta | {"val": example(target)}
-
-
-def _traced(graph: Graph, op: Any, arguments: tuple[Any, ...], keywords: Any) -> Node:
-    node = graph.call_function(op, arguments, keywords)
-    node.meta["val"] = op(*map_arg(arguments, example), **map_arg(keywords, example))
-    return node

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 
 from .layouts import Layout
 from .linalg.shapes import inverse
 from .linalg.types import is_strided
-from .nodes import example
+from .nodes import example, has_data_dependent_shape, is_view, traced_call
 from .rules.table import aten
 
 _UNALIASED = (OutputType.non_alias, OutputType.unsafe_view_alias)
@@ -29,9 +29,8 @@ def eager_results(module: GraphModule) -> list[Any]:
 
 def restore_strides(module: GraphModule, wanted: Sequence[Any]) -> None:
     """On a forward graph, whose results are updated inputs, the user's, and then what is saved."""
-    context, graph = TracingContext.try_get(), module.graph
-    facts: Any = context and context.fw_metadata
-    if not facts or len(facts.output_info) != len(wanted) or _has_subclasses(facts):
+    facts, graph = _facts(), module.graph
+    if not facts or len(facts.output_info) != len(wanted):
         return
     output: Any = graph.output_node()
     results = list(output.args[0])
@@ -54,17 +53,59 @@ def restore_strides(module: GraphModule, wanted: Sequence[Any]) -> None:
 
 def aliasing_results() -> set[int]:
     """The numbers of a forward graph's results that AOTAutograd makes again from an input."""
-    context = TracingContext.try_get()
-    facts: Any = context and context.fw_metadata
-    if not facts or _has_subclasses(facts):
+    if not (facts := _facts()):
         return set()
     start = len(facts.tokens) + facts.num_mutated_inp_runtime_indices
     kinds = (OutputType.alias_of_input, OutputType.is_input)
     return {n for n, info in enumerate(facts.output_info, start) if info.output_type in kinds}
 
 
-def _has_subclasses(facts: Any) -> bool:
-    return any(hasattr(each, "attrs") for each in facts.subclass_fw_graph_out_meta or ())
+def take_views_of_inputs(graph: Graph) -> None:
+    """Has a result that is a view of an updated input lie in the input, and not in its new value.
+
+    AOTAutograd may apply such a result's strides to the input, and the input may have gaps.
+    """
+    writes: Any = graph.find_nodes(op="call_function", target=aten.copy_.default)
+    inputs = _updated_afterwards(graph) | {each.args[1]: each.args[0] for each in writes}
+    output: Any = graph.output_node()
+    results = list(output.args[0])
+    for number in aliasing_results():
+        node, views = results[number], list[Node]()
+        while node not in inputs and is_view(node) and not has_data_dependent_shape(node):
+            views.append(node)
+            node = node.all_input_nodes[0]
+        base = inputs.get(node)
+        if base and base.op == "placeholder" and _differ_in_layout(example(node), example(base)):
+            with graph.inserting_before(output):
+                for view in reversed(views):
+                    base = traced_call(graph, view.target, (base, *view.args[1:]), view.kwargs)
+            results[number] = base
+    output.args = (type(output.args[0])(results),)
+
+
+def _updated_afterwards(forward: Graph) -> dict[Node, Node]:
+    """Each result that AOTAutograd itself copies to an input, and that input."""
+    if not (facts := _facts()):
+        return {}
+    results: Any = forward.output_node().args[0]
+    inputs, start = forward.find_nodes(op="placeholder"), len(facts.tokens)
+    numbers = enumerate(facts.mutated_inp_runtime_indices, start)
+    return {results[n]: inputs[start + k] for n, k in numbers if facts.input_info[k].mutates_data}
+
+
+def _differ_in_layout(one: Any, other: Any) -> bool:
+    if not (is_strided(one) and is_strided(other)):
+        return False
+    one, other = Layout.of(one), Layout.of(other)
+    return one.shape == other.shape and one != other
+
+
+def _facts() -> Any:
+    """AOTAutograd's, unless tensor subclasses have made it number the graph's values otherwise."""
+    context = TracingContext.try_get()
+    facts: Any = context and context.fw_metadata
+    values = facts and (*facts.subclass_inp_meta, *(facts.subclass_fw_graph_out_meta or ()))
+    return facts if facts and not any(hasattr(each, "attrs") for each in values) else None
 
 
 def _copied(node: Node, order: Sequence[int]) -> Node:
@@ -74,7 +115,5 @@ def _copied(node: Node, order: Sequence[int]) -> Node:
         (aten.permute.default, (inverse(order),), {}),
     ]
     for op, arguments, keywords in steps:
-        value = op(example(node), *arguments, **keywords)
-        node = node.graph.call_function(op, (node, *arguments), keywords)
-        node.meta["val"] = value
+        node = traced_call(node.graph, op, (node, *arguments), keywords)
     return node

@@ -242,6 +242,15 @@ def test_a_backward_computes_nothing_again_from_an_input_that_was_updated(dynami
     assert_matches_eager(function, *arguments, ours=compiled(function, dynamic=dynamic))
 
 
+def test_a_result_may_be_a_view_of_an_updated_input_with_gaps():
+    def function(x, i, values):
+        x[i] = values
+        return x[:1].expand(x.shape), x.t()[x.shape[0] // 2 :]
+
+    arguments = torch.arange(50.0).view(5, 10)[:, 1::2].t(), torch.tensor([2, 0]), -ones(2, 5)
+    assert_matches_eager(function, *arguments, ours=compiled(function, dynamic=True))
+
+
 def test_an_effect_without_a_result_comes_after_the_ops_before_it():
     events = []
 

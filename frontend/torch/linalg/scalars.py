@@ -109,7 +109,7 @@ class Scalar:
             return self.to(torch.float32).to(dtype)
         if dtype is torch.float8_e4m3fn:
             # It has no infinity. PyTorch saturates, where MLIR gives NaN.
-            largest = torch.finfo(dtype).max
+            largest = torch.finfo(torch.float8_e4m3fn).max
             return minimum(maximum(self, -largest), largest).converted("truncf", dtype)
         if is_float(own) and is_float(dtype):
             return self.converted("extf" if bits_of(dtype) > bits_of(own) else "truncf", dtype)

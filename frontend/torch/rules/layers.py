@@ -64,7 +64,8 @@ def weight_norm_backward(gradient: Any, v: Any, g: Any, norms: Any, dim: int) ->
 def lstm_cell(of_input: Any, of_hidden: Any, cell: Any, *biases: Any) -> Any:
     """What `nn.LSTMCell` calls on a GPU. The third result is the activated gates."""
     terms = [_widened(each) for each in (of_input, of_hidden, *biases) if each is not None]
-    i, f, g, o = sum(terms[1:], terms[0]).unflatten(1, (4, -1)).unbind(1)
+    total: Any = sum(terms[1:], terms[0])
+    i, f, g, o = total.unflatten(1, (4, -1)).unbind(1)
     i, f, g, o = gates = [i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()]
     new = f * _widened(cell) + i * g
     return tuple(each.to(cell.dtype) for each in (o * new.tanh(), new, torch.cat(gates, 1)))
