@@ -70,8 +70,11 @@ def test_core_aten_with_dynamic_shapes(part):
 @long
 @pytest.mark.parametrize("name", OWN_SAMPLES)
 def test_core_aten_without_samples(name):
-    ours = compiled(OWN_SAMPLES[name], dynamic=True)
-    assert_matches_eager(OWN_SAMPLES[name], torch.arange(15.0).view(3, 5), ours=ours)
+    # Dynamo does not trace an op that gives a bool.
+    own = OWN_SAMPLES[name]
+    function = torch.compiler.allow_in_graph(own) if name == "sym_is_contiguous" else own
+    ours = compiled(lambda x: function(x), dynamic=True)
+    assert_matches_eager(own, torch.arange(15.0).view(3, 5), ours=ours)
 
 
 @long

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from ..linalg.control import if_else
 from ..linalg.scalars import Scalar, scalar
 from ..linalg.shapes import at_least_1d, recomputed_element, reshape, unraveled
@@ -10,7 +12,7 @@ from ..linalg.sizes import count
 from ..linalg.tensors import Tensor, broadcasting, elementwise, mapped, positions
 from ..linalg.types import TensorType
 from .indexing import Check, Indices, Selection, along, in_range, unchecked
-from .table import aten, converts
+from .table import aten, converts, rewrites
 
 
 def _element(x: Tensor, indices: Sequence[Scalar]) -> Scalar:
@@ -79,3 +81,13 @@ def take(out: TensorType, x: Tensor, indices: Tensor) -> Tensor:
         return _element(x, unraveled(in_range("take", wraps=True)(place, count(x.shape)), x.shape))
 
     return elementwise(element, indices)
+
+
+@rewrites(aten.embedding_renorm.default)
+def renormalised(table: Any, indices: Any, max_norm: float, norm_type: float) -> Any:
+    """A row that is named twice is given the same value twice."""
+    rows = table[indices := indices.flatten()]
+    norms = aten.linalg_vector_norm(rows, norm_type, [1], True).double()
+    scales = torch.where(norms > max_norm, max_norm / (norms + 1e-7), 1)
+    scaled = rows * scales.to(torch.promote_types(rows.dtype, torch.float32))
+    return aten.index_put(table, [indices], scaled.to(rows.dtype))
