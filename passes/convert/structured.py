@@ -30,6 +30,7 @@ from .properties import (
 )
 from .purity import only_computes
 from .signatures import check_signature
+from .vectors import flat_type
 from .views import View
 
 _IDENTITY_MAPS = (
@@ -123,7 +124,7 @@ class Structured:
         outer, c.loop_indices = c.loop_indices, counters
         given = {t: term for t, term in zip(self.totals, held, strict=False) if term is not None}
         totals = [
-            given[total] if total in given else Term(current().undefined(total.type))
+            given[total] if total in given else Term(current().undefined(flat_type(total.type)))
             for total in self.op.regions[0].block.args[len(self.inputs) :]
         ]
         c.block(self.op.regions[0], [*inputs, *totals], self._unneeded.union(skipping))

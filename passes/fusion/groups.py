@@ -8,6 +8,7 @@ from math import inf
 from ...dialect.builder.control import known
 from ..convert.indices import Indices, counters_in, followed, substituted
 from .contractions import is_straight
+from .pins import pinned_ops, pins_clash
 from .sharing import AxisMap, Sharing
 from .statements import MOST_IN_A_THREAD, Footprint, Statement, Write
 
@@ -242,11 +243,14 @@ def _related(statement: Statement, groups: Sequence[Group]) -> list[Group]:
     So the cast of a weight, which stands between a LayerNorm's sums and its result, parts nothing.
     """
     found: list[Group] = []
-    for group in reversed(groups[-_MOST_PASSED:]) if statement.for_host else ():
-        depends, is_matmul = group.sharing.conflicts_with(statement), group.leader.contraction
-        if depends:
-            return found if is_matmul else [group, *found]
-        if not is_matmul and group.sharing.shares_elements_with(statement):
+    may_move = statement.joins_freely and not pinned_ops([statement])
+    for group in reversed(groups[-_MOST_PASSED:]) if may_move else ():
+        # A pin is written for one kind of kernel.
+        changes_kind = group.schedule is Schedule.POINTS and statement.parts is not None
+        is_closed = group.leader.contraction or (changes_kind and pinned_ops(group.sharing.members))
+        if group.sharing.conflicts_with(statement):
+            return found if is_closed else [group, *found]
+        if not is_closed and group.sharing.shares_elements_with(statement):
             found.append(group)
         if any(member.has_assertion for member in group.sharing.members):
             break
@@ -258,7 +262,7 @@ def group_roots(run: Iterable[Statement], most_buffers: float) -> list[Group]:
     groups: list[Group] = []
     for statement in (each for each in run if each.is_root):
         found = (*_its_matmul(statement, groups), *_related(statement, groups), *groups[-1:])
-        wanted = dict.fromkeys(found)
+        wanted = (g for g in dict.fromkeys(found) if not pins_clash(statement, g.sharing.members))
         if not any(g.sharing.buffer_count < most_buffers and g.admit(statement) for g in wanted):
             groups.append((MatmulGroup if statement.contraction else Group)(statement))
     for group in groups:

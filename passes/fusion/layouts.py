@@ -16,6 +16,7 @@ from xdsl.ir import BlockArgument
 from ...dialect.builder.control import Terms
 from ..convert.indices import Indices, counters_in, steps_in
 from ..convert.views import Storage
+from .pins import pinned_ops
 from .statements import Footprint, Read, Statement
 
 
@@ -83,11 +84,12 @@ def without_copies(
             and source.storage in temporaries.own
             and source.storage.home is None
             and len(users[source.storage]) > 2
-            and _is_defined_once(source.storage, users[source.storage])
             and source.storage.element == target.storage.element
             and target.storage.is_temporary
             and is_needed_later(target.storage)
             and users[target.storage] == [statement]
+            and not pinned_ops([statement])
+            and _is_defined_once(source.storage, users[source.storage])
         ):
             source.storage.move_into(target.storage, _dimensions(source.indices, target.indices))
         else:
@@ -100,7 +102,10 @@ def follow_operands(run: Sequence[Statement], temporaries: Temporaries) -> None:
     users = _users(run)
     for statement in run:
         storage, indices = statement.writes[0].access
-        if not (statement.is_root and storage in temporaries.own) or storage.home:
+        if (
+            not (statement.is_root and statement.axes and storage in temporaries.own)
+            or storage.home
+        ):
             continue
         accesses = (leaf.access for leaf in statement.leaves)
         whole = [each for each in accesses if counters_in(each.indices) >= {*statement.axes}]

@@ -1,19 +1,18 @@
 """The schedules that are pinned on linalg ops, for the kernels that are made from them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from xdsl.ir import Attribute, Operation
 
-from ...dialect import Schedule, ScheduleAttr, marks
+from ...dialect import OpError, Schedule, ScheduleAttr, marks
 from ..convert.converter import on_behalf_of
 from ..convert.properties import Unsupported
-from .groups import Group
+from .statements import Statement
 
 
-def pinned_ops(group: Group) -> list[Operation]:
-    """Among its statements, and those that are computed again inside them."""
-    members = list(group.sharing.members)
+def pinned_ops(members: Collection[Statement]) -> list[Operation]:
+    """Among those, and the statements that are computed again inside them."""
     statements = (*members, *(source for member in members for source, _ in member.copies))
     return [each.nest.op for each in statements if marks.SCHEDULE in each.nest.op.attributes]
 
@@ -25,6 +24,15 @@ def joined_pins(ops: Iterable[Operation]) -> ScheduleAttr | None:
         with on_behalf_of(op):
             joined = _joined(joined, op.attributes[marks.SCHEDULE])
     return ScheduleAttr(joined) if joined.given else None
+
+
+def pins_clash(statement: Statement, others: Collection[Statement]) -> bool:
+    if own := pinned_ops([statement]):
+        try:
+            joined_pins([*pinned_ops(others), *own])
+        except OpError:
+            return True
+    return False
 
 
 def _joined(earlier: Schedule, pin: Attribute) -> Schedule:

@@ -211,7 +211,7 @@ class Planner(Converter, ABC):
             with building(block_of(end), end):
                 for before, group in zip((None, *groups), groups, strict=False):
                     with on_behalf_of(group.leader.nest.op):
-                        self._pin(split := nv.SegmenterSetOp(), pinned_ops(group))
+                        self._pin(split := nv.SegmenterSetOp(), pinned_ops(group.sharing.members))
                     if self.FOR_HOST and not split.schedule and before and before.could_take(group):
                         split.keeps_kernel = UnitAttr()
                     emit_group(group, self)

@@ -82,7 +82,8 @@ class Run:
         """A kernel's workspaces and launches are fixed by what its hosts rely on."""
         # Inlining a gather would take a workspace out of a kernel's parameters, and would have a
         # host function refuse overlapping arguments that it takes as a kernel.
-        if not for_host or any(storage.is_unmarked_argument for storage in self.written):
+        may_overlap = any(storage.is_unmarked_argument for storage in self.written)
+        if not for_host or may_overlap:
             for each in self.statements:
                 each.is_root |= bool(each.gathers)
         if for_host:
@@ -92,6 +93,10 @@ class Run:
         inline_producers(self.statements, is_needed_later, keeps_joins=for_host)
         if for_host:
             follow_operands(self.statements, temporaries)
+            # Likewise for a launch that only a host function would share.
+            is_settled = self.arguments_may_alias or any(each.copies for each in self.statements)
+            for each in self.statements:
+                each.joins_freely = is_settled or not may_overlap
         most = _MOST_BUFFERS if for_host else inf
         # Attention shares its launch with nothing.
         parts = groupby(self.statements, lambda each: isinstance(each, Attention) and each)

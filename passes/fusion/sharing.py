@@ -27,7 +27,7 @@ def _counters(statement: Statement, indices: Indices) -> Iterator[tuple[Hashable
     for dimension, each in enumerate(indices):
         if isinstance(each, int):
             yield dimension, each
-        elif isinstance(each, Computed) and each.is_flattening and statement.for_host:
+        elif isinstance(each, Computed) and each.is_flattening and statement.joins_freely:
             for part, axis in enumerate(each.operands):
                 if isinstance(axis, int):
                     size = statement.nest.sizes[axis]

@@ -129,6 +129,8 @@ class Statement:
         self.has_assertion = any(name_of(op) == "cf.assert" for op in self.ops)
         self.is_root = bool(self.reduced) or self.has_assertion
         """Whether it gets loops of its own, rather than being computed where it is read."""
+        self.joins_freely = False
+        """Whether it may join a launch past others, or through a reshape."""
         self.leaves: dict[MemoryRead, None] = {}
         self.copies: dict[tuple[Statement, Indices], None] = {}
         """What is inlined into it, and where."""

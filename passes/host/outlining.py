@@ -13,7 +13,7 @@ host's values are computed again in each kernel that uses them, where the index 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from xdsl.dialects.builtin import MemRefType, UnitAttr
@@ -28,7 +28,7 @@ from ...dialect.errors import describe
 from ...dialect.ops.effects import OperandEffect, is_pure
 from ...dialect.ops.host.arithmetic import is_host_arithmetic
 from ...dialect.traversal import block_of, blocks_of, is_terminator, ops_within
-from ...dialect.types.layout import is_memref
+from ...dialect.types.layout import is_memref, memory_of
 from ..fusion.planner import has_parallel_loop
 from ..rewriting import add_argument
 from .ownership import Ownership
@@ -72,8 +72,14 @@ def _host_control(function: Operation) -> set[Operation]:
     return found
 
 
-def _stores(op: Operation) -> bool:
-    return any(isinstance(each, nv.StoreOp) for each in op.walk())
+def _can_store_alone(ops: Iterable[Operation]) -> bool:
+    """Whether they store, and use nothing that would not outlive a kernel of their own."""
+    inner = [each for op in ops for each in op.walk()]
+    types = (type for op in inner for type in (*op.operand_types, *op.result_types))
+    return any(isinstance(op, nv.StoreOp) for op in inner) and all(
+        memory_of(type) is nv.Memory.GLOBAL if is_memref(type) else nv.dtype_of(type)
+        for type in types
+    )
 
 
 def _is_for_tiles(op: Operation) -> bool:
@@ -121,21 +127,19 @@ class _Outliner:
         """A kernel orders its blocks' accesses to one argument, but not to two that alias."""
         is_work, accesses = has_parallel_loop(op), self._accesses_in(op) if self._control else {}
         is_nested = op.parent_op() is not self._function
-        if (is_work or self._has_work) and any(
+        may_alias = (is_work or self._has_work) and any(
             (writes or wrote)
             and own is not other
             and self._ownership.may_alias(own, other, is_nested)
             for own, writes in accesses.items()
             for other, wrote in self._accesses.items()
-        ):
+        )
+        # A kernel becomes tiles only if the nest is all that it does.
+        is_first_work = is_work and not self._has_work
+        if may_alias and self._has_work:
             self._launch(OpBuilder.before(op))
-        elif (
-            is_work
-            and not self._has_work
-            and _is_for_tiles(op)
-            and any(map(_stores, self._pending))
-        ):
-            # A kernel becomes tiles only if the nest is all that it does.
+        elif may_alias or (is_first_work and _can_store_alone(self._pending) and _is_for_tiles(op)):
+            # The schedule is for the parallel work.
             schedule, self._schedule = self._schedule, None
             self._launch(OpBuilder.before(op))
             self._schedule = schedule

@@ -29,7 +29,7 @@ from ....dialect.ops.control.structured import loops_in, yielded
 from ....dialect.traversal import block_of, body_of, is_terminator, ops_within
 from ...rewriting import remove_dead_code
 from .attention_masks import LARGEST_TERM, key_bounds
-from .plain_nests import can_raise_all, is_plain_nest
+from .plain_nests import can_raise_all, has_uniform_seeds, is_plain_nest
 from .values import Raiser, Side, count_of, divides
 
 _FULL_GRID, _LARGEST_HEAD, _SHORTEST_SIDE = 132, 256, 16
@@ -112,7 +112,11 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
     is_separable &= all({*uses.get(x, ())} <= {i} for op in row_stores for x in op.operands)
     is_separable &= "kept" not in named or {*uses.get(named["kept"], ())} <= {i, j}
     is_box = not any(uses.get(loop.upper) for loop in loops)
-    return _Nest(loops, named, uses) if is_separable and is_box else None
+    return (
+        _Nest(loops, named, uses)
+        if is_separable and is_box and has_uniform_seeds(ops, uses)
+        else None
+    )
 
 
 def _row_stores(columns: nv.ForOp) -> list[nv.StoreOp]:
@@ -285,7 +289,10 @@ class _Raiser(Raiser):
             weights = apply(nv.Exp2Op, (scores - shift) * log2(e)).named("weights")
             shrink = apply(nv.Exp2Op, (largest - shift) * log2(e)).named("shrink")
             totals = totals.named("totals") * shrink + weights.sum(axis=1, keepdims=True)
-            rounded = (weights if kept is None else weights * kept).to(weight.type).to(dtype.type)
+            if kept is not None:
+                # Past the last key, the factor may be NaN.
+                weights *= kept if is_key is None else where(is_key, kept, 0.0)
+            rounded = weights.to(weight.type).to(dtype.type)
             return [new, totals, self._dot(rounded, values, outputs.named("outputs") * shrink)]
 
     def _dot(self, a: Term, b: SSAValue, c: Term | None) -> Term:

@@ -42,7 +42,7 @@ from ...rewriting import remove_dead_code
 from ...rewriting import replace as replace_op
 from .launches import add_alternative, add_second_launch
 from .matmul_plans import MatmulPlan, MatmulShape, may_be_thin, plan_matmul
-from .plain_nests import can_raise_all, is_plain_nest
+from .plain_nests import can_raise_all, has_uniform_seeds, is_plain_nest
 from .values import Raiser, Side, count_of, divides
 
 _LONGEST_BODY = 256
@@ -136,7 +136,7 @@ def _match(kernel: nv.KernelOp) -> _Nest | None:
         return None
     uses = _dependences(kernel.body.block, all_loops[-3:])
     m, n, k = (loop.counter for loop in all_loops[-3:])
-    if any(uses.get(loop.upper) for loop in all_loops):
+    if any(uses.get(loop.upper) for loop in all_loops) or not has_uniform_seeds(ops, uses):
         return None
     for a, b in permutations(_multiplied(inner), 2):
         if (uses.get(a), uses.get(b)) == ({m, k}, {k, n}):

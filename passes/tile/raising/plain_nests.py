@@ -1,6 +1,6 @@
 """What the nests of a matmul and of attention must have in common, to be raised to tiles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -9,6 +9,7 @@ from ....analysis.aliasing import may_alias, root_of
 from ....dialect import ParallelType
 from ....dialect.ops.constant import constant_integer
 from ....dialect.ops.effects import is_pure
+from ....dialect.ops.scalar.random import RandomOp
 from ....dialect.ops.tiles import is_elementwise
 from ....dialect.types.attributes import THREAD_AXES
 from ....dialect.types.layout import memory_of
@@ -28,6 +29,13 @@ def is_plain_nest(kernel: nv.KernelOp, parallel: list[nv.ForOp], sums: list[nv.F
 def can_raise_all(ops: Sequence[Operation], *places: Operation) -> bool:
     """The stores must be directly in one of those places, such as the last parallel loop."""
     return all(_can_raise(op, places) for op in ops) and _reads_before_writing(ops)
+
+
+def has_uniform_seeds(
+    ops: Sequence[Operation], uses: Mapping[SSAValue, frozenset[SSAValue]]
+) -> bool:
+    """A tile of random numbers has one seed and one offset."""
+    return not any(any(map(uses.get, op.operands[:2])) for op in ops if isinstance(op, RandomOp))
 
 
 def _can_raise(op: Operation, places: Sequence[Operation]) -> bool:

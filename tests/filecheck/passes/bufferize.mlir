@@ -164,3 +164,20 @@ func.func @untouched(%x: memref<4xf32>) {
   %dead = arith.constant 0 : index
   return
 }
+
+// A new buffer becomes the tensor itself, unless it is written afterwards.
+// CHECK-LABEL: @finished_buffer
+// CHECK:         memref.store %v, %done[%i]
+// CHECK-NEXT:    %b = memref.alloc
+// CHECK-NEXT:    linalg.copy ins(%open : {{.*}}) outs(%b :
+// CHECK-NEXT:    memref.store %v, %open[%i]
+// CHECK-NEXT:    return %done, %b
+func.func @finished_buffer(%v: f32, %i: index) -> (tensor<4xf32>, tensor<4xf32>) {
+  %done = memref.alloc() : memref<4xf32>
+  %open = memref.alloc() : memref<4xf32>
+  memref.store %v, %done[%i] : memref<4xf32>
+  %a = bufferization.to_tensor %done : memref<4xf32> to tensor<4xf32>
+  %b = bufferization.to_tensor %open : memref<4xf32> to tensor<4xf32>
+  memref.store %v, %open[%i] : memref<4xf32>
+  return %a, %b : tensor<4xf32>, tensor<4xf32>
+}

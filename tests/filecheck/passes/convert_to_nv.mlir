@@ -65,3 +65,15 @@ nv.kernel @mixed(%y: memref<i32>, %zero: i32) {
   }
   memref.store %total, %y[] : memref<i32>
 }
+
+// -----
+
+// An assignment is an exchange only if its result is used.
+// CHECK-LABEL: nv.kernel @assigns
+// CHECK: nv.store volatile %v, %x[]
+// CHECK: nv.atomic exchange %v, %y[]
+nv.kernel @assigns(%x: memref<i32>, %y: memref<i32>, %z: memref<i32>, %v: i32) {
+  %unused = "memref.atomic_rmw"(%v, %x) <{kind = 2 : i64}> : (i32, memref<i32>) -> i32
+  %old = "memref.atomic_rmw"(%v, %y) <{kind = 2 : i64}> : (i32, memref<i32>) -> i32
+  memref.store %old, %z[] : memref<i32>
+}

@@ -20,10 +20,16 @@
 // CHECK: %products = nv.dot %[[Q]], %[[K]]
 // CHECK: %scores = nv.where
 // CHECK: nv.reduce %scores axis 1
+// The dropout mask is zero past the last key.
+// CHECK: %weights = nv.exp2
+// CHECK: %[[KEPT:.*]] = nv.where
+// CHECK-NEXT: nv.mul %weights, %[[KEPT]]
 // CHECK: nv.dot %{{.*}}, %[[V]]
 // CHECK-NEXT: nv.yield
 // CHECK: nv.store %{{.*}}, %out[%top,
-nv.kernel @attention(%q: !queries, %k: !keys, %v: !keys, %out: memref<256x40xf32>) attributes {nv.private} {
+// CHECK-NEXT: nv.scatter %{{.*}}, %maxima[
+nv.kernel @attention(%q: !queries, %k: !keys, %v: !keys, %out: memref<256x40xf32>,
+    %keep: memref<256x200xf32>, %maxima: memref<256xf32>) attributes {nv.private} {
   %c0 = nv.constant 0 : index
   %c1 = nv.constant 1 : index
   %queries = nv.constant 256 : index
@@ -56,7 +62,9 @@ nv.kernel @attention(%q: !queries, %k: !keys, %v: !keys, %out: memref<256x40xf32
         %fall = nv.sub %largest, %shift : f32
         %old_power = nv.mul %fall, %log2e : f32
         %shrink = nv.exp2 %old_power : f32
-        %rounded = nv.cast %weight : f32 to f16
+        %flag = nv.load %keep[%i, %j] : memref<256x200xf32>
+        %kept = nv.mul %weight, %flag : f32
+        %rounded = nv.cast %kept : f32 to f16
         %wide_weight = nv.cast %rounded : f16 to f32
         %value = nv.load %v[%j, %c] : !keys
         %wide_value = nv.cast %value : f16 to f32
@@ -69,6 +77,10 @@ nv.kernel @attention(%q: !queries, %k: !keys, %v: !keys, %out: memref<256x40xf32
       } {nv.any_order}
       %result = nv.div %dividend, %divisor : f32
       nv.store %result, %out[%i, %c] : memref<256x40xf32>
+      %is_first = nv.eq %c, %c0 : index
+      nv.if %is_first {
+        nv.store %maximum, %maxima[%i] : memref<256xf32>
+      }
     }
   }
 }
