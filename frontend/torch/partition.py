@@ -100,7 +100,9 @@ class Partition:
         if node.op == "get_attr":
             self._attributes[str(node.target)] = self._attribute(node)
         self._bind(node, new := self._graph.node_copy(node, self._fetch))
-        if has_data_dependent_shape(source_of(node)) and is_strided(example(node)):
+        # Tracing can be wrong about a shape, which does no harm if it is only returned.
+        is_used = any(each.op != "output" for each in self._placement.readers(node))
+        if is_used and has_data_dependent_shape(source_of(node)) and is_strided(example(node)):
             self._require_shape(new, example(node))
 
     def _require_shape(self, new: Node, value: torch.Tensor) -> None:

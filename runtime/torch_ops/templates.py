@@ -97,6 +97,8 @@ class Splitter:
         return self._operand("float", value)
 
     def _compound(self, value: Any, is_fixed: bool) -> Plain:
+        if isinstance(value, np.dtype):
+            return self._constant(value)  # Dynamo cannot ask one of ml_dtypes for its class.
         cls = type(cast(object, value))
         if isinstance(value, tuple | list):
             cls = tuple if cls is torch.Size else cls
@@ -109,7 +111,7 @@ class Splitter:
             return _node("packed", None, parts, ("data", "shape", "dtype"))
         if isinstance(value, FunctionType):
             id(value)  # Or Dynamo would guard on its code alone, and not on its closure.
-        if isinstance(value, type | FunctionType | str | torch.dtype | np.dtype) or value is None:
+        if isinstance(value, type | FunctionType | str | torch.dtype) or value is None:
             return self._constant(value)
         if not is_fixed and hasattr(value, "__dlpack__"):
             return _node("refused", "is another library's array; pass a tensor")

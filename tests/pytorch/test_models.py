@@ -185,8 +185,8 @@ def test_the_benchmark_counts_alike_with_the_cache_and_without(models):
     cold, cached = cold_and_cached("gpt2", replace(models.TINY, width=256, length=64), False, {})
     for key in ("launches", "in_pytorch", "eager", "spills"):
         assert cold[key] == cached[key]
-    # The four matmuls of a layer are large enough for PyTorch, and the rest is fused.
-    assert cold["in_pytorch"] == 4
+    # A layer's attention and four matmuls are large enough for PyTorch, and the rest is fused.
+    assert cold["in_pytorch"] == 5
     assert 0 < cold["launches"] + cold["in_pytorch"] < cold["eager"]
 
 

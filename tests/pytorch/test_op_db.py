@@ -95,7 +95,7 @@ def test_the_samples_of_an_operator_do_reach_it():
             for dtype in DTYPES.values()
             for call in calls_of(entry, dtype, MOST_SAMPLES, dtype == torch.float32)
         ]
-        is_namesake = any(name in entry.split(".") for entry in entries_of(name))
+        is_namesake = any({name, f"{name}_copy"} & {*e.split(".")} for e in entries_of(name))
         return calls and (is_namesake or any(name in operators_in(call) for call in calls))
 
     assert [name for name in COMPILED if not (name in OWN_SAMPLES or is_reached(name))] == []

@@ -33,7 +33,7 @@ _ENTRIES = {
     "_pdist_forward": "nn.functional.pdist",
     "_softmax": "softmax softmax.with_dtype",
     "_to_copy": "to float bfloat16 half long bool",
-    "alias": "alias_copy __getitem__",
+    "alias": "alias_copy",
     "avg_pool2d_backward": "nn.functional.avg_pool2d",
     "col2im": "nn.functional.unfold",
     "convolution": " ".join(

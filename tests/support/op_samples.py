@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 from unittest.mock import patch
@@ -9,7 +10,7 @@ from unittest.mock import patch
 import torch
 from functorch.compile import aot_function, make_boxed_func
 from torch._dispatch.python import enable_python_dispatcher
-from torch._subclasses import FakeTensorMode
+from torch._subclasses.fake_tensor import DynamicOutputShapeException, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -202,6 +203,6 @@ def operators_in(call):
         return make_boxed_func(graph)
 
     traced = aot_function(lambda tensors: call(tensors), record)
-    with enable_python_dispatcher():
+    with enable_python_dispatcher(), suppress(DynamicOutputShapeException):
         _outcomes(lambda inputs: [traced(inputs[0])], [call])
     return recorder.names
