@@ -48,6 +48,8 @@ from .values import Raiser, Side, count_of, divides
 _LONGEST_BODY = 256
 _ROOMY_EPILOGUE_BITS = 16
 """What it may load for each result, if its registers are to hold the largest tile's sums too."""
+_ROOMY_EPILOGUE_OPS = 32
+"""And how many ops it may then have, since some of their results are held too."""
 _PARTS_AT_ONCE, _JOINED_AT_ONCE = 16, 2048
 """Of the partial sums that one tile of the second launch holds: for each result, and in all."""
 _FACTORS = ((F16,), (BF16,), (I8, UI8))
@@ -235,10 +237,13 @@ def _shape(nest: _Nest, kernel: nv.KernelOp, tf32: bool) -> MatmulShape:
     is_gathered = has_division(backward_slice((i for op in loads for i in op.subscripts[-1:]), ops))
     stored = (op.value for op in ops if isinstance(op, nv.StoreOp))
     epilogue = backward_slice(stored, [op for op in ops if not nest.inner.is_ancestor(op)])
-    matrices = (op for op in epilogue if isinstance(op, nv.LoadOp) and len(uses[op.result]) > 1)
-    bits = sum(lane_dtype(op.result.type).width() for op in matrices)
+    on_matrices = [op for op in epilogue if any(len(nest.uses.get(r, ())) > 1 for r in op.results)]
+    bits = sum(
+        lane_dtype(op.result.type).width() for op in on_matrices if isinstance(op, nv.LoadOp)
+    )
+    is_heavy = bits > _ROOMY_EPILOGUE_BITS or (bits > 0 and len(on_matrices) > _ROOMY_EPILOGUE_OPS)
     has_zero_point = bool(nest.a.zero_point or nest.b.zero_point)
-    is_crowded = has_division(ops) or has_zero_point or bits > _ROOMY_EPILOGUE_BITS
+    is_crowded = has_division(ops) or has_zero_point or is_heavy
     return shape._replace(is_gathered=is_gathered, is_crowded=is_crowded)
 
 
