@@ -224,3 +224,17 @@ def test_a_large_linear_layer_is_one_launch_with_the_main_loop_of_the_tile_gemm(
     ours, theirs = main_loop(text), main_loop(FOLDER / "matmul.mlir")
     assert ours.instructions <= 1.1 * theirs.instructions
     assert not ours.is_serialized
+
+
+@pytest.mark.parametrize(
+    ("element", "steps", "width"), [("f16", 1, 256), ("f32", 1, 128), ("f16", 40, 128)]
+)
+def test_an_epilogue_that_needs_registers_narrows_the_tile_through_a_reshape(element, steps, width):
+    model = Model(computes=False)
+    y = model.linear(model.argument(8, 1024, 768), 768)
+    y = y if element == "f16" else model.cast("extf", y, element)
+    other = model.argument(8, 1024, 768, element=element)
+    for _ in range(steps):
+        y = model.apply("mulf", y, other)
+    ((dot,),) = ops_of(model.text(y), nv.DotOp)
+    assert tuple(dot.tile_type.shape) == (128, width)
